@@ -1,0 +1,42 @@
+use serde_json::json;
+
+use super::ui::{Exit, Ui, require_consent};
+use crate::error::{Code, Result};
+use crate::gate::Gate;
+use crate::gate::bead::parse_id;
+use crate::render;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The bead
+    bead: String,
+    /// The criterion's name, as `verify` prints it
+    name: String,
+    /// Do not ask
+    #[arg(short, long)]
+    yes: bool,
+}
+
+pub fn run(args: &Args, ui: &Ui) -> Result<Exit> {
+    let gate = Gate::open()?;
+    let sign_off = gate.sign_off(parse_id(&args.bead)?, &args.name)?;
+    let (bead, tip) = (&sign_off.bead, &sign_off.tip);
+    let question = format!(
+        "{}Sign this off for {bead} at {}?",
+        render::specs::criteria(&sign_off.criteria),
+        tip.short()
+    );
+    // No mention of --yes: an agent may be reading.
+    let refusal = Code::ConsentRequired
+        .because("a person must sign off")
+        .hint("ask a person to run this command in a terminal");
+    require_consent(args.yes, &question, refusal)?;
+    gate.approve(&sign_off)?;
+    let name = &sign_off.criteria[0].name;
+    Ok(ui.finish(Exit::Passed, &json!({ "bead": bead, "criterion": name, "tip": tip }), || {
+        format!(
+            "Approved {name} for {bead} at {}; a new commit needs a new sign-off.\n",
+            tip.short()
+        )
+    }))
+}

@@ -1,0 +1,10 @@
+use super::ui::{Exit, Format, Ui};
+use crate::error::Result;
+use crate::gate::demo;
+use crate::render;
+
+pub fn run(ui: &Ui) -> Result<Exit> {
+    let print = if ui.format == Format::Text { render::out } else { render::err };
+    demo::run(&|line| print(&render::setup::demo(&line)))?;
+    Ok(ui.finish(Exit::Passed, &serde_json::json!({}), String::new))
+}

@@ -1,0 +1,60 @@
+use serde_json::json;
+
+use super::ui::{Exit, Ui};
+use crate::error::Result;
+use crate::gate::Gate;
+use crate::gate::hooks::Hook;
+use crate::gate::install::doctor::Level;
+use crate::gate::install::{Action, Change};
+use crate::render;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The hooks to install, separated by commas [default: all]
+    #[arg(long, value_name = "LIST", value_delimiter = ',')]
+    hooks: Vec<Hook>,
+    /// Also write the hooks to .githooks/, to be committed
+    #[arg(long)]
+    shared: bool,
+}
+
+/// Like `doctor`, 1 means that the gate is not on yet.
+pub fn exit_after(changes: &[Change]) -> Exit {
+    Exit::of(changes.iter().any(|change| change.action == Action::NeedsLines), false)
+}
+
+pub fn install(args: &Args, ui: &Ui) -> Result<Exit> {
+    let hooks = if args.hooks.is_empty() { &Hook::ALL[..] } else { &args.hooks };
+    let changes = Gate::open()?.install(hooks, args.shared, &ui.reporter())?;
+    let exit = exit_after(&changes);
+    Ok(ui.finish(exit, &json!({ "changes": changes }), || {
+        render::setup::changes(&changes)
+            + match (exit, args.shared) {
+                (Exit::Passed, true) => {
+                    "Commit .githooks/. Each clone turns the gate on with `git ralph install`.\n"
+                }
+                (Exit::Passed, false) => "",
+                _ => "The gate is not fully on until then. Check it with `git ralph doctor`.\n",
+            }
+    }))
+}
+
+pub fn uninstall(ui: &Ui) -> Result<Exit> {
+    let changes = Gate::open_unchecked()?.uninstall(&ui.reporter())?;
+    Ok(ui.finish(Exit::Passed, &json!({ "changes": changes }), || {
+        if changes.is_empty() {
+            "There is no hook of git-ralph to remove.\n".into()
+        } else {
+            render::setup::changes(&changes)
+        }
+    }))
+}
+
+pub fn doctor(ui: &Ui) -> Result<Exit> {
+    let diagnosis = Gate::open()?.doctor()?;
+    let exit =
+        Exit::of(diagnosis.findings.iter().any(|finding| finding.level == Level::Problem), false);
+    Ok(ui.finish(exit, &diagnosis, || {
+        render::setup::diagnosis(&diagnosis.findings, diagnosis.gate_on)
+    }))
+}

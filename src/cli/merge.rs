@@ -1,0 +1,89 @@
+use super::ui::{Exit, Format, RunFlags, Ui, bead_ids};
+use crate::error::{Failure, Result};
+use crate::gate::Gate;
+use crate::gate::land::Request;
+use crate::gate::land::combine::Strategy;
+use crate::gate::land::outcome::{BeadOutcome, MergeReport};
+use crate::render;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The beads to land, in order
+    #[arg(value_name = "BEAD", required_unless_present = "all", conflicts_with = "all")]
+    beads: Vec<String>,
+    /// Land every open bead that nobody is working on, oldest first
+    #[arg(long)]
+    all: bool,
+    /// The branch to land on [default: the current protected branch, or the target]
+    #[arg(long, value_name = "BRANCH")]
+    into: Option<String>,
+    /// Remove each landed branch and its worktree, unless they hold unsaved work
+    #[arg(long)]
+    cleanup: bool,
+    #[command(flatten)]
+    strategy: StrategyFlags,
+    #[command(flatten)]
+    run: RunFlags,
+}
+
+#[derive(clap::Args)]
+#[group(multiple = false)]
+#[command(next_help_heading = "Strategy (default: fast-forward if possible, else merge)")]
+struct StrategyFlags {
+    /// Always make a merge commit
+    #[arg(long)]
+    no_ff: bool,
+    /// Refuse a bead that is not a fast-forward
+    #[arg(long)]
+    ff_only: bool,
+    /// Make one commit of each bead
+    #[arg(long)]
+    squash: bool,
+    /// Replay the bead's commits on the target
+    #[arg(long)]
+    rebase: bool,
+}
+
+impl StrategyFlags {
+    fn chosen(&self) -> Option<Strategy> {
+        let flags = [
+            (self.no_ff, Strategy::NoFastForward),
+            (self.ff_only, Strategy::FastForwardOnly),
+            (self.squash, Strategy::Squash),
+            (self.rebase, Strategy::Rebase),
+        ];
+        flags.into_iter().find_map(|(set, strategy)| set.then_some(strategy))
+    }
+}
+
+pub fn run(args: &Args, ui: &Ui) -> Result<Exit> {
+    let beads = bead_ids(&args.beads)?;
+    let request = Request {
+        beads: (!args.all).then(|| beads.clone()),
+        into: args.into.as_deref(),
+        strategy: args.strategy.chosen(),
+        cleanup: args.cleanup,
+        options: args.run.options(),
+        ..Request::default()
+    };
+    let report = match Gate::open().and_then(|gate| gate.merge(&request, &ui.reporter())) {
+        Ok(report) => report,
+        // Whatever went wrong, an orchestrator finds a line for each bead that it named.
+        Err(error) if ui.format == Format::Text && !beads.is_empty() => {
+            let exit = ui.fail(&error);
+            let refused = |bead: &String| BeadOutcome::refused(bead, Failure::of(&error));
+            render::out(&render::merge::summary(&MergeReport {
+                beads: beads.iter().map(refused).collect(),
+                ..MergeReport::default()
+            }));
+            return Ok(exit);
+        }
+        Err(error) => return Err(error),
+    };
+    render::err(&render::merge::advice(&report));
+    let exit = Exit::of(
+        report.beads.iter().any(BeadOutcome::is_red),
+        report.beads.iter().any(|outcome| !outcome.landed),
+    );
+    Ok(ui.finish(exit, &report, || render::merge::summary(&report)))
+}

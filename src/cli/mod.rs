@@ -1,0 +1,121 @@
+//! The command line: arguments in, an exit code out.
+
+mod approve;
+mod clean;
+mod demo;
+mod hook;
+mod install;
+mod log;
+mod merge;
+mod spec;
+mod start;
+mod sync;
+mod ui;
+mod verify;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use crate::error::{Code, Result};
+use ui::{Exit, Format, Ui};
+
+#[derive(Parser)]
+#[command(name = "git-ralph", bin_name = "git ralph", version, max_term_width = 100)]
+#[command(
+    about = "A merge gate: a bead lands only if the exact tree that lands passed its criteria"
+)]
+#[command(
+    after_help = "Exit codes: 0 passed, 1 a required criterion failed, 2 could not verify or wrong usage, 130 interrupted."
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// How to print the result
+    #[arg(long, global = true, value_enum, default_value_t, help_heading = "Output")]
+    format: Format,
+    /// Stream all that the commands print
+    #[arg(short, long, global = true, help_heading = "Output")]
+    verbose: bool,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Watch the gate at work in a throwaway repository
+    Demo,
+    /// Install the git hooks, keeping any that are there
+    Install(install::Args),
+    /// Remove the hooks, and put the earlier ones back
+    Uninstall,
+    /// Say whether the gate is really on
+    Doctor,
+    /// Create a bead's branch and worktree
+    Start(start::Args),
+    /// Set, show, edit or check a bead's acceptance criteria
+    #[command(subcommand)]
+    Spec(spec::Command),
+    /// Judge what would land, and land nothing
+    Verify(verify::Args),
+    /// Verify beads, then land exactly what was verified
+    Merge(merge::Args),
+    /// Sign off a criterion that has no command
+    Approve(approve::Args),
+    /// Show past runs, landings, approvals and skips
+    Log(log::Args),
+    /// Exchange specs with a remote
+    Sync(sync::Args),
+    /// Remove gate worktrees, old logs and cached verdicts
+    Clean(clean::Args),
+    /// Run a hook; git does this
+    #[command(hide = true)]
+    Hook(hook::Args),
+}
+
+pub fn main() -> ExitCode {
+    let exit = match Cli::try_parse() {
+        Ok(cli) => {
+            let ui = Ui { format: cli.format, verbose: cli.verbose };
+            run(cli.command, &ui).unwrap_or_else(|error| ui.fail(&error))
+        }
+        Err(error) => refuse_usage(&error),
+    };
+    ExitCode::from(exit as u8)
+}
+
+fn refuse_usage(error: &clap::Error) -> Exit {
+    let words: Vec<String> =
+        std::env::args_os().map(|word| word.to_string_lossy().into_owned()).collect();
+    let wants_json = words.windows(2).any(|pair| pair == ["--format", "json"])
+        || words.iter().any(|word| word == "--format=json");
+    if error.use_stderr() && wants_json {
+        let message = crate::text::one_line(
+            error.to_string().split("\n\n").next().unwrap_or_default().trim_start_matches("error:"),
+        );
+        return Ui { format: Format::Json, verbose: false }
+            .fail(&Code::Usage.because(message).hint("see `git ralph -h`").into());
+    }
+    error.print().ok();
+    if error.use_stderr() { Exit::Error } else { Exit::Passed }
+}
+
+fn run(command: Command, ui: &Ui) -> Result<Exit> {
+    // A command that reads stdin catches them itself afterwards, or Ctrl-C could not end the read.
+    if matches!(command, Command::Demo | Command::Merge(_)) {
+        crate::run::catch_signals()?;
+    }
+    match command {
+        Command::Demo => demo::run(ui),
+        Command::Install(args) => install::install(&args, ui),
+        Command::Uninstall => install::uninstall(ui),
+        Command::Doctor => install::doctor(ui),
+        Command::Start(args) => start::run(&args, ui),
+        Command::Spec(command) => spec::run(command, ui),
+        Command::Verify(args) => verify::run(&args, ui),
+        Command::Merge(args) => merge::run(&args, ui),
+        Command::Approve(args) => approve::run(&args, ui),
+        Command::Log(args) => log::run(&args, ui),
+        Command::Sync(args) => sync::run(&args, ui),
+        Command::Clean(args) => clean::run(&args, ui),
+        Command::Hook(args) => hook::run(&args, ui),
+    }
+}

@@ -1,0 +1,185 @@
+use std::path::PathBuf;
+
+use anyhow::bail;
+use serde_json::json;
+
+use super::ui::{Exit, Format, Ui, read_spec};
+use crate::error::{Code, Result};
+use crate::event::Observer;
+use crate::gate::bead::parse_id;
+use crate::gate::specs::{self, RawSpec, StoredSpec};
+use crate::gate::{Gate, spec_edit};
+use crate::render;
+use crate::spec::NewCriterion;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Store a spec for a bead, which need not have a branch yet
+    Set {
+        /// The bead
+        bead: String,
+        /// The spec, or `-` for standard input
+        #[arg(short = 'F', long, value_name = "FILE")]
+        file: PathBuf,
+    },
+    /// Add a criterion, creating the spec if there is none
+    Add(AddArgs),
+    /// Print a bead's spec
+    Show {
+        /// The bead [default: the current branch]
+        bead: Option<String>,
+    },
+    /// Edit a bead's spec in git's editor
+    Edit {
+        /// The bead [default: the current branch]
+        bead: Option<String>,
+    },
+    /// Check a spec and list its criteria, without running them
+    Check {
+        /// The bead [default: the current branch]
+        bead: Option<String>,
+        /// Check this file, or `-` for standard input
+        #[arg(short = 'F', long, value_name = "FILE")]
+        file: Option<PathBuf>,
+    },
+    /// Remove a bead's spec from wherever it is kept
+    Remove {
+        /// The bead
+        bead: String,
+    },
+}
+
+#[derive(clap::Args)]
+pub struct AddArgs {
+    /// The bead
+    bead: String,
+    /// The shell command, as one argument
+    command: String,
+    /// test, lint, build, typecheck, script or any other label
+    #[arg(long = "type", value_name = "TYPE", default_value = "test")]
+    kind: String,
+    /// A name for the criterion [default: its type]
+    #[arg(long)]
+    name: Option<String>,
+    /// What a failure means [default: required]
+    #[arg(long, ignore_case = true, value_parser = ["required", "recommended", "optional"])]
+    severity: Option<String>,
+    /// Seconds, or a time such as 90s or 5m [default: 300]
+    #[arg(long, value_name = "TIME")]
+    timeout: Option<String>,
+}
+
+pub fn run(command: Command, ui: &Ui) -> Result<Exit> {
+    match command {
+        Command::Set { bead, file } => {
+            let (gate, bead) = (Gate::open()?, parse_id(&bead)?);
+            let stored = read_spec(&file, Some(bead))?;
+            gate.set_spec(bead, &stored, &gate.lock_specs()?)?;
+            Ok(stored_for(bead, &stored, ui))
+        }
+        Command::Add(AddArgs { bead, command, kind, name, severity, timeout }) => {
+            let bead = parse_id(&bead)?;
+            let fields = [
+                ("type", Some(kind)),
+                ("name", name),
+                ("command", Some(command)),
+                ("severity", severity),
+                ("timeout", timeout),
+            ];
+            let new = NewCriterion(
+                fields.into_iter().filter_map(|(key, value)| Some((key, value?))).collect(),
+            );
+            Ok(stored_for(bead, &spec_edit::add(&Gate::open()?, bead, &new)?, ui))
+        }
+        Command::Edit { bead } => {
+            let (gate, bead) = open(bead.as_deref())?;
+            Ok(stored_for(&bead, &spec_edit::edit(&gate, &bead)?, ui))
+        }
+        Command::Show { bead } => {
+            let (bead, raw) = in_force(bead.as_deref())?;
+            if ui.format == Format::Text {
+                render::out_raw(&raw.bytes);
+            }
+            let stored = raw.parse(&bead)?;
+            Ok(describe(Some(&bead), Some(&raw), &stored, ui, String::new()))
+        }
+        Command::Check { bead, file: Some(file) } => {
+            let bead = bead.as_deref().map(parse_id).transpose()?;
+            let stored = read_spec(&file, bead)?;
+            Ok(describe(bead, None, &stored, ui, listing("The spec is valid", &stored)))
+        }
+        Command::Check { bead, file: None } => {
+            let (bead, raw) = in_force(bead.as_deref())?;
+            let stored = raw.parse(&bead)?;
+            Ok(describe(
+                Some(&bead),
+                Some(&raw),
+                &stored,
+                ui,
+                listing(&format!("The spec of {bead} is valid"), &stored),
+            ))
+        }
+        Command::Remove { bead } => {
+            let bead = parse_id(&bead)?;
+            let sources: Vec<String> =
+                Gate::open()?.remove_spec(bead)?.iter().map(ToString::to_string).collect();
+            Ok(ui.finish(Exit::Passed, &json!({ "bead": bead, "removed": sources }), || {
+                sources.iter().fold(format!("{bead} has no spec now.\n"), |text, source| {
+                    text + &format!("  removed {source}\n")
+                })
+            }))
+        }
+    }
+}
+
+/// The repository, and the named bead or else the current one.
+fn open(bead: Option<&str>) -> Result<(Gate, String)> {
+    let gate = Gate::open()?;
+    let bead = match bead {
+        Some(typed)
+            if std::path::Path::new(typed).is_file()
+                && parse_id(typed)
+                    .map_or(true, |id| gate.raw_spec(id).is_ok_and(|raw| raw.is_none())) =>
+        {
+            bail!(Code::Usage.because(format!("{typed} is a file, not a bead")).hint(format!(
+                "check it with `git ralph spec check -F {}`",
+                crate::text::quote(typed)
+            )))
+        }
+        Some(typed) => parse_id(typed)?.to_owned(),
+        None => gate.current_bead(&gate.policy()?)?,
+    };
+    Ok((gate, bead))
+}
+
+fn in_force(bead: Option<&str>) -> Result<(String, RawSpec)> {
+    let (gate, bead) = open(bead)?;
+    let raw = gate.raw_spec(&bead)?.ok_or_else(|| specs::not_found(&bead))?;
+    Ok((bead, raw))
+}
+
+fn listing(opening: &str, stored: &StoredSpec) -> String {
+    format!(
+        "{opening}, with {}:\n{}",
+        render::specs::count(&stored.spec.criteria),
+        render::specs::criteria(&stored.spec.criteria)
+    )
+}
+
+fn stored_for(bead: &str, stored: &StoredSpec, ui: &Ui) -> Exit {
+    describe(Some(bead), None, stored, ui, listing(&format!("Stored the spec of {bead}"), stored))
+}
+
+fn describe(
+    bead: Option<&str>,
+    raw: Option<&RawSpec>,
+    stored: &StoredSpec,
+    ui: &Ui,
+    text: String,
+) -> Exit {
+    stored.warnings.iter().for_each(|warning| ui.reporter().warn(warning));
+    let source = raw.map(|raw| raw.source.to_string());
+    ui.finish(Exit::Passed, &json!({ "bead": bead, "source": source, "spec": stored.spec }), || {
+        text
+    })
+}

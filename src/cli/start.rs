@@ -1,0 +1,41 @@
+use std::path::PathBuf;
+
+use serde_json::json;
+
+use super::ui::{Exit, Ui, read_spec};
+use crate::error::Result;
+use crate::event::Observer;
+use crate::gate::Gate;
+use crate::gate::bead::parse_id;
+use crate::render;
+use crate::text::quote;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The bead; its branch is ralph/BEAD
+    bead: String,
+    /// Also set the spec, from this file or from `-` for standard input
+    #[arg(short = 'F', long, value_name = "FILE")]
+    file: Option<PathBuf>,
+    /// Start from this branch, bead or commit [default: the target]
+    #[arg(long, value_name = "REV")]
+    from: Option<String>,
+}
+
+pub fn run(args: &Args, ui: &Ui) -> Result<Exit> {
+    let (gate, bead) = (Gate::open()?, parse_id(&args.bead)?);
+    let spec = args.file.as_deref().map(|file| read_spec(file, Some(bead))).transpose()?;
+    spec.iter().flat_map(|spec| &spec.warnings).for_each(|warning| ui.reporter().warn(warning));
+    let started = gate.start(bead, spec.as_ref(), args.from.as_deref())?;
+    let worktree = started.worktree.to_string_lossy();
+    let exit = ui.finish(Exit::Passed, &json!({ "bead": bead, "branch": started.branch, "worktree": worktree, "created": started.created }), || {
+        format!("{} {} in {worktree}\n", if started.created { "Started" } else { "Using" }, started.branch)
+    });
+    if gate.raw_spec(bead)?.is_none() {
+        render::err(&render::hint(&format!(
+            "it needs a criterion: `git ralph spec add {} COMMAND`",
+            quote(bead)
+        )));
+    }
+    Ok(exit)
+}

@@ -1,0 +1,147 @@
+//! What all commands share: exit codes, the output format, and reading the user's input.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use anyhow::bail;
+use serde::Serialize;
+
+use crate::error::{Code, Failure, Result};
+use crate::gate::bead::parse_id;
+use crate::gate::engine::Options;
+use crate::gate::specs::StoredSpec;
+use crate::render::{self, Reporter, Verdicts, json};
+use crate::spec::MAX_BYTES;
+
+/// Never 3 or 124: the hook chain of the beads tracker reads both as success.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Exit {
+    Passed = 0,
+    Failed = 1,
+    Error = 2,
+    Interrupted = 130,
+}
+
+impl Exit {
+    /// For several beads: a red one outranks one that could not be judged.
+    pub fn of(any_red: bool, any_error: bool) -> Self {
+        match (any_red, any_error) {
+            (true, _) => Self::Failed,
+            (_, true) => Self::Error,
+            _ => Self::Passed,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum Format {
+    #[default]
+    Text,
+    Json,
+}
+
+pub struct Ui {
+    pub format: Format,
+    pub verbose: bool,
+}
+
+impl Ui {
+    pub fn reporter(&self) -> Reporter {
+        Reporter::new(
+            if self.format == Format::Text { Verdicts::Stdout } else { Verdicts::Hidden },
+            self.verbose,
+        )
+    }
+
+    /// Prints a command's result in the chosen format.
+    pub fn finish(&self, exit: Exit, body: &impl Serialize, text: impl FnOnce() -> String) -> Exit {
+        match self.format {
+            Format::Json => render::out_raw(json::document(exit as u8, body).as_bytes()),
+            Format::Text => render::out(&text()),
+        }
+        exit
+    }
+
+    pub fn fail(&self, error: &anyhow::Error) -> Exit {
+        let failure = Failure::of(error);
+        render::err(&render::failure(&failure));
+        let exit = if failure.code == Code::Interrupted { Exit::Interrupted } else { Exit::Error };
+        self.finish(exit, &json::ErrorBody { error: &failure }, String::new)
+    }
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Running criteria")]
+pub struct RunFlags {
+    /// Run every criterion, even if this tree passed before
+    #[arg(long)]
+    no_cache: bool,
+    /// Like --no-cache, and also drop what `setup` made and `keep` keeps
+    #[arg(long)]
+    fresh: bool,
+    /// Stop at the first required failure
+    #[arg(long)]
+    fail_fast: bool,
+}
+
+impl RunFlags {
+    pub fn options(&self) -> Options {
+        Options {
+            no_cache: self.no_cache,
+            fresh: self.fresh,
+            fail_fast: self.fail_fast,
+            cached_only: false,
+        }
+    }
+}
+
+/// The ids in what the user typed, each once.
+pub fn bead_ids(typed: &[String]) -> Result<Vec<String>> {
+    let mut ids: Vec<String> = Vec::new();
+    for name in typed {
+        let id = parse_id(name)?;
+        if !ids.iter().any(|other| other == id) {
+            ids.push(id.to_owned());
+        }
+    }
+    Ok(ids)
+}
+
+/// A file, or stdin for `-`. It reads just enough to tell that an input is past the limit.
+pub fn read_input(path: &Path) -> Result<Vec<u8>> {
+    let read = || -> std::io::Result<Vec<u8>> {
+        let source: Box<dyn Read> = if path == Path::new("-") {
+            Box::new(std::io::stdin())
+        } else {
+            Box::new(File::open(path)?)
+        };
+        let mut bytes = Vec::new();
+        source.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+        Ok(bytes)
+    };
+    Ok(read().map_err(|error| {
+        Code::Usage
+            .because(format!("cannot read {}: {error}", path.display()))
+            .hint("give the path of a file, or `-` for standard input")
+    })?)
+}
+
+pub fn read_spec(path: &Path, bead: Option<&str>) -> Result<StoredSpec> {
+    let name =
+        if path == Path::new("-") { "standard input".into() } else { path.to_string_lossy() };
+    Ok(StoredSpec::parse(&read_input(path)?, bead).map_err(|problem| {
+        Code::SpecInvalid
+            .because(format!("{name}, {problem}"))
+            .hint("nothing was stored; mend it, and test it with `git ralph spec check -F FILE`")
+    })?)
+}
+
+/// Goes on only if a person says yes, or `--yes` did for them.
+pub fn require_consent(yes: bool, question: &str, without_terminal: Failure) -> Result<()> {
+    match yes.then_some(true).or_else(|| render::confirm(question)) {
+        Some(true) => Ok(()),
+        Some(false) => bail!(Code::ConsentRequired.because("declined; nothing was changed")),
+        None => bail!(without_terminal),
+    }
+}

@@ -1,0 +1,137 @@
+use std::path::PathBuf;
+
+use super::ui::{Exit, Format, RunFlags, Ui, bead_ids, read_input};
+use crate::error::{Failure, Result, contain};
+use crate::event::Observer;
+use crate::gate::Gate;
+use crate::gate::in_place::VerifierRequest;
+use crate::gate::verify::{Request, Selection, Verified};
+use crate::render::{self, Reporter, json};
+use crate::run;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The beads to judge, each on its own [default: the current branch]
+    #[arg(value_name = "BEAD", conflicts_with_all = ["all", "request"])]
+    beads: Vec<String>,
+    /// Judge every open bead
+    #[arg(long)]
+    all: bool,
+    /// With --all: only the K-th of N parts of the beads
+    #[arg(long, value_name = "K/N", requires = "all", value_parser = parse_shard)]
+    shard: Option<(u64, u64)>,
+    /// Judge this many beads at once
+    #[arg(short, long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u8).range(1..=64))]
+    jobs: u8,
+    /// Judge the merge into this branch [default: the current protected branch, or the target]
+    #[arg(long, value_name = "BRANCH")]
+    into: Option<String>,
+    /// Also warn of each required criterion that passes without the bead's work
+    #[arg(long)]
+    prove: bool,
+    /// Run in the bead's own worktree as it is; this does not count for the gate
+    #[arg(long, conflicts_with_all = ["all", "prove", "into", "fresh"])]
+    in_place: bool,
+    /// Run the criteria of a JSON request, from a file or from `-` for standard input
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["all", "prove", "into", "fresh", "in_place"])]
+    request: Option<PathBuf>,
+    #[command(flatten)]
+    run: RunFlags,
+}
+
+fn parse_shard(text: &str) -> Result<(u64, u64), &'static str> {
+    let numbers =
+        text.split_once('/').and_then(|(index, count)| index.parse().ok().zip(count.parse().ok()));
+    numbers
+        .filter(|(index, count)| (1..=*count).contains(index))
+        .ok_or("write it as K/N with K from 1 to N, such as 2/4")
+}
+
+pub fn run(args: &Args, ui: &Ui) -> Result<Exit> {
+    let beads = bead_ids(&args.beads)?;
+    let mut request = args
+        .request
+        .as_deref()
+        .map(|file| Ok::<_, anyhow::Error>(VerifierRequest::parse(&read_input(file)?)?))
+        .transpose()?;
+    run::catch_signals()?;
+    let reporter = ui.reporter();
+    let results = match judge(args, &beads, request.as_mut(), &reporter) {
+        Ok(results) => results,
+        Err(error) => {
+            // A parser that waits for a verdict line gets one.
+            for bead in beads.iter().chain(request.as_ref().map(|request| &request.bead)) {
+                reporter
+                    .print_verdict(&render::verdict::could_not_verify(bead, &Failure::of(&error)));
+            }
+            return Err(error);
+        }
+    };
+    if results.is_empty() && ui.format == Format::Text {
+        render::out("[verify] There is no open bead to verify.\n");
+    }
+    let any_red = results
+        .iter()
+        .any(|verified| verified.result.as_ref().is_ok_and(|verdict| !verdict.passed()));
+    let exit = Exit::of(any_red, results.iter().any(|verified| verified.result.is_err()));
+    Ok(ui.finish(exit, &json::VerifyBody::new(&results), String::new))
+}
+
+fn judge(
+    args: &Args,
+    beads: &[String],
+    request: Option<&mut VerifierRequest>,
+    reporter: &Reporter,
+) -> Result<Vec<Verified>> {
+    let options = args.run.options();
+    let done = |verified: &Verified| conclude(verified, reporter);
+    let as_it_is = |bead: &str, result| -> Result<Verified> {
+        let verified = Verified { bead: bead.to_owned(), result: contain(result)?, unproven: None };
+        done(&verified);
+        Ok(verified)
+    };
+    if let Some(request) = request {
+        let result =
+            request.open_gate().and_then(|gate| gate.verify_request(request, options, reporter));
+        return Ok(vec![as_it_is(&request.bead, result)?]);
+    }
+    let gate = Gate::open_unchecked()?;
+    if args.in_place {
+        let beads = if beads.is_empty() {
+            vec![gate.current_bead(&gate.policy()?)?]
+        } else {
+            beads.to_vec()
+        };
+        return beads
+            .iter()
+            .map(|bead| as_it_is(bead, gate.verify_in_place(bead, options, reporter)))
+            .collect();
+    }
+    let selection = if args.all {
+        Selection::All { shard: args.shard }
+    } else {
+        Selection::Named(beads.to_vec())
+    };
+    let request = Request {
+        selection,
+        into: args.into.as_deref(),
+        options,
+        jobs: args.jobs.into(),
+        prove: args.prove,
+    };
+    gate.verify(&request, reporter, &done)
+}
+
+/// What there is to say of a bead beyond its verdict.
+fn conclude(verified: &Verified, reporter: &Reporter) {
+    if let Err(failure) = &verified.result {
+        reporter.print_verdict(&render::verdict::could_not_verify(&verified.bead, failure));
+        render::err(&render::failure(failure));
+    }
+    for name in verified.unproven.iter().flatten() {
+        reporter.warn(&format!(
+            "{name} passes without the work of {}, so it proves nothing about it",
+            verified.bead
+        ));
+    }
+}

@@ -1,0 +1,253 @@
+//! Which beads an update brings in.
+
+use std::cell::OnceCell;
+use std::collections::{HashMap, HashSet};
+
+use serde::{Deserialize, Serialize};
+
+use super::Gate;
+use super::bead::id_of;
+use super::ownership::{self, Holder, Role};
+use super::policy::{Policy, Receiver};
+use super::specs::{Lineage, Sources, StoredSpec};
+use crate::error::Result;
+use crate::git::{Branch, Graph, Oid};
+use crate::spec::{Config, Globs, Spec};
+
+/// A bead as it is judged: its spec, and what its commits did to protected paths.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Subject {
+    pub bead: String,
+    pub tip: Oid,
+    pub spec: Spec,
+    /// `None` for a plain branch, which answers only to the repository-wide criteria.
+    pub spec_text: Option<String>,
+    /// The protected paths that it changes.
+    pub violations: Vec<String>,
+    /// Whether all of the bead arrives, and not only some of its commits.
+    pub whole: bool,
+    pub warnings: Vec<String>,
+}
+
+impl Subject {
+    pub fn new(bead: &str, tip: &Oid, stored: Option<StoredSpec>) -> Self {
+        let (spec, spec_text, warnings) = match stored {
+            Some(stored) => (stored.spec, Some(stored.text), stored.warnings),
+            None => Default::default(),
+        };
+        Self {
+            bead: bead.to_owned(),
+            tip: tip.clone(),
+            spec,
+            spec_text,
+            violations: Vec::new(),
+            whole: true,
+            warnings,
+        }
+    }
+}
+
+/// The branches of a repository, and their commits that a receiving branch does not have.
+pub struct Survey<'a> {
+    pub gate: &'a Gate,
+    pub policy: &'a Policy,
+    pub receiver: &'a Receiver,
+    pub branches: Vec<Branch>,
+    pub graph: Graph,
+    pub sources: Sources<'a>,
+    /// Specs to use in place of the stored ones, by bead.
+    pub pinned: HashMap<String, StoredSpec>,
+    holders: Vec<OnceCell<Holder>>,
+}
+
+impl<'a> Survey<'a> {
+    /// `heads` are further commits to take in, which may be on no branch.
+    pub fn new(
+        gate: &'a Gate,
+        policy: &'a Policy,
+        receiver: &'a Receiver,
+        heads: &[Oid],
+    ) -> Result<Self> {
+        gate.repo.require_modern_git()?;
+        let branches = gate.repo.branches()?;
+        let graph = gate
+            .repo
+            .graph(branches.iter().map(|branch| &branch.tip).chain(heads), &receiver.settled)?;
+        let holders = branches.iter().map(|_| OnceCell::new()).collect();
+        Ok(Self {
+            gate,
+            policy,
+            receiver,
+            branches,
+            graph,
+            sources: Sources::open(gate)?,
+            pinned: HashMap::new(),
+            holders,
+        })
+    }
+
+    fn holder(&self, branch: &Branch) -> Result<Holder> {
+        let role = if self.policy.protects(&branch.name) {
+            Role::Protected
+        } else if self.sources.is_declared(self.policy, branch)? {
+            Role::Bead
+        } else {
+            Role::Other
+        };
+        let reflog = self.gate.repo.reflog(&branch.reference()).unwrap_or_default();
+        Ok(Holder::new(&self.graph, branch.clone(), role, &reflog))
+    }
+
+    /// The branch's own commits, newest first, and the commits that they grew from.
+    pub fn lineage(&self, branch: &Branch) -> Result<Lineage> {
+        let reach = self.graph.reach(&branch.tip);
+        let ours = self.holder(branch)?;
+        let doubtful: HashSet<&Oid> =
+            reach.iter().copied().filter(|commit| !ours.made(commit)).collect();
+        let above = if doubtful.is_empty() { HashSet::new() } else { self.graph.above(&doubtful) };
+        let mut inherited = HashSet::new();
+        for (other, cell) in self.branches.iter().zip(&self.holders) {
+            if inherited.len() < doubtful.len()
+                && above.contains(&other.tip)
+                && id_of(&other.name) != id_of(&branch.name)
+            {
+                if cell.get().is_none() {
+                    cell.set(self.holder(other)?).ok();
+                }
+                let lost =
+                    |commit: &&Oid| cell.get().is_some_and(|rival| ours.inherited(commit, rival));
+                inherited.extend(doubtful.iter().copied().filter(lost));
+            }
+        }
+        let is_own = |commit: &Oid| reach.contains(commit) && !inherited.contains(commit);
+        let own: Vec<Oid> =
+            self.graph.commits().iter().filter(|commit| is_own(commit)).cloned().collect();
+        let parents = own.iter().flat_map(|commit| self.graph.parents(commit));
+        let forks = std::iter::once(&branch.tip)
+            .chain(parents)
+            .filter(|commit| !is_own(commit))
+            .cloned()
+            .collect();
+        Ok(Lineage { branch: branch.clone(), own, forks })
+    }
+
+    /// The branches that are not protected and have own commits among `arriving`, oldest work
+    /// first. Not all of them are beads.
+    pub fn owners(&self, arriving: &HashSet<&Oid>) -> Result<Vec<Lineage>> {
+        let above = self.graph.above(arriving);
+        let mut found = Vec::new();
+        for branch in self
+            .branches
+            .iter()
+            .filter(|branch| above.contains(&branch.tip) && !self.policy.protects(&branch.name))
+        {
+            let lineage = self.lineage(branch)?;
+            if lineage.own.iter().any(|commit| arriving.contains(commit)) {
+                found.push(lineage);
+            }
+        }
+        found.sort_by_cached_key(|lineage| {
+            self.graph.reach(&lineage.branch.tip).intersection(arriving).count()
+        });
+        Ok(found)
+    }
+
+    pub fn never_committed(&self, branch: &Branch) -> Result<bool> {
+        Ok(ownership::never_committed(branch, &self.gate.repo.reflog(&branch.reference())?))
+    }
+
+    /// The spec of a bead, `None` for a plain branch, or an error for a bead without a usable one.
+    pub fn spec_of(&self, lineage: &Lineage) -> Result<Option<StoredSpec>> {
+        match self.pinned.get(id_of(&lineage.branch.name)) {
+            Some(pinned) => Ok(Some(pinned.clone())),
+            None => self.sources.of_branch(self.policy, lineage),
+        }
+    }
+
+    /// The beads among `owners` and `named`, each once, with the named ones last.
+    pub fn beads(
+        &self,
+        mut owners: Vec<Lineage>,
+        named: &[Branch],
+        arriving: &HashSet<&Oid>,
+    ) -> Result<Vec<Arrival>> {
+        for branch in named.iter().filter(|branch| !self.policy.protects(&branch.name)) {
+            owners.retain(|owner| id_of(&owner.branch.name) != id_of(&branch.name));
+            owners.push(self.lineage(branch)?);
+        }
+        let mut found: Vec<Arrival> = Vec::new();
+        for lineage in owners {
+            let Some(stored) = self.spec_of(&lineage)? else { continue };
+            let reach = self.graph.reach(&lineage.branch.tip);
+            let mut subject =
+                Subject::new(id_of(&lineage.branch.name), &lineage.branch.tip, Some(stored));
+            subject.whole = reach.is_subset(arriving);
+            let mut own: Vec<Oid> =
+                lineage.own.into_iter().filter(|commit| arriving.contains(commit)).collect();
+            let carried = reach.intersection(arriving).map(|commit| (*commit).clone()).collect();
+            // A local branch and its remote copy are one bead: the one that brings more stands for it.
+            if let Some(index) = found.iter().position(|other| other.subject.bead == subject.bead) {
+                let twin = &mut found[index];
+                if twin.subject.whole && twin.own.len() >= own.len() || twin.own.len() > own.len() {
+                    twin.own.append(&mut own);
+                    continue;
+                }
+                own.append(&mut found.remove(index).own);
+            }
+            found.push(Arrival { subject, own, carried });
+        }
+        Ok(found)
+    }
+
+    /// The subjects, each with the protected paths that it changes on the way to `result`.
+    pub fn subjects(
+        &self,
+        arrivals: Vec<Arrival>,
+        config: &Config,
+        result: &Oid,
+    ) -> Result<Vec<Subject>> {
+        let repo = &self.gate.repo;
+        if arrivals.is_empty() {
+            return Ok(Vec::new());
+        }
+        let changed = match &self.receiver.base {
+            Some(base) => repo.changed(base, result)?,
+            None => repo.files(result)?.into_iter().map(|(path, _)| path).collect(),
+        };
+        let guarded = Globs::new(&config.guarded_paths())?;
+        let owned: HashSet<Oid> = arrivals.iter().flat_map(|arrival| arrival.own.clone()).collect();
+        let mut subjects = Vec::new();
+        for Arrival { mut subject, own, carried } in arrivals {
+            // The repository's paths are guarded against all that the bead brings along.
+            let answerable: Vec<Oid> = carried
+                .into_iter()
+                .filter(|commit| !owned.contains(commit))
+                .chain(own.clone())
+                .collect();
+            for (globs, commits) in
+                [(&guarded, &answerable), (&Globs::new(&subject.spec.protect)?, &own)]
+            {
+                let suspect: Vec<&String> =
+                    changed.iter().filter(|path| globs.matches(path)).collect();
+                if !suspect.is_empty() {
+                    let touched = repo.touched(commits)?;
+                    subject.violations.extend(
+                        suspect.into_iter().filter(|path| touched.contains(*path)).cloned(),
+                    );
+                }
+            }
+            subject.violations.sort();
+            subject.violations.dedup();
+            subjects.push(subject);
+        }
+        Ok(subjects)
+    }
+}
+
+/// A bead that arrives, and with which commits.
+pub struct Arrival {
+    pub subject: Subject,
+    pub own: Vec<Oid>,
+    /// All of the arriving commits that it holds, whoever made them.
+    pub carried: Vec<Oid>,
+}

@@ -1,0 +1,111 @@
+//! A tour in a throwaway repository, with this very binary, real git and real hooks.
+
+use std::path::Path;
+use std::process::Command;
+use std::time::Duration;
+
+use anyhow::bail;
+
+use crate::error::{Code, Result};
+use crate::run::{self, Exit, Supervised};
+use crate::text;
+
+pub enum Line<'a> {
+    Heading(&'a str),
+    Command(&'a str),
+    Output(&'a str),
+}
+
+enum Step {
+    Say(&'static str),
+    /// Stagecraft, not shown.
+    Quietly(&'static str),
+    Succeeds(&'static str),
+    Refused(&'static str),
+}
+
+use Step::{Quietly, Refused, Say, Succeeds};
+
+const TOUR: &[Step] = &[
+    Quietly(
+        "git init -q -b main && git config user.name demo && git config user.email demo@example.invalid",
+    ),
+    Quietly(
+        "echo 'echo Hello' > greet.sh && echo 'Hello, World' > expected && git add . && git commit -qm 'Add the greeter'",
+    ),
+    Say("Install the hooks, and start a bead with one acceptance criterion."),
+    Succeeds("git ralph install"),
+    Succeeds("git ralph start beads-123"),
+    Succeeds("git ralph spec add beads-123 'sh greet.sh World | diff expected -'"),
+    Say("The work is committed with a bug in it, and the gate refuses it."),
+    Quietly(
+        "cd .worktrees/ralph-beads-123 && echo 'echo \"Hello $1\"' > greet.sh && git commit -qam 'Greet by name'",
+    ),
+    Refused("git ralph merge beads-123"),
+    Say("Plain git is refused too, even for a fast-forward."),
+    Refused("git merge --ff-only ralph/beads-123"),
+    Say("With the bug fixed, the bead lands."),
+    Quietly(
+        "cd .worktrees/ralph-beads-123 && echo 'echo \"Hello, $1\"' > greet.sh && git commit -qam 'Add the comma'",
+    ),
+    Succeeds("git ralph merge --cleanup beads-123"),
+    Succeeds("git log --oneline"),
+];
+
+/// Fails if any step turns out otherwise than the tour says.
+pub fn run(show: &dyn Fn(Line<'_>)) -> Result<()> {
+    let scratch = tempfile::Builder::new().prefix("ralph-demo-").tempdir()?;
+    let home = scratch.path().canonicalize()?;
+    for dir in ["bin", "repo"] {
+        std::fs::create_dir(home.join(dir))?;
+    }
+    std::os::unix::fs::symlink(std::env::current_exe()?, home.join("bin/git-ralph"))?;
+    for step in TOUR {
+        let (script, expected) = match step {
+            Say(text) => {
+                show(Line::Heading(text));
+                continue;
+            }
+            Quietly(script) | Succeeds(script) => (script, true),
+            Refused(script) => (script, false),
+        };
+        let mut output = Vec::new();
+        let exit = Supervised::new(isolated(script, &home)?, Duration::from_mins(2)).run(
+            &mut |chunk| {
+                output.extend_from_slice(chunk);
+                Ok(())
+            },
+        )?;
+        let output = text::plain(&output).replace(&format!("{}/repo/", home.display()), "");
+        if !matches!(step, Quietly(_)) {
+            show(Line::Command(script));
+            show(Line::Output(&output));
+        }
+        if (exit == Exit::Code(0)) != expected {
+            bail!(
+                Code::Io
+                    .because(format!("the demo did not go as planned at `{script}`"))
+                    .detail(output)
+                    .hint("check that `git version` is 2.38 or later")
+            );
+        }
+    }
+    show(Line::Heading("That repository is gone again. In your own, begin with `git ralph init`."));
+    Ok(())
+}
+
+/// A script that sees neither the user's git config nor their repository.
+fn isolated(script: &str, home: &Path) -> Result<Command> {
+    let inherited = std::env::var_os("PATH").unwrap_or_default();
+    let path = std::env::join_paths(
+        std::iter::once(home.join("bin")).chain(std::env::split_paths(&inherited)),
+    )?;
+    let mut command = run::shell(script, None);
+    command
+        .env_clear()
+        .env("PATH", path)
+        .env("HOME", home)
+        .env("GIT_CONFIG_NOSYSTEM", "1")
+        .current_dir(home.join("repo"));
+    Ok(command)
+}

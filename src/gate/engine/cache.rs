@@ -1,0 +1,122 @@
+//! Remembered passes. A failure is never remembered, and erases the pass that it contradicts.
+
+use std::cell::OnceCell;
+
+use serde::{Deserialize, Serialize};
+
+use super::steps::{List, Step};
+use crate::error::Result;
+use crate::gate::Gate;
+use crate::gate::verdict::{CriterionResult, Outcome, Reuse, Status};
+use crate::git::Oid;
+use crate::spec::{Config, Globs};
+use crate::store::digest;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Remembered {
+    pub outcome: Outcome,
+    pub worktree: String,
+    pub reuse: Reuse,
+}
+
+/// The files of the tree under test, listed only if a pattern needs them.
+pub struct TreeFiles<'a> {
+    gate: &'a Gate,
+    tree: &'a Oid,
+    files: OnceCell<Vec<(String, String)>>,
+}
+
+impl<'a> TreeFiles<'a> {
+    pub fn new(gate: &'a Gate, tree: &'a Oid) -> Self {
+        Self { gate, tree, files: OnceCell::new() }
+    }
+
+    /// A digest of the matching files; `None` if there are none.
+    pub fn digest(&self, patterns: &[String]) -> Result<Option<String>> {
+        if self.files.get().is_none() {
+            self.files.set(self.gate.repo.files(self.tree)?).ok();
+        }
+        let globs = Globs::new(patterns)?;
+        let matching: Vec<_> = self
+            .files
+            .get()
+            .into_iter()
+            .flatten()
+            .filter(|(path, _)| globs.matches(path))
+            .collect();
+        Ok((!matching.is_empty()).then(|| digest(&matching)))
+    }
+}
+
+pub struct Cache<'a> {
+    pub gate: &'a Gate,
+    pub config: &'a Config,
+    pub files: &'a TreeFiles<'a>,
+}
+
+fn file_of(key: &str) -> String {
+    format!("cache/{key}.json")
+}
+
+impl Cache<'_> {
+    /// The outcomes of all of a list's commands, if it passed on this tree before.
+    pub fn whole(&self, list: &List<'_>) -> Option<Vec<Remembered>> {
+        let recall = |step: &Step<'_>| {
+            let known: Remembered = self.gate.store.recall(&file_of(&step.cache_key))?;
+            // It may have been stored by a bead for which this failure was only a warning.
+            (step.criterion.cache
+                && !CriterionResult::of_outcome(step.criterion, &known.outcome).blocks())
+            .then_some(known)
+        };
+        list.commands().map(recall).collect()
+    }
+
+    /// `None` for a criterion that declares no inputs, or none that exist.
+    pub fn inputs_key(&self, step: &Step<'_>) -> Result<Option<String>> {
+        if step.criterion.inputs.is_empty() || !step.criterion.cache {
+            return Ok(None);
+        }
+        let setup = self
+            .config
+            .setup_inputs
+            .as_ref()
+            .map(|inputs| self.files.digest(inputs))
+            .transpose()?;
+        Ok(self
+            .files
+            .digest(&step.criterion.inputs)?
+            .map(|inputs| digest(&(&step.solo_key, inputs, setup))))
+    }
+
+    pub fn by_inputs(&self, step: &Step<'_>) -> Result<Option<Remembered>> {
+        Ok(self.inputs_key(step)?.and_then(|key| self.gate.store.recall(&file_of(&key))))
+    }
+
+    /// `known` has an entry for each command that has an outcome, in order.
+    pub fn store(&self, list: &List<'_>, known: &[Remembered]) -> Result<()> {
+        let store = &self.gate.store;
+        let results: Vec<_> = list
+            .commands()
+            .zip(known)
+            .map(|(step, known)| {
+                (step, known, CriterionResult::of_outcome(step.criterion, &known.outcome))
+            })
+            .collect();
+        let passed = known.len() == list.commands().count()
+            && !results.iter().any(|(.., result)| result.blocks());
+        for (step, known, result) in results {
+            if passed {
+                store.save(&file_of(&step.cache_key), known)?;
+            } else if result.status == Status::Failed {
+                store.forget(&file_of(&step.cache_key))?;
+            }
+            match self.inputs_key(step)? {
+                Some(key) if result.status == Status::Passed => store
+                    .save(&file_of(&key), &Remembered { reuse: Reuse::Inputs, ..known.clone() })?,
+                Some(key) => store.forget(&file_of(&key))?,
+                None => {}
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,157 @@
+//! Judging one tree by the criteria of any number of beads.
+
+mod cache;
+mod execute;
+mod session;
+mod steps;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::bail;
+use jiff::Timestamp;
+
+pub(super) use cache::TreeFiles;
+pub(super) use execute::Site;
+
+use super::Gate;
+use super::arrival::Subject;
+use super::verdict::Verdict;
+use super::workspace::Copies;
+use crate::error::{Code, Failure, Result};
+use crate::event::{Event, Observer};
+use crate::git::Oid;
+use crate::spec::Config;
+use crate::store::{Happening, digest};
+use cache::Cache;
+use session::{Place, Session};
+
+#[derive(Clone, Copy, Default)]
+pub struct Options {
+    pub no_cache: bool,
+    /// Also drop what `setup` made and what `keep` keeps.
+    pub fresh: bool,
+    pub fail_fast: bool,
+    /// Run nothing: answer from the cache, or fail with `not_verified`.
+    pub cached_only: bool,
+}
+
+#[derive(Clone, Copy)]
+pub struct Job<'a> {
+    pub commit: &'a Oid,
+    pub base: Option<&'a Oid>,
+    pub config: &'a Config,
+    /// With none, only the repository-wide criteria run.
+    pub subjects: &'a [Subject],
+    pub options: Options,
+}
+
+impl Job<'_> {
+    fn beads(&self) -> Vec<String> {
+        self.subjects.iter().map(|subject| subject.bead.clone()).collect()
+    }
+}
+
+impl Gate {
+    /// Judges the job's commit in a gate worktree, and records the verdict in the history.
+    pub fn judge(&self, job: Job<'_>, observer: &dyn Observer) -> Result<Verdict> {
+        self.recorded(job, observer, |run| {
+            let tree = self.repo.tree_of(job.commit)?;
+            let config = job.config;
+            let copies = Copies::find(self, config, job.base)?;
+            let told: Vec<_> = steps::variables(&job, &job.beads().join(" "))
+                .into_iter()
+                .filter(|(name, _)| config.setup.as_ref().is_some_and(|setup| setup.contains(name)))
+                .map(|(name, value)| format!("{name}={value}"))
+                .collect();
+            let context = digest(&(
+                &config.setup,
+                told,
+                &config.keep,
+                &config.may_modify,
+                copies.digest(),
+                self.runner(),
+            ));
+            let lists = steps::plan(&job, &tree, &context);
+            let files = TreeFiles::new(self, &tree);
+            let cache = Cache { gate: self, config, files: &files };
+            let mut session = Session::new(self, job, run, &lists, observer);
+            if !(job.options.no_cache || job.options.fresh) {
+                session.recall(&cache)?;
+            }
+            let place = if !session.has_work() {
+                Place::Nowhere
+            } else if job.options.cached_only {
+                bail!(Code::NotVerified.because("this tree has no cached pass"));
+            } else {
+                Place::Slot(self.take_slot(job.commit, observer)?)
+            };
+            session.announce(&place);
+            if let Place::Slot(slot) = &place {
+                let site = session.site(&place, &job.beads().join(" "));
+                slot.prepare(self, &job, &copies, (&files, &context), (&site, &self.run_dir(run)))?;
+            }
+            let verdict = session.run(&place, Some(tree.clone()))?;
+            session.remember(&cache)?;
+            Ok(verdict)
+        })
+    }
+
+    /// Judges a folder as it is. Nothing is prepared, cached or counted for the gate.
+    pub fn judge_in_place(
+        &self,
+        dir: &Path,
+        job: Job<'_>,
+        observer: &dyn Observer,
+    ) -> Result<Verdict> {
+        self.recorded(job, observer, |run| {
+            let lists = steps::plan(&job, job.commit, "");
+            let mut session = Session::new(self, job, run, &lists, observer);
+            let place = Place::AsItIs(dir);
+            session.announce(&place);
+            session.run(&place, None)
+        })
+    }
+
+    pub fn run_dir(&self, run: &str) -> PathBuf {
+        self.store.path(&format!("runs/{run}"))
+    }
+
+    /// The verdict of a past run, unless `clean` has removed it.
+    pub fn past_verdict(&self, run: &str) -> Option<Verdict> {
+        self.store.recall(&format!("runs/{run}/verdict.json"))
+    }
+
+    fn recorded(
+        &self,
+        job: Job<'_>,
+        observer: &dyn Observer,
+        judge: impl FnOnce(&str) -> Result<Verdict>,
+    ) -> Result<Verdict> {
+        let now = Timestamp::now();
+        let unique = digest(&(now, std::process::id(), job.beads()));
+        let run = format!("{}-{}", now.strftime("%Y%m%d-%H%M%S"), &unique[..8]);
+        let verdict = match judge(&run) {
+            Ok(verdict) => verdict,
+            Err(error) => {
+                let Failure { code, message, .. } = Failure::of(&error);
+                if code != Code::NotVerified {
+                    // The first error is the one to report.
+                    self.store
+                        .record(
+                            &job.beads(),
+                            Happening::Error { run, code: code.to_string(), message },
+                        )
+                        .ok();
+                }
+                return Err(error);
+            }
+        };
+        self.store.save(&format!("runs/{run}/verdict.json"), &verdict)?;
+        let failed = verdict.blocking().map(|result| result.name.clone()).collect();
+        let (commit, passed, cached) = (verdict.commit.clone(), verdict.passed(), verdict.cached);
+        self.store
+            .record(&verdict.beads, Happening::Verdict { run, commit, passed, cached, failed })?;
+        observer.on(Event::Finished(&verdict));
+        Ok(verdict)
+    }
+}

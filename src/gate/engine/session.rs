@@ -1,0 +1,279 @@
+//! One pass over the planned steps: running each command at most once, reporting in order.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::path::{Path, PathBuf};
+
+use super::cache::{Cache, Remembered};
+use super::steps::{self, List, Step};
+use super::{Job, Site};
+use crate::error::Result;
+use crate::event::{Event, Observer};
+use crate::gate::verdict::{CriterionResult, Outcome, Reuse, Status, Verdict};
+use crate::gate::workspace::{Shelf, Slot};
+use crate::gate::{Gate, approve};
+use crate::git::Oid;
+use crate::spec::Criterion;
+
+pub enum Place<'a> {
+    Slot(Slot),
+    AsItIs(&'a Path),
+    /// Every result is known already.
+    Nowhere,
+}
+
+pub struct Session<'a> {
+    gate: &'a Gate,
+    job: Job<'a>,
+    run: &'a str,
+    lists: &'a [List<'a>],
+    observer: &'a dyn Observer,
+    /// By list and step.
+    recalled: HashMap<(usize, usize), Remembered>,
+    /// The lists that passed on this tree before, as a whole.
+    settled: HashSet<usize>,
+    /// The steps whose `inputs` match no file.
+    no_inputs: HashSet<(usize, usize)>,
+    /// By share key.
+    ran: HashMap<&'a str, Outcome>,
+    worktree: PathBuf,
+}
+
+impl<'a> Session<'a> {
+    pub fn new(
+        gate: &'a Gate,
+        job: Job<'a>,
+        run: &'a str,
+        lists: &'a [List<'a>],
+        observer: &'a dyn Observer,
+    ) -> Self {
+        let (recalled, settled, no_inputs, ran, worktree) = Default::default();
+        Self { gate, job, run, lists, observer, recalled, settled, no_inputs, ran, worktree }
+    }
+
+    /// Every step with a command, with its list and position.
+    fn commands(&self) -> impl Iterator<Item = ((usize, usize), &'a Step<'a>)> + use<'a> {
+        let lists = self.lists.iter().enumerate();
+        let steps = lists.flat_map(|(list, List { steps, .. })| {
+            steps.iter().enumerate().map(move |(at, step)| ((list, at), step))
+        });
+        steps.filter(|(_, step)| step.criterion.command.is_some())
+    }
+
+    pub fn recall(&mut self, cache: &Cache<'_>) -> Result<()> {
+        for (index, list) in self.lists.iter().enumerate() {
+            let commands = self.commands().filter(|((list, _), _)| *list == index);
+            if let Some(known) = cache.whole(list) {
+                self.settled.insert(index);
+                self.recalled.extend(commands.map(|(id, _)| id).zip(known));
+                continue;
+            }
+            for (id, step) in commands
+                .filter(|(_, step)| !step.criterion.inputs.is_empty() && step.criterion.cache)
+            {
+                if cache.inputs_key(step)?.is_none() {
+                    self.no_inputs.insert(id);
+                }
+                self.recalled.extend(cache.by_inputs(step)?.map(|known| (id, known)));
+            }
+        }
+        Ok(())
+    }
+
+    pub fn has_work(&self) -> bool {
+        self.commands().any(|(id, _)| !self.recalled.contains_key(&id))
+    }
+
+    /// Whether a step's result is one for all beads.
+    fn is_common(step: &Step<'_>) -> bool {
+        step.repository_wide
+            && step.criterion.command.is_some()
+            && !step.criterion.mentions("RALPH_BEAD")
+    }
+
+    pub fn announce(&mut self, place: &Place<'_>) {
+        self.worktree = match place {
+            Place::Slot(slot) => slot.checkout.path.clone(),
+            Place::AsItIs(dir) => dir.to_path_buf(),
+            Place::Nowhere => match self.recalled.iter().min_by_key(|(id, _)| **id) {
+                Some((_, known)) => known.worktree.clone().into(),
+                None => self.gate.slot_path(1),
+            },
+        };
+        let count_of = |(index, list): (usize, &List<'_>)| {
+            let violates = list.subject.is_some_and(|subject| !subject.violations.is_empty());
+            list.steps.iter().filter(|step| index == 0 || !Self::is_common(step)).count()
+                + usize::from(violates)
+        };
+        let count = self.lists.iter().enumerate().map(count_of).sum();
+        self.observer.on(Event::Started {
+            beads: &self.job.beads(),
+            worktree: &self.worktree,
+            count,
+        });
+    }
+
+    pub fn site<'p>(&'p self, place: &'p Place<'_>, bead: &str) -> Site<'p> {
+        let slot = if let Place::Slot(slot) = place { Some(slot) } else { None };
+        let variables = steps::variables(&self.job, bead)
+            .into_iter()
+            .map(|(name, value)| (name, value.to_owned()));
+        Site {
+            dir: &self.worktree,
+            variables: variables
+                .chain([("RALPH_SLOT", slot.map_or(0, |slot| slot.number).to_string())])
+                .collect(),
+            runner: self.gate.runner(),
+            lock: slot.map(|slot| &slot.lock.file),
+            observer: self.observer,
+        }
+    }
+
+    pub fn run(&mut self, place: &Place<'_>, tree: Option<Oid>) -> Result<Verdict> {
+        let mut partition = match place {
+            Place::Slot(slot) if self.lists.len() - self.settled.len() > 1 => {
+                Some(Shelf::new(slot, self.job.config)?)
+            }
+            _ => None,
+        };
+        let mut results: Vec<CriterionResult> = Vec::new();
+        let mut reported = HashSet::new();
+        for (index, list) in self.lists.iter().enumerate() {
+            for (at, step) in list.steps.iter().enumerate() {
+                let halted =
+                    self.job.options.fail_fast && results.iter().any(CriterionResult::blocks);
+                if !halted && self.is_pending(index, at) {
+                    self.execute(place, partition.as_mut(), index, at)?;
+                }
+                let mut result = self.result(index, at)?;
+                result.repository_wide = step.repository_wide;
+                result.bead = list
+                    .subject
+                    .filter(|_| !Self::is_common(step))
+                    .map(|subject| subject.bead.clone());
+                // One bead's cached pass must not hide that the same step failed for the next.
+                if !Self::is_common(step)
+                    || reported.insert((&step.criterion.name, result.status == Status::Failed))
+                {
+                    self.observer.on(Event::Judged(&result));
+                    results.push(result);
+                }
+            }
+            if let Some(subject) = list.subject.filter(|subject| !subject.violations.is_empty()) {
+                let result = CriterionResult {
+                    bead: Some(subject.bead.clone()),
+                    ..CriterionResult::of_violations(&subject.violations)
+                };
+                self.observer.on(Event::Judged(&result));
+                results.push(result);
+            }
+        }
+        Ok(Verdict {
+            run: self.run.to_owned(),
+            beads: self.job.beads(),
+            commit: tree.as_ref().map(|_| self.job.commit.clone()),
+            tree,
+            base: self.job.base.cloned(),
+            worktree: self.worktree.to_string_lossy().into_owned(),
+            cached: self.ran.is_empty() && !self.recalled.is_empty(),
+            criteria: results,
+        })
+    }
+
+    fn is_pending(&self, list: usize, at: usize) -> bool {
+        let step = &self.lists[list].steps[at];
+        step.criterion.command.is_some()
+            && !self.recalled.contains_key(&(list, at))
+            && !self.ran.contains_key(step.share_key.as_str())
+    }
+
+    fn result(&self, list: usize, at: usize) -> Result<CriterionResult> {
+        let List { subject, steps } = &self.lists[list];
+        let Step { criterion, share_key, .. } = &steps[at];
+        let mut result =
+            match (self.recalled.get(&(list, at)), self.ran.get(share_key.as_str()), subject) {
+                (.., Some(subject)) if criterion.command.is_none() => CriterionResult::of_sign_off(
+                    criterion,
+                    approve::is_approved(self.gate, subject, criterion)?,
+                ),
+                (Some(known), ..) => CriterionResult {
+                    reused: Some(known.reuse),
+                    ..CriterionResult::of_outcome(criterion, &known.outcome)
+                },
+                (_, Some(outcome), _) => CriterionResult::of_outcome(criterion, outcome),
+                _ => CriterionResult::skipped(criterion),
+            };
+        if self.no_inputs.contains(&(list, at)) {
+            result.warnings.push("its `inputs` match no file, so its pass is not reused".into());
+        }
+        Ok(result)
+    }
+
+    /// Runs a step, together with its neighbours if they are all `parallel`.
+    fn execute(
+        &mut self,
+        place: &Place<'_>,
+        partition: Option<&mut Shelf<'_>>,
+        index: usize,
+        first: usize,
+    ) -> Result<()> {
+        let list = &self.lists[index];
+        let together =
+            list.steps[first..].iter().take_while(|step| step.criterion.parallel).count().max(1);
+        let mut keys = HashSet::new();
+        let group: Vec<&Step<'_>> = (first..first + together)
+            .filter(|at| self.is_pending(index, *at))
+            .map(|at| &list.steps[at])
+            .filter(|step| keys.insert(&step.share_key))
+            .collect();
+        if let Some(partition) = partition {
+            let users: BTreeSet<usize> = self
+                .commands()
+                .filter(|(_, step)| keys.contains(&step.share_key))
+                .map(|((list, _), _)| list)
+                .collect();
+            partition.before_step(index, users)?;
+        }
+        let site = self.site(place, list.bead());
+        let (lists, run_dir, done) = (self.lists, self.gate.run_dir(self.run), self.ran.len());
+        let run_one = |offset: usize, step: &&Step<'_>| {
+            let (timeout_ms, retries) = steps::most_generous(lists, &step.share_key);
+            let label = format!("{} {}", list.bead(), step.criterion.name);
+            let log = run_dir.join(format!("{}.log", done + offset + 1));
+            site.execute(
+                &Criterion { timeout_ms, retries, ..step.criterion.clone() },
+                label.trim_start(),
+                &log,
+            )
+        };
+        let outcomes = crate::run::in_parallel(&group, crate::run::MAX_PARALLEL, run_one)
+            .into_iter()
+            .collect::<Result<Vec<_>>>()?;
+        if let Place::Slot(slot) = place {
+            let names: Vec<&str> = group.iter().map(|step| step.criterion.name.as_str()).collect();
+            slot.require_unmodified(self.job.config, &names.join(" or "))?;
+        }
+        self.ran.extend(group.iter().map(|step| step.share_key.as_str()).zip(outcomes));
+        Ok(())
+    }
+
+    pub fn remember(&self, cache: &Cache<'_>) -> Result<()> {
+        for (index, list) in
+            self.lists.iter().enumerate().filter(|(index, _)| !self.settled.contains(index))
+        {
+            let known = |(id, step): ((usize, usize), &Step<'_>)| {
+                self.recalled.get(&id).cloned().or_else(|| {
+                    let outcome = self.ran.get(step.share_key.as_str())?.clone();
+                    Some(Remembered {
+                        outcome,
+                        worktree: self.worktree.to_string_lossy().into_owned(),
+                        reuse: Reuse::Tree,
+                    })
+                })
+            };
+            let known: Vec<Remembered> =
+                self.commands().filter(|((list, _), _)| *list == index).map_while(known).collect();
+            cache.store(list, &known)?;
+        }
+        Ok(())
+    }
+}

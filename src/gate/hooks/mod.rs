@@ -1,0 +1,228 @@
+//! What the git hooks decide. Each works out an update, and all judge it the same way.
+
+mod merge;
+mod push;
+mod recovery;
+mod transaction;
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::Gate;
+use super::arrival::{Arrival, Subject, Survey};
+use super::engine::{Job, Options};
+use super::policy::Policy;
+use crate::error::{Code, Failure, Result};
+use crate::event::Observer;
+use crate::git::Oid;
+use crate::run;
+use crate::spec::Config;
+use crate::store::{Happening, digest};
+use crate::text::{self, quote};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Hook {
+    PreMergeCommit,
+    PrePush,
+    ReferenceTransaction,
+}
+
+impl Hook {
+    pub const ALL: [Self; 3] = [Self::PreMergeCommit, Self::PrePush, Self::ReferenceTransaction];
+}
+
+impl fmt::Display for Hook {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+pub struct Refusal {
+    /// What was refused, such as "the merge into main".
+    pub action: String,
+    pub beads: Vec<String>,
+    /// `None` if a required criterion failed.
+    pub error: Option<Failure>,
+    /// What state git is left in, and how to get out of it.
+    pub aftermath: Option<String>,
+}
+
+pub enum Decision {
+    /// Nothing to judge, or the user overrode the gate.
+    Ungated,
+    Passed(Vec<Subject>),
+    Refused(Refusal),
+}
+
+impl Decision {
+    fn refusal(self) -> Option<Refusal> {
+        if let Self::Refused(refusal) = self { Some(refusal) } else { None }
+    }
+}
+
+/// An update of a branch, as far as the gate cares.
+struct Update<'a> {
+    action: String,
+    survey: &'a Survey<'a>,
+    /// The beads that arrive, or why that cannot be told.
+    arrivals: Result<Vec<Arrival>>,
+    /// Whether the repository-wide criteria apply even if no bead arrives.
+    is_merge: bool,
+    commit: &'a Oid,
+    config: Result<Config>,
+    cached_only: bool,
+}
+
+/// What the running git command has been granted, so that its next hook does not ask again.
+#[derive(Serialize, Deserialize)]
+struct Granted {
+    pid: u32,
+    time: jiff::Timestamp,
+    key: String,
+}
+
+fn skip_reason() -> Option<String> {
+    std::env::var_os("RALPH_SKIP")
+        .map(|reason| text::one_line(&reason.to_string_lossy()))
+        .filter(|reason| !reason.is_empty())
+}
+
+impl Gate {
+    /// `None` lets git go on.
+    pub fn hook(
+        &self,
+        hook: Hook,
+        args: &[String],
+        input: &str,
+        observer: &dyn Observer,
+    ) -> Result<Option<Refusal>> {
+        match hook {
+            Hook::PreMergeCommit => self.before_merge_commit(observer),
+            Hook::PrePush => {
+                self.before_push(args.first().map_or("origin", String::as_str), input, observer)
+            }
+            Hook::ReferenceTransaction if args.first().is_some_and(|state| state == "prepared") => {
+                self.before_ref_update(input, observer)
+            }
+            Hook::ReferenceTransaction => Ok(None),
+        }
+    }
+
+    /// The policy, if it protects the checked-out branch.
+    fn protected_head(&self) -> Result<Option<(Policy, String)>> {
+        let Some((target, branch)) = self.target_name()?.zip(self.repo.current_branch()?) else {
+            return Ok(None);
+        };
+        let policy = self.policy_for(target)?;
+        Ok(policy.protects(&branch).then_some((policy, branch)))
+    }
+
+    fn granted_file(&self) -> String {
+        format!("cache/granted-{}.json", digest(&self.repo.git_dir.to_string_lossy()))
+    }
+
+    fn decide(&self, update: Update<'_>, observer: &dyn Observer) -> Decision {
+        let action = update.action.clone();
+        let beads: Vec<String> =
+            update.arrivals.iter().flatten().map(|arrival| arrival.subject.bead.clone()).collect();
+        let error = match self.examine(update, &beads, observer) {
+            Ok(Some(decision)) => return decision,
+            Ok(None) => None,
+            Err(error) => Some(Failure::of(&error)),
+        };
+        let error = error.map(|failure| match failure.code {
+            Code::NotVerified => Code::NotVerified
+                .because("with reftable git locks every ref during this hook, so no criteria can run, and this tree has no cached pass")
+                .hint(format!("land it with `git ralph merge {}`", if beads.is_empty() { "BRANCH".into() } else { beads.iter().map(|bead| quote(bead)).collect::<Vec<_>>().join(" ") })),
+            _ => failure,
+        });
+        Decision::Refused(Refusal { action, beads, error, aftermath: None })
+    }
+
+    /// `None` if a required criterion failed.
+    fn examine(
+        &self,
+        update: Update<'_>,
+        beads: &[String],
+        observer: &dyn Observer,
+    ) -> Result<Option<Decision>> {
+        let Update { survey, arrivals, is_merge, commit, config, cached_only, .. } = update;
+        let no_criteria = config.as_ref().is_ok_and(|config| {
+            config.criteria.iter().all(|criterion| criterion.command.is_none())
+        });
+        if arrivals.as_ref().is_ok_and(Vec::is_empty) && (!is_merge || no_criteria) {
+            return Ok(Some(Decision::Ungated));
+        }
+        let (receiver, skip) = (survey.receiver, skip_reason());
+        let specs: Vec<_> = arrivals
+            .iter()
+            .flatten()
+            .map(|arrival| {
+                (&arrival.subject.bead, &arrival.subject.tip, &arrival.subject.spec_text)
+            })
+            .collect();
+        let key =
+            digest(&(&receiver.name, &receiver.base, self.repo.tree_of(commit)?, specs, &skip));
+        let now = jiff::Timestamp::now();
+        let granted = self.store.recall::<Granted>(&self.granted_file()).is_some_and(|granted| {
+            granted.key == key
+                && run::is_alive(granted.pid)
+                && now.duration_since(granted.time).as_hours() < 1
+        });
+        let grant = || {
+            self.store.save(
+                &self.granted_file(),
+                &Granted {
+                    pid: std::os::unix::process::parent_id(),
+                    time: jiff::Timestamp::now(),
+                    key: key.clone(),
+                },
+            )
+        };
+        if let Some(reason) = skip {
+            if !granted {
+                observer.warn(&format!(
+                    "the gate is skipped for {} ({reason}); this is recorded",
+                    receiver.name
+                ));
+                self.store.record(
+                    beads,
+                    Happening::Skip {
+                        reason,
+                        target: receiver.name.clone(),
+                        commit: commit.clone(),
+                    },
+                )?;
+                grant()?;
+            }
+            return Ok(Some(Decision::Ungated));
+        }
+        let config = config?;
+        let subjects = survey.subjects(arrivals?, &config, commit)?;
+        if !granted {
+            subjects
+                .iter()
+                .flat_map(|subject| &subject.warnings)
+                .for_each(|warning| observer.warn(warning));
+            let options = Options { cached_only, ..Options::default() };
+            let verdict = self.judge(
+                Job {
+                    commit,
+                    base: receiver.base.as_ref(),
+                    config: &config,
+                    subjects: &subjects,
+                    options,
+                },
+                observer,
+            )?;
+            self.remember(&verdict, &subjects)?;
+            if !verdict.passed() {
+                return Ok(None);
+            }
+            grant()?;
+        }
+        Ok(Some(Decision::Passed(subjects)))
+    }
+}

@@ -1,0 +1,185 @@
+//! A push: every ref is judged at the commit that is pushed, whatever is checked out.
+
+use std::collections::HashSet;
+
+use super::{Decision, Refusal, Update};
+use crate::error::Result;
+use crate::event::Observer;
+use crate::gate::Gate;
+use crate::gate::arrival::{Arrival, Survey};
+use crate::gate::policy::{Policy, Receiver};
+use crate::git::{Branch, Oid};
+use crate::spec::{CONFIG_FILE, PushPolicy};
+
+struct Pushed<'a> {
+    /// As the user typed it.
+    source: &'a str,
+    commit: Oid,
+    reference: &'a str,
+    remote_tip: Option<Oid>,
+}
+
+impl Gate {
+    pub(super) fn before_push(
+        &self,
+        remote: &str,
+        input: &str,
+        observer: &dyn Observer,
+    ) -> Result<Option<Refusal>> {
+        let Some(policy) = self.target_name()?.map(|target| self.policy_for(target)).transpose()?
+        else {
+            return Ok(None);
+        };
+        for line in input.lines() {
+            // From the right: the first field may hold spaces.
+            let [remote_tip, reference, object, source] =
+                line.rsplitn(4, ' ').collect::<Vec<_>>()[..]
+            else {
+                continue;
+            };
+            let branch = reference.strip_prefix("refs/heads/");
+            let Some(object) = Oid::parse(object).filter(|_| !reference.starts_with("refs/notes/"))
+            else {
+                continue;
+            };
+            let Some(commit) = self.repo.commit_named(object.as_str()).ok().flatten() else {
+                continue;
+            };
+            let pushed = Pushed { source, commit, reference, remote_tip: Oid::parse(remote_tip) };
+            let decision = match branch {
+                Some(branch) if policy.protects(branch) => {
+                    self.judge_protected_push(&policy, remote, branch, &pushed, observer)?
+                }
+                _ if policy.config.push == PushPolicy::All => {
+                    self.judge_branch_push(&policy, &pushed, observer)?
+                }
+                _ => Decision::Ungated,
+            };
+            if let Some(refusal) = decision.refusal() {
+                return Ok(Some(refusal));
+            }
+        }
+        Ok(None)
+    }
+
+    fn judge_protected_push(
+        &self,
+        policy: &Policy,
+        remote: &str,
+        branch: &str,
+        pushed: &Pushed<'_>,
+        observer: &dyn Observer,
+    ) -> Result<Decision> {
+        let mut base = pushed.remote_tip.clone().filter(|tip| self.repo.has_commit(tip));
+        let is_named_remote = self.repo.remotes().contains(&remote);
+        for name in [branch, &policy.target] {
+            if base.is_none() && is_named_remote && (pushed.remote_tip.is_some() || name != branch)
+            {
+                base = self.repo.branch(name, Some(remote))?.map(|tracking| tracking.tip);
+            }
+        }
+        let receiver =
+            Receiver { name: branch.to_owned(), settled: base.iter().cloned().collect(), base };
+        let survey = Survey::new(self, policy, &receiver, std::slice::from_ref(&pushed.commit))?;
+        let arriving = survey.graph.reach(&pushed.commit);
+        // Where the remote has no usable config yet, the push that brings one answers to ours.
+        let has_config = receiver
+            .base
+            .as_ref()
+            .map(|base| self.repo.file_at(base, CONFIG_FILE))
+            .transpose()?
+            .flatten()
+            .is_some();
+        let theirs = self.config_at(receiver.base.as_ref(), branch).ok().filter(|_| has_config);
+        let update = Update {
+            action: format!("the push to {branch}"),
+            survey: &survey,
+            arrivals: self.unlanded(&survey, &arriving),
+            is_merge: !arriving.is_empty(),
+            commit: &pushed.commit,
+            config: theirs.map_or_else(|| self.config_at(policy.tip.as_ref(), &policy.target), Ok),
+            cached_only: false,
+        };
+        Ok(self.decide(update, observer))
+    }
+
+    /// The beads in a push of a protected branch that no passing landing vouches for.
+    fn unlanded(&self, survey: &Survey<'_>, arriving: &HashSet<&Oid>) -> Result<Vec<Arrival>> {
+        let is_local =
+            |branch: &&Branch| branch.remote.is_none() && branch.name == survey.receiver.name;
+        let on_ours = survey
+            .branches
+            .iter()
+            .find(is_local)
+            .map(|ours| survey.graph.reach(&ours.tip))
+            .unwrap_or_default();
+        // What never was on the local branch has met no gate at all.
+        let unseen: HashSet<&Oid> = arriving.difference(&on_ours).copied().collect();
+        let mut owners = survey.owners(&unseen)?;
+        for branch in survey
+            .branches
+            .iter()
+            .filter(|branch| arriving.contains(&branch.tip) && on_ours.contains(&branch.tip))
+        {
+            let stale_copy =
+                branch.remote.is_some() && self.repo.local_branch(&branch.name)?.is_some();
+            if !(survey.policy.protects(&branch.name)
+                || stale_copy
+                || self.landing_of_tip(&branch.tip).is_some()
+                || survey.never_committed(branch)?)
+            {
+                owners.push(survey.lineage(branch)?);
+            }
+        }
+        let mut arrivals = survey.beads(owners, &[], arriving)?;
+        // A bead does not answer for the local branch's own unpushed commits below it.
+        arrivals
+            .iter_mut()
+            .for_each(|arrival| arrival.carried.retain(|commit| unseen.contains(commit)));
+        Ok(arrivals)
+    }
+
+    fn judge_branch_push(
+        &self,
+        policy: &Policy,
+        pushed: &Pushed<'_>,
+        observer: &dyn Observer,
+    ) -> Result<Decision> {
+        let mut receiver = self.receiver_at(&policy.target, policy.tip.clone())?;
+        let fork = policy
+            .tip
+            .as_ref()
+            .map(|tip| self.repo.merge_base(tip, &pushed.commit))
+            .transpose()?
+            .flatten();
+        receiver.base = fork.or(receiver.base);
+        let survey = Survey::new(self, policy, &receiver, std::slice::from_ref(&pushed.commit))?;
+        let arriving = survey.graph.reach(&pushed.commit);
+        if arriving.is_empty() {
+            return Ok(Decision::Ungated);
+        }
+        let source = match pushed.source {
+            "HEAD" => self.repo.current_branch()?,
+            source => source.strip_prefix("refs/heads/").map(str::to_owned),
+        };
+        let name =
+            source.or_else(|| pushed.reference.strip_prefix("refs/heads/").map(str::to_owned));
+        let named = Vec::from_iter(name.map(|name| Branch {
+            name,
+            remote: None,
+            tip: pushed.commit.clone(),
+        }));
+        let update = Update {
+            action: format!("the push to {}", pushed.reference.trim_start_matches("refs/heads/")),
+            survey: &survey,
+            arrivals: survey
+                .owners(&arriving)
+                .and_then(|owners| survey.beads(owners, &named, &arriving)),
+            is_merge: false,
+            commit: &pushed.commit,
+            config: self.config_at(receiver.base.as_ref(), &policy.target),
+            cached_only: false,
+        };
+        Ok(self.decide(update, observer))
+    }
+}

@@ -1,0 +1,254 @@
+//! Is the gate really on? Each finding comes with its remedy.
+
+use std::path::{Path, PathBuf};
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::wiring::{self, Wiring};
+use super::{CHOICE_FILE, Choice, kept_dir, shim};
+use crate::error::{Failure, Result};
+use crate::gate::Gate;
+use crate::gate::arrival::Survey;
+use crate::gate::candidate::Standing;
+use crate::gate::hooks::Hook;
+use crate::gate::policy::Policy;
+use crate::git::Worktree;
+use crate::spec::CONFIG_FILE;
+use crate::text;
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Level {
+    Ok,
+    Warning,
+    /// The gate is off somewhere, or refuses work that it should judge.
+    Problem,
+}
+
+#[derive(PartialEq, Serialize, JsonSchema)]
+pub struct Finding {
+    pub level: Level,
+    pub message: String,
+    pub remedy: Option<String>,
+}
+
+impl Level {
+    fn finding(self, message: String, remedy: impl Into<String>) -> Finding {
+        Finding { level: self, message, remedy: Some(remedy.into()) }
+    }
+}
+
+fn fine(message: String) -> Finding {
+    Finding { level: Level::Ok, message, remedy: None }
+}
+
+fn problem(error: &anyhow::Error) -> Finding {
+    let Failure { message, hint, .. } = Failure::of(error);
+    Finding { level: Level::Problem, message, remedy: hint }
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Diagnosis {
+    /// Whether there is a protected branch, and git runs our hooks in every worktree.
+    pub gate_on: bool,
+    pub findings: Vec<Finding>,
+}
+
+impl Gate {
+    pub fn doctor(&self) -> Result<Diagnosis> {
+        let mut findings = self.check_hooks()?;
+        let mut gate_on = findings.iter().all(|finding| finding.level != Level::Problem);
+        match self.policy().and_then(|policy| self.check_specs(&policy)) {
+            Ok(more) => findings.extend(more),
+            Err(error) => {
+                gate_on = false;
+                findings.push(problem(&error));
+            }
+        }
+        if self.repo.is_reftable() {
+            findings.push(Level::Warning.finding(
+                "with reftable, a fast-forward by plain git needs a cached pass".into(),
+                "land beads with `git ralph merge`",
+            ));
+        }
+        findings.extend(self.check_nesting());
+        Ok(Diagnosis { gate_on, findings })
+    }
+
+    fn check_hooks(&self) -> Result<Vec<Finding>> {
+        let mut worktrees = self.repo.worktrees()?;
+        worktrees.retain(|worktree| self.repo.owned_checkout(&worktree.path).is_none());
+        if worktrees.is_empty() {
+            worktrees.push(self.here());
+        }
+        let chosen = self
+            .store
+            .recall::<Choice>(CHOICE_FILE)
+            .map_or_else(|| Hook::ALL.to_vec(), |choice| choice.hooks);
+        let (mut findings, mut seen) = (Vec::new(), Vec::<PathBuf>::new());
+        for worktree in &worktrees {
+            let Ok(dir) = worktree.hooks_dir() else {
+                findings.push(Level::Warning.finding(
+                    format!("git cannot open the worktree {}", worktree.path.display()),
+                    "run `git worktree repair`",
+                ));
+                continue;
+            };
+            if !seen.contains(&dir) {
+                findings.extend(Hook::ALL.map(|hook| {
+                    self.check_hook(
+                        &Wiring::of(hook, &dir, &worktree.path),
+                        worktree,
+                        chosen.contains(&hook),
+                    )
+                }));
+                findings.extend(unhonoured_hooks(&dir));
+                seen.push(dir);
+            }
+        }
+        if let Some(path) =
+            self.repo.config.get("core.hookspath").filter(|path| !path.starts_with(['/', '~']))
+        {
+            findings.push(Level::Warning.finding(
+                format!("core.hooksPath ({path}) is relative, so a worktree or a branch without that folder has no hooks"),
+                format!("run `git config core.hooksPath {}`", text::quote(&self.repo.root().join(path).to_string_lossy())),
+            ));
+        }
+        Ok(findings)
+    }
+
+    fn check_hook(&self, wiring: &Wiring, worktree: &Worktree, chosen: bool) -> Finding {
+        let (hook, place) = (wiring.hook, worktree.path.display());
+        if !wiring.reaches_us() {
+            let why = match wiring.entry.exists() {
+                true if !wiring::is_executable(&wiring.entry) => {
+                    format!("{} is not executable", wiring.entry.display())
+                }
+                true => format!("{} does not call git-ralph", wiring.link.display()),
+                false => format!("there is no {}", wiring.entry.display()),
+            };
+            let moved = self
+                .repo
+                .config
+                .get("core.hookspath")
+                .map(|path| format!(" (core.hooksPath is {path})"))
+                .unwrap_or_default();
+            let remedy = if worktree.is_main {
+                "run `git ralph install`".to_owned()
+            } else {
+                format!("run `git -C {} ralph install`", text::quote(&place.to_string()))
+            };
+            return match chosen {
+                true => Level::Problem
+                    .finding(format!("{hook} is off in {place}: {why}{moved}"), remedy),
+                false => Level::Warning.finding(
+                    format!("{hook} was left out at install, so its routes are open"),
+                    remedy,
+                ),
+            };
+        }
+        let recorded = shim::recorded_binary(&wiring::read(&wiring.link));
+        let fallbacks = [recorded.as_deref(), self.repo.config.get("ralph.binary")];
+        let recorded_works = wiring.has_shim()
+            && fallbacks.iter().flatten().any(|path| wiring::is_executable(Path::new(path)));
+        match (recorded_works, which::which("git-ralph").is_ok()) {
+            (false, false) => Level::Problem.finding(
+                format!("{hook} cannot find the git-ralph program"),
+                "put git-ralph on PATH, and run `git ralph install`",
+            ),
+            (false, true) if recorded.is_some() => Level::Warning.finding(
+                format!("{hook} finds git-ralph only through PATH, which a GUI client may lack"),
+                "run `git ralph install`",
+            ),
+            _ => fine(format!("{hook} runs through {}", wiring.link.display())),
+        }
+    }
+
+    fn check_specs(&self, policy: &Policy) -> Result<Vec<Finding>> {
+        let receiver = self.receiver(&policy.target)?;
+        let mut findings = vec![match self.config_at(receiver.base.as_ref(), &policy.target) {
+            Ok(config) => fine(format!(
+                "{} is protected; repository-wide criteria in {CONFIG_FILE}: {}",
+                policy.target,
+                config.criteria.len()
+            )),
+            Err(error) => problem(&error),
+        }];
+        if self.has_uncommitted_config()? {
+            findings.push(Level::Warning.finding(
+                format!("{CONFIG_FILE} has uncommitted changes, which do not apply"),
+                format!("commit it on {}", policy.target),
+            ));
+        }
+        let survey = Survey::new(self, policy, &receiver, &[])?;
+        let mut readable = 0;
+        for branch in survey.bead_branches()? {
+            let standing = survey.standing(&branch)?;
+            match survey.spec_of(&survey.lineage(&branch)?) {
+                _ if matches!(standing, Standing::Landed(_)) => {}
+                Ok(stored) => {
+                    readable += 1;
+                    let warnings = stored.into_iter().flat_map(|stored| stored.warnings);
+                    findings.extend(warnings.map(|message| Finding {
+                        level: Level::Warning,
+                        message,
+                        remedy: None,
+                    }));
+                }
+                // A bead that waits for its spec is everyday work.
+                Err(error) if Failure::of(&error).code == crate::error::Code::SpecNotFound => {
+                    findings.push(Finding { level: Level::Warning, ..problem(&error) });
+                }
+                Err(error) => findings.push(problem(&error)),
+            }
+        }
+        findings.push(fine(format!("{} can be read", text::count(readable, "open spec"))));
+        Ok(findings)
+    }
+
+    /// Tools that search parent folders see the main checkout from a nested worktree.
+    pub fn check_nesting(&self) -> Option<Finding> {
+        let root = self.repo.root();
+        let leaks: Vec<String> = ["package.json", "node_modules", ".cargo/config.toml", "go.work"]
+            .into_iter()
+            .filter(|name| root.join(name).exists())
+            .map(String::from)
+            .collect();
+        (self.worktree_root().starts_with(&root) && !leaks.is_empty()).then(|| {
+            let outside = format!("../{}.worktrees", root.file_name().unwrap_or_default().to_string_lossy());
+            Level::Warning.finding(
+                format!("worktrees lie inside the checkout, where tools can pick up its {}, and its test runner their tests", leaks.join(" and ")),
+                format!("run `git config ralph.worktreeRoot {}`", text::quote(&outside)),
+            )
+        })
+    }
+}
+
+/// The user's hooks that a merge by git would run and `git ralph merge` does not.
+fn unhonoured_hooks(dir: &Path) -> Vec<Finding> {
+    let merge = Wiring::of(Hook::PreMergeCommit, dir, dir);
+    let theirs = if merge.owner == wiring::Owner::Us {
+        kept_dir(dir).join("pre-merge-commit")
+    } else {
+        merge.entry
+    };
+    // husky has a stub for every hook; only those with a script do anything.
+    let is_husky = merge.owner == wiring::Owner::Husky;
+    let candidates = if is_husky {
+        vec![dir.with_file_name("commit-msg")]
+    } else {
+        vec![theirs, dir.join("commit-msg")]
+    };
+    let found = candidates
+        .into_iter()
+        .filter(|path| wiring::is_executable(path) || (is_husky && path.exists()));
+    found
+        .map(|path| {
+            Level::Warning.finding(
+                format!("`git ralph merge` does not run {}", path.display()),
+                format!("make its check a criterion in {CONFIG_FILE}, or merge with `git merge`"),
+            )
+        })
+        .collect()
+}

@@ -1,0 +1,53 @@
+//! Removing a landed bead's worktree and branch, unless they hold anything that did not land.
+
+use crate::error::{Failure, Result};
+use crate::event::Observer;
+use crate::gate::Gate;
+use crate::gate::bead::id_of;
+use crate::git::Branch;
+use crate::text;
+
+impl Gate {
+    /// Never fails: the landing stands whatever happens here.
+    pub(super) fn clean_up(&self, branch: &Branch, observer: &dyn Observer) {
+        let kept = self.remove_bead(branch).unwrap_or_else(|error| {
+            let failure = Failure::of(&error);
+            Some(text::one_line(&failure.detail.unwrap_or(failure.message)))
+        });
+        match kept {
+            Some(why) => observer.warn(&format!("kept {} and its worktree: {why}", branch.label())),
+            None => observer.note(&format!("removed {}", branch.label())),
+        }
+    }
+
+    /// Returns the reason if it keeps the bead.
+    fn remove_bead(&self, branch: &Branch) -> Result<Option<String>> {
+        let _lock = self.store.lock("worktrees")?;
+        let reason = |why: &str| Ok(Some(why.to_owned()));
+        if branch.remote.is_some() {
+            return reason("it is the remote's branch");
+        }
+        if self.repo.local_branch(&branch.name)?.as_ref() != Some(branch) {
+            return reason("it has commits that did not land");
+        }
+        if self.has_live_loop(id_of(&branch.name))? || self.repo.is_being_rewritten(&branch.name) {
+            return reason("a loop or a rebase is at work on it");
+        }
+        if let Some(worktree) = self.repo.worktree_of(&branch.name)? {
+            let edits = worktree.edits()?;
+            if worktree.is_main {
+                return reason("it is checked out in the main worktree");
+            }
+            if !edits.is_empty() {
+                return reason(&format!(
+                    "{} has uncommitted changes ({})",
+                    worktree.path.display(),
+                    text::some_of(&edits)
+                ));
+            }
+            self.repo.remove_worktree(&worktree.path)?;
+        }
+        self.repo.delete_branch(branch)?;
+        Ok(None)
+    }
+}

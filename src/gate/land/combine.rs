@@ -1,0 +1,163 @@
+//! Building the commit that would land, by each strategy, without touching any checkout.
+
+use anyhow::bail;
+
+use crate::error::{Code, Result};
+use crate::gate::candidate::Candidate;
+use crate::git::{Authorship, Merged, Oid, Repo};
+use crate::text::quote;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Strategy {
+    /// Fast-forward where possible, else a merge commit.
+    #[default]
+    Merge,
+    NoFastForward,
+    FastForwardOnly,
+    Squash,
+    Rebase,
+}
+
+pub struct Step<'a> {
+    pub candidate: &'a Candidate,
+    /// Commits of the candidate whose changes are in already, though the commits are not.
+    pub absorbed: &'a [Oid],
+    pub target: &'a str,
+}
+
+/// `onto` with the candidate added; `onto` itself if the candidate brings nothing.
+pub fn apply(
+    repo: &Repo,
+    onto: &Oid,
+    step: &Step<'_>,
+    strategy: Strategy,
+    by: Authorship<'_>,
+) -> Result<Oid> {
+    let Step { candidate, target, .. } = step;
+    let tip = &candidate.branch.tip;
+    let fork = repo.merge_base(onto, tip)?;
+    if fork.as_ref() == Some(tip) {
+        return Ok(onto.clone());
+    }
+    let ahead = fork.as_ref() == Some(onto);
+    match strategy {
+        Strategy::Merge | Strategy::FastForwardOnly if ahead => Ok(tip.clone()),
+        Strategy::FastForwardOnly => bail!(
+            Code::Usage
+                .because(format!("{target} cannot be fast-forwarded to {}", candidate.bead()))
+                .hint(format!(
+                    "land it with `git ralph merge --rebase {}`",
+                    quote(candidate.bead())
+                ))
+        ),
+        Strategy::Merge | Strategy::NoFastForward => {
+            let message = format!(
+                "Merge branch '{}' into {target}\n{}",
+                candidate.branch.label(),
+                title(candidate).map(|title| format!("\n{title}\n")).unwrap_or_default()
+            );
+            repo.commit_tree(
+                &merged_tree(repo, onto, step)?,
+                &[onto.clone(), tip.clone()],
+                &message,
+                by,
+            )
+        }
+        Strategy::Squash => squash(repo, onto, step, by),
+        Strategy::Rebase => rebase(repo, onto, step, ahead),
+    }
+}
+
+fn title(candidate: &Candidate) -> Option<&str> {
+    candidate.subjects.last()?.spec.title.as_deref()
+}
+
+fn merged_tree(repo: &Repo, onto: &Oid, step: &Step<'_>) -> Result<Oid> {
+    // With the absorbed commits as parents, git does not try to apply their changes again.
+    let ours = match step.absorbed {
+        [] => onto.clone(),
+        absorbed => repo.commit_tree(
+            &repo.tree_of(onto)?,
+            &[std::slice::from_ref(onto), absorbed].concat(),
+            "absorbed",
+            Authorship::Scratch,
+        )?,
+    };
+    match repo.merge_trees(&ours, &step.candidate.branch.tip)? {
+        Merged::Clean(tree) => Ok(tree),
+        Merged::Conflict(paths) => bail!(step.candidate.conflict(step.target, &paths)),
+    }
+}
+
+/// The candidate's commits that are not in yet, oldest first, and whether any is a merge.
+fn missing(repo: &Repo, onto: &Oid, step: &Step<'_>) -> Result<(Vec<Oid>, bool)> {
+    let graph = repo.graph(
+        [&step.candidate.branch.tip],
+        &[std::slice::from_ref(onto), step.absorbed].concat(),
+    )?;
+    let plain: Vec<Oid> = graph
+        .commits()
+        .iter()
+        .rev()
+        .filter(|commit| graph.parents(commit).len() < 2)
+        .cloned()
+        .collect();
+    let has_merges = plain.len() < graph.commits().len();
+    Ok((plain, has_merges))
+}
+
+fn squash(repo: &Repo, onto: &Oid, step: &Step<'_>, by: Authorship<'_>) -> Result<Oid> {
+    let tree = merged_tree(repo, onto, step)?;
+    if tree == repo.tree_of(onto)? {
+        return Ok(onto.clone());
+    }
+    let bead = step.candidate.bead();
+    let mut message = title(step.candidate)
+        .map_or_else(|| format!("Land {bead}\n\n"), |title| format!("{title}\n\n"));
+    for commit in missing(repo, onto, step)?.0 {
+        message +=
+            &format!("* {}\n", repo.commit(&commit)?.message.lines().next().unwrap_or_default());
+    }
+    repo.commit_tree(&tree, std::slice::from_ref(onto), &format!("{message}\nBead: {bead}\n"), by)
+}
+
+fn rebase(repo: &Repo, onto: &Oid, step: &Step<'_>, ahead: bool) -> Result<Oid> {
+    let (commits, has_merges) = missing(repo, onto, step)?;
+    if ahead && !has_merges {
+        return Ok(step.candidate.branch.tip.clone());
+    }
+    let mut head = onto.clone();
+    for commit in &commits {
+        let tree = match repo.pick(commit, &head)? {
+            Merged::Clean(tree) => tree,
+            Merged::Conflict(paths) => {
+                bail!(step.candidate.conflict(step.target, &paths).hint(format!(
+                    "in the bead's worktree, run `git rebase {}` and resolve the conflict",
+                    quote(step.target)
+                )))
+            }
+        };
+        if tree != repo.tree_of(&head)? {
+            head = repo.commit_tree(
+                &tree,
+                &[head],
+                &repo.commit(commit)?.message,
+                Authorship::CopyOf(commit),
+            )?;
+        }
+    }
+    if has_merges && repo.tree_of(&head)? != merged_tree(repo, onto, step)? {
+        bail!(
+            Code::Conflict
+                .because(format!(
+                    "a rebase would drop changes that {} made in a merge commit",
+                    step.candidate.bead()
+                ))
+                .hint(format!(
+                    "land it with `git ralph merge --squash {}`",
+                    quote(step.candidate.bead())
+                ))
+        );
+    }
+    Ok(head)
+}

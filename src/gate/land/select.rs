@@ -1,0 +1,157 @@
+//! Which beads a merge takes, into which branch, and in what order.
+
+use anyhow::bail;
+
+use super::outcome::{BeadOutcome, Skipped};
+use crate::error::{Code, Result};
+use crate::gate::Gate;
+use crate::gate::arrival::Survey;
+use crate::gate::bead::id_of;
+use crate::gate::candidate::{Candidate, Standing};
+use crate::gate::policy::Policy;
+use crate::git::{Branch, Worktree};
+use crate::spec::Config;
+use crate::text::{self, quote};
+
+pub enum Selected {
+    Candidate(Candidate),
+    /// With its branch, unless that is deleted.
+    AlreadyLanded(Box<BeadOutcome>, Option<Branch>),
+}
+
+impl Gate {
+    /// `into`, else the current branch if it is protected, else the target when run from a bead.
+    pub(super) fn landing_target(&self, policy: &Policy, into: Option<&str>) -> Result<String> {
+        let name = self.destination(policy, into)?;
+        let current = self.repo.current_branch()?;
+        if into.is_none() && current.as_ref() != Some(&name) && self.repo.work_dir.is_some() {
+            let on_bead = match &current {
+                Some(branch) => {
+                    policy.config.requires_spec(branch) || self.raw_spec(id_of(branch))?.is_some()
+                }
+                None => false,
+            };
+            if !on_bead {
+                bail!(
+                    Code::Usage
+                        .because(format!(
+                            "{} is neither protected nor a bead, so the target is unclear",
+                            current.as_deref().unwrap_or("a detached HEAD")
+                        ))
+                        .hint(format!("add `--into {}`, or name another branch", quote(&name)))
+                );
+            }
+        }
+        if self.repo.local_branch(&name)?.is_none() {
+            bail!(
+                Code::TargetNotFound
+                    .because(format!("there is no local branch {}", text::one_line(&name)))
+                    .hint("create it with `git branch`, or name another with `--into`")
+            );
+        }
+        Ok(name)
+    }
+}
+
+impl Survey<'_> {
+    /// The open beads that nobody is still working on, oldest first.
+    pub(super) fn ready_beads(&self, skipped: &mut Vec<Skipped>) -> Result<Vec<String>> {
+        let (mut ready, worktrees) = (Vec::new(), self.gate.repo.worktrees()?);
+        for branch in self.bead_branches()? {
+            let bead = id_of(&branch.name).to_owned();
+            let worktree =
+                worktrees.iter().find(|worktree| worktree.branch.as_ref() == Some(&branch.name));
+            let reason = match self.standing(&branch)? {
+                Standing::Landed(_) => continue,
+                Standing::Empty => "it has no commits",
+                Standing::Open if self.gate.has_live_loop(&bead)? => "a loop is running on it",
+                Standing::Open
+                    if worktree.is_some_and(|worktree| {
+                        worktree.edits().is_ok_and(|edits| !edits.is_empty())
+                    }) =>
+                {
+                    "its worktree has uncommitted changes"
+                }
+                Standing::Open
+                    if self.lineage(&branch)?.own.is_empty()
+                        && self.never_committed(&branch)?
+                        && self.graph.contains(&branch.tip) =>
+                {
+                    "it has no commits"
+                }
+                Standing::Open => {
+                    ready.push(bead);
+                    continue;
+                }
+            };
+            skipped.push(Skipped { bead, reason: reason.to_owned() });
+        }
+        Ok(ready)
+    }
+
+    /// `pinned` is the bead's branch as an earlier round found it.
+    pub(super) fn select(
+        &self,
+        bead: &str,
+        pinned: Option<&Branch>,
+        config: &Config,
+        checkout: Option<&Worktree>,
+    ) -> Result<Selected> {
+        let (gate, target) = (self.gate, &self.receiver.name);
+        let already = |commit| {
+            Box::new(BeadOutcome { already_landed: true, ..BeadOutcome::landed(bead, commit) })
+        };
+        if pinned.is_none()
+            && gate.find_branch(bead)?.is_none()
+            && let Some(landing) = gate.store.bead(bead)?.landing
+            && self.holds(&landing)?
+        {
+            return Ok(Selected::AlreadyLanded(already(&landing.commit), None));
+        }
+        let branch = pinned.cloned().map_or_else(|| gate.bead_branch(self.policy, bead), Ok)?;
+        match self.standing(&branch)? {
+            Standing::Landed(landing) => {
+                return Ok(Selected::AlreadyLanded(already(&landing.commit), Some(branch)));
+            }
+            Standing::Empty => bail!(
+                Code::NoCommits
+                    .because(format!("{bead} has no commits that {target} lacks"))
+                    .hint(format!("commit the work on {}, then merge again", branch.label()))
+            ),
+            Standing::Open => {}
+        }
+        let candidate = self.candidate(&branch, config)?;
+        // Found now, so that nobody waits for a test suite only to be told this.
+        if let Some((checkout, base)) = checkout.zip(self.receiver.base.as_ref()) {
+            let fork = gate.repo.merge_base(base, &branch.tip)?.unwrap_or_else(|| base.clone());
+            let in_the_way = checkout.edits_among(&gate.repo.changed(&fork, &branch.tip)?)?;
+            if !in_the_way.is_empty() {
+                bail!(
+                    Code::LocalChanges
+                        .because(format!(
+                            "landing {bead} would overwrite local changes in {}: {}",
+                            checkout.path.display(),
+                            text::some_of(&in_the_way)
+                        ))
+                        .hint("commit them or move them away, then merge again")
+                );
+            }
+        }
+        Ok(Selected::Candidate(candidate))
+    }
+}
+
+/// Keeps the order, but moves each bead ahead of those that are stacked on it.
+pub fn stack_order(candidates: Vec<Candidate>) -> Vec<Candidate> {
+    let mut ordered: Vec<Candidate> = Vec::new();
+    for candidate in candidates {
+        let brings = |upper: &Candidate, lower: &Candidate| {
+            upper.subjects.iter().any(|subject| subject.bead == lower.bead())
+        };
+        let above = ordered
+            .iter()
+            .position(|other| brings(other, &candidate) && !brings(&candidate, other));
+        ordered.insert(above.unwrap_or(ordered.len()), candidate);
+    }
+    ordered
+}

@@ -1,0 +1,98 @@
+//! What verdicts and landings leave behind about each bead.
+
+use super::Gate;
+use super::arrival::Subject;
+use super::verdict::Verdict;
+use crate::error::Result;
+use crate::git::Oid;
+use crate::spec::Criterion;
+use crate::store::{FailedCriterion, Happening, Landing, LastVerdict, digest};
+
+/// All that decides whether a criterion passes.
+fn fingerprint(criterion: &Criterion) -> String {
+    digest(&Criterion { name: String::new(), ..criterion.clone() })
+}
+
+/// The fingerprint of each thing in a spec that can fail, by name.
+fn fingerprints(subject: &Subject) -> Vec<FailedCriterion> {
+    let criteria = subject
+        .spec
+        .criteria
+        .iter()
+        .map(|criterion| (criterion.name.clone(), fingerprint(criterion)));
+    criteria
+        .chain([(super::verdict::PROTECT.to_owned(), digest(&subject.spec.protect))])
+        .map(|(name, fingerprint)| FailedCriterion { name, fingerprint })
+        .collect()
+}
+
+impl Gate {
+    /// Notes each bead's failures, and the verdict itself for the last bead, whose tree it was.
+    pub fn remember(&self, verdict: &Verdict, subjects: &[Subject]) -> Result<()> {
+        for (index, subject) in subjects.iter().enumerate() {
+            let failed_now = |item: &FailedCriterion| {
+                verdict.blocking().any(|result| {
+                    !result.repository_wide
+                        && result.bead.as_ref() == Some(&subject.bead)
+                        && result.name == item.name
+                })
+            };
+            self.store.update_bead(&subject.bead, |record| {
+                for item in fingerprints(subject).into_iter().filter(failed_now) {
+                    if !record.failed.contains(&item) {
+                        record.failed.push(item);
+                    }
+                }
+                if subject.whole && index + 1 == subjects.len() {
+                    record.last_verdict = Some(LastVerdict {
+                        passed: verdict.passed(),
+                        tip: subject.tip.clone(),
+                        base: verdict.base.clone(),
+                        spec: digest(&subject.spec_text),
+                    });
+                }
+            })?;
+        }
+        Ok(())
+    }
+
+    /// The required criteria that failed and were then changed or removed, by name.
+    pub fn spec_changes(&self, subject: &Subject) -> Result<Vec<String>> {
+        let current = fingerprints(subject);
+        let mut failed = self.store.bead(&subject.bead)?.failed;
+        failed.retain(|item| !current.iter().any(|now| now.fingerprint == item.fingerprint));
+        let mut names: Vec<String> = failed.into_iter().map(|item| item.name).collect();
+        names.sort();
+        names.dedup();
+        Ok(names)
+    }
+
+    /// `moved_to` is where the target went, which in a batch is beyond the bead's own commit.
+    pub fn record_landing(
+        &self,
+        bead: &str,
+        landing: &Landing,
+        moved_to: &Oid,
+        spec_changed: &[String],
+    ) -> Result<()> {
+        self.store.update_bead(bead, |record| {
+            record.landing = Some(landing.clone());
+            record.failed.clear();
+        })?;
+        // By tip as well: a bead stacked on this one needs it after this branch is deleted.
+        self.store.save(&format!("landings/{}.json", landing.tip), landing)?;
+        self.store.record(
+            &[bead.to_owned()],
+            Happening::Landing {
+                target: landing.target.clone(),
+                commit: moved_to.clone(),
+                tip: landing.tip.clone(),
+                spec_changed: spec_changed.to_vec(),
+            },
+        )
+    }
+
+    pub fn landing_of_tip(&self, tip: &Oid) -> Option<Landing> {
+        self.store.recall(&format!("landings/{tip}.json"))
+    }
+}

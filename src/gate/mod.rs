@@ -1,0 +1,78 @@
+//! The use cases around one question: which beads would this update bring in, and does the
+//! resulting tree pass?
+
+pub mod approve;
+pub mod arrival;
+pub mod bead;
+pub mod candidate;
+pub mod clean;
+pub mod demo;
+pub mod engine;
+pub mod hooks;
+pub mod in_place;
+pub mod install;
+pub mod land;
+mod ledger;
+pub mod log;
+mod ownership;
+pub mod policy;
+pub mod spec_edit;
+pub mod specs;
+pub mod start;
+pub mod sync;
+pub mod verdict;
+pub mod verify;
+mod workspace;
+
+use std::path::PathBuf;
+
+use crate::error::{Context, Result};
+use crate::git::Repo;
+use crate::store::Store;
+
+/// A repository, with what we store about it.
+pub struct Gate {
+    pub repo: Repo,
+    pub store: Store,
+}
+
+impl Gate {
+    pub fn open() -> Result<Self> {
+        let gate = Self::open_unchecked()?;
+        gate.repo.require_modern_git()?;
+        Ok(gate)
+    }
+
+    /// For paths that may finish without starting git, and check its version once they must.
+    pub fn open_unchecked() -> Result<Self> {
+        let repo = Repo::discover()?;
+        Ok(Self { store: Store::new(&repo.common_dir), repo })
+    }
+
+    /// The folder that holds the beads' worktrees and the gate's.
+    pub fn worktree_root(&self) -> PathBuf {
+        let configured = self.repo.config.get("ralph.worktreeroot").unwrap_or(".worktrees");
+        let root = match (configured.strip_prefix("~/"), std::env::home_dir()) {
+            (Some(rest), Some(home)) => home.join(rest),
+            _ => self.repo.root().join(configured),
+        };
+        root.canonicalize().unwrap_or(root)
+    }
+
+    /// Creates the worktree root, and hides it from `git status`.
+    fn make_worktree_root(&self) -> Result<PathBuf> {
+        let root = self.worktree_root();
+        std::fs::create_dir_all(&root)
+            .with_context(|| format!("cannot create {}", root.display()))?;
+        let root = root.canonicalize()?;
+        if let Ok(inside) = root.strip_prefix(self.repo.root()) {
+            self.repo.exclude(inside)?;
+        }
+        Ok(root)
+    }
+
+    /// The prefix for every criterion's shell, from `ralph.runner`.
+    fn runner(&self) -> Option<&str> {
+        self.repo.config.get("ralph.runner")
+    }
+}

@@ -1,0 +1,209 @@
+//! What a run found, and the pure rules that turn a command's outcome into a result.
+
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::git::Oid;
+use crate::spec::{Criterion, Severity};
+use crate::text;
+
+/// The name and type of the criterion that stands for the `protect` paths.
+pub const PROTECT: &str = "protect";
+const SHORT_OUTPUT: usize = 200;
+const COMMAND_NOT_FOUND: i32 = 127;
+
+/// What running a command came to, before any criterion's terms are applied.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Outcome {
+    /// `None` after a timeout.
+    pub exit_code: Option<i32>,
+    /// Of the last attempt.
+    pub duration_ms: u64,
+    pub attempts: u32,
+    pub excerpt: String,
+    pub log: PathBuf,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    Passed,
+    Failed,
+    /// Not run, because of `--fail-fast`.
+    Skipped,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Cause {
+    ExitCode,
+    Timeout,
+    NeedsSignOff,
+    ProtectedPath,
+}
+
+/// Why a result did not need a run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Reuse {
+    /// It comes from this very tree.
+    Tree,
+    /// It comes from a tree with the same declared `inputs`.
+    Inputs,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct CriterionResult {
+    /// Null for a repository-wide criterion that ran once for all beads.
+    pub bead: Option<String>,
+    pub repository_wide: bool,
+    pub name: String,
+    #[serde(rename = "type")]
+    pub kind: String,
+    pub severity: Severity,
+    pub command: Option<String>,
+    pub status: Status,
+    pub cause: Option<Cause>,
+    pub exit_code: Option<i32>,
+    /// One line that says what went wrong.
+    pub output: String,
+    /// The end of the command's output.
+    pub excerpt: String,
+    /// The file with the command's full output.
+    pub log: Option<String>,
+    pub duration_ms: u64,
+    pub attempts: u32,
+    /// It passed, but only on a retry.
+    pub flaky: bool,
+    pub reused: Option<Reuse>,
+    pub warnings: Vec<String>,
+}
+
+impl CriterionResult {
+    pub fn skipped(criterion: &Criterion) -> Self {
+        Self {
+            bead: None,
+            repository_wide: false,
+            name: criterion.name.clone(),
+            kind: criterion.kind.clone(),
+            severity: criterion.severity,
+            command: criterion.command.clone(),
+            status: Status::Skipped,
+            cause: None,
+            exit_code: None,
+            output: String::new(),
+            excerpt: String::new(),
+            log: None,
+            duration_ms: 0,
+            attempts: 0,
+            flaky: false,
+            reused: None,
+            warnings: Vec::new(),
+        }
+    }
+
+    fn failing(self, cause: Cause, output: &str) -> Self {
+        Self {
+            status: Status::Failed,
+            cause: Some(cause),
+            output: text::cut(output, SHORT_OUTPUT),
+            ..self
+        }
+    }
+
+    /// A shared command runs on the most generous terms; each criterion then applies its own.
+    pub fn of_outcome(criterion: &Criterion, outcome: &Outcome) -> Self {
+        let result = Self {
+            status: Status::Passed,
+            exit_code: outcome.exit_code,
+            excerpt: outcome.excerpt.clone(),
+            log: Some(outcome.log.to_string_lossy().into_owned()),
+            duration_ms: outcome.duration_ms,
+            attempts: outcome.attempts,
+            ..Self::skipped(criterion)
+        };
+        let last_line = outcome
+            .excerpt
+            .lines()
+            .map(str::trim)
+            .rfind(|line| !line.is_empty())
+            .unwrap_or_default();
+        match outcome.exit_code.filter(|_| outcome.duration_ms <= criterion.timeout_ms) {
+            None => Self { exit_code: None, ..result }.failing(
+                Cause::Timeout,
+                &format!("timeout after {}s", seconds(criterion.timeout_ms)),
+            ),
+            Some(0) if outcome.attempts > criterion.retries + 1 => result.failing(
+                Cause::ExitCode,
+                "it passed only on a retry, which this criterion does not allow",
+            ),
+            Some(0) => Self { flaky: outcome.attempts > 1, ..result },
+            Some(COMMAND_NOT_FOUND) if last_line.is_empty() => {
+                result.failing(Cause::ExitCode, "command not found")
+            }
+            Some(_) => result.failing(Cause::ExitCode, last_line),
+        }
+    }
+
+    pub fn of_sign_off(criterion: &Criterion, approved: bool) -> Self {
+        let result = Self {
+            excerpt: text::plain(criterion.check.as_deref().unwrap_or_default().trim().as_bytes()),
+            ..Self::skipped(criterion)
+        };
+        if approved {
+            Self { status: Status::Passed, ..result }
+        } else {
+            result.failing(Cause::NeedsSignOff, "a person must sign off")
+        }
+    }
+
+    pub fn of_violations(paths: &[String]) -> Self {
+        let message = format!("changes protected paths: {}", text::some_of(paths));
+        Self { excerpt: message.clone(), ..Self::skipped(&Criterion::new(PROTECT, None)) }
+            .failing(Cause::ProtectedPath, &message)
+    }
+
+    pub fn failed_at(&self, severity: Severity) -> bool {
+        self.status == Status::Failed && self.severity == severity
+    }
+
+    /// Whether it stands in the way of a landing.
+    pub fn blocks(&self) -> bool {
+        self.severity == Severity::Required && self.status != Status::Passed
+    }
+}
+
+/// Milliseconds as seconds, with no more digits than needed.
+fn seconds(millis: u64) -> String {
+    let exact = format!("{}.{:03}", millis / 1000, millis % 1000);
+    exact.trim_end_matches('0').trim_end_matches('.').to_owned()
+}
+
+/// The results of all criteria on one tree.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Verdict {
+    /// The id that `git ralph log --run` takes.
+    pub run: String,
+    pub beads: Vec<String>,
+    /// Null for a worktree that was judged as it is.
+    pub commit: Option<Oid>,
+    pub tree: Option<Oid>,
+    pub base: Option<Oid>,
+    pub worktree: String,
+    /// Whether earlier runs supplied every command's result.
+    pub cached: bool,
+    pub criteria: Vec<CriterionResult>,
+}
+
+impl Verdict {
+    pub fn passed(&self) -> bool {
+        !self.criteria.iter().any(CriterionResult::blocks)
+    }
+
+    /// The required criteria that failed.
+    pub fn blocking(&self) -> impl Iterator<Item = &CriterionResult> {
+        self.criteria.iter().filter(|result| result.failed_at(Severity::Required))
+    }
+}

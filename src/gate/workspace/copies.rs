@@ -1,0 +1,108 @@
+//! The ignored files, such as `.env`, that `copy` and `.worktreeinclude` bring into a worktree.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use crate::error::{Context, Result};
+use crate::gate::Gate;
+use crate::git::{Oid, Worktree};
+use crate::spec::{Config, Globs};
+use crate::store::{digest, digest_bytes, write_atomically};
+use crate::text;
+
+const INCLUDE_FILE: &str = ".worktreeinclude";
+
+#[derive(Default)]
+pub struct Copies {
+    from: PathBuf,
+    /// Each path, with a digest of its content.
+    files: Vec<(PathBuf, String)>,
+}
+
+impl Copies {
+    /// The files come from the main checkout, never from a bead's.
+    pub fn find(gate: &Gate, config: &Config, base: Option<&Oid>) -> Result<Self> {
+        let from = gate.repo.root();
+        let committed =
+            base.map(|base| gate.repo.file_at(base, INCLUDE_FILE)).transpose()?.flatten();
+        let listed =
+            committed.or_else(|| fs::read(from.join(INCLUDE_FILE)).ok()).unwrap_or_default();
+        let listed =
+            text::decode(&listed).unwrap_or_else(|_| String::from_utf8_lossy(&listed).into_owned());
+        let included = listed
+            .lines()
+            .map(str::trim)
+            .filter(|line| !line.starts_with('#') && Globs::check(line).is_ok());
+        let copied = config.copy.iter().map(|pattern| match pattern.strip_prefix('!') {
+            Some(rest) => format!("!/{}", rest.trim_start_matches("./").trim_start_matches('/')),
+            None => format!("/{}", pattern.trim_start_matches("./").trim_start_matches('/')),
+        });
+        let patterns: Vec<String> = included.map(str::to_owned).chain(copied).collect();
+        if patterns.is_empty() {
+            return Ok(Self::default());
+        }
+        let from = match gate.repo.config.flag("core.bare") {
+            Some(true) => match gate
+                .target_name()?
+                .map(|target| gate.repo.worktree_of(&target))
+                .transpose()?
+                .flatten()
+            {
+                Some(worktree) => worktree.path,
+                None => return Ok(Self::default()),
+            },
+            _ => from,
+        };
+        let pathspecs: Vec<String> = patterns
+            .iter()
+            .filter(|pattern| !pattern.starts_with('!'))
+            .map(|pattern| Globs::rooted(pattern))
+            .flat_map(|glob| [format!(":(glob){glob}"), format!(":(glob){glob}/**")])
+            .collect();
+        let (globs, root) = (Globs::new(&patterns)?, gate.worktree_root());
+        let mut files = Vec::new();
+        for path in Worktree::at(&from).ignored(&pathspecs)? {
+            let full = from.join(&path);
+            if globs.matches(&path)
+                && full.is_file()
+                && (from.starts_with(&root) || !full.starts_with(&root))
+            {
+                let content =
+                    fs::read(&full).with_context(|| format!("cannot read {}", full.display()))?;
+                files.push((path, digest_bytes(&content)));
+            }
+        }
+        Ok(Self { from, files })
+    }
+
+    pub fn digest(&self) -> String {
+        digest(
+            &self
+                .files
+                .iter()
+                .map(|(path, content)| (path.to_string_lossy(), content))
+                .collect::<Vec<_>>(),
+        )
+    }
+
+    /// Copies the files into a checkout of `commit`. What that commit tracks always wins.
+    pub fn place(&self, gate: &Gate, worktree: &Path, commit: &Oid) -> Result<()> {
+        let tree = gate.repo.tree_of(commit)?;
+        for (path, _) in &self.files {
+            let (source, target) = (self.from.join(path), worktree.join(path));
+            // A tracked link could lead the copy out of the worktree.
+            let redirected =
+                path.ancestors().skip(1).any(|folder| worktree.join(folder).is_symlink());
+            if redirected || gate.repo.lookup(&tree, &path.to_string_lossy())?.is_some() {
+                continue;
+            }
+            let content =
+                fs::read(&source).with_context(|| format!("cannot read {}", source.display()))?;
+            if fs::read(&target).ok().as_ref() != Some(&content) {
+                write_atomically(&target, &content, source.metadata()?.permissions().mode())?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,128 @@
+//! The untracked files of a gate worktree. Symbolic links are never followed.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::io::ErrorKind;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+use crate::error::{Context, Result};
+use crate::git::Checkout;
+use crate::spec::Globs;
+
+/// A file's size and time; `None` for a folder or a kept path, which need only exist.
+pub type Stamp = Option<(u64, i64, i64)>;
+
+pub struct Litter<'a> {
+    checkout: &'a Checkout,
+    keep: Globs,
+}
+
+pub struct Item {
+    pub path: PathBuf,
+    pub is_dir: bool,
+    pub kept: bool,
+    stamp: Stamp,
+}
+
+fn stamp(meta: &fs::Metadata) -> (u64, i64, i64) {
+    (meta.len(), meta.mtime(), meta.mtime_nsec())
+}
+
+/// Opens up a folder that a tool left read-only, as Go does with its module cache.
+fn unlock(dir: &Path, meta: &fs::Metadata) {
+    if meta.mode() & 0o700 != 0o700 {
+        fs::set_permissions(dir, fs::Permissions::from_mode(meta.mode() | 0o700)).ok();
+    }
+}
+
+/// Like `fs::remove_dir_all`, read-only folders included.
+pub fn remove_all(path: &Path) -> std::io::Result<()> {
+    let meta = path.symlink_metadata()?;
+    if !meta.is_dir() {
+        return fs::remove_file(path);
+    }
+    unlock(path, &meta);
+    fs::read_dir(path)?.try_for_each(|entry| remove_all(&entry?.path()))?;
+    fs::remove_dir(path)
+}
+
+impl<'a> Litter<'a> {
+    pub fn new(checkout: &'a Checkout, keep: &[String]) -> Result<Self> {
+        Ok(Self { checkout, keep: Globs::new(keep)? })
+    }
+
+    /// All that is at or under `roots`, each folder before its content. Kept folders stay closed.
+    fn expand(&self, roots: &[PathBuf]) -> Result<Vec<Item>> {
+        let mut pending: Vec<PathBuf> =
+            roots.iter().map(|root| root.components().collect()).collect();
+        let mut items = Vec::new();
+        while let Some(path) = pending.pop() {
+            let full = self.checkout.path.join(&path);
+            let Ok(meta) = full.symlink_metadata() else { continue };
+            // git names the root itself when it tracks nothing.
+            let path = path.strip_prefix(".").map_or_else(|_| path.clone(), Path::to_owned);
+            let (is_dir, kept) = (meta.is_dir(), self.keep.matches(&path));
+            if is_dir && !kept {
+                unlock(&full, &meta);
+                for entry in fs::read_dir(&full)? {
+                    pending.push(path.join(entry?.file_name()));
+                }
+                pending.retain(|path| path != Path::new(".git"));
+            }
+            if !path.as_os_str().is_empty() {
+                items.push(Item {
+                    path,
+                    is_dir,
+                    kept,
+                    stamp: (!is_dir && !kept).then(|| stamp(&meta)),
+                });
+            }
+        }
+        Ok(items)
+    }
+
+    pub fn items(&self) -> Result<Vec<Item>> {
+        self.expand(&self.checkout.untracked()?)
+    }
+
+    pub fn stamps(&self) -> Result<BTreeMap<String, Stamp>> {
+        Ok(self
+            .items()?
+            .into_iter()
+            .map(|item| (item.path.to_string_lossy().into_owned(), item.stamp))
+            .collect())
+    }
+
+    pub fn is_intact(&self, made: &BTreeMap<String, Stamp>) -> bool {
+        made.iter().all(|(path, was)| {
+            self.checkout
+                .path
+                .join(path)
+                .symlink_metadata()
+                .is_ok_and(|meta| was.is_none_or(|was| was == stamp(&meta)))
+        })
+    }
+
+    /// Deletes all that is at or under `roots`, but for what is kept or `spared`.
+    pub fn sweep(&self, roots: &[PathBuf], spared: &BTreeMap<String, Stamp>) -> Result<()> {
+        for item in self.expand(roots)?.iter().rev() {
+            if item.kept || spared.contains_key(&*item.path.to_string_lossy()) {
+                continue;
+            }
+            let full = self.checkout.path.join(&item.path);
+            match if item.is_dir { fs::remove_dir(&full) } else { fs::remove_file(&full) } {
+                Err(error)
+                    if !matches!(
+                        error.kind(),
+                        ErrorKind::DirectoryNotEmpty | ErrorKind::NotFound
+                    ) =>
+                {
+                    return Err(error).with_context(|| format!("cannot remove {}", full.display()));
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,175 @@
+//! The gate's worktrees: taking one, and making it hold exactly the tree under test.
+
+mod copies;
+mod litter;
+mod shelf;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::bail;
+use serde::{Deserialize, Serialize};
+
+pub use copies::Copies;
+pub use litter::remove_all;
+pub use shelf::{SHELF_PREFIX, Shelf};
+
+use super::Gate;
+use super::engine::{Job, Site, TreeFiles};
+use crate::error::{Code, Result};
+use crate::event::Observer;
+use crate::git::{Checkout, Oid};
+use crate::spec::{CONFIG_FILE, Config, Criterion, Globs};
+use crate::store::{Lock, Store, digest};
+use crate::text;
+use litter::{Litter, Stamp};
+
+pub const SLOT_PREFIX: &str = "ralph-gate-";
+const STATE: &str = "slot.json";
+
+/// A gate worktree that is ours alone for as long as this lives.
+pub struct Slot {
+    pub number: usize,
+    pub lock: Lock,
+    pub checkout: Checkout,
+}
+
+/// What a slot holds. It is stored with the worktree, and absent while that is being changed.
+#[derive(Default, Serialize, Deserialize)]
+struct State {
+    commit: Option<Oid>,
+    setup: Option<String>,
+    /// What `setup` left, by path.
+    made: BTreeMap<String, Stamp>,
+}
+
+impl Gate {
+    pub(super) fn slot_path(&self, number: usize) -> PathBuf {
+        self.worktree_root().join(format!("{SLOT_PREFIX}{number}"))
+    }
+
+    pub(super) fn lock_slot(&self, number: usize) -> Result<Option<Lock>> {
+        self.store.try_lock(&format!("slot-{number}"))
+    }
+
+    /// The first slot that is free, and whose folder is ours or absent.
+    pub(super) fn take_slot(&self, commit: &Oid, observer: &dyn Observer) -> Result<Slot> {
+        let mut number = 0;
+        loop {
+            number += 1;
+            let Some(lock) = self.lock_slot(number)? else { continue };
+            let path = self.slot_path(number);
+            let mut checkout = self.repo.owned_checkout(&path);
+            if checkout.is_none() {
+                let worktrees = self.store.lock("worktrees")?;
+                self.make_worktree_root()?;
+                checkout =
+                    self.repo.create_checkout(&self.slot_path(number), commit, &worktrees.file)?;
+            }
+            match checkout {
+                Some(checkout) => return Ok(Slot { number, lock, checkout }),
+                None => observer.warn(&format!(
+                    "{} is not provably the gate's worktree, so it is left alone; delete it if nobody needs it",
+                    path.display()
+                )),
+            }
+        }
+    }
+}
+
+impl Slot {
+    /// Leaves the job's tracked files, the copied files, what `setup` makes and the `keep`
+    /// paths, and nothing else.
+    pub fn prepare(
+        &self,
+        gate: &Gate,
+        job: &Job<'_>,
+        copies: &Copies,
+        (files, context): (&TreeFiles<'_>, &str),
+        (site, run_dir): (&Site<'_>, &Path),
+    ) -> Result<()> {
+        let (config, checkout) = (job.config, &self.checkout);
+        let store = Store::new(&checkout.git_dir);
+        let mut state: State =
+            store.recall(STATE).filter(|_| !job.options.fresh).unwrap_or_default();
+        store.forget(STATE)?;
+        let setup = match &config.setup_inputs {
+            Some(inputs) if config.setup.is_some() => {
+                Some(digest(&(context, files.digest(inputs)?)))
+            }
+            _ => None,
+        };
+        if setup.is_none() || setup != state.setup {
+            (state.setup, state.made) = Default::default();
+        }
+        let litter = Litter::new(checkout, if job.options.fresh { &[] } else { &config.keep })?;
+        // Both only read, and each is a walk of the whole worktree.
+        let (pristine, untracked) = std::thread::scope(|scope| {
+            let pristine = scope.spawn(|| checkout.is_pristine());
+            let untracked = checkout.untracked();
+            (pristine.join().unwrap_or(false), untracked)
+        });
+        let had_submodules = checkout.path.join(".gitmodules").exists();
+        litter.sweep(untracked.as_deref().unwrap_or_default(), &state.made)?;
+        checkout.switch(job.commit, state.commit.as_ref().filter(|_| pristine), &self.lock.file)?;
+        let spoilt = !litter.is_intact(&state.made);
+        if spoilt {
+            (state.setup, state.made) = Default::default();
+        }
+        // After a forced checkout, or with submodules, the first listing may not have been all.
+        if spoilt || had_submodules || untracked.is_err() || state.commit.is_none() {
+            litter.sweep(&checkout.untracked()?, &state.made)?;
+        }
+        checkout.fill_submodules(&gate.repo)?;
+        copies.place(gate, &checkout.path, job.commit)?;
+        if config.setup.is_some() && state.setup.is_none() {
+            self.run_setup(config, site, run_dir)?;
+            if setup.is_some() {
+                state.made = Litter::new(checkout, &config.keep)?.stamps()?;
+            }
+        }
+        store.save(STATE, &State { commit: Some(job.commit.clone()), setup, made: state.made })
+    }
+
+    fn run_setup(&self, config: &Config, site: &Site<'_>, run_dir: &Path) -> Result<()> {
+        let setup = Criterion {
+            timeout_ms: config.setup_timeout_ms,
+            ..Criterion::new("setup", config.setup.clone())
+        };
+        let outcome = site.execute(&setup, "setup", &run_dir.join("setup.log"))?;
+        let how = match outcome.exit_code {
+            Some(0) => return self.require_unmodified(config, "setup"),
+            Some(code) => format!("failed with exit code {code}"),
+            None => "ran past `setup_timeout`".to_owned(),
+        };
+        bail!(
+            Code::SetupFailed
+                .because(format!(
+                    "setup (`{}`) {how}",
+                    text::one_line(config.setup.as_deref().unwrap_or_default())
+                ))
+                .detail(outcome.excerpt)
+                .hint(format!(
+                    "mend the bead, or `setup` in {CONFIG_FILE}; the full output is in {}",
+                    outcome.log.display()
+                ))
+        )
+    }
+
+    /// A pass on files that the run itself changed proves nothing about the commit.
+    pub fn require_unmodified(&self, config: &Config, culprit: &str) -> Result<()> {
+        let mut modified = self.checkout.modified()?;
+        if !modified.is_empty() {
+            let allowed = Globs::new(&config.may_modify)?;
+            modified.retain(|path| !allowed.matches(path));
+        }
+        if modified.is_empty() {
+            return Ok(());
+        }
+        bail!(
+            Code::WorktreeModified
+                .because(format!("{culprit} changed tracked files: {}", text::some_of(&modified)))
+                .hint(format!("commit those changes on the bead, use a command that only checks, or list the files under `may_modify` in {CONFIG_FILE}"))
+        )
+    }
+}

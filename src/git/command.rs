@@ -1,0 +1,229 @@
+//! Starting git with an environment that means what we think it means.
+
+use std::ffi::OsStr;
+use std::fs::File;
+use std::io::{Read, Seek, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output, Stdio};
+
+use anyhow::bail;
+
+use super::Oid;
+use crate::error::{Code, Result};
+use crate::run;
+
+/// What ties a process to one repository or to the git command in progress: all of
+/// `git rev-parse --local-env-vars` but the config variables, and what git adds for hooks.
+const REPOSITORY_VARIABLES: &[&str] = &[
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+    "GIT_COMMON_DIR",
+    "GIT_CONFIG",
+    "GIT_DIR",
+    "GIT_EDITOR",
+    "GIT_GRAFT_FILE",
+    "GIT_IMPLICIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_INTERNAL_SUPER_PREFIX",
+    "GIT_NO_REPLACE_OBJECTS",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_PREFIX",
+    "GIT_QUARANTINE_PATH",
+    "GIT_REFLOG_ACTION",
+    "GIT_REPLACE_REF_BASE",
+    "GIT_SHALLOW_FILE",
+    "GIT_WORK_TREE",
+    "GIT_GLOB_PATHSPECS",
+    "GIT_ICASE_PATHSPECS",
+    "GIT_LITERAL_PATHSPECS",
+    "GIT_NOGLOB_PATHSPECS",
+    "RALPH_SKIP",
+];
+
+fn remove_variables(command: &mut Command, names: &[&str], prefix: &str) {
+    for (name, _) in std::env::vars_os() {
+        if name.to_str().is_some_and(|name| names.contains(&name) || name.starts_with(prefix)) {
+            command.env_remove(name);
+        }
+    }
+}
+
+/// Cuts a user's command loose from our repository, so that its own git calls cannot land there.
+pub fn scrub(command: &mut Command) {
+    remove_variables(command, REPOSITORY_VARIABLES, "GITHEAD_");
+    remove_variables(command, &["GIT_CONFIG_PARAMETERS", "GIT_CONFIG_COUNT"], "GIT_AUTHOR_");
+}
+
+/// One git invocation. Hooks are off unless asked for, since ours would call us again.
+#[must_use]
+pub struct Git {
+    command: Command,
+    input: Option<Vec<u8>>,
+    uninterruptible: bool,
+}
+
+impl Git {
+    /// In the caller's own environment and directory.
+    pub(super) fn inherited() -> Self {
+        let mut command = Command::new("git");
+        command.stdin(Stdio::null()).env("GIT_OPTIONAL_LOCKS", "0").env_remove("GIT_CONFIG");
+        Self { command, input: None, uninterruptible: false }
+    }
+
+    /// In a checkout as the user would run it there, hooks included.
+    pub fn as_user(dir: &Path) -> Self {
+        let mut git = Self::inherited();
+        remove_variables(&mut git.command, REPOSITORY_VARIABLES, "GITHEAD_");
+        git.command.current_dir(dir).env_remove("GIT_OPTIONAL_LOCKS");
+        // A worktree that lost its `.git` file must not fall through to the checkout around it.
+        match dir.parent() {
+            Some(parent) => git.env("GIT_CEILING_DIRECTORIES", parent),
+            None => git,
+        }
+    }
+
+    /// On the checkout at `dir`.
+    pub fn at(dir: &Path) -> Self {
+        Self::as_user(dir)
+            .env("GIT_OPTIONAL_LOCKS", "0")
+            .env("GIT_NO_REPLACE_OBJECTS", "1")
+            .config("core.hooksPath=/dev/null")
+    }
+
+    pub(super) fn bare(git_dir: &Path) -> Self {
+        Self::at(git_dir).env("GIT_DIR", git_dir)
+    }
+
+    pub(super) fn on(git_dir: &Path, work_dir: &Path) -> Self {
+        Self::at(work_dir).env("GIT_DIR", git_dir).env("GIT_WORK_TREE", work_dir)
+    }
+
+    /// A `-c` setting; it must come before the subcommand.
+    pub fn config(self, setting: &str) -> Self {
+        self.args(["-c", setting])
+    }
+
+    pub fn arg(mut self, arg: impl AsRef<OsStr>) -> Self {
+        self.command.arg(arg);
+        self
+    }
+
+    pub fn args(mut self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
+        self.command.args(args);
+        self
+    }
+
+    pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
+        self.command.env(name, value);
+        self
+    }
+
+    pub fn input(mut self, input: impl Into<Vec<u8>>) -> Self {
+        self.input = Some(input.into());
+        self
+    }
+
+    /// Lets git finish even if we are killed, and keeps `lock` held until it has, so that no
+    /// later run meets a half-written index or ref.
+    pub fn holding(mut self, lock: &File) -> Result<Self> {
+        self.command.process_group(0).stdin(lock.try_clone()?);
+        self.uninterruptible = true;
+        Ok(self)
+    }
+
+    /// Runs git; its exit status is the caller's business.
+    pub fn output(&mut self) -> Result<Output> {
+        if let Some(input) = self.input.take() {
+            let mut file = tempfile::tempfile()?;
+            file.write_all(&input)?;
+            file.rewind()?;
+            self.command.stdin(file);
+        }
+        // A pipe would end git with SIGPIPE once we are gone.
+        let mut transcript = self.uninterruptible.then(tempfile::tempfile).transpose()?;
+        if let Some(file) = &transcript {
+            self.command.stdout(file.try_clone()?).stderr(file.try_clone()?);
+        }
+        let mut output = self.command.output().map_err(|error| {
+            Code::GitFailed
+                .because(format!("cannot start git: {error}"))
+                .hint("check that git is on PATH and that the working directory still exists")
+        })?;
+        if let Some(file) = &mut transcript {
+            file.rewind()?;
+            file.read_to_end(&mut output.stderr)?;
+        }
+        if output.status.code().is_none() {
+            run::check_interrupt()?;
+        }
+        Ok(output)
+    }
+
+    /// Runs git, and fails unless it exits with one of `codes`.
+    pub fn accepting(mut self, codes: &[i32]) -> Result<Output> {
+        let output = self.output()?;
+        if output.status.code().is_some_and(|code| codes.contains(&code)) {
+            return Ok(output);
+        }
+        let mut args = self.command.get_args().map(OsStr::to_string_lossy);
+        let mut name = args.next();
+        while name.as_deref() == Some("-c") {
+            name = args.nth(1);
+        }
+        let complaint = crate::text::plain(&output.stderr);
+        bail!(
+            Code::GitFailed
+                .because(format!("`git {}` failed", name.unwrap_or_default()))
+                .detail(complaint)
+                .hint("mend what git reports, then run the command again")
+        )
+    }
+
+    pub fn bytes(self) -> Result<Vec<u8>> {
+        Ok(self.accepting(&[0])?.stdout)
+    }
+
+    pub fn run(self) -> Result<()> {
+        self.bytes().map(drop)
+    }
+
+    pub fn text(self) -> Result<String> {
+        Ok(String::from_utf8_lossy(&self.bytes()?).trim_end_matches('\n').to_owned())
+    }
+
+    pub fn path(self) -> Result<PathBuf> {
+        let bytes = self.bytes()?;
+        Ok(OsStr::from_bytes(bytes.strip_suffix(b"\n").unwrap_or(&bytes)).into())
+    }
+
+    /// The answer of a command that exits 0 for yes and 1 for no.
+    pub fn test(self) -> Result<bool> {
+        Ok(self.accepting(&[0, 1])?.status.success())
+    }
+
+    /// The first line of a command that exits 1 when it has no answer.
+    pub fn optional(self) -> Result<Option<String>> {
+        let output = self.accepting(&[0, 1])?;
+        Ok(String::from_utf8_lossy(&output.stdout).lines().next().map(str::to_owned))
+    }
+
+    pub fn oid(self) -> Result<Oid> {
+        let text = self.text()?;
+        Ok(Oid::parse(&text).ok_or_else(|| {
+            Code::GitFailed.because(format!("git printed `{text}` for an object id"))
+        })?)
+    }
+
+    /// The NUL-separated paths of a `-z` command, byte for byte.
+    pub fn paths(self) -> Result<Vec<PathBuf>> {
+        let bytes = self.bytes()?;
+        let fields = bytes.split(|byte| *byte == 0).filter(|field| !field.is_empty());
+        Ok(fields.map(|field| OsStr::from_bytes(field).into()).collect())
+    }
+
+    /// The NUL-separated fields of a `-z` command, as text.
+    pub fn fields(self) -> Result<Vec<String>> {
+        Ok(self.paths()?.iter().map(|field| field.to_string_lossy().into_owned()).collect())
+    }
+}

@@ -1,0 +1,88 @@
+//! A snapshot of git config.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use super::{Git, Repo};
+use crate::error::Result;
+
+/// The last value of each key. Section and value names are in lower case.
+#[derive(serde::Serialize)]
+pub struct GitConfig(BTreeMap<String, String>);
+
+impl GitConfig {
+    pub(super) fn from_gix(repo: &gix::Repository) -> Self {
+        let mut values = BTreeMap::new();
+        for section in repo.config_snapshot().plumbing().sections() {
+            let header = section.header();
+            let mut prefix = header.name().to_string().to_lowercase();
+            if let Some(subsection) = header.subsection_name() {
+                prefix = format!("{prefix}.{subsection}");
+            }
+            for name in section.value_names() {
+                let value =
+                    section.value(&name).map_or_else(|| "true".into(), |value| value.to_string());
+                values.insert(format!("{prefix}.{}", name.to_lowercase()), value);
+            }
+        }
+        Self(values)
+    }
+
+    pub(super) fn from_git(git_dir: &Path) -> Result<Self> {
+        let git = Git::inherited().env("GIT_DIR", git_dir);
+        let entries = git.args(["config", "--list", "-z"]).fields()?;
+        let split = |entry: &String| {
+            let (key, value) = entry.split_once('\n').unwrap_or((entry, "true"));
+            (key.to_owned(), value.to_owned())
+        };
+        Ok(Self(entries.iter().map(split).collect()))
+    }
+
+    /// An empty value counts as unset.
+    pub fn get(&self, key: &str) -> Option<&str> {
+        self.0.get(key).map(String::as_str).filter(|value| !value.is_empty())
+    }
+
+    pub fn flag(&self, key: &str) -> Option<bool> {
+        match self.get(key)?.to_lowercase().as_str() {
+            "true" | "yes" | "on" | "1" => Some(true),
+            "false" | "no" | "off" | "0" => Some(false),
+            _ => None,
+        }
+    }
+
+    /// The names in `[section "NAME"]` under which `key` is set.
+    pub fn subsections(&self, section: &str, key: &str) -> Vec<&str> {
+        let (prefix, suffix) = (format!("{section}."), format!(".{key}"));
+        self.0.keys().filter_map(|name| name.strip_prefix(&prefix)?.strip_suffix(&suffix)).collect()
+    }
+}
+
+impl Repo {
+    /// Writes to the repository's own config. This process keeps its earlier snapshot.
+    pub fn set_config(&self, key: &str, value: &str) -> Result<()> {
+        self.git().args(["config", "--local", "--", key, value]).run()
+    }
+
+    pub fn unset_config(&self, key: &str) -> Result<()> {
+        const NOT_SET: i32 = 5;
+        self.git()
+            .args(["config", "--local", "--unset-all", "--", key])
+            .accepting(&[0, NOT_SET])
+            .map(drop)
+    }
+
+    /// The editor that git would start, as a shell command.
+    pub fn editor() -> Result<String> {
+        Git::inherited().args(["var", "GIT_EDITOR"]).text()
+    }
+
+    /// Whether `core.hooksPath` comes from outside this repository, and so serves others too.
+    pub fn hooks_path_is_global(&self) -> Result<bool> {
+        let setting = Git::inherited()
+            .env("GIT_DIR", &self.git_dir)
+            .args(["config", "--show-scope", "--get", "core.hooksPath"])
+            .optional()?;
+        Ok(setting.is_some_and(|line| line.starts_with("global") || line.starts_with("system")))
+    }
+}

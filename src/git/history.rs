@@ -1,0 +1,182 @@
+//! Questions about commits: ancestry, ranges and what changed.
+
+use std::collections::{HashMap, HashSet};
+
+use super::{Oid, Repo};
+use crate::error::Result;
+
+/// A slice of history. Parents outside the slice are named but not walked.
+#[derive(Default)]
+pub struct Graph {
+    /// Children before their parents.
+    order: Vec<Oid>,
+    parents: HashMap<Oid, Vec<Oid>>,
+}
+
+impl Graph {
+    /// From (commit, parents) pairs, children first.
+    pub fn new(commits: impl IntoIterator<Item = (Oid, Vec<Oid>)>) -> Self {
+        let mut graph = Self::default();
+        for (commit, parents) in commits {
+            graph.order.push(commit.clone());
+            graph.parents.insert(commit, parents);
+        }
+        graph
+    }
+
+    pub fn commits(&self) -> &[Oid] {
+        &self.order
+    }
+
+    pub fn contains(&self, commit: &Oid) -> bool {
+        self.parents.contains_key(commit)
+    }
+
+    pub fn parents(&self, commit: &Oid) -> &[Oid] {
+        self.parents.get(commit).map_or(&[], Vec::as_slice)
+    }
+
+    /// Adds to `seen` the commits of the slice that `tip` reaches, and returns the new ones.
+    pub fn walk<'a>(&'a self, tip: &Oid, seen: &mut HashSet<&'a Oid>) -> Vec<&'a Oid> {
+        let (mut found, mut pending) = (Vec::new(), vec![tip]);
+        while let Some(next) = pending.pop() {
+            if let Some((commit, parents)) = self.parents.get_key_value(next)
+                && seen.insert(commit)
+            {
+                found.push(commit);
+                pending.extend(parents);
+            }
+        }
+        found
+    }
+
+    /// The commits of the slice that `tip` reaches, itself included.
+    pub fn reach(&self, tip: &Oid) -> HashSet<&Oid> {
+        let mut seen = HashSet::new();
+        self.walk(tip, &mut seen);
+        seen
+    }
+
+    /// The commits that reach any of `commits`, those included.
+    pub fn above(&self, commits: &HashSet<&Oid>) -> HashSet<&Oid> {
+        let mut found = HashSet::new();
+        for commit in self.order.iter().rev() {
+            if commits.contains(commit)
+                || self.parents(commit).iter().any(|parent| found.contains(parent))
+            {
+                found.insert(commit);
+            }
+        }
+        found
+    }
+}
+
+fn lines<'a>(prefix: &str, commits: impl IntoIterator<Item = &'a Oid>) -> String {
+    commits.into_iter().flat_map(|commit| [prefix, commit.as_str(), "\n"]).collect()
+}
+
+impl Repo {
+    /// What `tips` reach and `hidden` do not.
+    pub fn graph<'a>(
+        &self,
+        tips: impl IntoIterator<Item = &'a Oid>,
+        hidden: &[Oid],
+    ) -> Result<Graph> {
+        let listing = self
+            .git()
+            .args(["rev-list", "--parents", "--topo-order", "--stdin"])
+            .input(lines("", tips) + &lines("^", hidden))
+            .text()?;
+        Ok(Graph::new(listing.lines().filter_map(|line| {
+            let mut ids = line.split(' ').filter_map(Oid::parse);
+            Some((ids.next()?, ids.collect()))
+        })))
+    }
+
+    /// Whether any branch holds `commit`, a child of `parent`.
+    pub fn is_on_a_branch(&self, commit: &Oid, parent: &Oid) -> Result<bool> {
+        let ahead = self
+            .git()
+            .args([
+                "rev-list",
+                "--ignore-missing",
+                "--branches",
+                "--remotes",
+                &format!("^{parent}"),
+                "--",
+            ])
+            .text()?;
+        Ok(ahead.contains(commit.as_str()))
+    }
+
+    pub fn is_ancestor(&self, ancestor: &Oid, descendant: &Oid) -> Result<bool> {
+        if ancestor == descendant {
+            return Ok(true);
+        }
+        self.git()
+            .args(["merge-base", "--is-ancestor", ancestor.as_str(), descendant.as_str()])
+            .test()
+    }
+
+    pub fn merge_base(&self, one: &Oid, other: &Oid) -> Result<Option<Oid>> {
+        let found = self.git().args(["merge-base", one.as_str(), other.as_str()]).optional()?;
+        Ok(found.as_deref().and_then(Oid::parse))
+    }
+
+    /// The paths that differ between two commits or trees. A rename is both of its names.
+    pub fn changed(&self, from: &Oid, to: &Oid) -> Result<Vec<String>> {
+        self.git()
+            .args([
+                "diff-tree",
+                "-r",
+                "-z",
+                "--name-only",
+                "--no-renames",
+                "--ignore-submodules=none",
+            ])
+            .args([from.as_str(), to.as_str()])
+            .fields()
+    }
+
+    /// The paths that these commits changed; for a merge, beyond what git would have merged.
+    pub fn touched(&self, commits: &[Oid]) -> Result<HashSet<String>> {
+        if commits.is_empty() {
+            return Ok(HashSet::new());
+        }
+        let paths = self
+            .git()
+            .args([
+                "log",
+                "--no-walk",
+                "--stdin",
+                "--format=",
+                "-z",
+                "--name-only",
+                "--root",
+                "--remerge-diff",
+            ])
+            .args([
+                "--no-renames",
+                "--no-relative",
+                "--no-show-signature",
+                "--ignore-submodules=none",
+            ])
+            .input(lines("", commits))
+            .fields()?;
+        Ok(paths.into_iter().collect())
+    }
+
+    /// Whether `target` has a commit with the same patch as each one in `base..tip`.
+    pub fn has_patches(&self, target: &Oid, base: &Oid, tip: &Oid) -> Result<bool> {
+        let marks =
+            self.git().args(["cherry", target.as_str(), tip.as_str(), base.as_str()]).text()?;
+        Ok(!marks.is_empty() && marks.lines().all(|line| line.starts_with('-')))
+    }
+
+    /// The latest commits below `tip` that changed a path, newest first.
+    pub fn revisions_of(&self, tip: &Oid, path: &str, limit: usize) -> Result<Vec<Oid>> {
+        let listing =
+            self.git().args(["rev-list", &format!("-{limit}"), tip.as_str(), "--", path]).text()?;
+        Ok(listing.lines().filter_map(Oid::parse).collect())
+    }
+}

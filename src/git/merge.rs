@@ -1,0 +1,110 @@
+//! Building trees and commits without touching any checkout.
+
+use anyhow::bail;
+
+use super::{Git, Oid, Repo};
+use crate::error::{Code, Result};
+
+pub enum Merged {
+    Clean(Oid),
+    Conflict(Vec<String>),
+}
+
+/// Whose commit it is.
+#[derive(Clone, Copy)]
+pub enum Authorship<'a> {
+    /// Ours, and never to land: it needs no identity and no signature.
+    Scratch,
+    /// The user's, signed if they sign.
+    User,
+    /// The user's copy of this commit, which keeps its author.
+    CopyOf(&'a Oid),
+}
+
+impl Repo {
+    pub fn merge_trees(&self, ours: &Oid, theirs: &Oid) -> Result<Merged> {
+        let output = self
+            .git()
+            .args(["merge-tree", "--write-tree", "-z", "--name-only", "--no-messages"])
+            .args([ours.as_str(), theirs.as_str()])
+            .output()?;
+        let stdout = String::from_utf8_lossy(&output.stdout);
+        let mut fields = stdout.split('\0').filter(|field| !field.is_empty());
+        // Exit 1 also means a bad revision; only a real merge prints a tree.
+        match (fields.next().and_then(Oid::parse), output.status.code()) {
+            (Some(tree), Some(0)) => Ok(Merged::Clean(tree)),
+            (Some(_), Some(1)) => Ok(Merged::Conflict(fields.map(str::to_owned).collect())),
+            _ => bail!(
+                Code::GitFailed
+                    .because(format!("git cannot merge {} into {}", theirs.short(), ours.short()))
+                    .detail(crate::text::plain(&output.stderr))
+                    .hint(if self.is_shallow() {
+                        "this clone is shallow; run `git fetch --unshallow`"
+                    } else {
+                        "check that the two share history with `git merge-base`"
+                    })
+            ),
+        }
+    }
+
+    /// The tree of `onto` with the change of one commit applied, as cherry-pick would make it.
+    pub fn pick(&self, commit: &Oid, onto: &Oid) -> Result<Merged> {
+        // `--merge-base` needs git 2.40; a stand-in with the same parents has the same effect.
+        let parents = self.commit(commit)?.parents;
+        let ours = self.commit_tree(&self.tree_of(onto)?, &parents, "pick", Authorship::Scratch)?;
+        self.merge_trees(&ours, commit)
+    }
+
+    pub fn commit_tree(
+        &self,
+        tree: &Oid,
+        parents: &[Oid],
+        message: &str,
+        by: Authorship<'_>,
+    ) -> Result<Oid> {
+        let mut git = self.git().args(["commit-tree", tree.as_str()]);
+        for parent in parents {
+            git = git.args(["-p", parent.as_str()]);
+        }
+        git = match by {
+            Authorship::Scratch => ["AUTHOR", "COMMITTER"].iter().fold(git, |git, role| {
+                git.env(&format!("GIT_{role}_NAME"), "git-ralph")
+                    .env(&format!("GIT_{role}_EMAIL"), "git-ralph@localhost")
+            }),
+            Authorship::User => self.signed(git),
+            Authorship::CopyOf(original) => {
+                let author = self
+                    .git()
+                    .args([
+                        "log",
+                        "-1",
+                        "--no-show-signature",
+                        "--date=raw",
+                        "--format=%an%n%ae%n%ad",
+                    ])
+                    .args([original.as_str(), "--"])
+                    .text()?;
+                let names = ["GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_AUTHOR_DATE"];
+                names
+                    .iter()
+                    .zip(author.lines())
+                    .fold(self.signed(git), |git, (name, value)| git.env(name, value))
+            }
+        };
+        git.input(message).oid()
+    }
+
+    /// `commit-tree` ignores `commit.gpgSign`.
+    fn signed(&self, git: Git) -> Git {
+        if self.config.flag("commit.gpgsign") == Some(true) { git.arg("-S") } else { git }
+    }
+
+    /// The tree of the index that the calling git command is using.
+    pub fn staged_tree(&self) -> Result<Oid> {
+        let mut git = self.git();
+        if let Some(index) = std::env::var_os("GIT_INDEX_FILE") {
+            git = git.env("GIT_INDEX_FILE", std::path::absolute(index)?);
+        }
+        git.arg("write-tree").oid()
+    }
+}

@@ -1,0 +1,117 @@
+//! Reading and writing single objects.
+
+use gix::objs::{CommitRef, Kind, TreeRefIter};
+
+use super::{Oid, Repo};
+use crate::error::{Code, Result};
+
+pub struct Commit {
+    pub tree: Oid,
+    pub parents: Vec<Oid>,
+    /// The committer's time, in seconds.
+    pub time: i64,
+    pub message: String,
+}
+
+pub struct Entry {
+    pub oid: Oid,
+    pub is_tree: bool,
+}
+
+fn unreadable(oid: &Oid) -> anyhow::Error {
+    Code::GitFailed.because(format!("object {oid} is damaged")).hint("run `git fsck`").into()
+}
+
+impl Repo {
+    fn hash_kind(&self) -> gix::hash::Kind {
+        match self.config.get("extensions.objectformat") {
+            Some("sha256") => gix::hash::Kind::Sha256,
+            _ => gix::hash::Kind::Sha1,
+        }
+    }
+
+    fn stored(&self, oid: &Oid, kind: Kind) -> Option<Vec<u8>> {
+        self.with_gix(|gix| {
+            let object = gix.find_object(gix::ObjectId::from_hex(oid.0.as_bytes()).ok()?).ok()?;
+            (object.kind == kind).then(|| object.detach().data)
+        })
+    }
+
+    /// git is the fallback because only it fetches what a partial clone lacks.
+    fn object(&self, oid: &Oid, kind: Kind) -> Result<Vec<u8>> {
+        match self.stored(oid, kind) {
+            Some(data) => Ok(data),
+            None => self.git().args(["cat-file", &kind.to_string(), oid.as_str()]).bytes(),
+        }
+    }
+
+    pub fn has_commit(&self, oid: &Oid) -> bool {
+        self.object(oid, Kind::Commit).is_ok()
+    }
+
+    pub fn blob(&self, oid: &Oid) -> Result<Vec<u8>> {
+        self.object(oid, Kind::Blob)
+    }
+
+    pub fn commit(&self, oid: &Oid) -> Result<Commit> {
+        let data = self.object(oid, Kind::Commit)?;
+        let commit = CommitRef::from_bytes(&data, self.hash_kind()).map_err(|_| unreadable(oid))?;
+        Ok(Commit {
+            tree: Oid(commit.tree.to_string()),
+            parents: commit.parents.iter().map(|parent| Oid(parent.to_string())).collect(),
+            time: commit.time().map_or(0, |time| time.seconds),
+            message: commit.message.to_string(),
+        })
+    }
+
+    pub fn tree_of(&self, commit: &Oid) -> Result<Oid> {
+        Ok(self.commit(commit)?.tree)
+    }
+
+    /// The object at a slash-separated path.
+    pub fn lookup(&self, tree: &Oid, path: &str) -> Result<Option<Entry>> {
+        let (name, rest) = path.split_once('/').unwrap_or((path, ""));
+        let data = self.object(tree, Kind::Tree)?;
+        for entry in TreeRefIter::from_bytes(&data, self.hash_kind()) {
+            let entry = entry.map_err(|_| unreadable(tree))?;
+            if entry.filename == name {
+                let (oid, is_tree) = (Oid(entry.oid.to_string()), entry.mode.is_tree());
+                return match (rest, is_tree) {
+                    ("", _) => Ok(Some(Entry { oid, is_tree })),
+                    (_, true) => self.lookup(&oid, rest),
+                    (_, false) => Ok(None),
+                };
+            }
+        }
+        Ok(None)
+    }
+
+    /// The content of a file as committed.
+    pub fn file_at(&self, commit: &Oid, path: &str) -> Result<Option<Vec<u8>>> {
+        match self.lookup(&self.tree_of(commit)?, path)? {
+            Some(entry) if !entry.is_tree => self.blob(&entry.oid).map(Some),
+            _ => Ok(None),
+        }
+    }
+
+    /// Every file of a tree as (path, mode and id).
+    pub fn files(&self, tree: &Oid) -> Result<Vec<(String, String)>> {
+        let lines =
+            self.git().args(["ls-tree", "-r", "-z", "--full-tree", tree.as_str()]).fields()?;
+        let split = |line: &String| {
+            line.split_once('\t').map(|(id, path)| (path.to_owned(), id.to_owned()))
+        };
+        Ok(lines.iter().filter_map(split).collect())
+    }
+
+    /// The id that a blob with this content has, stored or not.
+    pub fn blob_id(&self, content: &[u8]) -> Result<Oid> {
+        let id = gix::objs::compute_hash(self.hash_kind(), Kind::Blob, content)
+            .map_err(|error| Code::GitFailed.because(format!("cannot hash a blob: {error}")))?;
+        Ok(Oid(id.to_string()))
+    }
+
+    pub fn write_blob(&self, content: &[u8]) -> Result<Oid> {
+        self.git().args(["hash-object", "-w", "--no-filters", "--stdin"]).input(content).oid()
+    }
+}

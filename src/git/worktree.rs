@@ -1,0 +1,260 @@
+//! The user's worktrees: finding them, and moving their files without losing edits.
+
+use std::collections::HashSet;
+use std::fs::{self, File};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use super::{Git, Oid, Repo};
+use crate::error::Result;
+
+#[derive(Clone, Debug, Default)]
+pub struct Worktree {
+    pub path: PathBuf,
+    /// `None` when detached, as in mid-rebase.
+    pub branch: Option<String>,
+    pub is_main: bool,
+}
+
+impl Worktree {
+    pub fn at(path: &Path) -> Self {
+        Self { path: path.to_owned(), ..Self::default() }
+    }
+
+    pub fn head(&self) -> Option<Oid> {
+        Git::at(&self.path).args(["rev-parse", "--verify", "HEAD"]).oid().ok()
+    }
+
+    /// Changed, staged and untracked paths, whatever the user's `status` settings hide.
+    pub fn edits(&self) -> Result<Vec<String>> {
+        self.status(&["--untracked-files=normal", "--ignore-submodules=none"], &[])
+    }
+
+    /// Those of `paths` that an update would overwrite, ignored files included.
+    pub fn edits_among(&self, paths: &[String]) -> Result<Vec<String>> {
+        let mut found = Vec::new();
+        // Chunked to stay under the limit on arguments.
+        for chunk in paths.chunks(500) {
+            found.extend(self.status(
+                &["--untracked-files=all", "--ignored", "--ignore-submodules=all"],
+                chunk,
+            )?);
+        }
+        // A pathspec also matches all that lies in a folder of that name.
+        let wanted: HashSet<&String> = paths.iter().collect();
+        found.retain(|path| wanted.contains(path));
+        Ok(found)
+    }
+
+    fn status(&self, options: &[&str], paths: &[String]) -> Result<Vec<String>> {
+        let git = Git::at(&self.path).env("GIT_LITERAL_PATHSPECS", "1");
+        let entries = git
+            .args(["status", "--porcelain", "-z", "--no-renames"])
+            .args(options)
+            .arg("--")
+            .args(paths)
+            .fields()?;
+        Ok(entries.iter().filter_map(|entry| entry.get(3..)).map(str::to_owned).collect())
+    }
+
+    /// Ignored files that match these pathspecs.
+    pub fn ignored(&self, pathspecs: &[String]) -> Result<Vec<PathBuf>> {
+        Git::at(&self.path)
+            .args(["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--"])
+            .args(pathspecs)
+            .paths()
+    }
+
+    pub fn tracks(&self, path: &Path) -> Result<bool> {
+        let git = Git::at(&self.path).env("GIT_LITERAL_PATHSPECS", "1");
+        Ok(!git.args(["ls-files", "-z", "--"]).arg(path).bytes()?.is_empty())
+    }
+
+    /// The folder in which git looks for hooks here.
+    pub fn hooks_dir(&self) -> Result<PathBuf> {
+        Git::as_user(&self.path)
+            .args(["rev-parse", "--path-format=absolute", "--git-path", "hooks"])
+            .path()
+    }
+
+    /// Moves the checked-out branch and its files forward, and returns what git and the user's
+    /// hooks printed.
+    pub fn fast_forward(
+        &self,
+        branch: &str,
+        commit: &Oid,
+        action: &str,
+        lock: &File,
+    ) -> Result<Vec<u8>> {
+        let output = Git::as_user(&self.path)
+            .env("GIT_REFLOG_ACTION", action)
+            // The user's defaults could turn this into a squash or a new, unverified commit.
+            .config(&format!("branch.{branch}.mergeOptions="))
+            .args([
+                "merge",
+                "-q",
+                "--ff-only",
+                "--no-autostash",
+                "--no-overwrite-ignore",
+                "--no-stat",
+            ])
+            .arg(commit.as_str())
+            .holding(lock)?
+            .accepting(&[0])?;
+        Ok(output.stderr)
+    }
+
+    /// Undoes a checkout of `new` that git made before it failed to move the branch, keeping
+    /// local edits. Returns whether there was one.
+    pub fn undo_checkout(&self, new: &Oid, head: &Oid) -> Result<bool> {
+        let git = || Git::at(&self.path);
+        let names = ["-z", "--name-only", "--no-renames"];
+        let changed: HashSet<PathBuf> = git()
+            .args(["diff-tree", "-r"])
+            .args(names)
+            .args([head.as_str(), new.as_str()])
+            .paths()?
+            .into_iter()
+            .collect();
+        let unlike_new = git()
+            .args(["diff-index", "--cached"])
+            .args(names)
+            .args([new.as_str(), "--"])
+            .paths()?;
+        if changed.is_empty() || unlike_new.iter().any(|path| changed.contains(path)) {
+            return Ok(false);
+        }
+        git().args(["update-index", "-q", "--refresh"]).output()?;
+        let back =
+            |files: &str| git().args(["read-tree", "-m", files, new.as_str(), head.as_str()]).run();
+        // After a mixed reset only the index had moved.
+        back("-u").or_else(|_| back("-i"))?;
+        Ok(true)
+    }
+}
+
+impl Repo {
+    /// The worktrees whose folders exist; a bare repository is not one.
+    pub fn worktrees(&self) -> Result<Vec<Worktree>> {
+        let mut found: Vec<Worktree> = Vec::new();
+        let mut is_main = true;
+        for field in self.git().args(["worktree", "list", "--porcelain", "-z"]).paths()? {
+            let field = field.as_os_str().as_bytes();
+            if let Some(path) = field.strip_prefix(b"worktree ") {
+                // git lists a submodule or a separate git directory in place of its checkout.
+                let path =
+                    if is_main { self.root() } else { std::ffi::OsStr::from_bytes(path).into() };
+                found.push(Worktree { path, branch: None, is_main });
+                is_main = false;
+            } else if field == b"bare" {
+                found.pop();
+            } else if let (Some(name), Some(last)) =
+                (field.strip_prefix(b"branch refs/heads/"), found.last_mut())
+            {
+                last.branch = Some(String::from_utf8_lossy(name).into_owned());
+            }
+        }
+        found.retain(|worktree| worktree.path.is_dir());
+        Ok(found)
+    }
+
+    pub fn worktree_of(&self, branch: &str) -> Result<Option<Worktree>> {
+        Ok(self
+            .worktrees()?
+            .into_iter()
+            .find(|worktree| worktree.branch.as_deref() == Some(branch)))
+    }
+
+    /// The private git directories of all worktrees.
+    pub(super) fn git_dirs(&self) -> Vec<PathBuf> {
+        let linked =
+            fs::read_dir(self.common_dir.join("worktrees")).into_iter().flatten().flatten();
+        std::iter::once(self.common_dir.clone()).chain(linked.map(|entry| entry.path())).collect()
+    }
+
+    /// Whether some worktree is rebasing or bisecting this branch, which git lists as detached.
+    pub fn is_being_rewritten(&self, branch: &str) -> bool {
+        let files = ["rebase-merge/head-name", "rebase-apply/head-name", "BISECT_START"];
+        self.git_dirs().iter().flat_map(|dir| files.map(|file| dir.join(file))).any(|file| {
+            fs::read_to_string(file)
+                .is_ok_and(|name| name.trim_end().trim_start_matches("refs/heads/") == branch)
+        })
+    }
+
+    /// Removes the lock files of a git that died while moving `branch` to `commit`. The id in
+    /// the lock proves that it was that update's.
+    pub fn break_dead_lock(&self, branch: &str, commit: &Oid) -> Result<()> {
+        let lock = self.common_dir.join(format!("refs/heads/{branch}.lock"));
+        if !fs::read_to_string(&lock).is_ok_and(|content| content.trim_end() == commit.as_str()) {
+            return Ok(());
+        }
+        for dir in self.git_dirs() {
+            let head = fs::read_to_string(dir.join("HEAD")).unwrap_or_default();
+            if head.trim_end() == format!("ref: refs/heads/{branch}") {
+                fs::remove_file(dir.join("HEAD.lock")).ok();
+            }
+        }
+        Ok(fs::remove_file(lock)?)
+    }
+
+    /// Moves a branch that no worktree has checked out, as the user's own command would.
+    pub fn move_branch(
+        &self,
+        branch: &str,
+        new: &Oid,
+        old: &Oid,
+        action: &str,
+        lock: &File,
+    ) -> Result<()> {
+        Git::as_user(&self.common_dir)
+            .env("GIT_DIR", &self.common_dir)
+            .args([
+                "update-ref",
+                "-m",
+                action,
+                &format!("refs/heads/{branch}"),
+                new.as_str(),
+                old.as_str(),
+            ])
+            .holding(lock)?
+            .run()
+    }
+
+    /// Checks a branch out for the user, with their post-checkout hook.
+    pub fn add_worktree(&self, path: &Path, branch: &str) -> Result<()> {
+        let here = self.work_dir.as_ref().unwrap_or(&self.git_dir);
+        // `--force` only takes over a registration whose folder is gone.
+        Git::as_user(here)
+            .args(["worktree", "add", "-q", "--force", "--"])
+            .arg(path)
+            .arg(branch)
+            .run()
+    }
+
+    /// git refuses if the worktree is locked or has edits.
+    pub fn remove_worktree(&self, path: &Path) -> Result<()> {
+        Git::bare(&self.common_dir).args(["worktree", "remove", "--"]).arg(path).run()
+    }
+
+    /// Lists a path of a worktree in `info/exclude`.
+    pub fn exclude(&self, relative: &Path) -> Result<()> {
+        let mut pattern = String::from("/");
+        for c in relative.to_string_lossy().chars() {
+            if matches!(c, '*' | '?' | '[' | '\\' | ' ') {
+                pattern.push('\\');
+            }
+            pattern.push(c);
+        }
+        let file = self.common_dir.join("info/exclude");
+        let mut content = fs::read(&file).unwrap_or_default();
+        if content.split(|byte| *byte == b'\n').any(|line| line == pattern.as_bytes()) {
+            return Ok(());
+        }
+        if content.last().is_some_and(|byte| *byte != b'\n') {
+            content.push(b'\n');
+        }
+        content.extend(pattern.bytes().chain([b'\n']));
+        fs::create_dir_all(self.common_dir.join("info"))?;
+        Ok(fs::write(file, content)?)
+    }
+}

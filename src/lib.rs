@@ -1,0 +1,20 @@
+//! A merge gate: a bead lands only if the exact tree that lands passed its criteria.
+//!
+//! The supported interface is the `git ralph` command line; this library is its implementation.
+
+mod cli;
+mod error;
+mod event;
+mod gate;
+mod git;
+mod render;
+mod run;
+mod spec;
+mod store;
+mod text;
+
+/// Runs `git ralph` with the arguments of this process.
+#[must_use]
+pub fn main() -> std::process::ExitCode {
+    cli::main()
+}

@@ -1,0 +1,69 @@
+//! The history, and one past run in full.
+
+use super::{BAD, CAUTION, GOOD, STRONG, indented, paint, single_line, verdict};
+use crate::gate::log::PastRun;
+use crate::store::{Entry, Happening};
+
+pub fn entries(entries: &[Entry]) -> String {
+    if entries.is_empty() {
+        return "Nothing is recorded yet.\n".into();
+    }
+    entries.iter().map(entry).collect()
+}
+
+fn entry(entry: &Entry) -> String {
+    let (style, word, rest) = match &entry.happening {
+        Happening::Verdict { run, passed: true, cached, .. } => {
+            (GOOD, "PASSED", format!("run {run}{}", if *cached { ", cached" } else { "" }))
+        }
+        Happening::Verdict { run, failed, .. } => {
+            (BAD, "FAILED", format!("run {run}: {}", crate::text::some_of(failed)))
+        }
+        Happening::Error { run, code, .. } => (BAD, "ERROR", format!("run {run}: {code}")),
+        Happening::Landing { target, commit, spec_changed, .. } => {
+            let changed = if spec_changed.is_empty() {
+                String::new()
+            } else {
+                format!(", SPEC_CHANGED: {}", spec_changed.join(", "))
+            };
+            (GOOD, "LANDED", format!("on {target} at {}{changed}", commit.short()))
+        }
+        Happening::Approval { criterion, tip, by } => (
+            STRONG,
+            "APPROVED",
+            format!(
+                "{criterion} at {}{}",
+                tip.short(),
+                by.as_ref().map(|name| format!(" by {name}")).unwrap_or_default()
+            ),
+        ),
+        Happening::Skip { reason, target, commit } => {
+            (CAUTION, "SKIPPED", format!("the gate of {target} at {}: {reason}", commit.short()))
+        }
+    };
+    let time = entry.time.to_zoned_datetime(jiff::tz::TimeZone::system());
+    let beads =
+        if entry.beads.is_empty() { "-".to_owned() } else { crate::text::some_of(&entry.beads) };
+    format!(
+        "{}  {}  {beads}  {}\n",
+        time.strftime("%Y-%m-%d %H:%M"),
+        paint(style, format!("{word:8}")),
+        single_line(&rest)
+    )
+}
+
+pub fn run(past: &PastRun) -> String {
+    let mut text = format!("Run {}\n", past.run);
+    for output in &past.outputs {
+        let body = output.text.as_deref().unwrap_or("(removed by `git ralph clean`)");
+        text += &format!(
+            "\n{}\n{}",
+            paint(STRONG, format!("Output of {}:", output.name)),
+            indented(body, 4)
+        );
+    }
+    match &past.verdict {
+        Some(found) => text + &verdict::closing(found),
+        None => text + "\nThis run reached no verdict, or `git ralph clean` has removed it.\n",
+    }
+}

@@ -1,0 +1,71 @@
+//! What `install`, `doctor`, `clean` and `demo` have to say.
+
+use super::{BAD, CAUTION, GOOD, STRONG, paint, single_line};
+use crate::gate::clean::CleanReport;
+use crate::gate::demo::Line;
+use crate::gate::install::doctor::{Finding, Level};
+use crate::gate::install::{Action, Change};
+use crate::text::count;
+
+pub fn changes(changes: &[Change]) -> String {
+    let change = |Change { hook, action, path, lines }: &Change| match action {
+        Action::Installed => format!("Installed {path}\n"),
+        Action::Chained => format!("Installed {path}; the hook that was there runs first\n"),
+        Action::Integrated => format!("{path} calls {hook} already\n"),
+        Action::Removed => format!("Removed {path}\n"),
+        Action::Restored => format!("Restored the earlier {path}\n"),
+        // Not indented: a here-document's end must stand at the margin.
+        Action::NeedsLines => format!(
+            "\n{}\n\n{}\n",
+            paint(CAUTION, format!("Add these lines to {path}, ahead of its other commands:")),
+            lines.as_deref().unwrap_or_default()
+        ),
+    };
+    let (manual, done): (Vec<&Change>, Vec<&Change>) =
+        changes.iter().partition(|change| change.action == Action::NeedsLines);
+    done.into_iter().chain(manual).map(change).collect()
+}
+
+pub fn finding(finding: &Finding) -> String {
+    let (style, word) = match finding.level {
+        Level::Ok => (GOOD, "ok     "),
+        Level::Warning => (CAUTION, "warning"),
+        Level::Problem => (BAD, "problem"),
+    };
+    let remedy = finding
+        .remedy
+        .as_deref()
+        .map(|remedy| format!("         {}\n", single_line(remedy)))
+        .unwrap_or_default();
+    format!("{}  {}\n{remedy}", paint(style, word), single_line(&finding.message))
+}
+
+pub fn diagnosis(findings: &[Finding], gate_on: bool) -> String {
+    let problems = findings.iter().filter(|finding| finding.level == Level::Problem).count();
+    let verdict = match (gate_on, problems) {
+        (true, 0) => paint(GOOD, "The gate is on."),
+        (true, _) => paint(BAD, format!("The gate is on, with {}.", count(problems, "problem"))),
+        (false, _) => paint(BAD, "The gate is off."),
+    };
+    format!("{}\n{verdict}\n", findings.iter().map(finding).collect::<String>())
+}
+
+pub fn cleaned(report: &CleanReport) -> String {
+    let removed = format!(
+        "Removed {}, the logs of {} and {}.\n",
+        count(report.worktrees.len(), "gate worktree"),
+        count(report.runs, "run"),
+        count(report.cache_entries, "cached result"),
+    );
+    report.kept.iter().fold(removed, |text, kept| {
+        text + &format!("Kept {}: {}.\n", single_line(&kept.path), kept.reason)
+    })
+}
+
+pub fn demo(line: &Line<'_>) -> String {
+    match line {
+        Line::Heading(text) => format!("\n{}\n", paint(CAUTION, format!("# {text}"))),
+        Line::Command(command) => format!("{}\n", paint(STRONG, format!("$ {command}"))),
+        Line::Output(output) => (*output).to_owned(),
+    }
+}

@@ -1,0 +1,64 @@
+//! Specs in brief, and what `sync` did with them.
+
+use super::{CAUTION, STRONG, indented, paint};
+use crate::gate::sync::{Incoming, SyncReport};
+use crate::spec::Criterion;
+use crate::text::{quote, some_of};
+
+pub fn count(criteria: &[Criterion]) -> String {
+    format!("{} {}", criteria.len(), if criteria.len() == 1 { "criterion" } else { "criteria" })
+}
+
+pub fn criteria(criteria: &[Criterion]) -> String {
+    let describe = |criterion: &Criterion| {
+        let what = match (&criterion.command, &criterion.check) {
+            (Some(command), _) => command.clone(),
+            (None, check) => {
+                format!("a person signs off: {}", check.as_deref().unwrap_or(&criterion.name))
+            }
+        };
+        format!("  {} ({}): {}\n", criterion.name, criterion.severity, indented(&what, 4).trim())
+    };
+    criteria.iter().map(describe).collect()
+}
+
+/// The whole text, with every control character made visible: this is what the user consents to.
+pub fn incoming(change: &Incoming) -> String {
+    let Some(text) = &change.text else {
+        return format!("{}\n", paint(STRONG, format!("Removed spec of {}", change.bead)));
+    };
+    let hidden = |c: char| {
+        (c.is_control() && c != '\n' && c != '\t')
+            || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    };
+    let visible: String = text
+        .chars()
+        .map(|c| if hidden(c) { c.escape_unicode().to_string() } else { c.to_string() })
+        .collect();
+    let title =
+        format!("{} spec of {}:", if change.is_new { "New" } else { "Changed" }, change.bead);
+    format!("{}\n{}", paint(STRONG, title), indented(&visible, 4))
+}
+
+pub fn synced(report: &SyncReport) -> String {
+    let mut text = String::new();
+    for (verb, beads) in [("Adopted from", &report.adopted), ("Published to", &report.published)] {
+        if !beads.is_empty() {
+            text += &format!("{verb} {}: {}\n", report.remote, some_of(beads));
+        }
+    }
+    for clash in &report.clashes {
+        let (bead, remote) = (quote(&clash.bead), quote(&report.remote));
+        text += &format!(
+            "{} {} changed here and on {}; each side keeps its own. Theirs:\n",
+            paint(CAUTION, "CLASH:"),
+            clash.bead,
+            report.remote
+        );
+        text += &incoming(clash);
+        text += &format!(
+            "Settle it with `git ralph sync {remote} --ours {bead}` or `git ralph sync {remote} --theirs {bead}`.\n"
+        );
+    }
+    if text.is_empty() { format!("The specs agree with {}.\n", report.remote) } else { text }
+}

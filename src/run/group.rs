@@ -1,0 +1,75 @@
+//! A child in a session of its own, which cannot outlive us.
+
+use std::fs::File;
+use std::io::Write;
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::time::{Duration, Instant};
+
+use process_wrap::std::{ChildWrapper, CommandWrap, ProcessSession};
+use rustix::process::{Pid, Signal, kill_process_group, test_kill_process_group};
+
+use crate::error::{Context, Result};
+
+/// Between TERM and KILL.
+const GRACE: Duration = Duration::from_secs(1);
+
+/// Learns the group, then waits on a pipe that closes only if we die without cleaning up.
+const WATCHDOG: &str = r#"read -r group || exit; read -r _; kill -s KILL -- "-$group""#;
+
+pub struct Group {
+    leader: Box<dyn ChildWrapper>,
+    id: Pid,
+    watchdog: Child,
+    gone: bool,
+}
+
+impl Group {
+    pub fn spawn(command: Command, lock: Option<&File>) -> Result<Self> {
+        let mut watchdog = Command::new("/bin/sh")
+            .args(["-c", WATCHDOG])
+            .current_dir("/")
+            .stdin(Stdio::piped())
+            .stdout(lock.map(File::try_clone).transpose()?.map_or_else(Stdio::null, Stdio::from))
+            .stderr(Stdio::null())
+            .process_group(0)
+            .spawn()?;
+        let leader = CommandWrap::from(command).wrap(ProcessSession).spawn().inspect_err(|_| {
+            watchdog.wait().ok();
+        })?;
+        let id = Pid::from_raw(leader.id().try_into()?).context("a child has no process id")?;
+        let mut group = Self { leader, id, watchdog, gone: false };
+        if let Some(pipe) = &mut group.watchdog.stdin {
+            pipe.write_all(format!("{}\n", id.as_raw_nonzero()).as_bytes())?;
+        }
+        Ok(group)
+    }
+
+    pub fn leader_status(&mut self) -> Result<Option<ExitStatus>> {
+        // The wrapper's own `try_wait` waits for the whole group.
+        Ok(self.leader.inner_mut().try_wait()?)
+    }
+
+    /// Asks whatever is left to end, and calls `wait` until it has or the grace is over.
+    pub fn end(mut self, mut wait: impl FnMut() -> Result<()>) -> Result<()> {
+        self.gone = kill_process_group(self.id, Signal::TERM).is_err();
+        let asked = Instant::now();
+        while !self.gone && asked.elapsed() < GRACE {
+            wait()?;
+            self.leader_status()?;
+            self.gone = test_kill_process_group(self.id).is_err();
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Group {
+    fn drop(&mut self) {
+        if !self.gone {
+            kill_process_group(self.id, Signal::KILL).ok();
+        }
+        self.leader.inner_mut().wait().ok();
+        self.watchdog.kill().ok();
+        self.watchdog.wait().ok();
+    }
+}

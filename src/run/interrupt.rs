@@ -1,0 +1,52 @@
+//! Ctrl-C and its kin: noticed at once, acted on at the next safe point.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, LazyLock, OnceLock};
+use std::time::{Duration, Instant};
+
+use anyhow::bail;
+use rustix::process::{Pid, getppid, test_kill_process};
+use signal_hook::consts::{SIGINT, SIGTERM};
+
+use crate::error::{Code, Result};
+
+static INTERRUPTED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
+static PARENT: OnceLock<Option<Pid>> = OnceLock::new();
+
+pub fn catch_signals() -> Result<()> {
+    for signal in [SIGINT, SIGTERM] {
+        signal_hook::flag::register(signal, Arc::clone(&INTERRUPTED))?;
+    }
+    Ok(())
+}
+
+/// Treats the death of our parent as an interrupt: git passes no signal on to its hooks.
+pub fn end_with_parent() {
+    PARENT.get_or_init(getppid);
+}
+
+pub fn check_interrupt() -> Result<()> {
+    if INTERRUPTED.load(Ordering::Relaxed)
+        || PARENT.get().is_some_and(|parent| *parent != getppid())
+    {
+        bail!(Code::Interrupted.because("interrupted"));
+    }
+    Ok(())
+}
+
+/// Sleeps, unless interrupted.
+pub fn sleep(duration: Duration) -> Result<()> {
+    let started = Instant::now();
+    while let Some(left) = duration.checked_sub(started.elapsed()) {
+        check_interrupt()?;
+        std::thread::sleep(left.min(super::TICK));
+    }
+    Ok(())
+}
+
+pub fn is_alive(pid: u32) -> bool {
+    i32::try_from(pid)
+        .ok()
+        .and_then(Pid::from_raw)
+        .is_some_and(|pid| test_kill_process(pid).is_ok())
+}

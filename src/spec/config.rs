@@ -1,0 +1,177 @@
+//! `.ralph.toml`: what a repository asks of every bead.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use toml::Spanned;
+use toml::de::DeValue;
+
+use super::criterion::{self, Criterion, DURATION, millis};
+use super::fields::Fields;
+use super::node::{Fault, Node, Place};
+use super::{Globs, Problem, parse_duration};
+use crate::text;
+
+pub const CONFIG_FILE: &str = ".ralph.toml";
+
+pub(super) const KEYS: &[&str] = &[
+    "protected",
+    "require_spec",
+    "push",
+    "setup",
+    "setup_inputs",
+    "setup_timeout",
+    "keep",
+    "copy",
+    "protect",
+    "may_modify",
+    "criteria",
+    "beads",
+];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum PushPolicy {
+    All,
+    /// Red bead branches may be pushed as work in progress.
+    Protected,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Config {
+    pub protected: Vec<String>,
+    pub require_spec: Vec<String>,
+    pub push: PushPolicy,
+    pub setup: Option<String>,
+    pub setup_inputs: Option<Vec<String>>,
+    pub setup_timeout_ms: u64,
+    pub keep: Vec<String>,
+    pub copy: Vec<String>,
+    pub protect: Vec<String>,
+    pub may_modify: Vec<String>,
+    pub criteria: Vec<Criterion>,
+    pub comment_on_refusal: bool,
+    pub close_on_landing: bool,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            protected: Vec::new(),
+            require_spec: ["ralph/*", "beads-*", "bd-*"].map(String::from).into(),
+            push: PushPolicy::All,
+            setup: None,
+            setup_inputs: None,
+            setup_timeout_ms: millis(Duration::from_mins(30)),
+            keep: ["target/", "node_modules/", ".venv/"].map(String::from).into(),
+            copy: Vec::new(),
+            protect: Vec::new(),
+            may_modify: Vec::new(),
+            criteria: Vec::new(),
+            comment_on_refusal: false,
+            close_on_landing: false,
+        }
+    }
+}
+
+impl Config {
+    /// Every unknown key is an error: a setting that is silently ignored can open the gate.
+    pub fn parse(bytes: &[u8]) -> Result<Self, Problem> {
+        let source = super::decode(bytes)?;
+        let table = toml::de::DeTable::parse(&source).map_err(|error| {
+            let line = error.span().map_or(1, |span| text::line_of(&source, span.start));
+            Problem::at(
+                line,
+                format!("this is not valid TOML ({})", text::one_line(error.message())),
+            )
+        })?;
+        let root = Spanned::new(table.span(), DeValue::Table(table.into_inner()));
+        let mut unknown = Vec::new();
+        Self::read(&to_node(root.get_ref()), &mut unknown)
+            .and_then(|config| match unknown.into_iter().next() {
+                Some(fault) => Err(Fault {
+                    message: fault.message.replace(" is ignored", "; remove it"),
+                    ..fault
+                }),
+                None => Ok(config),
+            })
+            .map_err(|fault| {
+                Problem::at(text::line_of(&source, offset_of(&root, &fault.place.0)), fault.message)
+            })
+    }
+
+    fn read(root: &Node, unknown: &mut Vec<Fault>) -> Result<Self, Fault> {
+        let fields = Fields::of(root, Place::default(), "the config")?;
+        fields.check_keys(KEYS, criterion::KEYS, unknown)?;
+        let empty = Node::Map(Vec::new());
+        let (node, place) = fields.get("beads").unwrap_or((&empty, Place::default()));
+        let beads = Fields::of(node, place, "`beads`")?;
+        beads.check_keys(&["comment_on_refusal", "close_on_landing"], KEYS, unknown)?;
+        let default = Self::default();
+        let push = fields.parsed("push", "\"all\" or \"protected\"", |word| match word {
+            "all" => Some(PushPolicy::All),
+            "protected" => Some(PushPolicy::Protected),
+            _ => None,
+        })?;
+        Ok(Self {
+            protected: fields.globs("protected")?.unwrap_or_default(),
+            require_spec: fields.globs("require_spec")?.unwrap_or(default.require_spec),
+            push: push.unwrap_or(default.push),
+            setup: fields.text("setup")?,
+            setup_inputs: fields.globs("setup_inputs")?,
+            setup_timeout_ms: fields
+                .parsed("setup_timeout", DURATION, parse_duration)?
+                .map_or(default.setup_timeout_ms, millis),
+            keep: fields.globs("keep")?.unwrap_or(default.keep),
+            copy: fields.globs("copy")?.unwrap_or_default(),
+            protect: fields.globs("protect")?.unwrap_or_default(),
+            may_modify: fields.globs("may_modify")?.unwrap_or_default(),
+            criteria: criterion::read_list(&fields, "criteria", unknown)?,
+            comment_on_refusal: beads.flag("comment_on_refusal")?.unwrap_or(false),
+            close_on_landing: beads.flag("close_on_landing")?.unwrap_or(false),
+        })
+    }
+
+    /// Whether a branch of this name is refused without a spec.
+    pub fn requires_spec(&self, branch: &str) -> bool {
+        // The beads tracker keeps its own data on these two.
+        !matches!(branch, "beads-sync" | "beads-metadata")
+            && Globs::names(&self.require_spec, branch)
+    }
+
+    /// The paths that no bead may change. The gate's own files come last, so no `!` frees them.
+    pub fn guarded_paths(&self) -> Vec<String> {
+        self.protect
+            .iter()
+            .cloned()
+            .chain([format!("/{CONFIG_FILE}"), "/.githooks".into()])
+            .collect()
+    }
+}
+
+fn to_node(value: &DeValue<'_>) -> Node {
+    match value {
+        DeValue::String(text) => Node::Text(text.to_string()),
+        DeValue::Integer(number) => Node::Literal(number.to_string()),
+        DeValue::Float(number) => Node::Literal(number.to_string()),
+        DeValue::Boolean(flag) => Node::Literal(flag.to_string()),
+        DeValue::Datetime(time) => Node::Literal(time.to_string()),
+        DeValue::Array(items) => {
+            Node::List(items.iter().map(|item| to_node(item.get_ref())).collect())
+        }
+        DeValue::Table(table) => Node::Map(
+            table
+                .iter()
+                .map(|(key, value)| (key.get_ref().to_string(), to_node(value.get_ref())))
+                .collect(),
+        ),
+    }
+}
+
+fn offset_of(value: &Spanned<DeValue<'_>>, place: &[usize]) -> usize {
+    let child = place.first().and_then(|index| match value.get_ref() {
+        DeValue::Array(items) => items.get(*index),
+        DeValue::Table(table) => table.iter().nth(*index).map(|(_, value)| value),
+        _ => None,
+    });
+    child.map_or(value.span().start, |child| offset_of(child, &place[1..]))
+}

@@ -1,0 +1,278 @@
+//! One acceptance criterion, in a spec or in `.ralph.toml`.
+
+use std::collections::{BTreeMap, HashSet};
+use std::fmt;
+use std::path::{Component, Path};
+use std::time::Duration;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::fields::{self, Fields};
+use super::node::{Fault, Node, Place};
+use crate::text;
+
+const MAX_CRITERIA: usize = 1000;
+/// Linux passes no longer argument to a program.
+const MAX_COMMAND_BYTES: usize = 100 * 1024;
+const DEFAULT_TIMEOUT: Duration = Duration::from_mins(5);
+pub const DURATION: &str = "a time such as 300, 90s or 5m";
+
+pub const KEYS: &[&str] = &[
+    "type",
+    "name",
+    "command",
+    "check",
+    "severity",
+    "timeout",
+    "cwd",
+    "env",
+    "retries",
+    "min_tests",
+    "junit",
+    "cache",
+    "inputs",
+    "parallel",
+];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    /// A failure refuses the bead.
+    Required,
+    /// A failure is a warning.
+    Recommended,
+    /// A failure is only shown.
+    Optional,
+}
+
+impl fmt::Display for Severity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Criterion {
+    pub name: String,
+    #[serde(rename = "type")]
+    pub kind: String,
+    /// With none, a person signs the criterion off.
+    pub command: Option<String>,
+    pub check: Option<String>,
+    pub severity: Severity,
+    pub timeout_ms: u64,
+    pub cwd: Option<String>,
+    pub env: BTreeMap<String, String>,
+    pub retries: u32,
+    pub min_tests: Option<u32>,
+    pub junit: Option<String>,
+    pub cache: bool,
+    pub inputs: Vec<String>,
+    pub parallel: bool,
+}
+
+impl Criterion {
+    /// A required criterion with every default.
+    pub fn new(kind: &str, command: Option<String>) -> Self {
+        Self {
+            name: kind.to_owned(),
+            kind: kind.to_owned(),
+            command,
+            check: None,
+            severity: Severity::Required,
+            timeout_ms: millis(DEFAULT_TIMEOUT),
+            cwd: None,
+            env: BTreeMap::new(),
+            retries: 0,
+            min_tests: None,
+            junit: None,
+            cache: true,
+            inputs: Vec::new(),
+            parallel: false,
+        }
+    }
+
+    /// Whether later criteria may rely on what this one leaves behind.
+    pub fn prepares(&self) -> bool {
+        matches!(self.kind.as_str(), "build" | "script")
+    }
+
+    /// Whether the command or its environment refers to a variable.
+    pub fn mentions(&self, variable: &str) -> bool {
+        self.command.iter().chain(self.env.values()).any(|text| text.contains(variable))
+    }
+}
+
+pub(super) fn millis(duration: Duration) -> u64 {
+    duration.as_millis().try_into().unwrap_or(u64::MAX)
+}
+
+/// Bare seconds, or a time with units such as `90s`, `5m` or `1h 30m`.
+pub fn parse_duration(text: &str) -> Option<Duration> {
+    let duration = match text.trim().parse::<f64>() {
+        Ok(seconds) => Duration::try_from_secs_f64(seconds).ok()?,
+        Err(_) => {
+            text.trim().to_lowercase().parse::<jiff::SignedDuration>().ok()?.try_into().ok()?
+        }
+    };
+    (duration >= Duration::from_millis(1)).then_some(duration)
+}
+
+/// The criteria under `key`, each with a name of its own.
+pub(super) fn read_list(
+    parent: &Fields<'_>,
+    key: &str,
+    warnings: &mut Vec<Fault>,
+) -> Result<Vec<Criterion>, Fault> {
+    let (items, place) = match parent.get(key) {
+        None | Some((Node::Null, _)) => return Ok(Vec::new()),
+        Some((Node::List(items), place)) => (items, place),
+        Some((_, place)) => {
+            return Err(
+                place.fault(format!("`{key}` must be a list, with one item for each criterion"))
+            );
+        }
+    };
+    if items.len() > MAX_CRITERIA {
+        return Err(place.fault(format!(
+            "{} criteria are more than the limit of 1,000; group them in scripts",
+            items.len()
+        )));
+    }
+    let (mut criteria, mut taken) = (Vec::new(), HashSet::new());
+    for (index, item) in items.iter().enumerate() {
+        let (criterion, named) = read(item, place.child(index), warnings)?;
+        if named && !taken.insert(criterion.name.clone()) {
+            return Err(place
+                .child(index)
+                .fault(format!("two criteria are named `{}`; rename one", criterion.name)));
+        }
+        criteria.push((criterion, named));
+    }
+    for (criterion, _) in criteria.iter_mut().filter(|(_, named)| !named) {
+        let mut number = 1;
+        while !taken.insert(criterion.name.clone()) {
+            number += 1;
+            criterion.name = format!("{}-{number}", criterion.kind);
+        }
+    }
+    Ok(criteria.into_iter().map(|(criterion, _)| criterion).collect())
+}
+
+/// The criterion, and whether the user named it.
+fn read(node: &Node, place: Place, warnings: &mut Vec<Fault>) -> Result<(Criterion, bool), Fault> {
+    if !matches!(node, Node::Map(_)) {
+        let check = fields::scalar(node, &place, "a criterion")?;
+        if check.trim().is_empty() {
+            return Err(place.fault("this criterion is empty; give it a `command`, or remove it"));
+        }
+        return Ok((Criterion { check: Some(check), ..Criterion::new("manual", None) }, false));
+    }
+    let fields = Fields::of(node, place, "a criterion")?;
+    // In TOML, a setting written below `[[criteria]]` becomes part of the criterion.
+    fields.check_keys(KEYS, &[super::SPEC_KEYS, super::config::KEYS].concat(), warnings)?;
+    let (command, check) = (read_command(&fields)?, fields.text("check")?);
+    let label =
+        |key: &str| Ok(fields.text(key)?.map(|label| text::cut(&text::one_line(&label), 100)));
+    let kind = label("type")?.map_or_else(
+        || if command.is_some() { "check" } else { "manual" }.to_owned(),
+        |kind| kind.to_lowercase(),
+    );
+    if command.is_none()
+        && check.is_none()
+        && ["test", "lint", "build", "typecheck", "script"].contains(&kind.as_str())
+    {
+        return Err(fields.place.fault(format!(
+            "this `{kind}` criterion has no `command`; add one, or a `check` for a person"
+        )));
+    }
+    let name = label("name")?;
+    let named = name.is_some();
+    let criterion = Criterion {
+        name: name.unwrap_or_else(|| kind.clone()),
+        kind,
+        command,
+        check,
+        severity: read_severity(&fields)?,
+        timeout_ms: millis(
+            fields.parsed("timeout", DURATION, parse_duration)?.unwrap_or(DEFAULT_TIMEOUT),
+        ),
+        cwd: read_path(&fields, "cwd")?,
+        env: read_env(&fields)?,
+        retries: fields.number("retries", 0..=100)?.unwrap_or(0),
+        min_tests: fields.number("min_tests", 0..=u32::MAX)?,
+        junit: read_path(&fields, "junit")?,
+        cache: fields.flag("cache")?.unwrap_or(true),
+        inputs: fields.globs("inputs")?.unwrap_or_default(),
+        parallel: fields.flag("parallel")?.unwrap_or(false),
+    };
+    Ok((criterion, named))
+}
+
+fn read_command(fields: &Fields<'_>) -> Result<Option<String>, Fault> {
+    let Some((_, place)) = fields.get("command") else { return Ok(None) };
+    let command = fields.text("command")?.unwrap_or_default();
+    // A script of comments alone exits 0.
+    if command.lines().map(str::trim).all(|line| line.is_empty() || line.starts_with('#')) {
+        return Err(place
+            .fault("`command` is empty; write the command, or remove the key for a manual check"));
+    }
+    if command.len() > MAX_COMMAND_BYTES {
+        return Err(
+            place.fault("`command` is longer than the limit of 100 KiB; put it in a script")
+        );
+    }
+    Ok(Some(command))
+}
+
+fn read_severity(fields: &Fields<'_>) -> Result<Severity, Fault> {
+    let written = fields.text("severity")?.unwrap_or_default().to_lowercase();
+    let guess = fields::closest(&written, &["required", "recommended", "optional"]);
+    let expected = format!(
+        "required, recommended or optional{}",
+        guess.map(|word| format!("; did you mean `{word}`?")).unwrap_or_default()
+    );
+    let severity = fields.parsed("severity", &expected, |word| {
+        [Severity::Required, Severity::Recommended, Severity::Optional]
+            .into_iter()
+            .find(|severity| severity.to_string() == word)
+    })?;
+    Ok(severity.unwrap_or(Severity::Required))
+}
+
+/// A path that stays inside the tree under test.
+fn read_path(fields: &Fields<'_>, key: &str) -> Result<Option<String>, Fault> {
+    let path = fields.text(key)?;
+    let inside = |path: &String| {
+        Path::new(path)
+            .components()
+            .all(|part| matches!(part, Component::Normal(_) | Component::CurDir))
+    };
+    if path.as_ref().is_some_and(|path| !inside(path)) {
+        return Err(fields.place_of(key).fault(format!(
+            "`{key}` must be a relative path inside the repository, without `..`"
+        )));
+    }
+    Ok(path)
+}
+
+fn read_env(fields: &Fields<'_>) -> Result<BTreeMap<String, String>, Fault> {
+    let (entries, place) = match fields.get("env") {
+        None | Some((Node::Null, _)) => return Ok(BTreeMap::new()),
+        Some((Node::Map(entries), place)) => (entries, place),
+        Some((_, place)) => {
+            return Err(place.fault("`env` must map names to values, as in `CI: 1`"));
+        }
+    };
+    let read = |(index, (name, value)): (usize, &(String, Node))| {
+        let place = place.child(index);
+        if name.is_empty() || name.contains(['=', '\0', '<']) {
+            return Err(
+                place.fault(format!("`{}` cannot be the name of a variable", text::one_line(name)))
+            );
+        }
+        Ok((name.clone(), fields::scalar(value, &place, "a value in `env`")?))
+    };
+    entries.iter().enumerate().map(read).collect()
+}

@@ -1,0 +1,107 @@
+//! What we keep under `ralph/` in the common git directory.
+//!
+//! Every record carries a format version, every write is atomic, and every lock dies with its
+//! process.
+
+mod beads;
+mod history;
+mod lock;
+
+use std::fs;
+use std::io::{ErrorKind, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::bail;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+pub use beads::{Approval, FailedCriterion, Landing, LastVerdict};
+pub use history::{Entry, Happening};
+pub use lock::Lock;
+
+use crate::error::{Code, Context, Result};
+
+const FORMAT_VERSION: u32 = 1;
+
+pub struct Store {
+    root: PathBuf,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Versioned<T> {
+    format_version: u32,
+    #[serde(flatten)]
+    record: T,
+}
+
+/// A hash of any value, fit for a file name.
+pub fn digest(value: &(impl Serialize + ?Sized)) -> String {
+    // Our keys hold only strings, numbers and lists, which always serialise.
+    digest_bytes(&serde_json::to_vec(value).expect("a key serialises"))
+}
+
+pub fn digest_bytes(bytes: &[u8]) -> String {
+    Sha256::digest(bytes)[..20].iter().fold(String::new(), |hex, byte| hex + &format!("{byte:02x}"))
+}
+
+/// Replaces a file in one step, so that a reader or a crash never meets half of it. A new file
+/// gets `mode`, less the umask.
+pub fn write_atomically(path: &Path, content: &[u8], mode: u32) -> Result<()> {
+    use std::os::unix::fs::PermissionsExt;
+    let write = || -> Result<()> {
+        let dir = path.parent().context("it has no folder")?;
+        fs::create_dir_all(dir)?;
+        let mut file = tempfile::Builder::new()
+            .permissions(fs::Permissions::from_mode(mode))
+            .tempfile_in(dir)?;
+        file.write_all(content)?;
+        file.persist(path)?;
+        Ok(())
+    };
+    write().with_context(|| format!("cannot write {}", path.display()))
+}
+
+impl Store {
+    pub fn new(common_dir: &Path) -> Self {
+        Self { root: common_dir.join("ralph") }
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.root.join(name)
+    }
+
+    /// Reads a record that matters: one that exists but cannot be read is an error.
+    pub fn load<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
+        let path = self.path(name);
+        let bytes = match fs::read(&path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+            read => read.with_context(|| format!("cannot read {}", path.display()))?,
+        };
+        match serde_json::from_slice::<Versioned<T>>(&bytes) {
+            Ok(Versioned { format_version: FORMAT_VERSION, record }) => Ok(Some(record)),
+            _ => bail!(
+                Code::Io
+                    .because(format!("{} is damaged, or from a newer git-ralph", path.display()))
+                    .hint("upgrade git-ralph, or move that file away")
+            ),
+        }
+    }
+
+    /// Reads a record that can be worked out again: one that cannot be read is absent.
+    pub fn recall<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
+        self.load(name).ok().flatten()
+    }
+
+    pub fn save<T: Serialize>(&self, name: &str, record: &T) -> Result<()> {
+        let json = serde_json::to_vec(&Versioned { format_version: FORMAT_VERSION, record })?;
+        write_atomically(&self.path(name), &json, 0o666)
+    }
+
+    pub fn forget(&self, name: &str) -> Result<()> {
+        match fs::remove_file(self.path(name)) {
+            Err(error) if error.kind() != ErrorKind::NotFound => Err(error.into()),
+            _ => Ok(()),
+        }
+    }
+}

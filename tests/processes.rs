@@ -1,0 +1,112 @@
+//! Criteria as processes: no hang, no orphan, no way back into the repository.
+
+use crate::lab::{Lab, Run, eventually};
+
+/// Leaves a child whose id is in `~/pid`, and never ends.
+const HANGS: &str = "test -e ~/go && exit; sleep 600 & echo $! > ~/p; mv ~/p ~/pid; wait";
+
+#[test]
+fn stdin_is_empty_and_leftover_children_are_ended() {
+    let lab = Lab::new();
+    lab.bead(
+        "x",
+        "touch x",
+        "test -z \"$(cat)\"; (trap '' TERM; exec sleep 600) & echo $! > ~/pid",
+    );
+    lab.ok("echo input | git ralph verify x");
+    lab.expect_ended("pid");
+}
+
+#[test]
+fn a_timeout_ends_a_command_that_ignores_term() {
+    let lab = Lab::new();
+    lab.work("x", "touch x");
+    lab.criteria("x", "- command: trap '' TERM; sleep 600 & echo $! > ~/pid; wait\n  timeout: 2s");
+    lab.sh("git ralph verify x").exits(1).says("timeout after 2s");
+    lab.expect_ended("pid");
+}
+
+#[test]
+fn a_daemon_that_keeps_the_pipe_open_does_not_hold_us_up() {
+    let lab = Lab::new();
+    lab.bead("x", "touch x", "perl -e 'setpgrp; open F, \">$ENV{HOME}/pid\"; print F $$; close F; sleep 600' & until test -s ~/pid; do sleep 0.02; done");
+    // The kill succeeds only if the daemon was still alive when we had finished.
+    lab.ok("git ralph verify x; kill $(cat ~/pid)");
+}
+
+#[test]
+fn a_signal_ends_the_children_and_records_no_pass() {
+    for (command, kill, code) in [
+        ("git-ralph merge x", "kill -INT -- -", Some(130)),
+        ("git-ralph verify x", "kill -TERM ", Some(130)),
+        ("git ralph verify x", "kill -TERM ", None),
+        ("git merge ralph/x", "kill -TERM ", None),
+        ("git-ralph merge x", "kill -KILL -- -", None),
+    ] {
+        let lab = Lab::gated();
+        lab.bead("x", "touch x", HANGS);
+        let before = lab.snapshot();
+        let child = lab.spawn(&format!("exec {command}"));
+        eventually("the criterion runs", || lab.home.join("pid").exists());
+        lab.ok(&format!("{kill}{}", child.id()));
+        let run = Run::of(command, &child.wait_with_output().unwrap()).fails();
+        assert!(code.is_none_or(|code| code == run.code), "{run:?}");
+        lab.expect_ended("pid");
+        assert_eq!(lab.snapshot(), before);
+        lab.ok("touch ~/go; git ralph merge x").never_says("Cached");
+    }
+}
+
+#[test]
+fn a_criterion_that_uses_git_elsewhere_leaves_the_real_repository_alone() {
+    Lab::in_both(Lab::gated, |lab| {
+        let script = "env > ~/env; cd \"$(mktemp -d ~/scratch.XXXX)\"; git init -q; touch stray; git add .; git commit -qm stray";
+        lab.bead("x", "touch x", script);
+        lab.ok("git ralph install --hooks pre-merge-commit; git -c user.name=Someone merge --no-ff ralph/x");
+        assert_eq!(lab.out("git config core.bare; git log --all --format=%s --grep stray; git status --porcelain"), "false");
+        for name in [
+            "GIT_DIR",
+            "GIT_INDEX_FILE",
+            "GITHEAD_",
+            "GIT_AUTHOR_",
+            "GIT_REFLOG_ACTION",
+            "GIT_CONFIG_PARAMETERS",
+            "GIT_EDITOR",
+        ] {
+            assert!(!lab.trace("env").contains(name), "{name} leaked");
+        }
+    });
+}
+
+#[test]
+fn every_variable_that_git_calls_local_is_removed() {
+    let lab = Lab::new();
+    lab.bead("x", "touch x", "env > ~/env");
+    let names = lab.out("git rev-parse --local-env-vars");
+    lab.ok("export GIT_DIR=$PWD/.git GIT_WORK_TREE=$PWD GIT_COMMON_DIR=$PWD/.git GIT_OBJECT_DIRECTORY=$PWD/.git/objects GIT_CONFIG_COUNT=0
+            for name in $(git rev-parse --local-env-vars); do export $name=\"${!name}\"; done; git-ralph verify x");
+    assert!(
+        names.lines().all(|name| !lab.trace("env").contains(&format!("{name}="))),
+        "{}",
+        lab.trace("env")
+    );
+}
+
+#[test]
+fn a_huge_log_keeps_its_head_and_its_tail() {
+    let lab = Lab::new();
+    lab.bead(
+        "x",
+        "touch x",
+        "echo the-head; head -c 30000000 /dev/urandom; echo; echo the-tail; false",
+    );
+    let run = lab.sh("git ralph verify x --format json").exits(1);
+    let result = &run.json()["beads"][0]["verdict"]["criteria"][0];
+    let log = std::fs::read(result["log"].as_str().unwrap()).unwrap();
+    assert!(
+        log.starts_with(b"the-head\n")
+            && log.ends_with(b"the-tail\n")
+            && log.len() < 4 * 1024 * 1024 + 100
+    );
+    assert!(run.stdout.len() < 64 * 1024 && result["output"] == "the-tail");
+}

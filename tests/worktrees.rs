@@ -1,0 +1,167 @@
+//! The gate's worktrees: what is in them when criteria run, and what is never touched.
+
+use crate::lab::{Lab, NO_BUG, eventually};
+
+#[test]
+fn nothing_in_the_users_checkout_can_mend_a_broken_commit() {
+    for fix in [
+        "touch fix",
+        "touch fix; git add fix",
+        "touch fix; echo fix > .git/info/exclude",
+        "touch .worktrees/ralph-x/fix",
+    ] {
+        let lab = Lab::gated();
+        lab.bead("x", "touch x", "test -e fix");
+        lab.ok(fix);
+        lab.sh("git ralph merge x").exits(1);
+        lab.sh("git merge ralph/x").fails().says("VERIFICATION FAILED");
+        lab.sh("git init -q --bare ~/o; git push ~/o ralph/x").fails().says("VERIFICATION FAILED");
+    }
+}
+
+#[test]
+fn only_kept_paths_survive_from_one_run_to_the_next() {
+    let lab = Lab::new();
+    lab.commit("echo dist > .gitignore");
+    lab.bead("messy", "touch m", "mkdir -p dist/deep empty pkg/node_modules target; touch dist/deep/a pkg/b $'\\377'; chmod -R a-w dist; ln -s ~/repo link; git init -q nested");
+    lab.bead("next", "touch n", "find . -mindepth 1 | sort | xargs > ~/seen");
+    lab.ok("git ralph verify messy next");
+    assert_eq!(
+        lab.trace("seen"),
+        "./.git ./.gitignore ./base.txt ./n ./notes.txt ./pkg ./pkg/node_modules ./target\n"
+    );
+    lab.ok("git ralph verify next --fresh; test -e base.txt");
+    assert_eq!(lab.trace("seen"), "./.git ./.gitignore ./base.txt ./n ./notes.txt\n");
+}
+
+#[test]
+fn a_worktree_that_was_tampered_with_is_reset() {
+    let lab = Lab::new();
+    lab.bead(
+        "x",
+        "touch x",
+        "grep -qx base base.txt; test -e notes.txt; test -z \"$(git status --porcelain)\"",
+    );
+    lab.ok("git ralph verify x; cd .worktrees/ralph-gate-1; echo fake > base.txt; git rm -q notes.txt; git update-index --assume-unchanged base.txt");
+    lab.ok("touch .git/worktrees/ralph-gate-1/ralph-index.lock; git ralph verify x --no-cache");
+    lab.ok("git clean -qffdx; git ralph verify x --no-cache").says("ralph-gate-1");
+}
+
+#[test]
+fn setup_reruns_only_when_its_inputs_or_its_products_change() {
+    let lab = Lab::new();
+    lab.commit("echo 1 > lock");
+    lab.config(
+        "setup = 'echo >> ~/runs; mkdir deps; cp lock deps/version'\nsetup_inputs = ['lock']\n",
+    );
+    let check = "cmp lock deps/version; test ! -e deps/leftover; touch deps/leftover";
+    lab.bead("a", "touch a", check);
+    lab.bead("b", "touch b", check);
+    lab.bead("bump", "echo 2 > lock", &format!("{check}; echo spoilt > deps/version"));
+    lab.ok("git ralph verify a b");
+    assert_eq!(lab.runs(), 1);
+    lab.ok("git ralph verify bump; git ralph verify bump --no-cache");
+    assert_eq!(lab.runs(), 2);
+    lab.config("setup = 'echo >> ~/runs; mkdir deps; cp lock deps/version'\n");
+    lab.ok("git ralph verify a b");
+    assert_eq!(lab.runs(), 2);
+}
+
+#[test]
+fn a_failed_setup_is_an_error_of_its_own() {
+    let lab = Lab::new();
+    lab.config("setup = 'echo no network; exit 7'\n");
+    lab.green("x");
+    lab.sh("git ralph verify x")
+        .exits(2)
+        .says("exit code 7")
+        .says("no network")
+        .ends_with("ERROR: setup_failed");
+    lab.sh("git ralph merge x").exits(2).ends_with("NOT_LANDED: x error");
+    lab.ok("git ralph log x --output").says("no network");
+}
+
+#[test]
+fn ignored_files_are_copied_in_and_are_part_of_the_key() {
+    let lab = Lab::new().linked();
+    lab.commit("printf '.env\\n*.key\\n' > .gitignore; printf '\\xef\\xbb\\xbf# secrets\\r\\n*.key\\r\\n!no.key\\r\\n' > .worktreeinclude");
+    lab.config("copy = ['.env', 'untracked']\n");
+    lab.ok("cd ../repo; git checkout -q --detach main; echo one > .env; mkdir conf; touch conf/a.key no.key untracked");
+    lab.bead(
+        "x",
+        "test -e .env; touch x",
+        "grep one .env; test -e conf/a.key -a ! -e no.key -a ! -e untracked",
+    );
+    lab.ok("git ralph verify x");
+    lab.sh("echo two > ../repo/.env; git ralph verify x").exits(1);
+}
+
+#[test]
+fn a_run_that_changes_tracked_files_records_no_pass() {
+    for repair in [
+        "echo fixed > base.txt",
+        "echo fixed > base.txt; git commit -qam fix",
+        "git update-index --assume-unchanged base.txt; echo fixed > base.txt",
+    ] {
+        let lab = Lab::new();
+        lab.work("x", "touch x");
+        lab.criteria("x", &format!("- command: {repair}\n- command: grep fixed base.txt\n- command: echo base > base.txt"));
+        lab.sh("git ralph verify x")
+            .exits(2)
+            .says("changed tracked files: base.txt")
+            .ends_with("ERROR: worktree_modified");
+        lab.sh("git ralph merge x").exits(2);
+        lab.config("may_modify = ['base.txt']\n");
+        lab.ok("git ralph merge x; grep -x base base.txt");
+    }
+    let lab = Lab::new();
+    lab.bead("x", "touch x", "cp base.txt ~/same; mv ~/same base.txt");
+    lab.ok("git ralph verify x");
+}
+
+#[test]
+fn a_folder_that_is_not_provably_ours_is_never_reset_or_deleted() {
+    let lab = Lab::new();
+    lab.green("x");
+    lab.ok("git ralph verify x; cd .worktrees; rm ralph-gate-1/.git; mkdir ralph-gate-2; git worktree add -q --detach ralph-gate-3");
+    lab.ok("echo mine >> notes.txt; touch untracked .worktrees/ralph-gate-{1,2,3}/precious");
+    let before = lab.snapshot();
+    lab.ok("git ralph verify x --no-cache").says("ralph-gate-4").says("left alone");
+    lab.ok("git ralph clean")
+        .says("Removed 1 gate worktree")
+        .says("ralph-gate-3: it is not provably");
+    lab.ok("ls .worktrees/ralph-gate-{1,2,3}/precious");
+    assert_eq!(lab.snapshot(), before);
+}
+
+#[test]
+fn a_criterion_that_removes_its_git_link_cannot_reach_the_users_checkout() {
+    let lab = Lab::new();
+    lab.bead("x", "touch x", "rm .git; git reset --hard");
+    lab.sh("echo mine >> notes.txt; git ralph verify x").exits(1).says("not a git repository");
+    lab.ok("grep mine notes.txt");
+}
+
+#[test]
+fn clean_keeps_and_names_a_live_run_and_leaves_the_beads_alone() {
+    let lab = Lab::new();
+    lab.green("done");
+    lab.bead("slow", "touch s", "touch ~/started; until test -e ~/go; do sleep 0.05; done");
+    let slow = lab.spawn("git ralph verify slow");
+    eventually("the run has started", || lab.home.join("started").exists());
+    lab.ok("git ralph verify done; touch .worktrees/ralph-done/draft").says("ralph-gate-2");
+    lab.ok("git ralph clean --keep-logs 0")
+        .says("Removed 1 gate worktree, the logs of 1 run")
+        .says("ralph-gate-1: a run is using it");
+    lab.ok("touch ~/go");
+    assert!(slow.wait_with_output().unwrap().status.success());
+    lab.ok("test -e .worktrees/ralph-done/draft; git ralph verify done; git ralph log done; test -z \"$(git stash list)\"").never_says("Cached");
+}
+
+#[test]
+fn the_worktree_root_can_lie_outside_the_checkout() {
+    let lab = Lab::new();
+    lab.ok("git config ralph.worktreeRoot ../elsewhere");
+    lab.bead("x", "touch x", &format!("{NO_BUG}; test ! -e ../../base.txt"));
+    lab.ok("git ralph merge x; test ! -e .worktrees -a -d ../elsewhere/ralph-x");
+}
