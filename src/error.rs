@@ -30,6 +30,9 @@ pub enum Code {
     WorktreeModified,
     NotVerified,
     ConsentRequired,
+    LoopNotFound,
+    LoopRunning,
+    AgentFailed,
     Interrupted,
     Io,
 }

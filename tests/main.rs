@@ -2,8 +2,10 @@
 
 mod lab;
 
+mod loops;
 mod merge;
 mod processes;
+mod reports;
 mod specs;
 mod verify;
 mod worktrees;

@@ -6,7 +6,9 @@ mod demo;
 mod hook;
 mod install;
 mod log;
+mod loops;
 mod merge;
+mod report;
 mod spec;
 mod start;
 mod sync;
@@ -62,6 +64,10 @@ enum Command {
     Approve(approve::Args),
     /// Show past runs, landings, approvals and skips
     Log(log::Args),
+    /// Aggregate a feature's verification files into verifier.md
+    Report(report::Args),
+    /// Run an agent on a bead until its criteria pass
+    Loop(loops::Args),
     /// Exchange specs with a remote
     Sync(sync::Args),
     /// Remove gate worktrees, old logs and cached verdicts
@@ -103,6 +109,14 @@ fn run(command: Command, ui: &Ui) -> Result<Exit> {
     if matches!(command, Command::Demo | Command::Merge(_)) {
         crate::run::catch_signals()?;
     }
+    if matches!(ui.format, Format::Junit | Format::Markdown)
+        && !matches!(command, Command::Verify(_))
+    {
+        return Err(Code::Usage
+            .because("only `verify` prints JUnit and Markdown")
+            .hint("use `--format text` or `--format json`")
+            .into());
+    }
     match command {
         Command::Demo => demo::run(ui),
         Command::Install(args) => install::install(&args, ui),
@@ -114,6 +128,8 @@ fn run(command: Command, ui: &Ui) -> Result<Exit> {
         Command::Merge(args) => merge::run(&args, ui),
         Command::Approve(args) => approve::run(&args, ui),
         Command::Log(args) => log::run(&args, ui),
+        Command::Report(args) => report::run(&args, ui),
+        Command::Loop(args) => loops::run(&args, ui),
         Command::Sync(args) => sync::run(&args, ui),
         Command::Clean(args) => clean::run(&args, ui),
         Command::Hook(args) => hook::run(&args, ui),

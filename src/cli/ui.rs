@@ -20,6 +20,8 @@ pub enum Exit {
     Passed = 0,
     Failed = 1,
     Error = 2,
+    Blocked = 4,
+    LimitReached = 5,
     Interrupted = 130,
 }
 
@@ -39,6 +41,10 @@ pub enum Format {
     #[default]
     Text,
     Json,
+    /// Only for `verify`
+    Junit,
+    /// Only for `verify`
+    Markdown,
 }
 
 pub struct Ui {
@@ -59,6 +65,7 @@ impl Ui {
         match self.format {
             Format::Json => render::out_raw(json::document(exit as u8, body).as_bytes()),
             Format::Text => render::out(&text()),
+            Format::Junit | Format::Markdown => render::out_raw(text().as_bytes()),
         }
         exit
     }

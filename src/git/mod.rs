@@ -13,6 +13,7 @@ mod objects;
 mod refs;
 mod remote;
 mod submodule;
+pub mod work;
 mod worktree;
 
 use std::fmt;

@@ -2,8 +2,10 @@
 
 pub mod history;
 pub mod json;
+pub mod loops;
 pub mod merge;
 mod progress;
+pub mod report;
 mod reporter;
 pub mod setup;
 pub mod specs;

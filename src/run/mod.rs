@@ -4,6 +4,7 @@ mod capture;
 mod group;
 mod interrupt;
 mod pool;
+pub mod results;
 
 use std::io::{PipeReader, Read};
 use std::os::unix::process::ExitStatusExt;

@@ -1,0 +1,1 @@
+//! Committing and comparing the work in a bead's worktree.

@@ -1,0 +1,1 @@
+//! The loop that drives an agent until its bead passes.

@@ -1,0 +1,1 @@
+//! A loop's progress and summaries.

@@ -1,0 +1,1 @@
+//! Reports, and verdicts as JUnit and Markdown.

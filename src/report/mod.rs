@@ -1,0 +1,1 @@
+//! Verification files for a feature, and the report that aggregates them.

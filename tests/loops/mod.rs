@@ -1,0 +1,1 @@
+//! The loop, with scripted agents as real processes.

@@ -1,0 +1,1 @@
+//! Test results, feature verification and `report`.
