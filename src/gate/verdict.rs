@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::git::Oid;
+use crate::run::results::{Reading, TestFailure, TestResults};
 use crate::spec::{Criterion, Severity};
 use crate::text;
 
@@ -24,6 +25,8 @@ pub struct Outcome {
     pub attempts: u32,
     pub excerpt: String,
     pub log: PathBuf,
+    #[serde(default)]
+    pub reading: Reading,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -42,6 +45,8 @@ pub enum Cause {
     Timeout,
     NeedsSignOff,
     ProtectedPath,
+    /// Fewer tests ran than `min_tests` asks for, or their number is unknown.
+    TooFewTests,
 }
 
 /// Why a result did not need a run.
@@ -79,6 +84,11 @@ pub struct CriterionResult {
     pub flaky: bool,
     pub reused: Option<Reuse>,
     pub warnings: Vec<String>,
+    /// Null if the counts are unknown, which is not the same as zero.
+    pub tests: Option<TestResults>,
+    /// While `tests` is null: the failures of a runner that names them but does not count.
+    #[serde(default)]
+    pub uncounted_failures: Vec<TestFailure>,
 }
 
 impl CriterionResult {
@@ -101,6 +111,8 @@ impl CriterionResult {
             flaky: false,
             reused: None,
             warnings: Vec::new(),
+            tests: None,
+            uncounted_failures: Vec::new(),
         }
     }
 
@@ -122,6 +134,9 @@ impl CriterionResult {
             log: Some(outcome.log.to_string_lossy().into_owned()),
             duration_ms: outcome.duration_ms,
             attempts: outcome.attempts,
+            warnings: outcome.reading.junit_problem.iter().cloned().collect(),
+            tests: outcome.reading.tests.clone(),
+            uncounted_failures: outcome.reading.uncounted.clone(),
             ..Self::skipped(criterion)
         };
         let last_line = outcome
@@ -139,12 +154,43 @@ impl CriterionResult {
                 Cause::ExitCode,
                 "it passed only on a retry, which this criterion does not allow",
             ),
-            Some(0) => Self { flaky: outcome.attempts > 1, ..result },
+            Some(0) => Self { flaky: outcome.attempts > 1, ..result }.counted(criterion.min_tests),
             Some(COMMAND_NOT_FOUND) if last_line.is_empty() => {
                 result.failing(Cause::ExitCode, "command not found")
             }
-            Some(_) => result.failing(Cause::ExitCode, last_line),
+            Some(_) => {
+                let message = result.failing_tests().iter().find(|test| !test.message.is_empty());
+                let output = message.map_or(last_line, |test| &test.message).to_owned();
+                result.failing(Cause::ExitCode, &output)
+            }
         }
+    }
+
+    /// An exit code of 0 proves little if no test ran.
+    fn counted(mut self, min_tests: Option<u32>) -> Self {
+        if let Some(failed) = self.tests.as_ref().map(|tests| tests.failed).filter(|n| *n > 0) {
+            let tests = text::count(failed as usize, "failing test");
+            self.warnings.push(format!("it exited with 0, though it reports {tests}"));
+        }
+        match (self.tests.as_ref().map(TestResults::ran), min_tests) {
+            (Some(ran), Some(least)) if ran < least => {
+                let tests = text::count(ran as usize, "test");
+                self.failing(Cause::TooFewTests, &format!("{tests} ran, and `min_tests` is {least}"))
+            }
+            (None, Some(least @ 1..)) => self.failing(
+                Cause::TooFewTests,
+                &format!("the number of tests is unknown, and `min_tests` is {least}; have the runner write a JUnit file, and name it in `junit`"),
+            ),
+            (Some(0), None) => {
+                self.warnings.push("it ran no tests; `min_tests: 1` makes that a failure".into());
+                self
+            }
+            _ => self,
+        }
+    }
+
+    pub fn failing_tests(&self) -> &[TestFailure] {
+        self.tests.as_ref().map_or(&self.uncounted_failures, |tests| &tests.failures)
     }
 
     pub fn of_sign_off(criterion: &Criterion, approved: bool) -> Self {

@@ -1,1 +1,3 @@
-//! Test results, feature verification and `report`.
+//! Test results from real runs, the verification files, and the report that aggregates them.
+
+mod results;

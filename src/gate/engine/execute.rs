@@ -8,6 +8,7 @@ use crate::error::Result;
 use crate::event::{Event, Observer};
 use crate::gate::verdict::Outcome;
 use crate::git;
+use crate::run::results::{Reading, Watch};
 use crate::run::{self, Capture, Exit, Supervised};
 use crate::spec::Criterion;
 
@@ -35,9 +36,12 @@ impl Site<'_> {
         let mut attempts = 0;
         loop {
             attempts += 1;
+            let mut watch =
+                Watch::start(self.dir, criterion.cwd.as_deref(), criterion.junit.as_deref());
             let started = Instant::now();
             let exit = self.attempt(criterion, &mut |chunk| {
                 self.observer.on(Event::Output { name: label, chunk });
+                watch.write(chunk);
                 capture.write(chunk)
             })?;
             if exit == Exit::Code(0) || attempts > criterion.retries {
@@ -53,6 +57,8 @@ impl Site<'_> {
                     attempts,
                     excerpt: capture.finish()?,
                     log: log.to_owned(),
+                    // What a killed command counted is only a part.
+                    reading: exit_code.map_or_else(Reading::default, |_| watch.finish()),
                 });
             }
             capture.write(

@@ -1,0 +1,79 @@
+//! The output of `go test`, which names its passing tests only under `-v`.
+
+use std::collections::HashMap;
+
+use super::{Tally, TestFailure, TestResults, block, file_of, first_text, indent};
+
+pub fn read(lines: &[&str], tally: &mut Tally) {
+    let mut package = Package::default();
+    for (at, line) in lines.iter().enumerate() {
+        if let Some(name) = ["=== RUN ", "=== CONT ", "=== NAME "]
+            .iter()
+            .find_map(|prefix| line.strip_prefix(prefix))
+        {
+            let logged = block(lines, at, |line| indent(line) == 0);
+            package.logs.entry(name.trim()).or_default().extend(logged);
+        } else if let Some((status, name)) = result(line) {
+            let ends = |next: &str| indent(next) <= indent(line) || result(next).is_some();
+            let said = match lines.get(at + 1) {
+                Some(next) if next.starts_with("panic: ") => block(lines, at, is_package_line),
+                _ => block(lines, at, ends),
+            };
+            package.results.push((status, name, said));
+        } else if is_package_line(line) {
+            std::mem::take(&mut package).close(line, tally);
+        }
+    }
+}
+
+#[derive(Default)]
+struct Package<'a> {
+    /// By test; only under `-v`.
+    logs: HashMap<&'a str, Vec<&'a str>>,
+    results: Vec<(&'a str, &'a str, &'a [&'a str])>,
+}
+
+impl Package<'_> {
+    fn close(self, line: &str, tally: &mut Tally) {
+        let empty = line.ends_with("[no test files]") || line.ends_with("[no tests to run]");
+        tally.incomplete |=
+            !empty && (self.logs.is_empty() || self.results.len() < self.logs.len());
+        tally.count(&TestResults::default());
+        for (at, (status, name, said)) in self.results.iter().enumerate() {
+            let is_child =
+                |other: &str| other.strip_prefix(name).is_some_and(|r| r.starts_with('/'));
+            let mut children = self.results[at + 1..]
+                .iter()
+                .take_while(|(_, other, _)| is_child(other))
+                .peekable();
+            // A parent only sums up its subtests, unless it failed on its own.
+            if children.peek().is_some()
+                && (*status != "FAIL" || children.any(|(status, ..)| *status == "FAIL"))
+            {
+                continue;
+            }
+            let is = |word| u32::from(*status == word);
+            tally.count(&TestResults::of(is("PASS"), is("FAIL"), is("SKIP")));
+            if *status == "FAIL" {
+                let lines = [self.logs.get(name).map_or(&[][..], Vec::as_slice), said].concat();
+                let first = first_text(&lines);
+                let located =
+                    first.split_once(": ").and_then(|(place, rest)| Some((file_of(place)?, rest)));
+                let (file, message) =
+                    located.map_or((None, first), |(file, rest)| (Some(file), rest));
+                tally.fail(TestFailure::new(name, file, message, &lines));
+            }
+        }
+    }
+}
+
+/// The status and the test in `--- FAIL: TestName (0.00s)`.
+fn result(line: &str) -> Option<(&str, &str)> {
+    let (status, rest) = line.trim_start().strip_prefix("--- ")?.split_once(": ")?;
+    let (name, _) = rest.rsplit_once(" (")?;
+    matches!(status, "PASS" | "FAIL" | "SKIP").then_some((status, name))
+}
+
+fn is_package_line(line: &str) -> bool {
+    ["ok  \t", "FAIL\t", "?   \t"].iter().any(|prefix| line.starts_with(prefix))
+}

@@ -1,0 +1,94 @@
+//! The output of `cargo test` and of nextest.
+
+use std::collections::HashMap;
+
+use super::{Tally, TestFailure, block, file_of, first_text, indent, read_counts};
+
+pub fn read(lines: &[&str], tally: &mut Tally) {
+    let panics = panics(lines);
+    let failure = |name: &str| match panics.get(name) {
+        Some(at) => explain(name, lines, *at),
+        None => TestFailure::new(name, None, "", &[]),
+    };
+    // The size of the binary that is running. Only a summary of that size is its own: a test
+    // may print the summary of another run.
+    let mut running: Option<u32> = None;
+    let (mut in_nextest, mut after_nextest) = (false, false);
+    for (at, line) in lines.iter().enumerate() {
+        let text = line.trim_start();
+        if text.starts_with("Starting ") && text.contains(" across ") && text.contains(" binar") {
+            (in_nextest, after_nextest) = (true, false);
+        } else if let Some(summary) = nextest_summary(text) {
+            (in_nextest, after_nextest) = (false, true);
+            read_counts(summary).iter().for_each(|counts| tally.count(counts));
+        } else if let Some(name) = nextest_failure(text).filter(|_| after_nextest) {
+            tally.fail(failure(name));
+        } else if in_nextest {
+            // It starts each test as a binary of its own, whose summary must not count again.
+        } else if let Some(size) = announced(line) {
+            running = running.or(Some(size));
+        } else if let Some(counts) = line.strip_prefix("test result: ").and_then(read_counts) {
+            if running.is_none_or(|size| size == counts.total) {
+                running = None;
+                tally.count(&counts);
+            }
+        } else if *line == "failures:" && running.is_some() {
+            let names = lines[at + 1..].iter().map_while(|line| line.strip_prefix("    "));
+            names.for_each(|name| tally.fail(failure(name)));
+        }
+    }
+    tally.incomplete |= running.is_some() || in_nextest;
+}
+
+fn announced(line: &str) -> Option<u32> {
+    let (size, noun) = line.strip_prefix("running ")?.split_once(' ')?;
+    size.parse().ok().filter(|_| matches!(noun, "test" | "tests"))
+}
+
+fn nextest_summary(text: &str) -> Option<&str> {
+    Some(text.strip_prefix("Summary [")?.split_once(" run: ")?.1)
+}
+
+/// The test in `FAIL [ 0.083s] (3/5) crate tests::name`.
+fn nextest_failure(text: &str) -> Option<&str> {
+    let (status, rest) = text.split_once(" [")?;
+    let word = status.rsplit(' ').next()?;
+    let failed = word.contains("FAIL") || word.starts_with("SIG") || word == "TIMEOUT";
+    rest.split_once("s] ").filter(|_| failed)?.1.rsplit(' ').next()
+}
+
+/// Where each test's failure is told: its panic, else the head of its captured output.
+fn panics<'a>(lines: &[&'a str]) -> HashMap<&'a str, usize> {
+    let mut found = HashMap::new();
+    for (at, line) in lines.iter().enumerate() {
+        let captured =
+            line.strip_prefix("---- ").and_then(|rest| rest.strip_suffix(" stdout ----"));
+        let panicked = line.trim_start().strip_prefix("thread '").and_then(|rest| {
+            rest.split_once('\'').filter(|(_, rest)| rest.contains(" panicked at "))
+        });
+        found.extend(captured.or(panicked.map(|(name, _)| name)).map(|name| (name, at)));
+    }
+    found
+}
+
+fn explain(name: &str, lines: &[&str], at: usize) -> TestFailure {
+    let rest = block(lines, at, |line| {
+        let text = line.trim_start();
+        (!text.is_empty() && indent(line) < indent(lines[at]))
+            || ["---- ", "failures:", "note: run with", "FAILED", "test result:"]
+                .iter()
+                .any(|end| text.starts_with(end))
+    });
+    let (file, message) =
+        panic_in(&lines[at..=at + rest.len()]).unwrap_or((None, first_text(rest)));
+    let from = at + usize::from(lines[at].starts_with("---- "));
+    TestFailure::new(name, file, message, &lines[from..=at + rest.len()])
+}
+
+/// The file and the message of the first panic.
+pub fn panic_in<'a>(lines: &[&'a str]) -> Option<(Option<&'a str>, &'a str)> {
+    lines.iter().enumerate().find_map(|(at, line)| {
+        let (_, location) = line.split_once(" panicked at ")?;
+        Some((file_of(location), first_text(&lines[at + 1..])))
+    })
+}

@@ -1,0 +1,183 @@
+//! Test counts and failures. The fixtures are the output of the real runners on one small suite.
+
+use serde_json::{Value, json};
+
+use crate::lab::Lab;
+
+/// A bead `b`, with the fixtures in `~/runners`.
+pub fn lab() -> Lab {
+    let lab = Lab::new();
+    let fixtures = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/reports/fixtures/runners");
+    std::os::unix::fs::symlink(fixtures, lab.home.join("runners")).unwrap();
+    lab.work("b", "mkdir web; echo x > web/calc.test.js");
+    lab
+}
+
+fn judge(lab: &Lab, criteria: &[Value]) -> Vec<Value> {
+    let items: Vec<String> = criteria.iter().map(|criterion| format!("- {criterion}")).collect();
+    lab.criteria("b", &items.join("\n"));
+    let document = lab.sh("git ralph verify b --format json").json();
+    document["beads"][0]["verdict"]["criteria"].as_array().unwrap().clone()
+}
+
+fn replay(fixture: &str, exit: u8) -> Value {
+    match fixture.split_once('.') {
+        Some((_, "xml")) => json!({"type": "test", "junit": "out.xml",
+            "command": format!("cat ~/runners/{fixture} > out.xml; exit {exit}")}),
+        _ => {
+            json!({"type": "test", "command": format!("cat ~/runners/{fixture}.txt; exit {exit}")})
+        }
+    }
+}
+
+fn counts(result: &Value) -> Value {
+    json!(["total", "passed", "failed", "skipped"].map(|key| &result["tests"][key]))
+}
+
+#[test]
+fn every_runner_gives_its_counts_and_each_failing_test() {
+    let rust = ("src/lib.rs", "assertion `left == right` failed");
+    let node = "Expected values to be strictly equal:";
+    let cases = [
+        ("cargo-fail", 4, rust),
+        ("cargo-nocapture", 2, rust),
+        ("nextest-fail", 3, rust),
+        ("nextest.xml", 3, rust),
+        ("pytest-fail", 2, ("test_calc.py", "assert (2 + 2) == 5")),
+        ("pytest.xml", 2, ("test_calc.py", "assert (2 + 2) == 5")),
+        ("jest-fail", 2, ("calc.test.js", "expect(received).toBe(expected)")),
+        ("vitest-fail", 2, ("calc.test.js", "expected 4 to be 5")),
+        ("vitest.xml", 2, ("calc.test.js", "expected 4 to be 5")),
+        ("node-tap-fail", 2, ("/project/calc.test.js", node)),
+        ("node-spec-fail", 2, ("calc.test.js", node)),
+        ("node.xml", 2, ("/project/calc.test.js", node)),
+        ("go-verbose-fail", 2, ("calc_test.go", "got 4, want 5")),
+    ];
+    let results = judge(&lab(), &cases.map(|(fixture, ..)| replay(fixture, 1)));
+    for ((fixture, passed, (file, message)), result) in cases.iter().zip(&results) {
+        let skipped = i32::from(*fixture != "nextest.xml");
+        assert_eq!(counts(result), json!([passed + 2 + skipped, passed, 2, skipped]), "{fixture}");
+        let failures = result["tests"]["failures"].as_array().unwrap();
+        assert_eq!(failures.len(), 2, "{fixture}: {failures:?}");
+        assert_eq!(result["output"], failures[0]["message"], "{fixture}");
+        for (name, message) in [("arries", *message), ("divides", "division is missing")] {
+            let has = |test: &Value, key: &str, part| test[key].as_str().unwrap().contains(part);
+            let test = failures.iter().find(|test| has(test, "name", name)).unwrap();
+            assert!(has(test, "message", message) && has(test, "excerpt", message), "{test}");
+            assert_eq!(test["file"], *file, "{fixture}");
+        }
+    }
+}
+
+#[test]
+fn a_filter_that_matches_nothing_earns_a_warning() {
+    let runners = ["cargo", "nextest", "pytest", "jest", "vitest", "node", "go"];
+    let lab = lab();
+    for result in judge(&lab, &runners.map(|runner| replay(&format!("{runner}-none"), 0))) {
+        assert_eq!((&result["status"], &result["tests"]["passed"]), (&json!("passed"), &json!(0)));
+        assert!(result["warnings"].to_string().contains("ran no tests"), "{result}");
+    }
+    lab.ok("git ralph verify b").says("Cached").says("Warning: it ran no tests");
+}
+
+#[test]
+fn min_tests_counts_only_the_tests_that_ran() {
+    let lab = lab();
+    for (runner, ran) in
+        [("cargo", 2), ("nextest", 2), ("pytest", 2), ("jest", 2), ("vitest", 2), ("node", 2)]
+    {
+        let asking = |least: u32| {
+            let mut criterion = replay(&format!("{runner}-pass"), 0);
+            criterion["min_tests"] = least.into();
+            criterion
+        };
+        let results = judge(&lab, &[asking(ran), asking(ran + 1)]);
+        assert_eq!(results[0]["status"], "passed", "{runner}");
+        assert_eq!(results[1]["cause"], "too_few_tests", "{runner}");
+    }
+}
+
+#[test]
+fn output_without_a_whole_count_is_unknown_and_never_zero() {
+    let commands = [
+        "echo all 3 tests passed in 2s",
+        "cat ~/runners/go-pass.txt",
+        "cat ~/runners/cargo-pass.txt; echo 'running 9 tests'",
+        "cat ~/runners/cargo-pass.txt; head -c 17000000 /dev/zero; cat ~/runners/cargo-pass.txt",
+    ];
+    let criteria =
+        commands.map(|command| json!({"type": "test", "command": command, "min_tests": 1}));
+    for result in judge(&lab(), &criteria) {
+        assert_eq!(result["tests"], Value::Null);
+        assert!(result["output"].as_str().unwrap().starts_with("the number of tests is unknown"));
+    }
+}
+
+#[test]
+fn go_without_v_names_its_failures_but_gives_no_count() {
+    let result = &judge(&lab(), &[replay("go-fail", 1)])[0];
+    assert_eq!((&result["tests"], &result["output"]), (&Value::Null, &json!("got 4, want 5")));
+    assert_eq!(result["uncounted_failures"][1]["name"], "TestDivide/divides");
+}
+
+#[test]
+fn only_the_last_attempt_counts_and_all_of_it_though_the_log_is_cut() {
+    let retried = "test -e ~/once || { touch ~/once; cat ~/runners/jest-fail.txt; exit 1; }; cat ~/runners/jest-pass.txt";
+    let long = "pad() { head -c 2200000 /dev/zero; echo; }; pad; cat ~/runners/pytest-pass.txt; pad; cat ~/runners/pytest-pass.txt";
+    let results = judge(
+        &lab(),
+        &[
+            json!({"type": "test", "command": retried, "retries": 1}),
+            json!({"type": "test", "command": long}),
+        ],
+    );
+    assert_eq!(counts(&results[0]), json!([5, 2, 0, 3]));
+    assert_eq!(counts(&results[1]), json!([4, 4, 0, 0]));
+}
+
+#[test]
+fn each_bead_applies_its_own_min_tests_to_a_shared_or_cached_run() {
+    let lab = lab();
+    let criterion = "- type: test\n  command: echo run >> ~/runs; cat ~/runners/jest-pass.txt";
+    lab.criteria("b", criterion);
+    lab.ok("git ralph verify b");
+    lab.ok("git ralph start strict --from ralph/b");
+    lab.work("strict", "echo more > more.txt");
+    lab.criteria("strict", &format!("{criterion}\n  min_tests: 3"));
+    lab.runs();
+    for _ in 0..2 {
+        lab.sh("git ralph verify strict").exits(1).says("2 tests ran, and `min_tests` is 3");
+        assert_eq!(lab.runs(), 1);
+    }
+}
+
+#[test]
+fn a_stale_junit_file_is_neither_read_nor_deleted() {
+    let lab = lab();
+    lab.work("b", "cp ~/runners/pytest.xml web/out.xml");
+    lab.criteria("b", "- {type: test, command: 'true', cwd: web, junit: out.xml, min_tests: 1}");
+    for flag in ["", "--in-place"] {
+        lab.sh(&format!("git ralph verify b {flag}")).exits(1).says("was not written by this run");
+    }
+    lab.ok("cmp ~/runners/pytest.xml .worktrees/ralph-b/web/out.xml");
+}
+
+#[test]
+fn files_are_named_from_the_root_and_a_broken_report_says_why() {
+    let mut inside = replay("vitest.xml", 1);
+    inside["cwd"] = "web".into();
+    let writing = |command| json!({"type": "test", "command": command, "junit": "bad.xml"});
+    let results = judge(
+        &lab(),
+        &[
+            inside,
+            writing("head -c 300 ~/runners/vitest.xml > bad.xml"),
+            writing("printf '<testsuite>%.0s' $(seq 50000) > bad.xml"),
+        ],
+    );
+    assert_eq!(results[0]["tests"]["failures"][0]["file"], "web/calc.test.js");
+    for (result, cause) in results[1..].iter().zip(["is not valid XML", "more than 100 deep"]) {
+        assert_eq!(result["tests"], Value::Null);
+        assert!(result["warnings"].to_string().contains(cause), "{result}");
+    }
+}
