@@ -2,10 +2,19 @@
 
 mod lab;
 
+mod batches;
+mod crashes;
+mod install;
 mod loops;
 mod merge;
+mod ordinary_git;
 mod processes;
+mod pushes;
+mod random_git;
 mod reports;
+mod repositories;
+mod routes;
 mod specs;
+mod sync;
 mod verify;
 mod worktrees;

@@ -11,7 +11,7 @@ use serde::Serialize;
 
 use super::Gate;
 use super::specs::NOTES_REF;
-use crate::error::{Code, Result};
+use crate::error::{Code, Failure, Result};
 use crate::git::{NoteEdit, Notes, Oid};
 use crate::store::digest;
 use crate::text::{self, quote};
@@ -101,14 +101,24 @@ impl Gate {
         let ours = self.side(repo.resolve(NOTES_REF)?)?;
         let agreed_ref = format!("{home}/agreed");
         let agreed = repo.resolve(&agreed_ref)?;
-        // A side that lost its whole notes ref has deleted nothing.
-        let base =
-            self.side(match ours.notes.commit.as_ref().zip(theirs.notes.commit.as_ref()) {
+        // A side that lost its whole notes ref has deleted nothing, even if it has begun a new one.
+        let mut unbroken = true;
+        for (name, side) in [("local", &ours), ("remote", &theirs)] {
+            if let Some((then, now)) =
+                repo.resolve(&format!("{home}/{name}"))?.zip(side.notes.commit.as_ref())
+            {
+                unbroken &= repo.is_ancestor(&then, now)?;
+            }
+        }
+        let base = self.side(
+            match ours.notes.commit.as_ref().zip(theirs.notes.commit.as_ref()).filter(|_| unbroken)
+            {
                 Some((ours, theirs)) => agreed
                     .clone()
                     .map_or_else(|| repo.merge_base(ours, theirs), |agreed| Ok(Some(agreed)))?,
                 None => None,
-            })?;
+            },
+        )?;
 
         let mut report = SyncReport { remote, ..SyncReport::default() };
         let (mut adopt, mut publish, mut settled, mut incoming) =
@@ -164,7 +174,7 @@ impl Gate {
         if !incoming.is_empty() {
             consent(&incoming)?;
         }
-        self.exchange(&report, (&ours, &adopt), (&theirs, &publish))?;
+        let tips = self.exchange(&report, (&ours, &adopt), (&theirs, &publish))?;
         if !settled.is_empty() {
             repo.update_ref(
                 &agreed_ref,
@@ -173,30 +183,42 @@ impl Gate {
                 "sync",
             )?;
         }
+        for (name, tip) in ["local", "remote"].into_iter().zip(tips) {
+            if let Some(tip) = tip {
+                let reference = format!("{home}/{name}");
+                repo.update_ref(&reference, &tip, repo.resolve(&reference)?.as_ref(), "sync")?;
+            }
+        }
         for change in incoming.iter().filter(|change| change.text.is_none()) {
             self.store.update_bead(&change.bead, |record| record.had_spec = false)?;
         }
         Ok(report)
     }
 
+    /// Returns where the local notes and the remote's stand afterwards.
     fn exchange(
         &self,
         report: &SyncReport,
         (ours, adopt): (&Side, &[NoteEdit]),
         (theirs, publish): (&Side, &[NoteEdit]),
-    ) -> Result<()> {
+    ) -> Result<[Option<Oid>; 2]> {
         let (repo, remote) = (&self.repo, &report.remote);
+        let again = |error: anyhow::Error| {
+            Failure::of(&error).hint(format!(
+                "nothing is lost; if a spec changed meanwhile, run `git ralph sync {}` again",
+                quote(remote)
+            ))
+        };
         // Without clashes both sides end alike, and can share one history.
         let joined =
             |other: &Side| other.notes.commit.clone().filter(|_| report.clashes.is_empty());
-        let mut local = None;
+        let (mut local, mut pushed) = (None, None);
         if !publish.is_empty() {
             let commit =
                 repo.edit_notes(&theirs.notes, publish, joined(ours).as_ref(), "Publish specs")?;
-            repo.push_ref(remote, &commit, NOTES_REF).map_err(|error| {
-                crate::error::Failure::of(&error).hint(format!("nothing was changed; if someone else synced meanwhile, run `git ralph sync {}` again", quote(remote)))
-            })?;
-            local = report.clashes.is_empty().then_some(commit);
+            repo.push_ref(remote, &commit, NOTES_REF).map_err(again)?;
+            local = report.clashes.is_empty().then(|| commit.clone());
+            pushed = Some(commit);
         }
         if local.is_none() && !adopt.is_empty() {
             local = Some(repo.edit_notes(
@@ -206,15 +228,13 @@ impl Gate {
                 "Adopt specs",
             )?);
         }
-        let Some(local) = local else { return Ok(()) };
-        let _lock = self.lock_specs()?;
-        repo.update_ref(NOTES_REF, &local, ours.notes.commit.as_ref(), "sync").map_err(|error| {
-            crate::error::Failure::of(&error)
-                .hint(format!(
-                    "a spec changed here meanwhile; run `git ralph sync {}` again",
-                    quote(remote)
-                ))
-                .into()
-        })
+        if let Some(local) = &local {
+            let _lock = self.lock_specs()?;
+            repo.update_ref(NOTES_REF, local, ours.notes.commit.as_ref(), "sync").map_err(again)?;
+        }
+        Ok([
+            local.or_else(|| ours.notes.commit.clone()),
+            pushed.or_else(|| theirs.notes.commit.clone()),
+        ])
     }
 }
