@@ -4,6 +4,7 @@ mod lab;
 
 mod batches;
 mod crashes;
+mod hook_managers;
 mod install;
 mod loops;
 mod merge;

@@ -81,6 +81,11 @@ fn kept_dir(hooks_dir: &Path) -> PathBuf {
     hooks_dir.with_file_name(KEPT_DIR)
 }
 
+fn write_shim(path: &Path, hook: Hook, binary: Option<&Path>) -> Result<()> {
+    let text = shim::text(hook, binary) + shim::appended(&wiring::read(path));
+    write_atomically(path, text.as_bytes(), EXECUTABLE)
+}
+
 impl Gate {
     fn here(&self) -> Worktree {
         Worktree::at(self.repo.work_dir.as_ref().unwrap_or(&self.repo.git_dir))
@@ -130,6 +135,10 @@ impl Gate {
                 changes.push(Change::by_hand(&wiring));
             } else if !changes.iter().any(|change| Path::new(&change.path) == wiring.link) {
                 changes.push(self.add_shim(&wiring, &dir, &binary)?);
+                if let Some(script) = wiring.script.as_ref().filter(|_| !wiring.reaches_us()) {
+                    let lines = Some(format!("git-ralph hook {hook} \"$@\"\n"));
+                    changes.push(Change { lines, ..Change::new(hook, Action::NeedsLines, script) });
+                }
             }
         }
         self.repo.set_config("ralph.binary", &binary.to_string_lossy())?;
@@ -166,7 +175,7 @@ impl Gate {
             if !matches!(wiring.owner, Owner::Nobody | Owner::Us) {
                 return Ok(Change::by_hand(&wiring));
             }
-            write_atomically(&wiring.entry, shim::text(*hook, None).as_bytes(), EXECUTABLE)?;
+            write_shim(&wiring.entry, *hook, None)?;
             Ok(Change::new(*hook, Action::Installed, &wiring.entry))
         };
         hooks.iter().map(write).collect()
@@ -186,10 +195,17 @@ impl Gate {
             return Ok(Change::by_hand(wiring));
         }
         let kept = kept_dir(dir).join(hook.to_string());
-        if is_foreign {
+        // As `uninstall` leaves it when another tool has appended to the shim.
+        let leftover = wiring::read(link);
+        let their_lines = leftover
+            .split_once(&format!("/{KEPT_DIR}/{hook}\" \"$@\" || exit\n"))
+            .filter(|_| is_foreign);
+        if let Some((_, lines)) = their_lines {
+            write_atomically(link, (shim::text(*hook, None) + lines).as_bytes(), EXECUTABLE)?;
+        } else if is_foreign {
             keep(link, &kept)?;
         }
-        write_atomically(link, shim::text(*hook, Some(binary)).as_bytes(), EXECUTABLE)?;
+        write_shim(link, *hook, Some(binary))?;
         if let Some(inside) =
             worktree.as_ref().and_then(|worktree| link.strip_prefix(&worktree.path).ok())
         {
@@ -235,6 +251,16 @@ impl Gate {
             return Ok(None);
         }
         let kept = kept_dir(dir).join(hook.to_string());
+        let current = wiring::read(link);
+        let appended = shim::appended(&current);
+        if !appended.is_empty() {
+            // Another tool's lines stay, and so the earlier hook stays where they can follow it.
+            let earlier = format!("\"${{0%/*}}/../{KEPT_DIR}/{hook}\" \"$@\" || exit\n");
+            let text =
+                format!("#!/bin/sh\n{}{appended}", if kept.exists() { &earlier } else { "" });
+            write_atomically(link, text.as_bytes(), EXECUTABLE)?;
+            return Ok(Some(Change::new(*hook, Action::Restored, link)));
+        }
         if kept.symlink_metadata().is_err() {
             fs::remove_file(link)?;
             return Ok(Some(Change::new(*hook, Action::Removed, link)));

@@ -5,6 +5,7 @@ use std::path::Path;
 use crate::gate::hooks::Hook;
 
 const HEADER: &str = include_str!("../../../hooks/header.sh");
+const END: &str = "# End of the git-ralph shim.\n";
 const SIGNATURE: &str = "# git-ralph shim, version ";
 
 /// With no `binary`, the shim looks on `PATH` and then in the git config `ralph.binary`.
@@ -16,11 +17,19 @@ pub fn text(hook: Hook, binary: Option<&Path>) -> String {
     };
     let binary =
         binary.map(|path| path.to_string_lossy().replace('\'', r"'\''")).unwrap_or_default();
-    HEADER.replace("@HOOK@", &hook.to_string()).replace("@BINARY@", &binary) + body
+    HEADER.replace("@HOOK@", &hook.to_string()).replace("@BINARY@", &binary) + body + END
 }
 
 pub fn is_shim(content: &str) -> bool {
     content.lines().nth(1).is_some_and(|line| line.starts_with(SIGNATURE))
+}
+
+/// What another tool has added below a shim.
+pub fn appended(shim: &str) -> &str {
+    shim.split_once(&format!("\n{END}"))
+        .map(|(_, rest)| rest)
+        .filter(|rest| !rest.trim().is_empty())
+        .unwrap_or_default()
 }
 
 pub fn recorded_binary(shim: &str) -> Option<String> {
@@ -52,11 +61,19 @@ pub fn lines_to_add(hook: Hook) -> String {
     }
 }
 
+/// lefthook skips a `run` job when the checked-out branch has nothing to push, which would let
+/// any other branch through. It never skips a script.
+pub const LEFTHOOK_SCRIPT: &str = ".lefthook/pre-push/git-ralph";
+pub const LEFTHOOK_SCRIPT_JOB: &str = "script: git-ralph";
+
 /// The same for `lefthook.yml`.
 pub fn lefthook_job(hook: Hook) -> String {
-    let input = match hook {
-        Hook::PreMergeCommit => "\n",
-        Hook::PrePush | Hook::ReferenceTransaction => " {1}\n      use_stdin: true\n",
+    let job = match hook {
+        Hook::PreMergeCommit => format!("run: git-ralph hook {hook}"),
+        Hook::PrePush => format!("{LEFTHOOK_SCRIPT_JOB}\n      runner: sh\n      use_stdin: true"),
+        Hook::ReferenceTransaction => {
+            format!("run: git-ralph hook {hook} {{1}}\n      use_stdin: true")
+        }
     };
-    format!("{hook}:\n  jobs:\n    - name: git-ralph\n      run: git-ralph hook {hook}{input}")
+    format!("{hook}:\n  jobs:\n    - name: git-ralph\n      {job}\n")
 }

@@ -39,6 +39,8 @@ pub struct Wiring {
     pub owner: Owner,
     /// The file through which we are called, or would be.
     pub link: PathBuf,
+    /// A further file that `link` must run to reach us.
+    pub script: Option<PathBuf>,
 }
 
 pub fn read(path: &Path) -> String {
@@ -75,12 +77,14 @@ impl Wiring {
                     .map(|name| checkout.join(name))
                     .filter(|path| path.exists())
                     .collect();
-                configs.sort_by_key(|path| !shim::calls_us(&read(path), hook));
+                configs.sort_by_key(|path| !read(path).contains("git-ralph"));
                 configs.into_iter().next().unwrap_or_else(|| checkout.join(LEFTHOOK_CONFIGS[0]))
             }
             Owner::Nobody | Owner::Us | Owner::Other => entry.clone(),
         };
-        Self { hook, entry, owner, link }
+        let script = (owner == Owner::Lefthook && hook == Hook::PrePush)
+            .then(|| checkout.join(shim::LEFTHOOK_SCRIPT));
+        Self { hook, entry, owner, link, script }
     }
 
     pub fn has_shim(&self) -> bool {
@@ -88,10 +92,16 @@ impl Wiring {
     }
 
     pub fn reaches_us(&self) -> bool {
-        let runs_link = self.owner != Owner::PreCommit || is_executable(&self.link);
+        let link = read(&self.link);
+        let calls_us = match &self.script {
+            Some(script) => {
+                link.contains(shim::LEFTHOOK_SCRIPT_JOB) && shim::calls_us(&read(script), self.hook)
+            }
+            None => shim::is_shim(&link) || shim::calls_us(&link, self.hook),
+        };
         is_executable(&self.entry)
-            && runs_link
-            && (self.has_shim() || shim::calls_us(&read(&self.link), self.hook))
+            && (self.owner != Owner::PreCommit || is_executable(&self.link))
+            && calls_us
     }
 
     /// What the user must add to `link` by hand.
