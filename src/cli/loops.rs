@@ -1,9 +1,252 @@
-use super::ui::{Exit, Ui};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use super::ui::{Exit, Format, Ui, bead_ids};
 use crate::error::{Code, Result};
+use crate::gate::Gate;
+use crate::iterate::control::{Control, MAX_ITERATIONS, TEMPLATE};
+use crate::iterate::state::{State, Status};
+use crate::iterate::view::{self, LoopView};
+use crate::iterate::{Audience, News, Options, summary};
+use crate::render::loops::{LoopsBody, TemplateBody};
+use crate::{render, run, spec};
+
+/// How many iterations of each loop a list of all loops shows.
+const RECENT: u32 = 10;
 
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(
+    after_help = "A loop exits 0 when complete, 4 when blocked, 5 at a limit, 2 on an error and 130 when interrupted or cancelled."
+)]
+pub struct Args {
+    #[command(subcommand)]
+    command: Command,
+}
 
-pub fn run(_: &Args, _: &Ui) -> Result<Exit> {
-    Err(Code::Usage.because("this command is not built yet").into())
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Run an agent on beads until their criteria pass
+    Start(Start),
+    /// Go on with a loop that stopped or was killed
+    Resume(Resume),
+    /// Show each loop's progress, and the criteria that each iteration passed
+    Status {
+        /// The beads to show in full [default: all, with their last ten iterations]
+        #[arg(value_name = "BEAD")]
+        beads: Vec<String>,
+        /// Keep showing the progress until none of the loops is running
+        #[arg(long)]
+        watch: bool,
+    },
+    /// End a loop, keeping its work
+    Cancel {
+        /// The beads whose loops end [default: the only running one]
+        #[arg(value_name = "BEAD")]
+        beads: Vec<String>,
+    },
+    /// Print the built-in prompt template, as a start for your own
+    Template,
+}
+
+#[derive(clap::Args)]
+struct Start {
+    /// The beads to work on [default: `loop_id` in .ralph/config.json]
+    #[arg(value_name = "BEAD")]
+    beads: Vec<String>,
+    /// The task [default: the text of the bead's spec]
+    #[arg(long, value_name = "TEXT", conflicts_with = "prompt_file", allow_hyphen_values = true)]
+    prompt: Option<String>,
+    /// Read the task from a file
+    #[arg(long, value_name = "FILE")]
+    prompt_file: Option<PathBuf>,
+    /// The prompt template [default: .ralph/prompts/template.md, else the built-in one]
+    #[arg(long, value_name = "FILE")]
+    template: Option<PathBuf>,
+    /// The text that the agent puts in a promise tag when it is done
+    #[arg(long, value_name = "TEXT")]
+    completion_promise: Option<String>,
+    /// Stop after this many iterations [default: as the config or the spec says, else 50]
+    #[arg(long, value_name = "N", value_parser = iterations())]
+    max_iterations: Option<u32>,
+    #[command(flatten)]
+    run: RunFlags,
+}
+
+#[derive(clap::Args)]
+struct Resume {
+    /// The beads whose loops go on [default: the only unfinished one]
+    #[arg(value_name = "BEAD")]
+    beads: Vec<String>,
+    /// Raise the limit on iterations by this many
+    #[arg(long, value_name = "N", value_parser = iterations())]
+    add_iterations: Option<u32>,
+    #[command(flatten)]
+    run: RunFlags,
+}
+
+#[derive(clap::Args)]
+struct RunFlags {
+    /// A shell command, or claude, codex, gemini, aider or opencode [default: git config ralph.agent]
+    #[arg(long, value_name = "COMMAND|PRESET")]
+    agent: Option<String>,
+    /// Land each finished bead through the gate
+    #[arg(long)]
+    merge: bool,
+    /// How many loops run at once
+    #[arg(short, long, value_name = "N", default_value_t = 4)]
+    #[arg(value_parser = clap::value_parser!(u8).range(1..=64))]
+    jobs: u8,
+    /// Stop when a loop has run this long in all, such as 90m
+    #[arg(long, value_name = "TIME", value_parser = duration)]
+    max_time: Option<Duration>,
+    /// Stop when a loop's agent has reported this many dollars in all
+    #[arg(long, value_name = "USD", value_parser = amount)]
+    max_cost: Option<f64>,
+    /// The longest that one run of the agent may take [default: 30m]
+    #[arg(long, value_name = "TIME", value_parser = duration)]
+    timeout: Option<Duration>,
+    /// The first wait after a rate limit; later ones double [default: 1m]
+    #[arg(long, value_name = "TIME", value_parser = duration)]
+    rate_limit_wait: Option<Duration>,
+    /// The Archon server, if the config names a project [default: `ARCHON_URL`]
+    #[arg(long, value_name = "URL")]
+    archon_url: Option<String>,
+}
+
+fn iterations() -> clap::builder::RangedI64ValueParser<u32> {
+    clap::value_parser!(u32).range(1..=i64::from(MAX_ITERATIONS))
+}
+
+fn duration(text: &str) -> Result<Duration, &'static str> {
+    spec::parse_duration(text).ok_or("give a time such as 300, 90s, 5m or 2h")
+}
+
+fn amount(text: &str) -> Result<f64, &'static str> {
+    let amount = text.trim().trim_start_matches('$').parse::<f64>().ok();
+    amount.filter(|usd| usd.is_finite() && *usd > 0.0).ok_or("give an amount such as 5 or 2.50")
+}
+
+impl RunFlags {
+    fn options(&self) -> Options {
+        Options {
+            agent: self.agent.clone(),
+            merge: self.merge,
+            jobs: self.jobs.into(),
+            max_time: self.max_time,
+            max_cost: self.max_cost,
+            timeout: self.timeout,
+            rate_limit_wait: self.rate_limit_wait,
+            archon_url: self.archon_url.clone(),
+            ..Options::default()
+        }
+    }
+}
+
+pub fn run(args: &Args, ui: &Ui) -> Result<Exit> {
+    run::catch_signals()?;
+    match &args.command {
+        Command::Start(start) => {
+            let options = Options {
+                prompt: start.prompt.clone(),
+                prompt_file: start.prompt_file.clone(),
+                template: start.template.clone(),
+                promise: start.completion_promise.clone(),
+                max_iterations: start.max_iterations,
+                ..start.run.options()
+            };
+            drive(ui, &options, &start.beads, |control, beads| control.start(beads))
+        }
+        Command::Resume(resume) => {
+            let add_iterations = resume.add_iterations.unwrap_or(0);
+            let options = Options { add_iterations, ..resume.run.options() };
+            drive(ui, &options, &resume.beads, |control, beads| control.resume(beads))
+        }
+        Command::Status { beads, watch } => status(ui, &bead_ids(beads)?, *watch),
+        Command::Cancel { beads } => cancel(ui, &bead_ids(beads)?),
+        Command::Template => {
+            Ok(ui.finish(Exit::Passed, &TemplateBody { template: TEMPLATE }, || TEMPLATE.into()))
+        }
+    }
+}
+
+fn drive(
+    ui: &Ui,
+    options: &Options,
+    beads: &[String],
+    action: fn(&Control<'_>, &[String]) -> Result<Vec<State>>,
+) -> Result<Exit> {
+    let (beads, gate, reporter) = (bead_ids(beads)?, Gate::open()?, ui.reporter());
+    let print = if ui.format == Format::Text { render::out } else { render::err };
+    let news = |news: News<'_>| {
+        let (state, text) = match news {
+            News::Iterated(state, record) => (state, render::loops::iteration(state, record)),
+            News::Ended(state) => {
+                state.failure().iter().for_each(|failure| render::err(&render::failure(failure)));
+                (state, summary::ending(state) + if beads.len() > 1 { "\n" } else { "" })
+            }
+        };
+        print(&if beads.len() > 1 { format!("[loop] {}\n{text}", state.bead) } else { text });
+    };
+    let audience = Audience { observer: &reporter, news: &news };
+    let states = action(&Control { gate: &gate, options, audience }, &beads)?;
+    // What most needs attention comes first.
+    let order = [Exit::Interrupted, Exit::Failed, Exit::Error, Exit::Blocked, Exit::LimitReached];
+    let exit = order.into_iter().find(|exit| states.iter().any(|state| exit_of(state) == *exit));
+    let body = body(ui, &gate, &states);
+    Ok(ui.finish(exit.unwrap_or(Exit::Passed), &body, || render::loops::closing(&states)))
+}
+
+fn body(ui: &Ui, gate: &Gate, states: &[State]) -> LoopsBody {
+    let recent = if ui.format == Format::Json { u32::MAX } else { 0 };
+    // A loop that is asked to stop may not have done so yet.
+    let live = |state: &State| {
+        state.status == Status::Running && gate.has_live_loop(&state.bead).unwrap_or(false)
+    };
+    let view = |state| LoopView::of(gate, state, live(state), recent);
+    LoopsBody { loops: states.iter().map(view).collect() }
+}
+
+fn exit_of(state: &State) -> Exit {
+    let refused = state.landing.as_ref().is_some_and(|landing| landing.commit.is_none());
+    match (state.failure(), state.status) {
+        (Some(failure), _) if failure.code == Code::Interrupted => Exit::Interrupted,
+        (Some(_), _) => Exit::Error,
+        (_, Status::Complete) => Exit::of(refused, false),
+        (_, Status::Cancelled) if state.mirrored.task_done => Exit::Failed,
+        (_, Status::Blocked) => Exit::Blocked,
+        (_, status) if status.is_limit() => Exit::LimitReached,
+        _ => Exit::Interrupted,
+    }
+}
+
+fn cancel(ui: &Ui, beads: &[String]) -> Result<Exit> {
+    let (gate, reporter) = (Gate::open()?, ui.reporter());
+    let audience = Audience { observer: &reporter, news: &|_| {} };
+    let states = Control { gate: &gate, options: &Options::default(), audience }.cancel(beads)?;
+    let body = body(ui, &gate, &states);
+    Ok(ui.finish(Exit::Passed, &body, || render::loops::status(&body.loops)))
+}
+
+fn status(ui: &Ui, beads: &[String], watch: bool) -> Result<Exit> {
+    let (gate, reporter) = (Gate::open_unchecked()?, ui.reporter());
+    let in_full = ui.format == Format::Json || !(beads.is_empty() || watch);
+    let mut shown = None;
+    loop {
+        let loops = view::status(&gate, beads, if in_full { u32::MAX } else { RECENT }, &reporter)?;
+        let body = LoopsBody { loops };
+        let text = || render::loops::status(&body.loops);
+        if !watch {
+            return Ok(ui.finish(Exit::Passed, &body, text));
+        }
+        let now: Vec<_> =
+            body.loops.iter().map(|one| (one.status, one.current_iteration)).collect();
+        if ui.format == Format::Text && shown.as_ref() != Some(&now) {
+            render::loops::redraw(&text());
+        }
+        if !body.loops.iter().any(|one| one.live) {
+            return Ok(ui.finish(Exit::Passed, &body, String::new));
+        }
+        shown = Some(now);
+        run::sleep(Duration::from_millis(250))?;
+    }
 }

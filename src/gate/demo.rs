@@ -50,7 +50,45 @@ const TOUR: &[Step] = &[
     ),
     Succeeds("git ralph merge --cleanup beads-123"),
     Succeeds("git log --oneline"),
+    Say("Now two loops side by side. Their agent is a short script, not a model."),
+    Quietly(STAGE_LOOPS),
+    Succeeds("git ralph loop start farewell shout --agent scripted-agent --jobs 2 --merge"),
+    Say("One promised too early and was sent back; one had a conflict to resolve. Both landed."),
+    Succeeds("git ralph loop status"),
+    Succeeds("cat FEATURES"),
 ];
+
+/// Two beads that both add to one file, and an agent whose first try at `farewell` is wrong.
+const STAGE_LOOPS: &str = r#"
+bead() {
+  printf -- '---\ntitle: %s\nralph_spec:\n  completion_promise: DONE\n  acceptance_criteria:\n    - type: test\n      command: %s\n---\n' "$2" "$3" |
+    git ralph spec set "$1" -F -
+}
+bead farewell 'Say goodbye' 'sh farewell.sh | grep Goodbye'
+bead shout 'Greet loudly' 'sh shout.sh | grep HELLO'
+cat > ~/bin/scripted-agent <<'AGENT'
+#!/bin/sh
+if grep -qs '^<<<<<<<' FEATURES; then
+  both=$(grep -v '^[<=>]' FEATURES | sort)
+  echo "$both" > FEATURES
+  did='kept both sides of the conflict'
+elif [ "$RALPH_BEAD" = shout ]; then
+  echo 'sh greet.sh | tr a-z A-Z' > shout.sh
+  echo shout >> FEATURES
+  did='added shout.sh'
+elif [ "$RALPH_ITERATION" = 1 ]; then
+  echo 'echo Godbye' > farewell.sh
+  echo farewell >> FEATURES
+  did='added farewell.sh'
+else
+  echo 'echo Goodbye' > farewell.sh
+  did='fixed the spelling'
+fi
+echo "Summary: the scripted agent $did"
+echo '<promise>DONE</promise>'
+AGENT
+chmod +x ~/bin/scripted-agent
+"#;
 
 /// Fails if any step turns out otherwise than the tour says.
 pub fn run(show: &dyn Fn(Line<'_>)) -> Result<()> {

@@ -1,1 +1,163 @@
 //! Committing and comparing the work in a bead's worktree.
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Git, Oid, Repo};
+use crate::error::Result;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Action {
+    Created,
+    Modified,
+    Deleted,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Change {
+    pub path: String,
+    pub action: Action,
+    /// Added plus removed; 0 for a binary file.
+    pub lines: u64,
+}
+
+const CHANGES: [&str; 5] =
+    ["--raw", "--numstat", "-z", "--no-renames", "--ignore-submodules=dirty"];
+
+/// git lists every `--raw` entry, as two fields, and then every `--numstat` entry.
+fn parse_changes(fields: &[String]) -> Vec<Change> {
+    let (raw, counts) = fields.split_at(fields.len() / 3 * 2);
+    let change = |([status, path], count): (&[String; 2], &String)| Change {
+        path: path.clone(),
+        action: match status.chars().last() {
+            Some('A') => Action::Created,
+            Some('D') => Action::Deleted,
+            _ => Action::Modified,
+        },
+        lines: count.split('\t').take(2).filter_map(|number| number.parse::<u64>().ok()).sum(),
+    };
+    raw.as_chunks::<2>().0.iter().zip(counts).map(change).collect()
+}
+
+/// A bead's worktree, in whatever state an agent left it.
+pub struct Bench<'a> {
+    pub path: &'a Path,
+    pub branch: &'a str,
+    /// Held by every git that writes, so that no later run meets a stale `index.lock`.
+    pub lock: &'a File,
+}
+
+impl Bench<'_> {
+    fn git(&self) -> Git {
+        Git::at(self.path).config("maintenance.auto=false").config("gc.auto=0")
+    }
+
+    fn writer(&self, args: &[&str]) -> Result<Git> {
+        self.git().args(args).holding(self.lock)
+    }
+
+    fn reference(&self) -> String {
+        format!("refs/heads/{}", self.branch)
+    }
+
+    pub fn is_on_branch(&self) -> Result<bool> {
+        Ok(self.git().args(["symbolic-ref", "-q", "HEAD"]).optional()? == Some(self.reference()))
+    }
+
+    pub fn is_merging(&self) -> Result<bool> {
+        self.git().args(["rev-parse", "-q", "--verify", "MERGE_HEAD"]).test()
+    }
+
+    pub fn unmerged(&self) -> Result<Vec<PathBuf>> {
+        self.git().args(["diff-files", "-z", "--name-only", "--diff-filter=U"]).paths().map(
+            |mut paths| {
+                paths.dedup();
+                paths
+            },
+        )
+    }
+
+    /// Stages everything, and returns how the result differs from `since`.
+    pub fn stage(&self, since: &Oid) -> Result<Vec<Change>> {
+        self.writer(&["add", "-A"])?.run()?;
+        let git = self.git().args(["diff-index", "--cached"]).args(CHANGES);
+        Ok(parse_changes(&git.args([since.as_str(), "--"]).fields()?))
+    }
+
+    pub fn has_staged(&self) -> Result<bool> {
+        Ok(!self.git().args(["diff-index", "--cached", "--quiet", "HEAD", "--"]).test()?)
+    }
+
+    /// Commits the index, and with it any merge in progress.
+    pub fn commit(&self, message: &str) -> Result<()> {
+        self.writer(&["commit", "-q", "--allow-empty", "--cleanup=whitespace", "-m", message])?
+            .run()
+    }
+
+    /// Leaves whichever branch the agent switched to, so that no commit of ours moves it.
+    pub fn detach(&self, fallback: &Oid) -> Result<()> {
+        let head = self.git().args(["rev-parse", "-q", "--verify", "HEAD"]).optional()?;
+        let head = head.as_deref().unwrap_or(fallback.as_str());
+        self.writer(&["update-ref", "--no-deref", "HEAD", head])?.run()
+    }
+
+    /// Puts a clean, detached worktree back on the branch, which then holds both histories.
+    pub fn reattach(&self, tip: &Oid) -> Result<()> {
+        // It fails when no rebase is in progress.
+        self.writer(&["rebase", "--quit"])?.output()?;
+        let merge = |how: &str| {
+            self.merger(&[how, "--allow-unrelated-histories", tip.as_str()], self.branch)
+        };
+        if !merge("-Xours")?.output()?.status.success() {
+            self.writer(&["merge", "--abort"])?.output()?;
+            merge("-sours")?.run()?;
+        }
+        let reference = self.reference();
+        // The gate reads a `commit` entry of the reflog as work that was done on this branch.
+        self.writer(&["update-ref", "-m", "commit: work left off the branch", &reference, "HEAD"])?
+            .run()?;
+        self.writer(&["symbolic-ref", "HEAD", &reference])?.run()
+    }
+
+    fn merger(&self, args: &[&str], name: &str) -> Result<Git> {
+        self.git()
+            .config(&format!("branch.{}.mergeOptions=", self.branch))
+            .args(["merge", "-q", "--ff", "--no-edit", "--no-verify-signatures", "--no-autostash"])
+            .args(["--no-overwrite-ignore", "-m", &format!("Merge {name} into {}", self.branch)])
+            .args(args)
+            .holding(self.lock)
+    }
+
+    /// Merges `commit`, the tip of `name`. A conflict is left in the files.
+    pub fn merge(&self, commit: &Oid, name: &str) -> Result<()> {
+        self.merger(&[commit.as_str()], name)?.accepting(&[0, 1]).map(drop)
+    }
+}
+
+impl Repo {
+    pub fn changes(&self, from: &Oid, to: &Oid) -> Result<Vec<Change>> {
+        let git = self.git().args(["diff-tree", "-r"]).args(CHANGES);
+        Ok(parse_changes(&git.args([from.as_str(), to.as_str()]).fields()?))
+    }
+
+    /// The newest commits in `from..to`, a line each.
+    pub fn subjects_between(&self, from: &Oid, to: &Oid, limit: usize) -> Result<Vec<String>> {
+        let listing = self
+            .git()
+            .args(["log", "--no-show-signature", "--format=%h %s", &format!("-{limit}")])
+            .args([&format!("{from}..{to}"), "--"])
+            .text()?;
+        Ok(listing.lines().map(str::to_owned).collect())
+    }
+
+    /// Whether git knows whom to name in a commit.
+    pub fn has_identity(&self) -> Result<bool> {
+        let ask = |role: &str| self.git().args(["var", role]).output();
+        Ok(ask("GIT_AUTHOR_IDENT")?.status.success()
+            && ask("GIT_COMMITTER_IDENT")?.status.success())
+    }
+}

@@ -1,1 +1,74 @@
-//! The loop that drives an agent until its bead passes.
+//! The loop: run an agent on a bead until the bead's criteria pass.
+//!
+//! `setup` fixes a loop's terms, `driver` takes one saved step after another, and `decide` says,
+//! from the saved state alone, which step is next.
+
+mod agent;
+mod archon;
+mod assess;
+mod bench;
+mod config;
+pub mod control;
+mod decide;
+mod driver;
+mod finish;
+pub mod markdown;
+mod plan;
+mod preflight;
+mod prompt;
+pub mod record;
+mod reply;
+mod setup;
+mod shelf;
+pub mod state;
+pub mod summary;
+mod terms;
+mod turn;
+pub mod view;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+pub use terms::Options;
+
+use crate::error::Result;
+use crate::event::Observer;
+use crate::gate::Gate;
+use record::Iteration;
+use state::State;
+
+/// What a loop tells the user besides the gate's own events.
+#[derive(Clone, Copy)]
+pub enum News<'a> {
+    Iterated(&'a State, &'a Iteration),
+    Ended(&'a State),
+}
+
+#[derive(Clone, Copy)]
+pub struct Audience<'a> {
+    pub observer: &'a dyn Observer,
+    pub news: &'a (dyn Fn(News<'_>) + Sync),
+}
+
+/// A bead's loop at a glance.
+#[derive(Serialize, JsonSchema)]
+pub struct Progress {
+    /// As in `loop status`.
+    pub status: String,
+    pub iteration: u32,
+    pub max_iterations: u32,
+    /// Whether a process is driving it now.
+    pub live: bool,
+}
+
+/// `None` for a bead that never had a loop. It reads one small file and starts no process.
+pub fn progress(gate: &Gate, bead: &str) -> Result<Option<Progress>> {
+    let Some(state) = shelf::Shelf::of(gate, bead).state()? else { return Ok(None) };
+    let live = gate.has_live_loop(bead)?;
+    Ok(Some(Progress {
+        status: state.status.seen(live).to_string(),
+        iteration: state.iteration,
+        max_iterations: state.limits.max_iterations,
+        live,
+    }))
+}

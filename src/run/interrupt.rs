@@ -1,5 +1,7 @@
 //! Ctrl-C and its kin: noticed at once, acted on at the next safe point.
 
+use std::cell::RefCell;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock, OnceLock};
 use std::time::{Duration, Instant};
@@ -13,6 +15,10 @@ use crate::error::{Code, Result};
 static INTERRUPTED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
 static PARENT: OnceLock<Option<Pid>> = OnceLock::new();
 
+thread_local! {
+    static STOP_FILE: RefCell<Option<PathBuf>> = const { RefCell::new(None) };
+}
+
 pub fn catch_signals() -> Result<()> {
     for signal in [SIGINT, SIGTERM] {
         signal_hook::flag::register(signal, Arc::clone(&INTERRUPTED))?;
@@ -25,9 +31,19 @@ pub fn end_with_parent() {
     PARENT.get_or_init(getppid);
 }
 
+/// Interrupts `work`, on this thread only, once `file` exists. A signal would also end the other
+/// jobs of this process.
+pub fn stoppable_by<T>(file: &Path, work: impl FnOnce() -> T) -> T {
+    let outer = STOP_FILE.replace(Some(file.to_owned()));
+    let result = work();
+    STOP_FILE.set(outer);
+    result
+}
+
 pub fn check_interrupt() -> Result<()> {
     if INTERRUPTED.load(Ordering::Relaxed)
         || PARENT.get().is_some_and(|parent| *parent != getppid())
+        || STOP_FILE.with_borrow(|file| file.as_deref().is_some_and(Path::exists))
     {
         bail!(Code::Interrupted.because("interrupted"));
     }

@@ -15,7 +15,9 @@ use std::time::{Duration, Instant};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 pub use capture::Capture;
-pub use interrupt::{catch_signals, check_interrupt, end_with_parent, is_alive, sleep};
+pub use interrupt::{
+    catch_signals, check_interrupt, end_with_parent, is_alive, sleep, stoppable_by,
+};
 pub use pool::{MAX_PARALLEL, in_parallel};
 
 use crate::error::{Context, Result};

@@ -1,0 +1,146 @@
+//! What the mirror writes into Archon, and what can be read back from it. Pure.
+
+use serde_json::{Map, Value, json};
+
+use crate::git::Oid;
+use crate::iterate::config::MAX_ITERATIONS;
+use crate::iterate::record::{Findings, Iteration};
+use crate::iterate::state::{State, Status};
+use crate::iterate::terms::Terms;
+
+const BEGIN: &str = "\n\n<!-- git-ralph: begin -->\n";
+const END: &str = "<!-- git-ralph: end -->";
+
+fn object(content: Value) -> Map<String, Value> {
+    if let Value::Object(entries) = content { entries } else { Map::new() }
+}
+
+/// The task's own words, before and after, with our block in place of the last one.
+pub fn description(current: &str, block: &str) -> String {
+    let ours = current.rsplit_once(BEGIN.trim()).and_then(|(before, rest)| {
+        let gap = ["\n\n", "\r\n\r\n"].iter().find_map(|gap| before.strip_suffix(gap));
+        Some((gap.unwrap_or(before), rest.split_once(END)?.1))
+    });
+    let (before, after) = ours.unwrap_or((current, ""));
+    format!("{before}{BEGIN}\n---\n{block}\n{END}{after}")
+}
+
+/// The state document, over what is there: keys that are not ours stay.
+pub fn document(earlier: Value, state: &State, terms: &Terms, iterations: &[Iteration]) -> Value {
+    let mut content = object(earlier);
+    // An outage may have hidden an earlier run from recovery; its records are not ours to drop.
+    if content.get("started_at").is_some_and(|time| *time != state.started_at.as_str())
+        && let Some(Value::Array(records)) = content.remove("iterations")
+        && !records.is_empty()
+        && let Value::Array(kept) = content.entry("earlier_iterations").or_insert(json!([]))
+    {
+        kept.extend(records);
+    }
+    // Other readers of the document know five statuses.
+    let status = match state.status {
+        Status::Running | Status::Complete | Status::Cancelled | Status::MaxIterationsReached => {
+            state.status
+        }
+        _ => Status::Blocked,
+    };
+    let tally = state.findings.as_ref().map(Findings::tally).unwrap_or_default();
+    let (now, blocked) = (&state.last_updated, status == Status::Blocked);
+    let complete = status == Status::Complete;
+    let stopped = matches!(status, Status::Cancelled | Status::MaxIterationsReached);
+    let blockers = blocked.then(|| json!({"iteration": state.iteration, "reason": state.reason}));
+    content.extend(object(json!({
+        "loop_id": state.bead,
+        "status": status,
+        "detailed_status": state.status,
+        "current_iteration": state.iteration,
+        "max_iterations": state.limits.max_iterations,
+        "task_id": state.mirrored.task_id,
+        "completion_promise": terms.promise,
+        "started_at": state.started_at,
+        "last_updated": now,
+        "completed_at": complete.then_some(now),
+        "final_iteration": complete.then_some(state.iteration),
+        "blocked_at": blocked.then_some(now),
+        "blocker_reason": blocked.then_some(&state.reason),
+        "stopped_at": stopped.then_some(now),
+        "elapsed_ms": state.elapsed_ms,
+        "cost_usd": state.cost_usd,
+        "progress": {
+            "criteria_passed": tally.done,
+            "criteria_total": tally.total,
+            "percent": tally.percent(),
+        },
+        "iterations": iterations,
+        "blockers": Vec::from_iter(blockers),
+    })));
+    content.into()
+}
+
+/// The harness's notes with a session for each iteration that they lack; `None` if they are not
+/// in a form that we could add to without loss.
+pub fn notes(earlier: Value, bead: &str, iterations: &[Iteration]) -> Option<Value> {
+    if !earlier.is_object() && !earlier.is_null() {
+        return None;
+    }
+    let mut content = object(earlier);
+    let sessions = content.entry("sessions").or_insert(json!([])).as_array_mut()?;
+    for iteration in iterations {
+        let is_this = |session: &Value| {
+            session["loop_id"] == bead
+                && session["iteration"] == iteration.n
+                && session["started_at"] == iteration.started_at.as_str()
+        };
+        if !sessions.iter().any(is_this) {
+            sessions.push(json!({
+                "session_number": sessions.len() + 1,
+                "agent": "ralph-loop",
+                "type": "ralph_iteration",
+                "iteration": iteration.n,
+                "summary": iteration.summary,
+                "files_changed": iteration.files_changed,
+                "loop_id": bead,
+                "started_at": iteration.started_at,
+            }));
+        }
+    }
+    Some(content.into())
+}
+
+/// The counts in a state document. Commands and criteria never come from a server.
+pub struct Recovered {
+    pub was_running: bool,
+    pub iterations: Vec<Iteration>,
+    content: Value,
+    done: u32,
+}
+
+fn count(value: &Value) -> Option<u32> {
+    u32::try_from(value.as_u64()?).ok().filter(|count| *count <= MAX_ITERATIONS)
+}
+
+impl Recovered {
+    /// `None` for a document that records no iteration.
+    pub fn read(content: Value) -> Option<Self> {
+        let done = count(&content["current_iteration"]).filter(|done| *done > 0)?;
+        let records = content["iterations"].as_array().into_iter().flatten().cloned();
+        let iterations = records.filter_map(|record| serde_json::from_value(record).ok()).collect();
+        Some(Self { was_running: content["status"] == "running", iterations, content, done })
+    }
+
+    pub fn restore(&self, state: &mut State) {
+        let content = &self.content;
+        state.iteration = self.done;
+        state.limits.max_iterations =
+            count(&content["max_iterations"]).unwrap_or(state.limits.max_iterations);
+        state.elapsed_ms = content["elapsed_ms"].as_u64().unwrap_or(0);
+        state.cost_usd = content["cost_usd"].as_f64();
+        if let Some(time) = content["started_at"].as_str() {
+            time.clone_into(&mut state.started_at);
+        }
+        if let Some(last) = self.iterations.last() {
+            state.tip = last.commit_sha.as_deref().and_then(Oid::parse).or(state.tip.take());
+            state.last.promised = last.promised;
+            state.last.summary = crate::text::one_line(&last.summary);
+        }
+    }
+}

@@ -1,0 +1,164 @@
+//! Getting whatever is in the bead's worktree onto its branch.
+
+use std::path::PathBuf;
+
+use anyhow::bail;
+
+use super::driver::Loop;
+use super::state::Conflict;
+use crate::error::{Code, Result, contain};
+use crate::git::Oid;
+use crate::git::work::{Bench, Change};
+use crate::store::digest_bytes;
+use crate::text::{self, quote};
+
+const SUBJECT: usize = 72;
+const LISTED: usize = 30;
+
+/// Every line of someone else's text has something of ours in front, so none reads as a trailer.
+pub fn message(kind: &str, summary: &str, changes: &[Change], trailers: &str) -> String {
+    let line =
+        |change: &Change| format!("- {:?} {}\n", change.action, text::one_line(&change.path));
+    let mut body: String = changes.iter().take(LISTED).map(line).collect();
+    if changes.len() > LISTED {
+        body += &format!("- and {} more\n", changes.len() - LISTED);
+    }
+    let subject = text::cut(summary, SUBJECT);
+    if subject != summary {
+        body = format!("- {summary}\n{body}");
+    }
+    format!("{kind}: {subject}\n\n{body}\n{trailers}")
+}
+
+fn has_markers(content: &[u8]) -> bool {
+    let mut lines = content.split(|byte| *byte == b'\n');
+    lines.any(|line| line.starts_with(b"<<<<<<< "))
+        && lines.any(|line| line.starts_with(b">>>>>>> "))
+}
+
+impl Loop<'_> {
+    pub fn bench(&self) -> Bench<'_> {
+        Bench { path: &self.state.worktree, branch: &self.state.branch, lock: &self.lock.file }
+    }
+
+    pub fn tip(&self) -> Result<Oid> {
+        let (name, seen) = (&self.state.branch, self.state.tip.as_ref());
+        let Some(branch) = self.gate.repo.local_branch(name)? else {
+            let at = seen.map_or("COMMIT", Oid::short);
+            bail!(
+                Code::BeadNotFound
+                    .because(format!("the branch {name} is gone"))
+                    .hint(format!("put it back with `git branch {} {at}`", quote(name)))
+            );
+        };
+        Ok(branch.tip)
+    }
+
+    pub fn trailers(&self, iteration: u32) -> String {
+        let (state, task) = (&self.state, text::one_line(&self.terms.task_id));
+        let of = state.limits.max_iterations;
+        format!("Loop: {}\nTask: {task}\nIteration: {iteration}/{of}\n", state.bead)
+    }
+
+    /// Commits all edits, and returns how the branch then differs from `since`. While a conflict
+    /// is open it commits nothing, and the edits stay where they are.
+    pub fn commit_work(
+        &mut self,
+        since: &Oid,
+        message: impl FnOnce(&[Change]) -> String,
+    ) -> Result<Vec<Change>> {
+        let unmerged = self.bench().unmerged()?;
+        self.review_conflicts(&unmerged);
+        if !self.state.conflicts.is_empty() {
+            return Ok(Vec::new());
+        }
+        let (bench, tip) = (self.bench(), self.tip()?);
+        let on_branch = bench.is_on_branch()?;
+        if !on_branch {
+            self.note(&format!("the worktree had left {}; bringing its work back", bench.branch));
+            bench.detach(&tip)?;
+        }
+        let changes = bench.stage(since)?;
+        let staged =
+            if on_branch && tip == *since { !changes.is_empty() } else { bench.has_staged()? };
+        if staged || bench.is_merging()? {
+            bench.commit(&message(&changes))?;
+        }
+        if on_branch {
+            return Ok(changes);
+        }
+        bench.reattach(&tip)?;
+        self.gate.repo.changes(since, &self.tip()?)
+    }
+
+    /// Commits what no iteration made, so that none gets the credit and no merge overwrites it.
+    pub fn checkpoint(&mut self) -> Result<()> {
+        // Until the open conflicts of a merge are recorded, nothing tells them from settled ones.
+        if self.state.conflicts.is_empty() {
+            self.record_conflicts()?;
+        }
+        let trailers = format!("Loop: {}\n", self.state.bead);
+        let message = |changes: &[Change]| {
+            message(
+                "Ralph checkpoint",
+                "keep the changes found in the worktree",
+                changes,
+                &trailers,
+            )
+        };
+        self.commit_work(&self.tip()?, message).map(drop)
+    }
+
+    /// Merges a target that has moved, so that the agent sees what the gate judged. An agent in
+    /// a sandbox could not do this itself.
+    pub fn catch_up(&mut self) -> Result<()> {
+        if !self.state.findings.as_ref().is_some_and(|findings| findings.behind) {
+            return Ok(());
+        }
+        self.checkpoint()?;
+        let target = self.gate.receiver(&self.state.target)?;
+        if let Some(base) = target.base.filter(|_| self.state.conflicts.is_empty()) {
+            self.note(&format!("merging {}, which has moved", target.name));
+            if let Err(failure) = contain(self.bench().merge(&base, &target.name))? {
+                self.warn(&text::one_line(&failure.detail.unwrap_or(failure.message)));
+            }
+            self.record_conflicts()?;
+        }
+        Ok(())
+    }
+
+    fn content(&self, path: &str) -> Option<Vec<u8>> {
+        let path = self.state.worktree.join(path);
+        let link = std::fs::read_link(&path).ok();
+        link.map(|to| to.into_os_string().into_encoded_bytes()).or_else(|| std::fs::read(path).ok())
+    }
+
+    fn conflict(&self, path: &std::path::Path) -> Conflict {
+        let path = path.to_string_lossy().into_owned();
+        Conflict { digest: self.content(&path).as_deref().map(digest_bytes), path }
+    }
+
+    fn record_conflicts(&mut self) -> Result<()> {
+        let unmerged = self.bench().unmerged()?;
+        self.state.conflicts = unmerged.iter().map(|path| self.conflict(path)).collect();
+        Ok(())
+    }
+
+    /// Keeps the conflicts that are still open, and adds any that the agent's own git left.
+    fn review_conflicts(&mut self, unmerged: &[PathBuf]) {
+        let marked = |path: &str| self.content(path).is_some_and(|content| has_markers(&content));
+        let now: Vec<Conflict> = unmerged.iter().map(|path| self.conflict(path)).collect();
+        // A binary or deleted file has no markers: it is open until it is staged or changed.
+        let untouched = |known: &Conflict| {
+            now.iter().any(|other| (&other.path, &other.digest) == (&known.path, &known.digest))
+        };
+        let mut open = self.state.conflicts.clone();
+        open.retain(|known| marked(&known.path) || untouched(known));
+        for conflict in now {
+            if marked(&conflict.path) && open.iter().all(|known| known.path != conflict.path) {
+                open.push(conflict);
+            }
+        }
+        self.state.conflicts = open;
+    }
+}

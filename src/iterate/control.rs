@@ -1,0 +1,288 @@
+//! Starting, resuming and cancelling loops.
+
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
+
+use anyhow::bail;
+
+use super::archon::{self, Mirror};
+use super::config::LoopConfig;
+use super::driver::{CANCELLED, Loop};
+use super::setup::{self, Draft};
+use super::shelf::Shelf;
+use super::state::{State, Status, Streaks};
+use super::terms::{Options, Terms};
+use super::{Audience, preflight};
+use crate::error::{Code, Failure, Result};
+use crate::gate::Gate;
+use crate::run;
+use crate::store::Lock;
+use crate::text::{self, quote};
+
+pub use super::config::MAX_ITERATIONS;
+pub use super::prompt::TEMPLATE;
+
+/// A loop that has passed every check, with its bead locked and nothing yet changed.
+struct Checked {
+    lock: Lock,
+    origin: Origin,
+}
+
+enum Origin {
+    New(Box<Draft>),
+    /// Its local state is gone, and Archon has this much of it.
+    Recovered(Box<Draft>, archon::Recovered),
+    Saved(Box<(Terms, State)>),
+}
+
+pub struct Control<'a> {
+    pub gate: &'a Gate,
+    pub options: &'a Options,
+    pub audience: Audience<'a>,
+}
+
+fn not_found(bead: &str) -> Failure {
+    Code::LoopNotFound
+        .because(format!("{bead} has no loop"))
+        .hint(format!("start one with `git ralph loop start {} --agent COMMAND`", quote(bead)))
+}
+
+pub(super) fn state_of(gate: &Gate, bead: &str) -> Result<State> {
+    Ok(Shelf::of(gate, bead).state()?.ok_or_else(|| not_found(bead))?)
+}
+
+impl<'a> Control<'a> {
+    /// With no beads, the one that the config names. An interrupted loop is resumed.
+    pub fn start(&self, beads: &[String]) -> Result<Vec<State>> {
+        let config = setup::read_config(self.gate)?;
+        let beads = match beads {
+            [] => vec![setup::configured_bead(config.as_ref())?],
+            named => named.to_vec(),
+        };
+        self.run_all(&beads, |bead| match Shelf::of(self.gate, bead).state()? {
+            Some(state) if state.status == Status::Running => {
+                self.audience.observer.warn(&format!(
+                    "the loop on {bead} was interrupted, so it goes on with its task and criteria; for a new one, first run `git ralph loop cancel {}`",
+                    quote(bead)
+                ));
+                self.saved(state)
+            }
+            earlier => {
+                let draft = self.draft(bead, config.as_ref())?;
+                let found = earlier.is_none().then(|| self.recover(&draft)).flatten();
+                Ok(match found.filter(|found| found.was_running) {
+                    Some(found) => Origin::Recovered(draft, found),
+                    None => Origin::New(draft),
+                })
+            }
+        })
+    }
+
+    pub fn resume(&self, beads: &[String]) -> Result<Vec<State>> {
+        let beads = self.named_or_only(beads, "resume", |state| {
+            state.status != Status::Complete || state.mirrored.behind
+        })?;
+        self.run_all(&beads, |bead| {
+            if let Some(state) = Shelf::of(self.gate, bead).state()? {
+                return self.saved(state);
+            }
+            let config = setup::read_config(self.gate)?;
+            if setup::config_of(config.as_ref(), bead).is_none_or(|c| c.archon_project_id.is_none())
+            {
+                bail!(not_found(bead));
+            }
+            let draft = self.draft(bead, config.as_ref())?;
+            let found = self.recover(&draft).ok_or_else(|| not_found(bead))?;
+            Ok(Origin::Recovered(draft, found))
+        })
+    }
+
+    /// Ends loops, whether a process is driving them or not. Their work stays.
+    pub fn cancel(&self, beads: &[String]) -> Result<Vec<State>> {
+        let beads = self.named_or_only(beads, "cancel", |state| state.status == Status::Running)?;
+        let live = |bead: &String| {
+            state_of(self.gate, bead)?;
+            Ok(std::fs::write(Shelf::of(self.gate, bead).cancel_file(), "")?)
+        };
+        beads.iter().try_for_each::<_, Result<()>>(live)?;
+        beads.iter().map(|bead| self.await_cancel(bead)).collect()
+    }
+
+    fn await_cancel(&self, bead: &str) -> Result<State> {
+        let shelf = Shelf::of(self.gate, bead);
+        let Some(lock) = shelf.try_lock(Duration::from_secs(30))? else {
+            self.audience.observer.note(&format!("{bead} is asked to stop, and will when it can"));
+            return state_of(self.gate, bead);
+        };
+        let mut state = state_of(self.gate, bead)?;
+        if !matches!(state.status, Status::Complete | Status::Cancelled) {
+            (state.status, state.reason) = (Status::Cancelled, CANCELLED.to_owned());
+            shelf.save(&state)?;
+        } else if !state.mirrored.behind {
+            return Ok(state);
+        }
+        let Ok(mut terms) = shelf.terms() else { return Ok(state) };
+        self.locate_archon(&mut terms)?;
+        Ok(Loop::new(self.gate, self.audience, lock, terms, state).close())
+    }
+
+    /// The named beads, else the only one that the command could mean.
+    fn named_or_only(
+        &self,
+        named: &[String],
+        verb: &str,
+        fits: fn(&State) -> bool,
+    ) -> Result<Vec<String>> {
+        if !named.is_empty() {
+            return Ok(named.to_vec());
+        }
+        let all = Shelf::all(self.gate, &|error| self.audience.observer.warn(&error.to_string()));
+        let fitting = all.iter().filter(|state| fits(state) || all.len() == 1);
+        let beads: Vec<String> = fitting.map(|state| state.bead.clone()).collect();
+        if beads.len() == 1 {
+            return Ok(beads);
+        }
+        let config = setup::read_config(self.gate)?;
+        match setup::configured_bead(config.as_ref()) {
+            Ok(bead) => Ok(vec![bead]),
+            Err(_) if beads.is_empty() => bail!(
+                Code::LoopNotFound
+                    .because(format!("there is no loop to {verb}"))
+                    .hint("`git ralph loop status` lists the loops")
+            ),
+            Err(_) => bail!(
+                Code::Usage
+                    .because(format!("several loops could be meant: {}", text::some_of(&beads)))
+                    .hint(format!("name them, as in `git ralph loop {verb} {}`", quote(&beads[0])))
+            ),
+        }
+    }
+
+    fn draft(&self, bead: &str, config: Option<&LoopConfig>) -> Result<Box<Draft>> {
+        let mut draft = setup::draft(self.gate, bead, config, self.options)?;
+        let observer = self.audience.observer;
+        self.locate_archon(&mut draft.terms)?;
+        preflight::check(self.gate, (&draft.terms, &draft.state), &draft.from, observer)?;
+        for warning in &draft.terms.spec.warnings {
+            observer.warn(&format!("the spec of {bead}: {warning}"));
+        }
+        if setup::config_of(config, bead).is_some_and(|own| own.harness)
+            && draft.terms.archon.is_none()
+        {
+            observer.warn("the harness notes are kept in Archon, and `archon_project_id` is unset");
+        }
+        let names = [format!("ralph/{bead}"), bead.to_owned()];
+        let main = self.gate.repo.worktrees()?.into_iter().find(|worktree| worktree.is_main);
+        if main.and_then(|main| main.branch).is_some_and(|branch| names.contains(&branch)) {
+            bail!(
+                Code::LocalChanges
+                    .because(format!("{bead} is checked out in the main worktree, where a loop would commit all your files"))
+                    .hint(format!("leave it with `git switch {}`", quote(&draft.state.target)))
+            );
+        }
+        Ok(Box::new(draft))
+    }
+
+    fn saved(&self, mut state: State) -> Result<Origin> {
+        let mut terms = Shelf::of(self.gate, &state.bead).terms()?;
+        self.locate_archon(&mut terms)?;
+        self.options.apply(&mut state);
+        if !is_over(&state) {
+            let tip = self.gate.bead_branch(&self.gate.policy()?, &state.bead)?.tip;
+            preflight::check(self.gate, (&terms, &state), &tip, self.audience.observer)?;
+        }
+        Ok(Origin::Saved(Box::new((terms, state))))
+    }
+
+    fn locate_archon(&self, terms: &mut Terms) -> Result<()> {
+        let given = self.options.archon_url.as_deref();
+        terms.archon.as_mut().map_or(Ok(()), |archon| archon.locate(given, self.audience.observer))
+    }
+
+    fn recover(&self, draft: &Draft) -> Option<archon::Recovered> {
+        let mirror = Mirror::new(draft.terms.archon.as_ref()?)?;
+        let warn = |trouble| {
+            self.audience.observer.warn(&format!("cannot look for this loop in Archon: {trouble}"));
+        };
+        mirror.recover(&draft.state.bead).map_err(warn).ok().flatten()
+    }
+
+    /// Checks every bead before it changes any, then runs the loops side by side.
+    fn run_all(
+        &self,
+        beads: &[String],
+        origin: impl Fn(&str) -> Result<Origin>,
+    ) -> Result<Vec<State>> {
+        let check = |bead: &String| {
+            Ok(Checked { lock: Shelf::of(self.gate, bead).lock()?, origin: origin(bead)? })
+        };
+        let checked = beads.iter().map(check).collect::<Result<Vec<_>>>()?;
+        let open = |checked| Ok(Mutex::new(Some(self.open(checked)?)));
+        let loops = checked.into_iter().map(open).collect::<Result<Vec<_>>>()?;
+        // Each is taken out of its slot, so that its bead is free as soon as it ends.
+        let ended = run::in_parallel(&loops, self.options.jobs, |_, slot| {
+            slot.lock().unwrap_or_else(PoisonError::into_inner).take().map(Loop::run)
+        });
+        Ok(ended.into_iter().flatten().collect())
+    }
+
+    fn open(&self, Checked { lock, origin }: Checked) -> Result<Loop<'a>> {
+        let (anew, (terms, state)) = match origin {
+            Origin::New(draft) => (true, self.create(*draft, None)?),
+            Origin::Recovered(draft, found) => (false, self.create(*draft, Some(found))?),
+            Origin::Saved(saved) => {
+                let (terms, mut state) = *saved;
+                // A task that we marked done ourselves must not end the loop.
+                let anew = state.status == Status::Complete;
+                self.reopen(&mut state)?;
+                Shelf::of(self.gate, &state.bead).save_terms(&terms)?;
+                (anew, (terms, state))
+            }
+        };
+        let mut opened = Loop::new(self.gate, self.audience, lock, terms, state);
+        opened.reopens_task = anew;
+        opened.save()?;
+        Ok(opened)
+    }
+
+    fn create(&self, draft: Draft, found: Option<archon::Recovered>) -> Result<(Terms, State)> {
+        let Draft { terms, mut state, generated, from } = draft;
+        let started = self.gate.start(&state.bead, generated.as_ref(), None)?;
+        (state.branch, state.worktree) = (started.branch, started.worktree);
+        (state.first_commit, state.tip) = (Some(from.clone()), Some(from));
+        let shelf = Shelf::of(self.gate, &state.bead);
+        shelf.clear()?;
+        shelf.save_terms(&terms)?;
+        if let Some(found) = found {
+            found.iterations.iter().try_for_each(|iteration| shelf.record(iteration))?;
+            found.restore(&mut state);
+            self.options.apply(&mut state);
+            self.audience.observer.note(&format!("recovered {} from Archon", state.bead));
+        }
+        Ok((terms, state))
+    }
+
+    fn reopen(&self, state: &mut State) -> Result<()> {
+        if is_over(state) {
+            return Ok(());
+        }
+        // A worktree that is there may be off its branch, which the loop mends.
+        if !state.worktree.join(".git").exists() {
+            state.worktree = self.gate.start(&state.bead, None, None)?.worktree;
+        }
+        if state.status != Status::Running {
+            // Whoever resumes a stopped loop has looked at it, and may have signed off or mended.
+            state.streaks = Streaks::default();
+            (state.last.blocker, state.last.files, state.last.lines) = (None, 0, 0);
+            (state.findings, state.agent_error, state.landing) = (None, None, None);
+            (state.status, state.reason) = (Status::Running, String::new());
+        }
+        Ok(())
+    }
+}
+
+/// Whether nothing is left to do but bring the mirror up to date.
+fn is_over(state: &State) -> bool {
+    let landed = state.landing.as_ref().is_some_and(|landing| landing.commit.is_some());
+    state.status == Status::Complete && (landed || !state.merge)
+}

@@ -1,0 +1,135 @@
+//! The Spec Kit and PRP integrations: plans whose completion is a signal, never a pass. Pure.
+
+mod checklist;
+mod document;
+mod prp;
+
+use serde::{Deserialize, Serialize};
+
+use super::record::{PlanProgress, Tally};
+use crate::gate::verdict::{CriterionResult, Status};
+use crate::spec::{Criterion, Severity};
+use crate::text;
+use document::Document;
+
+/// The type of the criteria that stand for a PRP task's validation.
+pub const TASK_KIND: &str = "prp task";
+const MAX_TASKS: usize = 1000;
+const SHOWN: usize = 20;
+
+/// The plans as they were at the start: dropping an item or its validation finishes nothing.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Plans {
+    pub checklist: Option<Checklist>,
+    pub prp: Option<Prp>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Checklist(PlanProgress);
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Prp {
+    pub path: String,
+    tasks: Vec<prp::Task>,
+}
+
+fn progress(path: &str, items: impl Iterator<Item = (String, bool)>) -> PlanProgress {
+    let (done, open): (Vec<_>, Vec<_>) = items.partition(|(_, done)| *done);
+    PlanProgress {
+        path: path.to_owned(),
+        tally: Tally { done: done.len(), total: done.len() + open.len() },
+        open: open.iter().take(SHOWN).map(|(item, _)| text::cut(item, 200)).collect(),
+    }
+}
+
+impl Plans {
+    pub fn at_start(&self) -> Vec<PlanProgress> {
+        let prp = self.prp.as_ref().map(|prp| prp.progress_by(|task| task.marked));
+        self.checklist.iter().map(|checklist| checklist.0.clone()).chain(prp).collect()
+    }
+}
+
+impl Checklist {
+    pub fn parse(path: &str, bytes: &[u8]) -> Result<Self, &'static str> {
+        let start = Self::count(path, bytes);
+        if start.tally.total == 0 {
+            return Err("has no items such as `- [ ] T001 Do this`");
+        }
+        Ok(Self(start))
+    }
+
+    fn count(path: &str, bytes: &[u8]) -> PlanProgress {
+        let items = checklist::items(&Document::read(bytes));
+        progress(path, items.into_iter().map(|item| (item.text, item.ticked)))
+    }
+
+    pub fn path(&self) -> &str {
+        &self.0.path
+    }
+
+    pub fn progress(&self, bytes: &[u8]) -> PlanProgress {
+        let mut now = Self::count(self.path(), bytes);
+        if let Some(lost @ 1..) = self.0.tally.total.checked_sub(now.tally.total) {
+            now.tally.total += lost;
+            now.open.push(format!("Put back what was removed: {}", text::count(lost, "item")));
+        }
+        now
+    }
+}
+
+impl Prp {
+    pub fn parse(path: &str, bytes: &[u8]) -> Result<Self, &'static str> {
+        let tasks = prp::tasks(&Document::read(bytes));
+        match tasks.len() {
+            0 => Err("has no headings such as `### Task 1: Do this`"),
+            1..=MAX_TASKS => Ok(Self { path: path.to_owned(), tasks }),
+            _ => Err("has more than the limit of 1,000 tasks"),
+        }
+    }
+
+    /// Optional, because a task that is still open must not fail the bead by itself.
+    pub fn validations(&self) -> impl Iterator<Item = Criterion> {
+        self.tasks.iter().filter(|task| task.validation.is_some()).map(|task| Criterion {
+            name: task.id.clone(),
+            severity: Severity::Optional,
+            ..Criterion::new(TASK_KIND, task.validation.clone())
+        })
+    }
+
+    fn progress_by(&self, is_done: impl Fn(&prp::Task) -> bool) -> PlanProgress {
+        let item = |task: &prp::Task| (format!("{}: {}", task.id, task.title), is_done(task));
+        progress(&self.path, self.tasks.iter().map(item))
+    }
+
+    /// A task is done if its validation passed or, lacking one, if the plan marks it.
+    pub fn progress(&self, bytes: &[u8], results: &[CriterionResult]) -> PlanProgress {
+        let now = prp::tasks(&Document::read(bytes));
+        self.progress_by(|task| {
+            passed(results, task)
+                .unwrap_or_else(|| now.iter().any(|other| other.id == task.id && other.marked))
+        })
+    }
+
+    /// The plan with its marks set as the validations came out; `None` if they are so already.
+    pub fn marked(
+        bytes: &[u8],
+        results: &[CriterionResult],
+        iteration: u32,
+        commit: &str,
+    ) -> Option<Vec<u8>> {
+        let mut document = Document::read(bytes);
+        for task in prp::tasks(&document).iter().rev() {
+            match passed(results, task) {
+                Some(true) if !task.marked => task.mark(&mut document, iteration, commit),
+                Some(false) if task.marked => task.unmark(&mut document),
+                _ => {}
+            }
+        }
+        Some(document.write()).filter(|edited| edited != bytes)
+    }
+}
+
+fn passed(results: &[CriterionResult], task: &prp::Task) -> Option<bool> {
+    let result = results.iter().find(|result| result.name == task.id)?;
+    Some(result.status == Status::Passed)
+}

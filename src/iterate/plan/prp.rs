@@ -1,0 +1,200 @@
+//! A PRP plan: its tasks, their validations, and the marks that say a task is done.
+
+use std::collections::HashMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::document::{Document, Kind, item};
+
+const TICK: &str = "✅";
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Task {
+    /// `Task 3`, or `Task 3 (2)` where a later phase of the plan counts from 1 again.
+    pub id: String,
+    pub title: String,
+    pub validation: Option<String>,
+    pub marked: bool,
+    /// The indices of its heading, and of its `Status` and `Commit` lines.
+    #[serde(skip)]
+    lines: (usize, Option<usize>, Option<usize>),
+}
+
+/// The number and the title in `Task 3: Title`.
+fn heading(text: &str) -> Option<(&str, &str)> {
+    let text = text.trim_start_matches(|c: char| !c.is_alphanumeric());
+    let rest =
+        text.get(..4).filter(|word| word.eq_ignore_ascii_case("task")).map(|_| &text[4..])?;
+    let rest = rest.trim_start();
+    let title = rest.trim_start_matches(|c: char| c.is_ascii_alphanumeric() || c == '.');
+    let number = rest[..rest.len() - title.len()].trim_end_matches('.');
+    number
+        .starts_with(|c: char| c.is_ascii_digit())
+        .then(|| (number, title.trim_matches([':', '*', '-', '–', '—', ' '])))
+}
+
+/// The label, in lower case, and the value in `- **Label**: value`.
+fn field(line: &str) -> Option<(String, &str)> {
+    let (label, value) = item(line).unwrap_or(line).split_once(':')?;
+    let label = label.trim_matches(|c: char| !c.is_alphanumeric()).to_lowercase();
+    Some((label, value.trim_start_matches(['*', '_', ' ', '\t'])))
+}
+
+/// The first code span, with those that `&&` or `and` joins to it.
+fn spans(mut text: &str) -> Vec<String> {
+    let mut commands = Vec::new();
+    while let Some(start) = text.find('`') {
+        if !commands.is_empty() && !["&&", "and", "then"].contains(&text[..start].trim()) {
+            break;
+        }
+        let inner = text[start..].trim_start_matches('`');
+        let ticks = &text[start..text.len() - inner.len()];
+        let Some((command, rest)) = inner.split_once(ticks) else { break };
+        commands.push(command.trim().to_owned());
+        text = rest;
+    }
+    commands
+}
+
+/// The commands after a validation label: on its line, else in the block or the list below.
+fn commands(value: &str, below: &[(Kind, String)]) -> Vec<String> {
+    if !value.is_empty() {
+        return spans(value);
+    }
+    let mut below = below.iter().skip_while(|(_, line)| line.is_empty()).peekable();
+    if below.next_if(|(kind, _)| *kind == Kind::Fence).is_some() {
+        let code = below.map_while(|(kind, line)| (*kind == Kind::Code).then_some(line.as_str()));
+        return vec![code.collect::<Vec<_>>().join("\n")];
+    }
+    let listed = below.map(|(_, line)| item(line).unwrap_or(line));
+    listed.take_while(|line| line.starts_with('`')).flat_map(spans).collect()
+}
+
+pub fn tasks(document: &Document) -> Vec<Task> {
+    let lines = document.scan();
+    let (mut tasks, mut seen) = (Vec::<Task>::new(), HashMap::new());
+    // The level of the heading of the task that we are in.
+    let mut within = None;
+    for (index, (_, line)) in lines.iter().enumerate().filter(|(_, line)| line.0 == Kind::Prose) {
+        let level = line.len() - line.trim_start_matches('#').len();
+        if let Some((number, title)) = heading(&line[level..]).filter(|_| level > 0) {
+            let repeat = seen.entry(number).and_modify(|n| *n += 1).or_insert(1);
+            let suffix = if *repeat > 1 { format!(" ({repeat})") } else { String::new() };
+            tasks.push(Task {
+                id: format!("Task {number}{suffix}"),
+                title: title.replace(TICK, "").trim().to_owned(),
+                validation: None,
+                marked: line.contains(TICK),
+                lines: (index, None, None),
+            });
+            within = Some(level);
+        } else if level > 0 {
+            within = within.filter(|task| level > *task);
+        } else if let Some((task, (label, value))) = within.and(tasks.last_mut()).zip(field(line)) {
+            match label.as_str() {
+                "status" => task.lines.1 = task.lines.1.or(Some(index)),
+                "commit" => task.lines.2 = task.lines.2.or(Some(index)),
+                "validate" | "validation" => task.add(commands(value, &lines[index + 1..])),
+                _ => {}
+            }
+        }
+    }
+    tasks
+}
+
+impl Task {
+    fn add(&mut self, commands: Vec<String>) {
+        for command in commands.into_iter().filter(|command| !command.trim().is_empty()) {
+            self.validation = Some(match self.validation.take() {
+                // A failure inside `a && b` would not end the script by itself.
+                Some(earlier) => format!("(\n{earlier}\n)\n{command}"),
+                None => command,
+            });
+        }
+    }
+
+    /// Later lines move, so edit the tasks of one reading from last to first.
+    pub fn mark(&self, document: &mut Document, iteration: u32, commit: &str) {
+        let (heading, status, named) = self.lines;
+        let status_text = format!("- **Status**: Complete (Iteration {iteration})");
+        let commit_text = format!("- **Commit**: {commit}");
+        if let Some(status) = status {
+            document.lines[status].bytes = status_text.clone().into();
+        }
+        // A `Commit` line may be the plan's own, with the message to use.
+        match named.filter(|line| holds_commit_id(document, *line)) {
+            Some(line) => document.lines[line].bytes = commit_text.into(),
+            None => document.insert_after(status.unwrap_or(heading), &commit_text),
+        }
+        if status.is_none() {
+            document.insert_after(heading, &status_text);
+        }
+        if !self.marked {
+            document.lines[heading].bytes.extend(format!(" {TICK}").bytes());
+        }
+    }
+
+    pub fn unmark(&self, document: &mut Document) {
+        let (heading, status, named) = self.lines;
+        let line = &mut document.lines[heading].bytes;
+        for tick in [&format!(" {TICK}"), TICK] {
+            while let Some(at) = line.windows(tick.len()).position(|part| part == tick.as_bytes()) {
+                line.drain(at..at + tick.len());
+            }
+        }
+        let complete =
+            |line: &usize| value_of(document, *line).to_lowercase().starts_with("complete");
+        let mut claims = Vec::from_iter(status.filter(complete));
+        claims.extend(named.filter(|line| holds_commit_id(document, *line)));
+        claims.sort_unstable();
+        for line in claims.into_iter().rev() {
+            document.lines.remove(line);
+        }
+    }
+}
+
+fn value_of(document: &Document, line: usize) -> String {
+    let text = String::from_utf8_lossy(&document.lines[line].bytes);
+    field(text.trim()).map(|(_, value)| value.trim_matches('`').to_owned()).unwrap_or_default()
+}
+
+fn holds_commit_id(document: &Document, line: usize) -> bool {
+    value_of(document, line).chars().all(|c| c.is_ascii_hexdigit())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_spelling_of_a_validation_is_read() {
+        let plan = "### Task 1: A\n**VALIDATE**: `a` prints `ok`\n### task 2 - B ✅\n- VALIDATE: ``b `c` ``\n\
+            ```\n### Task 9: Example\n```\n### Task 3: C\n**Validation:**\n\n```sh\nd\ne\n```\n\
+            ### Task 1: D\n## Final checks\nVALIDATE: `f`\n";
+        let found = tasks(&Document::read(plan.as_bytes()));
+        let found: Vec<_> =
+            found.iter().map(|task| (&*task.id, task.validation.as_deref(), task.marked)).collect();
+        let expected = [
+            ("Task 1", Some("a"), false),
+            ("Task 2", Some("b `c`"), true),
+            ("Task 3", Some("d\ne"), false),
+            ("Task 1 (2)", None, false),
+        ];
+        assert_eq!(found, expected);
+    }
+
+    #[test]
+    fn a_mark_and_its_removal_keep_every_other_byte() {
+        let text = "\u{feff}### Task 1: Café\r\nVALIDATE: `a`  \r\n\r\nend";
+        let utf16: Vec<u8> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
+        for bytes in [text.as_bytes(), &utf16, b"### Task 1: Caf\xe9\rVALIDATE: `a`\r"] {
+            let mut document = Document::read(bytes);
+            tasks(&document)[0].mark(&mut document, 2, "abc123");
+            let mut document = Document::read(&document.write());
+            let task = tasks(&document).remove(0);
+            assert!(task.marked);
+            task.unmark(&mut document);
+            assert_eq!(document.write(), bytes);
+        }
+    }
+}

@@ -1,0 +1,123 @@
+//! What would make every iteration fail, found before the first.
+
+use std::process::Stdio;
+
+use anyhow::bail;
+
+use super::prompt::{self, LastCommit};
+use super::state::State;
+use super::terms::Terms;
+use super::{agent, config};
+use crate::error::{Code, Result};
+use crate::event::Observer;
+use crate::gate::Gate;
+use crate::git::Oid;
+use crate::spec::Severity;
+use crate::text::{self, quote};
+
+/// `from` is the commit that the agent will find.
+pub fn check(
+    gate: &Gate,
+    (terms, state): (&Terms, &State),
+    from: &Oid,
+    observer: &dyn Observer,
+) -> Result<()> {
+    check_agent(gate, state, from)?;
+    let config = gate.config_at(gate.receiver(&state.target)?.base.as_ref(), &state.target)?;
+    // A runner or a setup may supply what this machine lacks.
+    let as_it_is = config.setup.is_none() && gate.repo.config.get("ralph.runner").is_none();
+    for criterion in config.criteria.iter().chain(&terms.spec.criteria).filter(|_| as_it_is) {
+        let program = criterion.command.as_deref().and_then(program_of);
+        let Some(program) = program.filter(|program| {
+            !program.contains('/') && !criterion.env.contains_key("PATH") && !is_known(program)
+        }) else {
+            continue;
+        };
+        let message =
+            format!("the criterion `{}` needs `{program}`, which is not on PATH", criterion.name);
+        if criterion.severity == Severity::Required {
+            bail!(Code::Usage.because(message).hint("install it, or mend the command"));
+        }
+        observer.warn(&message);
+    }
+    if state.merge && terms.spec.criteria.is_empty() {
+        bail!(
+            Code::SpecNotFound
+                .because(format!("{} has no criteria, so the gate cannot land it", state.bead))
+                .hint(format!(
+                    "add one with `git ralph spec add {} COMMAND` or under `validation` in {}, or leave out --merge",
+                    quote(&state.bead),
+                    config::FILE
+                ))
+        );
+    }
+    if !gate.repo.has_identity()? {
+        bail!(
+            Code::GitFailed
+                .because("git has no name and address to put in the loop's commits")
+                .hint(
+                    "set them with `git config user.name NAME` and `git config user.email ADDRESS`"
+                )
+        );
+    }
+    let commit = LastCommit { id: from.short().to_owned(), message: String::new() };
+    prompt::build(terms, state, &config, &commit).map(drop)
+}
+
+fn check_agent(gate: &Gate, state: &State, from: &Oid) -> Result<()> {
+    let presets = agent::preset_names();
+    let preset = agent::preset(&state.agent).map(|words| words[0].to_owned());
+    if state.agent.trim().is_empty() {
+        bail!(
+            Code::Usage
+                .because("the agent's command is empty")
+                .hint(format!("give --agent a shell command or one of {presets}"))
+        );
+    }
+    let Some(program) = preset.or_else(|| program_of(&state.agent)) else { return Ok(()) };
+    let missing = |place: &str| {
+        Code::Usage.because(format!("the agent `{}` is not {place}", text::one_line(&program)))
+    };
+    if program.contains('/') && !program.starts_with('/') {
+        let committed = gate.repo.file_at(from, program.trim_start_matches("./"))?.is_some();
+        let lexical = gate.bead_worktree(&state.bead);
+        let ups = program.split('/').take_while(|part| *part == "..").count();
+        // The worktree may not exist yet, so `..` cannot be followed through it.
+        let there = lexical.ancestors().nth(ups).map(|dir| dir.join(&program[ups * 3..]));
+        if !committed && !there.is_some_and(|path| path.exists()) {
+            bail!(
+                missing("in the bead's worktree, where it would run")
+                    .hint("commit it, or give --agent its absolute path")
+            );
+        }
+    } else if !is_known(&program) {
+        bail!(
+            missing("a command that can be run here")
+                .hint(format!("install it, or give --agent another command or one of {presets}"))
+        );
+    }
+    Ok(())
+}
+
+/// The program that a script starts with, where that can be told without running it.
+fn program_of(script: &str) -> Option<String> {
+    let script = script.trim_start();
+    let first_line = script.lines().next()?;
+    if first_line.contains("||") || first_line.contains("()") || first_line.contains("PATH=") {
+        return None;
+    }
+    let is_plain = |word: &str| word.chars().all(|c| c.is_alphanumeric() || "/._+-= ".contains(c));
+    let mut words = shlex::Shlex::new(script).map_while(|word| {
+        Some(word.trim_end_matches(';').to_owned()).filter(|word| is_plain(word))
+    });
+    words.find(|word| !word.contains('=')).filter(|word| !word.is_empty() && !word.ends_with('.'))
+}
+
+fn is_known(program: &str) -> bool {
+    // The shell also knows its keywords and built-in commands.
+    let asks = || {
+        let mut shell = agent::shell(r#"command -v -- "$0""#);
+        shell.arg(program).stdin(Stdio::null()).output().is_ok_and(|out| out.status.success())
+    };
+    which::which(program).is_ok() || !program.contains('/') && asks()
+}

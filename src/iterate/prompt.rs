@@ -1,0 +1,139 @@
+//! The prompt of an iteration, from a template that the user can replace. Pure.
+
+use minijinja::syntax::SyntaxConfig;
+use minijinja::{Environment, UndefinedBehavior, Value};
+use serde::Serialize;
+
+use super::markdown::{code, fence};
+use super::record::{Findings, PlanProgress};
+use super::state::State;
+use super::terms::Terms;
+use crate::error::{Code, Result};
+use crate::gate::verdict::{Cause, CriterionResult, Status};
+use crate::spec::{Config, Criterion, Severity};
+use crate::text;
+
+pub const TEMPLATE: &str = include_str!("../../templates/prompt.md");
+pub const TEMPLATE_FILE: &str = ".ralph/prompts/template.md";
+/// Failures past this many are named without their output.
+const MAX_EXCERPTS: usize = 8;
+
+#[derive(Serialize)]
+pub struct LastCommit {
+    pub id: String,
+    pub message: String,
+}
+
+#[derive(Serialize)]
+struct Failed<'a> {
+    name: &'a str,
+    severity: Severity,
+    command: Option<&'a str>,
+    message: &'a str,
+    excerpt: &'a str,
+    log: Option<&'a str>,
+}
+
+#[derive(Serialize)]
+struct Context<'a> {
+    bead: &'a str,
+    title: &'a str,
+    task: &'a str,
+    target: &'a str,
+    iteration: u32,
+    max_iterations: u32,
+    criteria: Vec<&'a Criterion>,
+    protect: Vec<&'a String>,
+    promise: Option<&'a str>,
+    last_commit: &'a LastCommit,
+    failures: Vec<Failed<'a>>,
+    problem: Option<&'a str>,
+    problem_output: Option<&'a str>,
+    conflicts: Vec<&'a str>,
+    plans: &'a [PlanProgress],
+    passing: bool,
+    promised: bool,
+    echoed: bool,
+    timed_out: bool,
+}
+
+fn failures(findings: &Findings) -> Vec<Failed<'_>> {
+    let mut failed: Vec<&CriterionResult> = (findings.criteria.iter())
+        .chain(&findings.failed_tasks)
+        .filter(|result| result.status == Status::Failed)
+        .filter(|result| result.cause != Some(Cause::NeedsSignOff))
+        .collect();
+    failed.sort_by_key(|result| !result.blocks());
+    let numbered = failed.into_iter().enumerate();
+    numbered
+        .map(|(index, result)| Failed {
+            name: &result.name,
+            severity: result.severity,
+            command: result.command.as_deref(),
+            message: &result.output,
+            excerpt: if index < MAX_EXCERPTS { &result.excerpt } else { "" },
+            log: result.log.as_deref(),
+        })
+        .collect()
+}
+
+fn value_of(json: serde_json::Value) -> Value {
+    use serde_json::Value as Json;
+    match json {
+        Json::Null => ().into(),
+        Json::Bool(flag) => flag.into(),
+        Json::Number(number) => number.as_u64().unwrap_or_default().into(),
+        Json::String(text) => text.into(),
+        Json::Array(items) => items.into_iter().map(value_of).collect::<Vec<_>>().into(),
+        Json::Object(entries) => {
+            let entries = entries.into_iter().map(|(key, value)| (key, value_of(value)));
+            entries.collect::<std::collections::BTreeMap<_, _>>().into()
+        }
+    }
+}
+
+pub fn build(
+    terms: &Terms,
+    state: &State,
+    config: &Config,
+    last_commit: &LastCommit,
+) -> Result<String> {
+    let nothing = Findings::default();
+    let findings = state.findings.as_ref().unwrap_or(&nothing);
+    let unjudged = terms.plans.at_start();
+    let context = Context {
+        bead: &state.bead,
+        title: &state.title,
+        task: terms.task.trim(),
+        target: &state.target,
+        iteration: state.iteration + 1,
+        max_iterations: state.limits.max_iterations,
+        criteria: config.criteria.iter().chain(&terms.spec.criteria).collect(),
+        protect: config.protect.iter().chain(&terms.spec.protect).collect(),
+        promise: terms.promise.as_deref(),
+        last_commit,
+        failures: failures(findings),
+        problem: findings.problem.as_deref(),
+        problem_output: findings.problem_output.as_deref(),
+        conflicts: state.conflicts.iter().map(|conflict| conflict.path.as_str()).collect(),
+        plans: if findings.plans.is_empty() { &unjudged } else { &findings.plans },
+        passing: state.is_green(),
+        promised: state.last.promised,
+        echoed: state.last.echoed,
+        timed_out: state.last.timed_out,
+    };
+    let mut environment = Environment::new();
+    environment.set_undefined_behavior(UndefinedBehavior::Strict);
+    environment.set_syntax(SyntaxConfig::builder().trim_blocks(true).build()?);
+    environment.add_filter("code", |text: &str| code(text));
+    environment.add_filter("fence", |text: &str| fence(text));
+    let context = value_of(serde_json::to_value(context)?);
+    let prompt = environment.render_str(&terms.template, context).map_err(|error| {
+        let problem = text::one_line(&error.to_string().replace("(in <string>:", "(line "));
+        Code::ConfigInvalid
+            .because(format!("the prompt template cannot be used: {problem}"))
+            .hint("mend it; `git ralph loop template` prints the built-in one")
+    })?;
+    // No argument of a program can hold a NUL.
+    Ok(prompt.replace('\0', "").trim_end().to_owned() + "\n")
+}

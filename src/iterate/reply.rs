@@ -1,0 +1,261 @@
+//! What an agent's output says: its tags, its cost, and whether it failed. Pure.
+
+use std::collections::HashSet;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::run::Exit;
+use crate::text;
+
+pub const BLOCKED: &str = "BLOCKED";
+const OPEN: &str = "<promise>";
+const CLOSE: &str = "</promise>";
+/// A tag with this many letters of the prompt beside it was copied from there.
+const CONTEXT: usize = 40;
+/// Only the last tags of a reply are weighed.
+const MAX_TAGS: usize = 200;
+const RATE_LIMITS: &[&str] = &[
+    "rate limit",
+    "ratelimit",
+    "usage limit",
+    "hit your limit",
+    "hour limit",
+    "weekly limit",
+    "too many requests",
+    "quota exceeded",
+    "exceeded your current quota",
+    "resource exhausted",
+    "overloaded",
+    "error 429",
+    "status 429",
+    "http 429",
+];
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Reply {
+    pub summary: String,
+    pub promised: bool,
+    pub echoed: bool,
+    pub blocker: Option<String>,
+    pub cost_usd: Option<f64>,
+    pub timed_out: bool,
+    /// What it wrote, if it ended with an error.
+    pub failure: Option<String>,
+    pub rate_limited: bool,
+}
+
+pub struct Output {
+    pub exit: Exit,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Reply {
+    pub fn read(output: &Output, prompt: &str, promise: Option<&str>) -> Self {
+        let envelope = envelope(&output.stdout);
+        let field = |name: &str| envelope.as_ref().and_then(|envelope| envelope.get(name));
+        let message = field("result").and_then(Value::as_str).unwrap_or(&output.stdout);
+        let timed_out = output.exit == Exit::Timeout;
+        let failed = !timed_out
+            && (output.exit != Exit::Code(0) || field("is_error") == Some(&Value::Bool(true)));
+        let (echoes, own) = Echoes::of(prompt).sort(message);
+        let last = own.iter().rfind(|tag| *tag == BLOCKED || Some(tag.as_str()) == promise);
+        let lines = own_lines(message, prompt);
+        let complaints = [own_lines(&output.stderr, prompt), lines.clone()];
+        let last_words = |lines: &[String]| lines[lines.len().saturating_sub(5)..].join(" ");
+        let blocked = last.is_some_and(|tag| tag == BLOCKED);
+        let failed = failed && last.is_none();
+        Self {
+            summary: summary(&lines),
+            promised: last.is_some() && !blocked && !timed_out,
+            echoed: last.is_none() && echoes.iter().any(|tag| Some(tag.as_str()) == promise),
+            blocker: blocked.then(|| match text::cut(&last_words(&lines), 1000) {
+                words if words.is_empty() => "the agent gave no reason".to_owned(),
+                words => words,
+            }),
+            cost_usd: field("total_cost_usd").and_then(Value::as_f64).filter(|cost| *cost >= 0.0),
+            timed_out,
+            failure: failed.then(|| failure(output, &last_words(&lines))),
+            // Prose about rate limits comes from an agent that worked; a real one makes it fail.
+            rate_limited: failed
+                && complaints.iter().any(|lines| is_rate_limit(&last_words(lines))),
+        }
+    }
+}
+
+/// The JSON result that ends the output of agents such as Claude Code.
+fn envelope(stdout: &str) -> Option<Value> {
+    let read = |text: &str| {
+        let value = match serde_json::from_str(text.trim_start_matches('\u{feff}')).ok()? {
+            Value::Array(mut messages) => messages.pop()?,
+            value => value,
+        };
+        let known = value["result"].is_string()
+            || value["is_error"].is_boolean()
+            || value["total_cost_usd"].is_number();
+        known.then_some(value)
+    };
+    read(stdout).or_else(|| stdout.lines().rev().take(20).find_map(read))
+}
+
+fn failure(output: &Output, last_words: &str) -> String {
+    let how = match output.exit {
+        Exit::Code(code @ 1..) => format!("exit code {code}"),
+        _ => "its reply is marked as an error".to_owned(),
+    };
+    let parts = [output.stderr.trim(), &text::cut(last_words, 1000), &format!("({how})")];
+    parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n")
+}
+
+fn is_rate_limit(words: &str) -> bool {
+    let words = words.to_lowercase().replace(['_', '-'], " ").replace(':', "");
+    RATE_LIMITS.iter().any(|phrase| words.contains(phrase))
+}
+
+struct Tag {
+    start: usize,
+    end: usize,
+    text: String,
+}
+
+fn tags(text: &str) -> impl Iterator<Item = Tag> {
+    const LONGEST: usize = 1000;
+    text.match_indices(OPEN).filter_map(|(start, _)| {
+        let rest = &text[start + OPEN.len()..];
+        let inner = &rest[..rest[..rest.floor_char_boundary(LONGEST)].find(CLOSE)?];
+        let end = start + OPEN.len() + inner.len() + CLOSE.len();
+        (!inner.contains(OPEN)).then(|| Tag { start, end, text: text::one_line(inner) })
+    })
+}
+
+/// Letters alone survive the quoting, wrapping and numbering that an echo may add.
+fn letters(chars: impl Iterator<Item = char>) -> impl Iterator<Item = char> {
+    chars.filter(|c| c.is_alphabetic())
+}
+
+impl Tag {
+    fn sides(&self, text: &str) -> [String; 2] {
+        let near = |chars: &mut dyn Iterator<Item = char>| -> String {
+            letters(chars.take(CONTEXT * 20)).take(CONTEXT).collect()
+        };
+        [near(&mut text[..self.start].chars().rev()), near(&mut text[self.end..].chars())]
+    }
+
+    /// The letters of its own line, on either side.
+    fn line(&self, text: &str) -> [String; 2] {
+        let near = |chars: &mut dyn Iterator<Item = char>| -> String {
+            letters(chars.take(CONTEXT * 20).take_while(|c| *c != '\n')).take(CONTEXT).collect()
+        };
+        [near(&mut text[..self.start].chars().rev()), near(&mut text[self.end..].chars())]
+    }
+}
+
+/// The surroundings of each tag in the prompt.
+struct Echoes {
+    /// By the tag's text and the side.
+    sides: HashSet<(String, usize, String)>,
+    lines: Vec<(String, [String; 2])>,
+}
+
+impl Echoes {
+    fn of(prompt: &str) -> Self {
+        let (mut sides, mut lines) = (HashSet::new(), Vec::new());
+        for tag in tags(prompt) {
+            let near = tag.sides(prompt).into_iter().enumerate();
+            sides.extend(
+                near.filter(|(_, near)| !near.is_empty())
+                    .map(|(side, near)| (tag.text.clone(), side, near)),
+            );
+            let line = tag.line(prompt);
+            if line.iter().any(|side| !side.is_empty()) {
+                lines.push((tag.text, line));
+            }
+        }
+        Self { sides, lines }
+    }
+
+    /// The texts of the tags that are echoes, and of those that are the agent's own.
+    fn sort(&self, message: &str) -> (Vec<String>, Vec<String>) {
+        let mut found: Vec<Tag> = tags(message).collect();
+        found.drain(..found.len().saturating_sub(MAX_TAGS));
+        let is_echo = |tag: &Tag| {
+            let ([before, after], sides) = (tag.line(message), tag.sides(message));
+            (sides.into_iter().enumerate())
+                .any(|(side, near)| self.sides.contains(&(tag.text.clone(), side, near)))
+                || self.lines.iter().any(|(text, [left, right])| {
+                    *text == tag.text && before.starts_with(left) && after.starts_with(right)
+                })
+        };
+        let (echoes, own): (Vec<Tag>, Vec<Tag>) = found.into_iter().partition(is_echo);
+        let texts = |tags: Vec<Tag>| tags.into_iter().map(|tag| tag.text).collect();
+        (texts(echoes), texts(own))
+    }
+}
+
+/// The last lines that are not the prompt's, without tags: they go into the next prompt.
+fn own_lines(message: &str, prompt: &str) -> Vec<String> {
+    const KEPT: usize = 200;
+    let theirs: HashSet<&str> = prompt.lines().map(str::trim).collect();
+    let clean = |line: &str| {
+        let mut line = text::one_line(&text::cut(line, 2000));
+        for tag in tags(&line).collect::<Vec<_>>().iter().rev() {
+            line.replace_range(tag.start..tag.end, "");
+        }
+        let line = text::one_line(&line.replace(OPEN, "").replace(CLOSE, ""));
+        line.chars().any(char::is_alphanumeric).then_some(line)
+    };
+    let own = message.lines().rev().filter(|line| !theirs.contains(line.trim()));
+    let mut lines: Vec<String> = own.filter_map(clean).take(KEPT).collect();
+    lines.reverse();
+    lines
+}
+
+/// The line that the agent labelled as its summary, else its last.
+fn summary(lines: &[String]) -> String {
+    fn labelled(line: &str) -> Option<&str> {
+        let (label, rest) = line.split_once(':')?;
+        let rest = rest.trim_start_matches(['*', ' ']);
+        (label.trim_matches(['*', '#', ' ']).eq_ignore_ascii_case("summary") && !rest.is_empty())
+            .then_some(rest)
+    }
+    let line = lines.iter().rev().find_map(|line| labelled(line));
+    text::cut(line.or(lines.last().map(String::as_str)).unwrap_or_default(), 300)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const PROMPT: &str = "Write the parser, and keep to the grammar in the manual. Then print:\n\n\
+        <promise>DONE</promise>\n\nIf you are stuck, print <promise>BLOCKED</promise> and why.\n";
+
+    fn read(stdout: &str) -> Reply {
+        let output = Output { exit: Exit::Code(0), stdout: stdout.into(), stderr: String::new() };
+        Reply::read(&output, PROMPT, Some("DONE"))
+    }
+
+    #[test]
+    fn an_echo_counts_for_nothing_however_it_is_dressed() {
+        let numbered = PROMPT.lines().zip(1..).map(|(line, n)| format!("{n}: > {line}\r\n"));
+        let wrapped = PROMPT.replace(", ", ",\n");
+        let one_line = format!("user: {}", PROMPT.lines().last().unwrap());
+        for echo in [PROMPT.to_owned(), numbered.collect(), wrapped, one_line] {
+            let reply = read(&echo);
+            assert!(!reply.promised && reply.blocker.is_none(), "{echo}");
+            assert!(read(&format!("{echo}\nWritten.\n<promise>DONE</promise>")).promised);
+        }
+    }
+
+    #[test]
+    fn only_the_exact_tags_count() {
+        for text in
+            ["DONE", "not BLOCKED", "<promise>NOT DONE</promise>", "<promise>blocked</promise>"]
+        {
+            let reply = read(text);
+            assert!(!reply.promised && reply.blocker.is_none(), "{text}");
+        }
+        assert!(read("<promise>\n DONE </promise>").promised);
+        assert_eq!(read("No key. <promise>BLOCKED</promise>").blocker.unwrap(), "No key.");
+    }
+}

@@ -1,0 +1,137 @@
+//! A loop's files and its lock. They are in the git directory, out of reach of `git clean`.
+
+use std::fs;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::bail;
+
+use super::record::Iteration;
+use super::state::State;
+use super::terms::Terms;
+use crate::error::{Code, Result};
+use crate::gate::Gate;
+use crate::run;
+use crate::store::{Lock, digest, write_atomically};
+use crate::text::quote;
+
+const ROOT: &str = "loops";
+const STATE: &str = "state.json";
+const TERMS: &str = "terms.json";
+const CLOCK: &str = "clock";
+const CANCEL: &str = "cancel";
+
+pub struct Shelf<'a> {
+    gate: &'a Gate,
+    bead: String,
+    dir: String,
+}
+
+impl<'a> Shelf<'a> {
+    pub fn of(gate: &'a Gate, bead: &str) -> Self {
+        Self { gate, bead: bead.to_owned(), dir: format!("{ROOT}/{}", digest(bead)) }
+    }
+
+    /// Every loop, oldest first. One whose state cannot be read goes to `damaged`.
+    pub fn all(gate: &Gate, damaged: &dyn Fn(anyhow::Error)) -> Vec<State> {
+        let entries = fs::read_dir(gate.store.path(ROOT)).into_iter().flatten().flatten();
+        let load = |entry: fs::DirEntry| {
+            let name = format!("{ROOT}/{}/{STATE}", entry.file_name().to_string_lossy());
+            gate.store.load(&name).map_err(damaged).ok().flatten()
+        };
+        let mut states: Vec<State> =
+            entries.filter(|e| e.path().is_dir()).filter_map(load).collect();
+        states.sort_by(|a, b| (&a.started_at, &a.bead).cmp(&(&b.started_at, &b.bead)));
+        states
+    }
+
+    fn name(&self, file: &str) -> String {
+        format!("{}/{file}", self.dir)
+    }
+
+    pub fn path(&self, file: &str) -> PathBuf {
+        self.gate.store.path(&self.name(file))
+    }
+
+    /// `None` if a loop holds it. It keeps trying for `patience`, since other commands probe the
+    /// lock, and a killed loop's children hold it until they are gone.
+    pub fn try_lock(&self, patience: Duration) -> Result<Option<Lock>> {
+        let asked = std::time::Instant::now();
+        loop {
+            let lock = self.gate.store.try_lock(&Gate::loop_lock(&self.bead))?;
+            if lock.is_some() || asked.elapsed() >= patience {
+                return Ok(lock);
+            }
+            run::sleep(Duration::from_millis(20))?;
+        }
+    }
+
+    pub fn lock(&self) -> Result<Lock> {
+        let Some(lock) = self.try_lock(Duration::from_secs(2))? else {
+            bail!(Code::LoopRunning.because(format!("a loop is running on {}", self.bead)).hint(
+                format!(
+                    "follow it with `git ralph loop status {0} --watch`, or end it with `git ralph loop cancel {0}`",
+                    quote(&self.bead)
+                )
+            ));
+        };
+        // It was meant for the loop that held the lock before.
+        self.gate.store.forget(&self.name(CANCEL))?;
+        Ok(lock)
+    }
+
+    pub fn state(&self) -> Result<Option<State>> {
+        let mut state: Option<State> = self.gate.store.load(&self.name(STATE))?;
+        if let Some(state) = &mut state {
+            let clock = fs::read_to_string(self.path(CLOCK)).ok().and_then(|ms| ms.parse().ok());
+            state.elapsed_ms = state.elapsed_ms.max(clock.unwrap_or(0));
+        }
+        Ok(state)
+    }
+
+    pub fn save(&self, state: &State) -> Result<()> {
+        self.gate.store.save(&self.name(STATE), state)
+    }
+
+    /// Notes the time spent between two steps, so that a kill does not refund it.
+    pub fn tick(&self, elapsed_ms: u64) {
+        write_atomically(&self.path(CLOCK), elapsed_ms.to_string().as_bytes(), 0o666).ok();
+    }
+
+    pub fn terms(&self) -> Result<Terms> {
+        Ok(self.gate.store.load(&self.name(TERMS))?.ok_or_else(|| {
+            Code::LoopNotFound.because(format!("{} is gone", self.path(TERMS).display())).hint(
+                format!(
+                    "run `git ralph loop cancel {}`, then start the loop again",
+                    quote(&self.bead)
+                ),
+            )
+        })?)
+    }
+
+    pub fn save_terms(&self, terms: &Terms) -> Result<()> {
+        self.gate.store.save(&self.name(TERMS), terms)
+    }
+
+    /// Drops an earlier loop's files. The state goes first, so that no part of it can be resumed.
+    pub fn clear(&self) -> Result<()> {
+        self.gate.store.forget(&self.name(STATE))?;
+        let dir = self.gate.store.path(&self.dir);
+        Ok(if dir.exists() { fs::remove_dir_all(dir) } else { Ok(()) }?)
+    }
+
+    pub fn record(&self, iteration: &Iteration) -> Result<()> {
+        self.gate.store.save(&self.name(&format!("iterations/{}.json", iteration.n)), iteration)
+    }
+
+    pub fn iterations(&self, numbers: impl Iterator<Item = u32>) -> Vec<Iteration> {
+        numbers
+            .filter_map(|n| self.gate.store.recall(&self.name(&format!("iterations/{n}.json"))))
+            .collect()
+    }
+
+    /// While this file exists, the loop is asked to end.
+    pub fn cancel_file(&self) -> PathBuf {
+        self.path(CANCEL)
+    }
+}

@@ -1,0 +1,229 @@
+//! Where a loop stands. It is saved after every step, and does not grow with the iterations.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::record::Findings;
+use super::reply::Reply;
+use crate::error::{Code, Failure};
+use crate::gate::land::outcome::Reason;
+use crate::git::Oid;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    #[default]
+    Running,
+    /// It was running when its process ended. Never stored: the lock tells.
+    Interrupted,
+    Complete,
+    Blocked,
+    Cancelled,
+    MaxIterationsReached,
+    MaxTimeReached,
+    MaxCostReached,
+    /// A `safety` value asks for a review.
+    Paused,
+    /// Three iterations in a row changed nothing.
+    Stalled,
+    RateLimited,
+    AgentFailed,
+}
+
+impl Status {
+    pub fn seen(self, live: bool) -> Self {
+        if self == Self::Running && !live { Self::Interrupted } else { self }
+    }
+
+    pub fn is_limit(self) -> bool {
+        matches!(
+            self,
+            Self::MaxIterationsReached
+                | Self::MaxTimeReached
+                | Self::MaxCostReached
+                | Self::Paused
+                | Self::Stalled
+                | Self::RateLimited
+        )
+    }
+}
+
+impl fmt::Display for Status {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Limits {
+    pub max_iterations: u32,
+    pub max_time_ms: Option<u64>,
+    pub max_cost_usd: Option<f64>,
+    pub agent_timeout_ms: u64,
+    /// The first wait after a rate limit; each further one doubles.
+    pub rate_limit_wait_ms: u64,
+    pub safety: Safety,
+}
+
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub struct Safety {
+    pub max_files: Option<u32>,
+    pub max_lines: Option<u32>,
+    pub review_after: Option<u32>,
+}
+
+/// An iteration that has begun and is not yet recorded.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Turn {
+    pub started_at: String,
+    /// The loop's clock when it began.
+    pub began_ms: u64,
+    /// The branch when it began.
+    pub from: Oid,
+    /// Set once the agent has ended, so that a resumed loop does not pay for it twice.
+    pub reply: Option<Reply>,
+    /// Spent on the agent and on waiting out rate limits.
+    pub agent_ms: u64,
+    pub cost_usd: Option<f64>,
+}
+
+/// What happened several times in a row. Resuming a stopped loop forgives it.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Streaks {
+    pub unchanged: u32,
+    pub failures: u32,
+    pub rate_limits: u32,
+    pub unreviewed: u32,
+}
+
+/// What the last iteration said and did, as far as the next step depends on it.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Last {
+    pub summary: String,
+    pub promised: bool,
+    /// It held the promise tag, but only as the prompt has it.
+    pub echoed: bool,
+    pub blocker: Option<String>,
+    pub timed_out: bool,
+    pub files: usize,
+    pub lines: u64,
+}
+
+/// A file that a merge of the target left conflicted.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Conflict {
+    pub path: String,
+    /// Of its content then, to tell whether a file without markers was dealt with.
+    pub digest: Option<String>,
+}
+
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Landed {
+    /// Where the target went; null if the bead did not land.
+    pub commit: Option<Oid>,
+    #[schemars(with = "Option<Reason>")]
+    pub reason: Option<String>,
+}
+
+/// What has reached Archon.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Mirrored {
+    pub document_id: Option<String>,
+    pub task_id: Option<String>,
+    /// Somebody else marked the task done.
+    pub task_done: bool,
+    /// The last iteration that the harness notes hold.
+    pub noted: u32,
+    pub behind: bool,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct State {
+    pub bead: String,
+    pub title: String,
+    pub branch: String,
+    pub target: String,
+    pub worktree: PathBuf,
+    pub agent: String,
+    pub merge: bool,
+    pub limits: Limits,
+    /// Whether completing takes a signal as well as passing.
+    pub needs_signal: bool,
+    pub status: Status,
+    /// Why it has that status.
+    pub reason: String,
+    /// The end of what a failing agent wrote.
+    pub agent_error: Option<String>,
+    pub started_at: String,
+    pub last_updated: String,
+    /// How many iterations are recorded.
+    pub iteration: u32,
+    /// Time spent running, over all resumptions.
+    pub elapsed_ms: u64,
+    /// `None` until a reply reports a cost.
+    pub cost_usd: Option<f64>,
+    /// The branch when the loop started, and when we last looked.
+    pub first_commit: Option<Oid>,
+    pub tip: Option<Oid>,
+    pub turn: Option<Turn>,
+    pub streaks: Streaks,
+    pub last: Last,
+    /// `None` until a commit is judged.
+    pub findings: Option<Findings>,
+    pub conflicts: Vec<Conflict>,
+    /// The stored spec is no longer the one that the loop started with.
+    pub spec_changed: bool,
+    /// Over the whole loop; worked out when it stops.
+    pub files_changed: Vec<String>,
+    pub file_count: usize,
+    /// The last few summaries, oldest first.
+    pub attempts: Vec<String>,
+    pub landing: Option<Landed>,
+    pub mirrored: Mirrored,
+    /// What ended this run of the loop, if it was an error.
+    #[serde(skip)]
+    pub error: Option<Failure>,
+}
+
+impl State {
+    pub fn is_green(&self) -> bool {
+        self.findings.as_ref().is_some_and(Findings::passed)
+    }
+
+    /// The error that it ended with, be it ours or the agent's.
+    pub fn failure(&self) -> Option<Failure> {
+        let of_agent = || {
+            let said = self.agent_error.clone().unwrap_or_default();
+            Code::AgentFailed.because(format!("{}: {}", self.bead, self.reason)).detail(said)
+        };
+        self.error.clone().or_else(|| (self.status == Status::AgentFailed).then(of_agent))
+    }
+
+    /// The status that its Archon task should have.
+    pub fn task_status(&self) -> &'static str {
+        match self.status {
+            _ if self.mirrored.task_done => "done",
+            Status::Running | Status::Interrupted => "doing",
+            Status::Complete if self.landing.as_ref().is_none_or(|l| l.commit.is_some()) => "done",
+            Status::Blocked | Status::Cancelled | Status::AgentFailed => "todo",
+            _ => "review",
+        }
+    }
+
+    /// Whether it completed on the agent's word alone.
+    pub fn is_unverified(&self) -> bool {
+        self.status == Status::Complete && !self.findings.as_ref().is_some_and(Findings::verifies)
+    }
+}
+
+pub fn now() -> String {
+    format!("{:.3}", Timestamp::now())
+}
+
+pub fn millis(duration: std::time::Duration) -> u64 {
+    duration.as_millis().try_into().unwrap_or(u64::MAX)
+}
