@@ -1,12 +1,15 @@
 use std::path::PathBuf;
 
 use super::ui::{Exit, Format, RunFlags, Ui, bead_ids, read_input};
-use crate::error::{Failure, Result, contain};
+use crate::error::{Code, Failure, Result, contain};
 use crate::event::Observer;
 use crate::gate::Gate;
 use crate::gate::in_place::VerifierRequest;
 use crate::gate::verify::{Request, Selection, Verified};
+use crate::render::report::{Judged, junit, sheets, summary};
 use crate::render::{self, Reporter, json};
+use crate::report::feature;
+use crate::report::folder::Folder;
 use crate::run;
 
 #[derive(clap::Args)]
@@ -35,6 +38,10 @@ pub struct Args {
     /// Run the criteria of a JSON request, from a file or from `-` for standard input
     #[arg(long, value_name = "FILE", conflicts_with_all = ["all", "prove", "into", "fresh", "in_place"])]
     request: Option<PathBuf>,
+    /// Judge the beads together, and write docs/feature/SLUG/verification/ for `report`
+    #[arg(long, value_name = "SLUG", requires = "beads")]
+    #[arg(conflicts_with_all = ["all", "prove", "in_place", "request", "jobs", "fail_fast"])]
+    feature: Option<String>,
     #[command(flatten)]
     run: RunFlags,
 }
@@ -48,6 +55,69 @@ fn parse_shard(text: &str) -> Result<(u64, u64), &'static str> {
 }
 
 pub fn run(args: &Args, ui: &Ui) -> Result<Exit> {
+    let outcome = match &args.feature {
+        Some(slug) => together(args, slug, ui).inspect_err(|error| {
+            let text =
+                render::verdict::could_not_verify(&args.beads.join(", "), &Failure::of(error));
+            ui.reporter().print_verdict(&text);
+        }),
+        None => one_by_one(args, ui),
+    };
+    outcome.inspect_err(|error| {
+        // CI that collects a report gets one, whatever happens.
+        render::out_raw(document(ui.format, &[("verify", Err(&Failure::of(error)))]).as_bytes());
+    })
+}
+
+/// The formats that are printed once, at the end.
+fn document(format: Format, judged: &[Judged<'_>]) -> String {
+    match format {
+        Format::Junit => junit::document(judged),
+        Format::Markdown => summary::document(judged),
+        Format::Text | Format::Json => String::new(),
+    }
+}
+
+fn together(args: &Args, slug: &str, ui: &Ui) -> Result<Exit> {
+    let beads = bead_ids(&args.beads)?;
+    let gate = Gate::open()?;
+    let root = gate.repo.work_dir.as_ref().ok_or_else(|| {
+        Code::Usage
+            .because("a bare repository has no place for the verification files")
+            .hint("run the command in a worktree")
+    })?;
+    let folder = Folder::of_slug(root, slug)?;
+    run::catch_signals()?;
+    let reporter = ui.reporter();
+    let outcome =
+        feature::verify(&gate, &beads, args.into.as_deref(), args.run.options(), &reporter);
+    let run = match contain(outcome)? {
+        Ok(run) => run,
+        Err(failure) => {
+            // A mistyped name says nothing about the feature.
+            if !matches!(failure.code, Code::Usage | Code::BeadNotFound | Code::TargetNotFound) {
+                folder.write_sheets(&sheets::of_failure(&failure), &gate.store, &reporter)?;
+            }
+            return Err(failure.into());
+        }
+    };
+    let files = folder.write_sheets(&sheets::of_run(&run), &gate.store, &reporter)?;
+    let mut judged: Vec<Judged<'_>> = vec![(slug, Ok(&run.verdict))];
+    for task in &run.tasks {
+        if let Some(failure) = &task.error {
+            refuse(&task.bead, failure, &reporter);
+            judged.push((&task.bead, Err(failure)));
+        }
+    }
+    reporter.note(&format!(
+        "Wrote docs/feature/{slug}/verification/; aggregate it with `git ralph report {slug}`"
+    ));
+    let exit = Exit::of(!run.verdict.passed(), judged.len() > 1);
+    let body = json::FeatureBody { feature: slug, files: &files, run: &run };
+    Ok(ui.finish(exit, &body, || document(ui.format, &judged)))
+}
+
+fn one_by_one(args: &Args, ui: &Ui) -> Result<Exit> {
     let beads = bead_ids(&args.beads)?;
     let mut request = args
         .request
@@ -74,7 +144,9 @@ pub fn run(args: &Args, ui: &Ui) -> Result<Exit> {
         .iter()
         .any(|verified| verified.result.as_ref().is_ok_and(|verdict| !verdict.passed()));
     let exit = Exit::of(any_red, results.iter().any(|verified| verified.result.is_err()));
-    Ok(ui.finish(exit, &json::VerifyBody::new(&results), String::new))
+    let judged: Vec<Judged<'_>> =
+        results.iter().map(|verified| (verified.bead.as_str(), verified.result.as_ref())).collect();
+    Ok(ui.finish(exit, &json::VerifyBody::new(&results), || document(ui.format, &judged)))
 }
 
 fn judge(
@@ -122,11 +194,15 @@ fn judge(
     gate.verify(&request, reporter, &done)
 }
 
+fn refuse(bead: &str, failure: &Failure, reporter: &Reporter) {
+    reporter.print_verdict(&render::verdict::could_not_verify(bead, failure));
+    render::err(&render::failure(failure));
+}
+
 /// What there is to say of a bead beyond its verdict.
 fn conclude(verified: &Verified, reporter: &Reporter) {
     if let Err(failure) = &verified.result {
-        reporter.print_verdict(&render::verdict::could_not_verify(&verified.bead, failure));
-        render::err(&render::failure(failure));
+        refuse(&verified.bead, failure, reporter);
     }
     for name in verified.unproven.iter().flatten() {
         reporter.warn(&format!(

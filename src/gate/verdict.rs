@@ -222,7 +222,7 @@ impl CriterionResult {
 }
 
 /// Milliseconds as seconds, with no more digits than needed.
-fn seconds(millis: u64) -> String {
+pub fn seconds(millis: u64) -> String {
     let exact = format!("{}.{:03}", millis / 1000, millis % 1000);
     exact.trim_end_matches('0').trim_end_matches('.').to_owned()
 }

@@ -6,6 +6,8 @@ use serde::Serialize;
 use crate::error::Failure;
 use crate::gate::verdict::Verdict;
 use crate::gate::verify::Verified;
+use crate::report::feature::FeatureRun;
+use crate::report::model::Report;
 
 const FORMAT_VERSION: u32 = 1;
 
@@ -76,4 +78,21 @@ impl<'a> VerifyBody<'a> {
         };
         Self { beads: results.iter().map(bead).collect() }
     }
+}
+
+/// What `verify --feature` prints.
+#[derive(Serialize, JsonSchema)]
+pub struct FeatureBody<'a> {
+    pub feature: &'a str,
+    /// The paths of the four verification files.
+    pub files: &'a [String],
+    #[serde(flatten)]
+    pub run: &'a FeatureRun,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct ReportBody<'a> {
+    /// The line that the text format prints.
+    pub completion: &'a str,
+    pub report: &'a Report,
 }

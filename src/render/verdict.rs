@@ -7,7 +7,7 @@ use crate::error::Failure;
 use crate::gate::hooks::Refusal;
 use crate::gate::verdict::{Cause, CriterionResult, Reuse, Status, Verdict};
 use crate::spec::Severity;
-use crate::text::{count, quote};
+use crate::text::{count, quote, some_of};
 
 /// What `timeout(1)` exits with, which the YAML block reports for a timeout.
 const TIMEOUT_EXIT: i32 = 124;
@@ -73,6 +73,10 @@ pub fn result(result: &CriterionResult) -> String {
             (_, Some(0)) => format!("  Exit code: 0, but {}\n{}", result.output, output(result)),
             (_, Some(code)) => format!("  Exit code: {code}\n{}", output(result)),
         };
+    }
+    if result.status == Status::Failed && !result.failing_tests().is_empty() {
+        let names: Vec<String> = result.failing_tests().iter().map(|it| it.name.clone()).collect();
+        text += &format!("  Failing tests: {}\n", some_of(&names));
     }
     if result.flaky {
         text += &format!("  Flaky: it passed on attempt {}.\n", result.attempts);

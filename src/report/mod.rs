@@ -1,1 +1,61 @@
-//! Verification files for a feature, and the report that aggregates them.
+//! A feature's verification files: writing them from a real run, and aggregating them, whoever
+//! wrote them, into one report that maps each failure to a task.
+
+mod actions;
+mod assign;
+mod decide;
+mod dedup;
+pub mod feature;
+pub mod folder;
+mod memory;
+pub mod model;
+mod read;
+mod tensions;
+
+use folder::{Folder, Input};
+use model::{Report, Severity, Source};
+
+use crate::error::Result;
+use crate::store::digest;
+
+/// Aggregates the folder's files, writes `verifier.md` as `render` gives it, and adds to
+/// `memory.md`.
+pub fn publish(folder: &Folder, render: impl FnOnce(&Report) -> String) -> Result<Report> {
+    folder.require()?;
+    let inputs = Source::ALL.map(|source| folder.input(source));
+    let mut report = aggregate(&folder.slug, &inputs);
+    let memory = folder.memory();
+    report.warnings.extend(memory.as_ref().err().cloned());
+    folder.write_report(&render(&report))?;
+    if let Ok(old) = memory
+        && let Some(new) = memory::updated(&old, &report, &digest(&inputs)[..8])
+        && let Err(error) = folder.write_memory(&new)
+    {
+        report.warnings.push(format!("memory.md was not updated: {error:#}"));
+    }
+    Ok(report)
+}
+
+fn aggregate(slug: &str, inputs: &[Input; 4]) -> Report {
+    let mut sheets = read::all(inputs);
+    let mut issues = dedup::merge(std::mem::take(&mut sheets.findings));
+    let actions = actions::list(&sheets, &mut issues);
+    let tensions = tensions::find(&sheets, &issues, &actions);
+    let grave = issues.iter().any(|issue| issue.severity <= Severity::High);
+    let (result, rule) = decide::decide(sheets.files.each_ref().map(|file| file.state), grave);
+    let read::Sheets { files, build, tests, tasks, feature, .. } = sheets;
+    Report {
+        feature: slug.to_owned(),
+        result,
+        rule,
+        warnings: files.iter().filter_map(model::File::warning).collect(),
+        files,
+        build,
+        tests,
+        tasks,
+        feature_level: feature,
+        issues,
+        tensions,
+        actions,
+    }
+}

@@ -7,7 +7,7 @@ use crate::lab::Lab;
 /// A bead `b`, with the fixtures in `~/runners`.
 pub fn lab() -> Lab {
     let lab = Lab::new();
-    let fixtures = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/reports/fixtures/runners");
+    let fixtures = format!("{}/runners", super::FIXTURES);
     std::os::unix::fs::symlink(fixtures, lab.home.join("runners")).unwrap();
     lab.work("b", "mkdir web; echo x > web/calc.test.js");
     lab

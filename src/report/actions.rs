@@ -1,0 +1,117 @@
+//! The Actionable Items: one for every failure, whether or not a task can be found for it.
+
+use super::assign::Assigner;
+use super::model::{
+    Action, Assignment, Basis, Check, Evidence, Issue, Mark, Severity, Side, Source, State, Task,
+};
+use super::read::Sheets;
+
+/// Also assigns the issues.
+pub fn list(sheets: &Sheets, issues: &mut [Issue]) -> Vec<Action> {
+    let mut assigner = Assigner::new(&sheets.tasks);
+    let mut actions: Vec<Action> = sheets.tasks.iter().filter_map(of_task).collect();
+    for test in &sheets.tests.failures {
+        let what = sentence(&format!("Fix the failing test {}", test.name), &test.message);
+        let assignment = assigner.test(&test.name, &test.evidence);
+        actions.push(of_entry(Source::Tests, &test.evidence, Severity::High, assignment, what));
+    }
+    let of_check = |verb: &str, check: &Check| {
+        let what = sentence(&format!("{verb} {}", check.title), &check.gaps);
+        let assignment = assigner.entry(&[&check.evidence]);
+        Some(of_entry(Source::Feature, &check.evidence, priority(check.status)?, assignment, what))
+    };
+    actions.extend(
+        sheets.feature.regressions.iter().filter_map(|it| of_check("Fix the regression:", it)),
+    );
+    actions.extend(sheets.feature.criteria.iter().filter_map(|it| of_check("Meet", it)));
+    for issue in issues {
+        let evidence: Vec<&Evidence> = issue.findings.iter().map(|it| &it.evidence).collect();
+        issue.assignment = assigner.entry(&evidence);
+        let first = &issue.findings[0];
+        let remedy = issue.findings.iter().map(|it| &it.action).find(|it| !it.is_empty());
+        let what = sentence(&first.title, remedy.unwrap_or(&first.what));
+        actions.push(Action {
+            sources: issue.sources.clone(),
+            ..of_entry(
+                first.source,
+                &first.evidence,
+                issue.severity,
+                issue.assignment.clone(),
+                what,
+            )
+        });
+    }
+    let gaps = of_files(sheets, &assigner, &actions);
+    actions.extend(gaps);
+    actions.sort_by_key(|action| (action.priority, action.assignment.tasks.is_empty()));
+    actions
+}
+
+fn priority(mark: Mark) -> Option<Severity> {
+    match mark {
+        Mark::Passed => None,
+        Mark::Failed => Some(Severity::High),
+        Mark::Partial | Mark::Unknown => Some(Severity::Medium),
+    }
+}
+
+fn sentence(subject: &str, detail: &str) -> String {
+    if detail.is_empty() { subject.to_owned() } else { format!("{subject}: {detail}") }
+}
+
+fn of_entry(
+    source: Source,
+    evidence: &Evidence,
+    priority: Severity,
+    assignment: Assignment,
+    action: String,
+) -> Action {
+    let origin = Some(Side { source, quote: evidence.quote.clone() });
+    Action { priority, assignment, action, sources: vec![source], origin }
+}
+
+fn of_task(task: &Task) -> Option<Action> {
+    let verb = match task.status {
+        Mark::Unknown => "Verify the task, whose status cannot be read",
+        Mark::Partial => "Complete the task",
+        _ => "Fix the task",
+    };
+    let stated =
+        Assignment { tasks: vec![task.id.clone()], basis: Basis::StatedId, candidates: Vec::new() };
+    Some(Action {
+        priority: priority(task.status)?,
+        assignment: if task.id.is_empty() { Assignment::default() } else { stated },
+        action: sentence(verb, &task.issues),
+        sources: vec![Source::Tasks],
+        origin: None,
+    })
+}
+
+/// For a file that is of no use, or that fails and lists nothing to explain it.
+fn of_files(sheets: &Sheets, assigner: &Assigner<'_>, actions: &[Action]) -> Vec<Action> {
+    let of_file = |source: Source| {
+        let (file, name) = (&sheets.files[source as usize], source.file_name());
+        let is_explained = actions
+            .iter()
+            .any(|action| action.priority < Severity::Low && action.sources.contains(&source));
+        let (assignment, action) = match file.state {
+            State::Pass | State::Empty => return None,
+            State::Missing | State::Unreadable => {
+                (Assignment::default(), format!("Verify again, since {}", file.warning()?))
+            }
+            _ if is_explained => return None,
+            _ => (
+                assigner.entry(&[&sheets.statuses[source as usize]]),
+                format!("Find out why {name} says {}", file.detail),
+            ),
+        };
+        Some(Action {
+            priority: Severity::High,
+            assignment,
+            action,
+            sources: vec![source],
+            origin: None,
+        })
+    };
+    Source::ALL.into_iter().filter_map(of_file).collect()
+}

@@ -1,0 +1,178 @@
+//! Finding a feature's beads, landed or open, and merging the open ones onto the target.
+
+use anyhow::bail;
+
+use super::FeatureTask;
+use crate::error::{Code, Failure, Result, contain};
+use crate::gate::arrival::{Subject, Survey};
+use crate::gate::candidate::{Candidate, Standing};
+use crate::gate::land::combine::{self, Step, Strategy};
+use crate::gate::specs::StoredSpec;
+use crate::git::{Authorship, Oid};
+use crate::spec::Config;
+use crate::store::Landing;
+
+pub enum Work {
+    Landed(Landing),
+    Open(Candidate),
+}
+
+/// A bead that is in the combined tree.
+pub struct Member {
+    pub subject: Subject,
+    pub work: Work,
+    /// The combination so far, with this bead.
+    pub reached: Oid,
+}
+
+pub struct Combined {
+    pub base: Oid,
+    pub commit: Oid,
+    pub members: Vec<Member>,
+    /// The members, and the beads that had to be left out.
+    pub tasks: Vec<FeatureTask>,
+}
+
+pub fn combine(survey: &Survey<'_>, config: &Config, beads: &[String]) -> Result<Combined> {
+    let Some(base) = survey.receiver.base.clone() else {
+        bail!(Code::TargetNotFound.because("the target has no commits").hint("commit to it first"))
+    };
+    let mut combined =
+        Combined { commit: base.clone(), base, members: Vec::new(), tasks: Vec::new() };
+    for bead in beads {
+        let found = contain(find(survey, config, bead))?;
+        match &found {
+            Err(failure) if matches!(failure.code, Code::BeadNotFound | Code::Usage) => {
+                bail!(failure.clone())
+            }
+            // The beads that it is stacked on come along, so they are tasks too.
+            Ok((_, Work::Open(candidate))) => {
+                for below in candidate.subjects.iter().filter(|subject| subject.bead != *bead) {
+                    combined.add(
+                        survey,
+                        &below.bead,
+                        contain(find(survey, config, &below.bead))?,
+                    )?;
+                }
+            }
+            _ => {}
+        }
+        combined.add(survey, bead, found)?;
+    }
+    Ok(combined)
+}
+
+fn find(survey: &Survey<'_>, config: &Config, bead: &str) -> Result<(Subject, Work)> {
+    let gate = survey.gate;
+    if gate.find_branch(bead)?.is_none()
+        && let Some(landing) = gate.store.bead(bead)?.landing
+        && survey.holds(&landing)?
+    {
+        return landed(bead, landing);
+    }
+    let branch = gate.bead_branch(survey.policy, bead)?;
+    if let Standing::Landed(landing) = survey.standing(&branch)? {
+        return landed(bead, landing);
+    }
+    let candidate = survey.candidate(&branch, config)?;
+    let subject = candidate.subjects.last().cloned();
+    Ok((subject.unwrap_or_else(|| Subject::new(bead, &branch.tip, None)), Work::Open(candidate)))
+}
+
+/// A landed bead answers to the spec that it landed with.
+fn landed(bead: &str, landing: Landing) -> Result<(Subject, Work)> {
+    let stored = landing.spec.as_ref().map(|text| StoredSpec::parse(text.as_bytes(), Some(bead)));
+    let stored = stored.transpose().map_err(|problem| {
+        Code::SpecInvalid
+            .because(format!("the spec that {bead} landed with, {problem}"))
+            .hint("verify the feature without that bead")
+    })?;
+    Ok((Subject::new(bead, &landing.tip, stored), Work::Landed(landing)))
+}
+
+/// `onto` with an open bead merged in.
+pub fn apply(
+    survey: &Survey<'_>,
+    onto: &Oid,
+    candidate: &Candidate,
+) -> Result<Result<Oid, Failure>> {
+    let step = Step { candidate, absorbed: &candidate.absorbed, target: &survey.receiver.name };
+    contain(combine::apply(&survey.gate.repo, onto, &step, Strategy::Merge, Authorship::Scratch))
+}
+
+fn files(survey: &Survey<'_>, work: &Work) -> Result<Vec<String>> {
+    let repo = &survey.gate.repo;
+    let mut files = match work {
+        Work::Open(it) => repo.touched(&survey.lineage(&it.branch)?.own)?.into_iter().collect(),
+        Work::Landed(it) if repo.has_commit(&it.commit) => repo.changed(&it.base, &it.commit)?,
+        Work::Landed(_) => Vec::new(),
+    };
+    files.sort();
+    Ok(files)
+}
+
+impl Combined {
+    fn add(
+        &mut self,
+        survey: &Survey<'_>,
+        bead: &str,
+        found: Result<(Subject, Work), Failure>,
+    ) -> Result<()> {
+        if self.tasks.iter().any(|task| task.bead == bead) {
+            return Ok(());
+        }
+        let spec = found.as_ref().ok().map(|(subject, _)| &subject.spec);
+        let mut task = FeatureTask {
+            bead: bead.to_owned(),
+            title: spec.and_then(|spec| spec.title.clone()),
+            landed: matches!(found, Ok((_, Work::Landed(_)))),
+            files: Vec::new(),
+            impact_paths: spec.map(|spec| spec.impact_paths.clone()).unwrap_or_default(),
+            error: found.as_ref().err().cloned(),
+            conflicts_with: Vec::new(),
+        };
+        if let Ok((subject, work)) = found {
+            task.files = files(survey, &work)?;
+            if let Work::Open(candidate) = &work {
+                match apply(survey, &self.commit, candidate)? {
+                    Ok(commit) => self.commit = commit,
+                    Err(failure) => self.explain(survey, candidate, failure, &mut task)?,
+                }
+            }
+            if task.error.is_none() {
+                self.members.push(Member { subject, work, reached: self.commit.clone() });
+            }
+        }
+        self.tasks.push(task);
+        Ok(())
+    }
+
+    /// Finds out whether a conflict is with the target or with another bead.
+    fn explain(
+        &self,
+        survey: &Survey<'_>,
+        candidate: &Candidate,
+        failure: Failure,
+        task: &mut FeatureTask,
+    ) -> Result<()> {
+        task.error = Some(failure);
+        let Ok(alone) = apply(survey, &self.base, candidate)? else { return Ok(()) };
+        for member in &self.members {
+            if let Work::Open(other) = &member.work
+                && apply(survey, &alone, other)?.is_err()
+            {
+                task.conflicts_with.push(member.subject.bead.clone());
+            }
+        }
+        if let Some(other) = task.conflicts_with.first() {
+            let message =
+                format!("{} conflicts with {}", task.bead, task.conflicts_with.join(" and "));
+            let hint = format!(
+                "land {other} first, then merge {} into {}",
+                survey.receiver.name, task.bead
+            );
+            task.error = Some(Code::Conflict.because(message).hint(hint));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,158 @@
+//! A feature's folder: the only files that reports read and write.
+
+use std::fs;
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+
+use anyhow::bail;
+use serde::Serialize;
+
+use super::model::Source;
+use crate::error::{Code, Result};
+use crate::event::Observer;
+use crate::store::{Store, digest_bytes, write_atomically};
+use crate::text;
+
+const MAX_BYTES: u64 = 16 * 1024 * 1024;
+const MAX_SLUG_BYTES: usize = 200;
+
+/// The last line of a file that `verify --feature` wrote.
+pub const MARK: &str = "<!-- Written by `git ralph verify --feature`. -->\n";
+
+#[derive(Serialize)]
+pub enum Input {
+    Missing,
+    /// With the cause.
+    Unreadable(String),
+    Text(String),
+}
+
+pub struct Folder {
+    pub slug: String,
+    dir: PathBuf,
+}
+
+impl Folder {
+    /// `docs/feature/SLUG` under `root`.
+    pub fn of_slug(root: &Path, slug: &str) -> Result<Self> {
+        let allowed = |c: char| c.is_alphanumeric() || matches!(c, '-' | '_' | '.');
+        if slug.len() > MAX_SLUG_BYTES
+            || !slug.starts_with(char::is_alphanumeric)
+            || !slug.chars().all(allowed)
+        {
+            let shown = text::cut(&text::one_line(slug), 80);
+            bail!(Code::Usage.because(format!("`{shown}` cannot be a feature's slug")).hint(
+                "name one folder under docs/feature/ in at most 200 bytes of letters, digits, `-`, `_` and `.`, as in `user-settings`"
+            ));
+        }
+        Ok(Self { slug: slug.to_owned(), dir: root.join("docs/feature").join(slug) })
+    }
+
+    pub fn at(dir: &Path, slug: Option<&str>) -> Self {
+        let name = || Some(dir.canonicalize().ok()?.file_name()?.to_string_lossy().into_owned());
+        Self {
+            slug: slug.map(str::to_owned).or_else(name).unwrap_or_default(),
+            dir: dir.to_owned(),
+        }
+    }
+
+    pub(super) fn require(&self) -> Result<()> {
+        if !self.dir.is_dir() {
+            bail!(Code::Usage.because(format!("there is no folder {}", self.dir.display())).hint(
+                "write its files with `git ralph verify BEAD... --feature SLUG`, or name another folder with --dir"
+            ));
+        }
+        if !self.dir.join("verification").exists()
+            && Source::ALL.iter().any(|source| self.dir.join(source.file_name()).exists())
+        {
+            bail!(
+                Code::Usage
+                    .because(format!("{} holds the verification files itself", self.dir.display()))
+                    .hint(
+                        "keep them in a folder called verification, and name the folder above it"
+                    )
+            );
+        }
+        Ok(())
+    }
+
+    fn path_of(&self, source: Source) -> PathBuf {
+        self.dir.join("verification").join(source.file_name())
+    }
+
+    pub(super) fn input(&self, source: Source) -> Input {
+        match read(&self.path_of(source)) {
+            Ok(bytes) => Input::Text(text::decode(&bytes).unwrap_or_else(|_| mended(&bytes))),
+            Err(error) if error.kind() == ErrorKind::NotFound => Input::Missing,
+            Err(error) => Input::Unreadable(error.to_string()),
+        }
+    }
+
+    /// The error is a warning for the user.
+    pub(super) fn memory(&self) -> Result<Vec<u8>, String> {
+        read(&self.dir.join("memory.md")).map_err(|error| match error.kind() {
+            ErrorKind::NotFound => "memory.md is missing, so it was not updated".into(),
+            _ => format!("memory.md was not updated: {error}"),
+        })
+    }
+
+    pub(super) fn write_memory(&self, content: &[u8]) -> Result<()> {
+        // A link stays a link, and the file keeps its permissions.
+        let path = self.dir.join("memory.md").canonicalize()?;
+        let permissions = fs::metadata(&path)?.permissions();
+        if permissions.readonly() {
+            bail!("it is read-only");
+        }
+        write_atomically(&path, content, 0o600)?;
+        Ok(fs::set_permissions(path, permissions)?)
+    }
+
+    pub(super) fn write_report(&self, content: &str) -> Result<()> {
+        write_atomically(&self.dir.join("verifier.md"), content.as_bytes(), 0o666)
+    }
+
+    /// Writes the four files, and keeps a copy of any that someone else wrote.
+    pub fn write_sheets(
+        &self,
+        sheets: &[String; 4],
+        store: &Store,
+        observer: &dyn Observer,
+    ) -> Result<Vec<String>> {
+        let mut written = Vec::new();
+        for (source, sheet) in Source::ALL.into_iter().zip(sheets) {
+            let (path, name) = (self.path_of(source), source.file_name());
+            if path.is_file() {
+                let old = fs::read(&path)?;
+                if !old.ends_with(MARK.as_bytes()) {
+                    let copy = store.path(&format!("replaced/{}-{name}", &digest_bytes(&old)[..8]));
+                    write_atomically(&copy, &old, 0o666)?;
+                    observer.warn(&format!("the earlier {name} is kept as {}", copy.display()));
+                }
+            }
+            write_atomically(&path, format!("{sheet}\n{MARK}").as_bytes(), 0o666)?;
+            written.push(path.to_string_lossy().into_owned());
+        }
+        Ok(written)
+    }
+}
+
+fn read(path: &Path) -> io::Result<Vec<u8>> {
+    match fs::metadata(path)? {
+        file if !file.is_file() => Err(io::Error::other("it is not a regular file")),
+        file if file.len() > MAX_BYTES => Err(io::Error::other("it is past the limit of 16 MiB")),
+        _ => fs::read(path),
+    }
+}
+
+/// Reads what is not UTF-8 as Windows-1252, which is what older Windows tools save.
+fn mended(bytes: &[u8]) -> String {
+    const FROM_0X80: &str = "€?‚ƒ„…†‡ˆ‰Š‹Œ?Ž??‘’“”•–—˜™š›œ?žŸ";
+    let mut mended = String::with_capacity(bytes.len());
+    for chunk in bytes.utf8_chunks() {
+        mended += chunk.valid();
+        mended.extend(chunk.invalid().iter().map(|byte| {
+            FROM_0X80.chars().nth(usize::from(byte & 0x7f)).unwrap_or(char::from(*byte))
+        }));
+    }
+    text::decode(mended.as_bytes()).unwrap_or(mended)
+}

@@ -1,0 +1,150 @@
+//! A titled thing with fields: an issue, a test, a task or a criterion.
+
+use super::outline::{Kind, Node};
+use super::{references, words};
+use crate::report::model::Evidence;
+use crate::text;
+
+const QUOTED_CHARS: usize = 4000;
+
+pub const SEVERITY: &[&str] = &["severity", "priority", "level"];
+pub const TITLE: &[&str] = &["title", "issue", "finding", "summary"];
+pub const WHAT: &[&str] =
+    &["what", "details", "detail", "description", "problem", "message", "error", "reason"];
+pub const WHERE: &[&str] = &["where", "file", "files", "file s", "location", "path", "test file"];
+pub const IMPACT: &[&str] = &["impact"];
+pub const ACTION: &[&str] = &[
+    "suggested action",
+    "action",
+    "action required",
+    "fix",
+    "suggested fix",
+    "required fix",
+    "required fixes",
+    "recommendation",
+];
+pub const TASK: &[&str] = &[
+    "task",
+    "tasks",
+    "task s",
+    "task id",
+    "task ids",
+    "bead",
+    "beads",
+    "responsible task",
+    "related task",
+    "affected task",
+    "affected tasks",
+];
+pub const STATUS: &[&str] = &["status", "result", "verdict"];
+pub const TRACE: &[&str] = &["stack trace", "trace", "output"];
+pub const CROSS_TASK: &[&str] = &["cross task integration issue", "cross task", "cross task issue"];
+
+fn is_field(node: &Node) -> bool {
+    [SEVERITY, WHAT, WHERE, IMPACT, ACTION, TASK, STATUS, TRACE, CROSS_TASK]
+        .iter()
+        .any(|keys| keys.contains(&node.key.as_str()))
+}
+
+pub struct Entry<'a> {
+    pub head: &'a Node,
+    /// The head's children, and the fields that follow it as its siblings.
+    pub body: Vec<&'a Node>,
+}
+
+impl<'a> Entry<'a> {
+    pub fn of(head: &'a Node) -> Self {
+        Self { head, body: head.children.iter().collect() }
+    }
+
+    /// The entries among siblings. Fields belong to the line before them, until one repeats.
+    pub fn list(nodes: impl IntoIterator<Item = &'a Node>) -> Vec<Self> {
+        let mut entries: Vec<Self> = Vec::new();
+        for node in nodes {
+            let continues = |last: &&mut Self| {
+                let is_new_field = || {
+                    is_field(node)
+                        && last.head.key != node.key
+                        && last.body.iter().all(|other| other.key != node.key)
+                };
+                !node.is_heading()
+                    && node.kind != Kind::Row
+                    && (node.kind == Kind::Verbatim || is_new_field())
+            };
+            match entries.last_mut().filter(continues) {
+                Some(last) => last.body.push(node),
+                None => entries.push(Self::of(node)),
+            }
+        }
+        entries
+    }
+
+    pub fn node(&self, keys: &[&str]) -> Option<&'a Node> {
+        let own = Some(self.head).filter(|head| !head.is_heading() && head.kind != Kind::Row);
+        self.body.iter().copied().chain(own).find(|node| keys.contains(&node.key.as_str()))
+    }
+
+    /// A field's value and the items under it, on one line.
+    pub fn field(&self, keys: &[&str]) -> Option<String> {
+        let node = self.node(keys)?;
+        let below = node
+            .walk()
+            .skip(1)
+            .filter(|it| it.kind != Kind::Verbatim && !std::ptr::eq(node, self.head));
+        let parts = std::iter::once(node.value()).chain(below.map(|it| it.text.as_str()));
+        Some(parts.filter(|part| !part.is_empty()).collect::<Vec<_>>().join("; "))
+    }
+
+    /// Like `field`, unless it says "None".
+    pub fn remark(&self, keys: &[&str]) -> Option<String> {
+        self.field(keys).filter(|value| !words::is_none(value))
+    }
+
+    pub fn nodes(&self) -> impl Iterator<Item = &'a Node> {
+        std::iter::once(self.head).chain(self.body.iter().flat_map(|node| node.walk()))
+    }
+
+    /// The lines that are no field that we know.
+    pub fn prose(&self) -> String {
+        let lines = self.body.iter().filter(|node| node.kind != Kind::Verbatim && !is_field(node));
+        let lines =
+            lines.map(|node| if self.head.kind == Kind::Row { node.value() } else { &node.text });
+        lines.filter(|line| *line != self.head.text).collect::<Vec<_>>().join(" ")
+    }
+
+    /// The entry as it was written.
+    pub fn quote(&self, source: &str) -> String {
+        let end = self.body.last().map_or(0, |last| last.span.end).max(self.head.span.end);
+        quote(&source[self.head.span.start..end])
+    }
+
+    pub fn evidence(&self, source: &str, title: &str) -> Evidence {
+        let lines: Vec<&str> = self
+            .nodes()
+            .filter(|it| it.kind != Kind::Verbatim)
+            .map(|it| it.text.as_str())
+            .collect();
+        let in_prose = || {
+            let what = self.field(WHAT).unwrap_or_default();
+            let rest = self.field(&["gaps"]).unwrap_or_else(|| self.prose());
+            let found = [title, &what, &rest].map(references::files);
+            found.into_iter().find(|files| !files.is_empty()).unwrap_or_default()
+        };
+        let stated_files = self.field(WHERE).map(|value| references::stated_files(&value));
+        Evidence {
+            stated: self
+                .field(TASK)
+                .map(|value| references::stated_tasks(&value.replace(';', ","))),
+            mentioned: lines.iter().flat_map(|line| references::mentioned_tasks(line)).collect(),
+            names: lines.iter().flat_map(|line| references::names(line)).collect(),
+            files: stated_files.filter(|files| !files.is_empty()).unwrap_or_else(in_prose),
+            quote: self.quote(source),
+        }
+    }
+}
+
+pub fn quote(written: &str) -> String {
+    let written = written.trim_end();
+    let quote = text::cut(written, QUOTED_CHARS);
+    if quote.len() < written.len() { quote + " [...]" } else { quote }
+}

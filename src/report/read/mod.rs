@@ -1,0 +1,215 @@
+//! Reading the four verification files. Models write them, so headings, lists and tables drift.
+
+mod checks;
+mod entry;
+mod findings;
+mod outline;
+mod references;
+mod runs;
+mod words;
+
+use pulldown_cmark::HeadingLevel;
+
+pub use words::key_of;
+
+use super::folder::Input;
+use super::model::{Build, Evidence, FeatureLevel, File, Finding, Source, State, Task, Tests};
+use crate::text;
+use outline::{Kind, Node};
+
+/// What the files say, before anything is merged or mapped.
+pub struct Sheets {
+    pub files: [File; 4],
+    /// Of each file's status, which may name the task at fault.
+    pub statuses: [Evidence; 4],
+    pub build: Build,
+    pub tests: Tests,
+    pub tasks: Vec<Task>,
+    pub feature: FeatureLevel,
+    pub findings: Vec<Finding>,
+}
+
+pub fn all(inputs: &[Input; 4]) -> Sheets {
+    let documents = Source::ALL.map(|source| Document::new(source, &inputs[source as usize]));
+    let files = documents.each_ref().map(|document| {
+        let (state, detail) = match &inputs[document.source as usize] {
+            Input::Missing => (State::Missing, String::new()),
+            Input::Unreadable(cause) => (State::Unreadable, cause.clone()),
+            Input::Text(text) if text.trim().is_empty() => (State::Empty, String::new()),
+            Input::Text(_) => document.status().unwrap_or_else(|why| (State::Unreadable, why)),
+        };
+        File { source: document.source, state, detail }
+    });
+    let statuses = files.each_ref().map(|file| Evidence {
+        mentioned: references::mentioned_tasks(&file.detail),
+        files: references::files(&file.detail),
+        quote: entry::quote(&format!("Status: {}", file.detail)),
+        ..Evidence::default()
+    });
+    let [build, tests, tasks, feature] = &documents;
+    Sheets {
+        files,
+        statuses,
+        build: runs::build(build),
+        tests: runs::tests(tests),
+        tasks: checks::tasks(tasks),
+        feature: checks::feature(feature),
+        findings: documents.iter().flat_map(findings::read).collect(),
+    }
+}
+
+/// What a section is about.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Topic {
+    Status,
+    Issues,
+    BuildSystem,
+    Errors,
+    Warnings,
+    Environment,
+    Results,
+    FailingTests,
+    Tasks,
+    FailingTasks,
+    Criteria,
+    Regressions,
+    Readiness,
+}
+
+impl Topic {
+    fn of(node: &Node) -> Option<Self> {
+        if !node.is_heading() {
+            return None;
+        }
+        let title = key_of(node.text.split([':', '(']).next().unwrap_or_default());
+        let title = title.trim_start_matches(|c: char| c.is_ascii_digit() || c == ' ');
+        let title = [
+            "overall ",
+            "final ",
+            "verification ",
+            "build ",
+            "test ",
+            "feature level ",
+            "feature ",
+        ]
+        .iter()
+        .fold(title, |title, filler| title.strip_prefix(filler).unwrap_or(title));
+        Some(match title {
+            "status" | "verdict" => Self::Status,
+            "issues found" | "issues" | "findings" | "issues identified" | "issues summary"
+            | "problems" | "open issues" => Self::Issues,
+            "system" => Self::BuildSystem,
+            "errors" => Self::Errors,
+            "warnings" => Self::Warnings,
+            "environment" => Self::Environment,
+            "results" | "summary" | "results summary" => Self::Results,
+            "failing test details" | "failing tests" | "failed tests" | "failures" => {
+                Self::FailingTests
+            }
+            "failing task ids" | "failing tasks" | "failed tasks" | "failed task ids" => {
+                Self::FailingTasks
+            }
+            "tasks" | "task verification" | "task results" => Self::Tasks,
+            "regressions" | "regression check" | "regression check results" => Self::Regressions,
+            "readiness" | "readiness assessment" => Self::Readiness,
+            _ if title.starts_with("per task ") => Self::Tasks,
+            _ if title.contains("acceptance criteria") || title == "criteria" => Self::Criteria,
+            _ => return None,
+        })
+    }
+}
+
+struct Document {
+    source: Source,
+    text: String,
+    root: Node,
+}
+
+impl Document {
+    fn new(source: Source, input: &Input) -> Self {
+        let text = if let Input::Text(text) = input { outline::tidy(text) } else { String::new() };
+        Self { source, root: outline::parse(&text), text }
+    }
+
+    /// The heading that all else stands under, if there is one.
+    fn title(&self) -> Option<&Node> {
+        let mut headings = self.root.children.iter().filter(|node| node.is_heading());
+        let first = headings.next()?;
+        let has_status = || first.children.iter().any(|it| Topic::of(it) == Some(Topic::Status));
+        let is_top = first.kind == Kind::Heading(HeadingLevel::H1);
+        let is_title = match Topic::of(first) {
+            None => is_top || headings.next().is_none(),
+            Some(_) => is_top && has_status(),
+        };
+        is_title.then_some(first)
+    }
+
+    /// The file's own sections. A heading further down may be the name of a test, or a part of
+    /// a task.
+    fn outline(&self) -> Vec<(Topic, &Node)> {
+        let title = self.title();
+        let mut found = Vec::new();
+        for top in &self.root.children {
+            let is_title = title.is_some_and(|title| std::ptr::eq(title, top));
+            let is_part = top.kind == Kind::Heading(HeadingLevel::H1) && Topic::of(top).is_none();
+            let nodes = if is_title || is_part { &top.children } else { std::slice::from_ref(top) };
+            for (topic, node) in nodes.iter().filter_map(|node| Some((Topic::of(node)?, node))) {
+                found.push((topic, node));
+                let inner = match topic {
+                    Topic::Tasks => Topic::FailingTasks,
+                    Topic::Results => Topic::FailingTests,
+                    _ => continue,
+                };
+                let nested = node.children.iter().filter(|it| Topic::of(it) == Some(inner));
+                found.extend(nested.map(|node| (inner, node)));
+            }
+        }
+        found
+    }
+
+    fn sections(&self, topic: Topic) -> impl Iterator<Item = &Node> {
+        self.outline().into_iter().filter(move |(own, _)| *own == topic).map(|(_, node)| node)
+    }
+
+    /// The lines before the first section, where a short file may put its fields.
+    fn preamble(&self) -> impl Iterator<Item = &Node> {
+        let under_title = self.title().into_iter().flat_map(|title| &title.children);
+        self.root.children.iter().chain(under_title).filter(|node| !node.is_heading())
+    }
+
+    /// The state and the words that give it, or why there is none.
+    fn status(&self) -> Result<(State, String), String> {
+        let is_status =
+            |node: &&Node| matches!(node.key.as_str(), "status" | "overall status" | "verdict");
+        let mut stated: Vec<&str> = self.preamble().filter(is_status).map(Node::value).collect();
+        for section in self.sections(Topic::Status) {
+            // `PASS` above a rule is a heading to Markdown.
+            let underlined = || {
+                let next = self.root.walk().find(|node| node.span.start >= section.span.end)?;
+                Some(next).filter(|next| !self.text[next.span.clone()].starts_with('#'))
+            };
+            let own = Some(section).filter(|it| !it.key.is_empty() && !it.value().is_empty());
+            stated.push(own.or(section.children.first()).or_else(underlined).map_or("", |node| {
+                let is_labelled = is_status(&node) || node.key == "result" || node.key == "overall";
+                if is_labelled { node.value() } else { &node.text }
+            }));
+        }
+        let read = |said: &str| {
+            let shown = text::cut(&text::one_line(said), 300);
+            match words::state(said) {
+                Some(state) => Ok((state, shown)),
+                None if said.is_empty() => Err("its Status section is empty".to_owned()),
+                None => Err(format!(
+                    "\"{}\" is not one of PASS, FAIL and PARTIAL",
+                    text::cut(&shown, 60)
+                )),
+            }
+        };
+        let stated = stated.into_iter().map(read).collect::<Result<Vec<_>, _>>()?;
+        let first = stated.first().ok_or("it has no Status section")?;
+        match stated.iter().find(|(state, _)| *state != first.0) {
+            Some((other, _)) => Err(format!("it states both {} and {other}", first.0)),
+            None => Ok(first.clone()),
+        }
+    }
+}

@@ -1,0 +1,106 @@
+//! What `v-build.md` and `v-tests.md` say.
+
+use super::entry::{CROSS_TASK, Entry, TRACE, WHAT, WHERE};
+use super::findings::listed;
+use super::outline::{Kind, Node};
+use super::{Document, Topic, words};
+use crate::report::model::{Build, FailingTest, Tests};
+use crate::text;
+
+pub fn build(document: &Document) -> Build {
+    let titles = |topic| {
+        let entries = document.sections(topic).flat_map(listed);
+        entries.map(|entry| text::one_line(entry.head.text.trim_end_matches(':'))).collect()
+    };
+    let system = document.sections(Topic::BuildSystem).next().map(Entry::of).map(|system| {
+        let name = system.field(&["name"]).unwrap_or_else(|| system.prose());
+        [Some(name), system.remark(&["version"])]
+            .into_iter()
+            .flatten()
+            .collect::<Vec<_>>()
+            .join(" ")
+    });
+    let environment = document.sections(Topic::Environment).flat_map(|section| &section.children);
+    Build {
+        system: system.filter(|name| !name.is_empty()),
+        errors: titles(Topic::Errors),
+        warnings: titles(Topic::Warnings),
+        environment: environment
+            .flat_map(pairs)
+            .map(|(key, value)| match key {
+                "" => value.to_owned(),
+                _ => format!("{key}: {value}"),
+            })
+            .collect(),
+    }
+}
+
+/// The labelled values of a line such as `Total: 5 | Passing: 4`, or of a table's row.
+fn pairs(node: &Node) -> Vec<(&str, &str)> {
+    fn pair(text: &str) -> (&str, &str) {
+        words::split_field(text).map_or(("", text), |(key, value)| (key.trim(), value))
+    }
+    match (node.kind, &node.children[..]) {
+        (Kind::Row, [label, value]) if words::number(label.value()).is_none() => {
+            vec![(label.value(), value.value())]
+        }
+        (Kind::Row, cells) => cells.iter().map(|cell| pair(&cell.text)).collect(),
+        _ => node.text.split('|').map(|part| pair(part.trim())).collect(),
+    }
+}
+
+pub fn tests(document: &Document) -> Tests {
+    let results = document.sections(Topic::Results).flat_map(|section| &section.children);
+    let lines: Vec<&Node> = results.chain(document.preamble()).collect();
+    // In a table with a row for each suite, the first row is not the whole.
+    let is_suite = |node: &Node| node.kind == Kind::Row && node.children.len() > 2;
+    let by_suite = lines.iter().filter(|node| is_suite(node)).count() > 1;
+    let stated: Vec<(String, &str)> = lines
+        .iter()
+        .filter(|node| !(by_suite && is_suite(node)) || words::key_of(&node.text) == "total")
+        .flat_map(|node| pairs(node))
+        .map(|(key, value)| (words::key_of(key).replace("tests", "").trim().to_owned(), value))
+        .collect();
+    let value = |keys: &[&str]| {
+        stated.iter().find(|(key, _)| keys.contains(&key.as_str())).map(|(_, value)| *value)
+    };
+    let count = |keys: &[&str]| value(keys).and_then(words::number);
+    let entries: Vec<Entry<'_>> = document.sections(Topic::FailingTests).flat_map(listed).collect();
+    let issues = document.sections(Topic::Issues).flat_map(listed).collect::<Vec<_>>();
+    let cross_task = entries.iter().chain(&issues).filter_map(|entry| {
+        let said =
+            entry.remark(CROSS_TASK).filter(|said| !words::key_of(said).starts_with("no "))?;
+        Some(format!("{} ({said})", words::take_severity(&entry.head.text).1))
+    });
+    Tests {
+        total: count(&["total"]),
+        passing: count(&["passing", "passed", "pass"]),
+        failing: count(&["failing", "failed", "fail", "failures"]),
+        skipped: count(&["skipped", "ignored"]),
+        duration: value(&["duration", "time"]).map(str::to_owned),
+        cross_task: cross_task.collect(),
+        failures: entries.iter().map(|entry| failing_test(document, entry)).collect(),
+    }
+}
+
+fn failing_test(document: &Document, entry: &Entry<'_>) -> FailingTest {
+    let name =
+        entry.field(&["test", "name", "test name"]).unwrap_or_else(|| entry.head.text.clone());
+    let name = text::one_line(&name);
+    let name = match name.strip_prefix('`').and_then(|rest| rest.strip_suffix('`')) {
+        Some(inside) if !inside.contains('`') => inside.to_owned(),
+        _ => name,
+    };
+    let code = entry.nodes().find(|node| node.kind == Kind::Verbatim).map(|node| node.text.clone());
+    let excerpt = code.or_else(|| entry.field(TRACE)).unwrap_or_default();
+    let first_line = || excerpt.lines().next().unwrap_or_default().trim().to_owned();
+    let mut evidence = entry.evidence(&document.text, &name);
+    evidence.names.insert(0, name.clone());
+    FailingTest {
+        file: entry.node(WHERE).and(evidence.files.first().cloned()),
+        message: entry.field(WHAT).unwrap_or_else(first_line),
+        name,
+        excerpt,
+        evidence,
+    }
+}

@@ -1,0 +1,96 @@
+//! Where the files contradict each other or themselves. Both sides are quoted and neither wins.
+
+use std::collections::HashMap;
+
+use super::model::{Action, Issue, Mark, Readiness, Severity, Side, Source, State, Task, Tension};
+use super::read::Sheets;
+
+pub fn find(sheets: &Sheets, issues: &[Issue], actions: &[Action]) -> Vec<Tension> {
+    let mut tensions = against_tasks(sheets, actions);
+    tensions.extend(against_statuses(sheets, actions));
+    tensions.extend(against_readiness(sheets));
+    tensions.extend(issues.iter().filter_map(of_severities));
+    tensions
+}
+
+fn side(source: Source, quote: &str) -> Side {
+    Side { source, quote: quote.to_owned() }
+}
+
+fn tension(category: &str, one: Side, other: Side) -> Tension {
+    Tension { category: category.to_owned(), sides: [one, other] }
+}
+
+fn status(sheets: &Sheets, source: Source) -> Side {
+    side(source, &sheets.statuses[source as usize].quote)
+}
+
+/// The Critical and High items, with the entries that they come from.
+fn grave(actions: &[Action]) -> impl Iterator<Item = (&Action, &Side)> {
+    let grave = actions.iter().filter(|action| action.priority <= Severity::High);
+    grave.filter_map(|action| Some((action, action.origin.as_ref()?)))
+}
+
+fn against_tasks(sheets: &Sheets, actions: &[Action]) -> Vec<Tension> {
+    let passed = sheets.tasks.iter().filter(|task| task.status == Mark::Passed);
+    let passed: HashMap<&str, &Task> = passed.map(|task| (task.id.as_str(), task)).collect();
+    let against = |task: &Task, origin: Side| {
+        let category = format!("Failure vs. the verification of Task {}", task.id);
+        tension(&category, origin, side(Source::Tasks, &task.evidence.quote))
+    };
+    let mut tensions = Vec::new();
+    for (action, origin) in grave(actions) {
+        let tasks = action.assignment.tasks.iter().filter_map(|id| passed.get(id.as_str()));
+        tensions.extend(tasks.map(|task| against(task, origin.clone())));
+    }
+    tensions.extend(
+        sheets.tasks.iter().filter_map(|task| {
+            Some(against(task, side(Source::Tasks, task.overruled_by.as_ref()?)))
+        }),
+    );
+    tensions
+}
+
+fn against_statuses(sheets: &Sheets, actions: &[Action]) -> Vec<Tension> {
+    let mut failures: Vec<Side> = grave(actions).map(|(_, origin)| origin.clone()).collect();
+    let unfinished =
+        sheets.tasks.iter().filter(|it| matches!(it.status, Mark::Failed | Mark::Partial));
+    failures.extend(unfinished.map(|task| {
+        let written = [task.overruled_by.as_deref().unwrap_or_default(), &task.evidence.quote];
+        let written = written.into_iter().find(|quote| !quote.is_empty());
+        side(Source::Tasks, written.unwrap_or(&format!("Task {}: {}", task.id, task.issues)))
+    }));
+    if let Some(failing @ 1..) = sheets.tests.failing.filter(|_| sheets.tests.failures.is_empty()) {
+        failures.push(side(Source::Tests, &format!("Failing: {failing}")));
+    }
+    if sheets.feature.readiness == Some(Readiness::NotReady) {
+        failures.push(side(Source::Feature, &sheets.feature.readiness_quote));
+    }
+    failures
+        .into_iter()
+        .filter(|failure| sheets.files[failure.source as usize].state == State::Pass)
+        .map(|failure| {
+            let passing = status(sheets, failure.source);
+            tension("Failure vs. a passing status", failure, passing)
+        })
+        .collect()
+}
+
+fn against_readiness(sheets: &Sheets) -> impl Iterator<Item = Tension> {
+    let failing = sheets.files.iter().filter(|file| {
+        sheets.feature.readiness == Some(Readiness::Ready)
+            && matches!(file.state, State::Fail | State::Partial | State::NeedsRevision)
+    });
+    failing.map(|file| {
+        let ready = side(Source::Feature, &sheets.feature.readiness_quote);
+        tension("Failing status vs. feature readiness", status(sheets, file.source), ready)
+    })
+}
+
+/// One source would hold the feature back for an issue, and another would not.
+fn of_severities(issue: &Issue) -> Option<Tension> {
+    let gravest = issue.findings.first().filter(|_| issue.severity <= Severity::High)?;
+    let mild = issue.findings.iter().rfind(|finding| finding.severity > Some(Severity::High))?;
+    let [one, other] = [gravest, mild].map(|it| side(it.source, &it.evidence.quote));
+    Some(tension("Different severities for one issue", one, other))
+}

@@ -1,0 +1,133 @@
+//! From four statuses to one completion line.
+
+use super::{FILES, Feature};
+use crate::lab::Lab;
+
+const HIGH: &str = "## Issues Found\n\n### [Severity: High] Sessions never expire\n";
+
+/// The documented table, in its own words.
+fn expected(kinds: [&str; 4]) -> (&'static str, i32) {
+    let words = [0, 1, 2, 3].map(|at| match kinds[at] {
+        "FAIL" if at == 0 => "ERROR",
+        "missing" => "ERROR",
+        "FAIL" | "PARTIAL" => "NEEDS_REVISION",
+        _ => "DONE",
+    });
+    let count = |word| words.iter().filter(|other| **other == word).count();
+    match (words[0], count("ERROR"), count("NEEDS_REVISION")) {
+        ("ERROR", ..) | (_, 2.., _) | (_, 1, 1..) => ("ERROR: ", 2),
+        (.., 0) if !kinds.contains(&"unclear") => ("DONE: ", 0),
+        _ => ("NEEDS_REVISION: ", 1),
+    }
+}
+
+#[test]
+fn every_combination_of_statuses_follows_the_table() {
+    const KINDS: [&str; 6] = ["PASS", "FAIL", "PARTIAL", "missing", "empty", "unclear"];
+    let feature = Feature::passing();
+    for number in 0..KINDS.len().pow(4) {
+        let kinds = [0, 1, 2, 3].map(|at| KINDS[number / KINDS.len().pow(at) % KINDS.len()]);
+        for (name, kind) in FILES.iter().zip(kinds) {
+            match kind {
+                "missing" => feature.remove(name),
+                "empty" => feature.write(name, " \n"),
+                status => feature.sheet(name, status, ""),
+            }
+        }
+        let (word, code) = expected(kinds);
+        let run = feature.0.sh("exec git-ralph report --dir docs/feature/f");
+        let is_the_line = run.stdout.starts_with(word) && run.stdout.lines().count() == 1;
+        assert!(is_the_line && run.code == code, "{kinds:?}: {run:?}");
+    }
+}
+
+#[test]
+fn with_one_file_missing_the_severity_of_the_rest_decides() {
+    let feature = Feature::passing();
+    feature.sheet("v-tasks.md", "DONE", HIGH);
+    feature.report().exits(0);
+    assert!(feature.verifier().contains("Failure vs. a passing status"));
+    feature.sheet("v-tests.md", "ERROR", "");
+    feature.report().exits(1);
+    feature.remove("v-tests.md");
+    feature.report().exits(1).says("v-tests.md is missing");
+    feature.sheet("v-tasks.md", "DONE", &HIGH.replace("High", "Minor"));
+    feature.report().exits(0).says("unknown tests passing, unknown tasks verified");
+    assert!(feature.verifier().contains("- **V-Tests:** missing"));
+}
+
+#[test]
+fn the_completion_line_is_all_of_stdout() {
+    assert_eq!(
+        Feature::checkout().report().exits(1).stdout,
+        "NEEDS_REVISION: verification issues — 3 failing tests, 2 tasks failed, 2 criteria not met — see verifier.md Actionable Items\n"
+    );
+    let feature = Feature::passing();
+    feature.sheet(
+        "v-tests.md",
+        "PASS",
+        "## Results\n\n| Total | Passed | Failed |\n|-|-|-|\n| 9 | 8 | 0 |",
+    );
+    feature.sheet(
+        "v-tasks.md",
+        "PASS",
+        "| Task | Status |\n|-|-|\n| api | ✅ |\n| 02 — UI | verified |",
+    );
+    feature.sheet("v-feature.md", "PASS", "### AC-1: It works\n**Status:** met\n**Gaps:** None");
+    assert_eq!(
+        feature.report().exits(0).stdout,
+        "DONE: verification passed — build passed, 8 tests passing, 2 tasks verified, 1 feature criteria met\n"
+    );
+    feature.sheet("v-build.md", "FAIL", "");
+    assert_eq!(feature.report().exits(2).stdout, "ERROR: build failed\n");
+}
+
+#[test]
+fn a_status_is_read_in_the_forms_that_models_write() {
+    let feature = Feature::passing();
+    for form in [
+        "**Status:** ❌ failed, see below",
+        "# Tests\n\n## Status: needs revision",
+        "##STATUS\n`Fail`",
+        "## 1. Overall status\n\n- ~~PASS~~ FAIL",
+        "```markdown\n## Status\n\nFAIL\n```",
+        "    ## Status\n\n    FAIL",
+        "## Status\nFAIL\n---\n## Results",
+    ] {
+        feature.write("v-tests.md", form);
+        feature.report().exits(1).never_says("no readable status");
+    }
+}
+
+#[test]
+fn a_status_that_cannot_be_read_is_named_with_the_cause_and_is_never_done() {
+    let feature = Feature::passing();
+    for (content, cause) in [
+        ("All is well.", "no Status section"),
+        ("## Status\n\n## Results\n\nPASS", "Status section is empty"),
+        ("## Status\n\nPASS / FAIL / PARTIAL", "is not one of"),
+        ("## Status\n\nPASS\n\n## Status\n\nFAIL", "both PASS and FAIL"),
+        ("Output:\n\n```\n## Status\n\nPASS\n```", "no Status section"),
+        ("> ## Status\n>\n> PASS", "no Status section"),
+        ("## Failing Test Details\n\n### Status\n\nPASS", "no Status section"),
+        (&"- ".repeat(5000), "no Status section"),
+        (&"x".repeat(17 << 20), "limit of 16 MiB"),
+    ] {
+        feature.write("v-tests.md", content);
+        feature.report().exits(1).says("v-tests.md has no readable status").says(cause);
+    }
+    feature.remove("v-tests.md");
+    feature.0.ok("mkfifo docs/feature/f/verification/v-tests.md");
+    feature.report().exits(1).says("not a regular file");
+}
+
+#[test]
+fn a_wrong_slug_or_folder_gives_the_error_line_and_writes_nothing() {
+    let lab = Lab::empty();
+    for (words, cause) in [("nope", "there is no folder"), ("../..", "slug"), ("/etc", "slug")] {
+        let run = lab.sh(&format!("git-ralph report {words}")).exits(2).says("hint:");
+        assert!(run.stdout.starts_with("ERROR: ") && run.stdout.contains(cause), "{run:?}");
+    }
+    assert_eq!(lab.sh("git-ralph report nope --format json").json()["error"]["code"], "usage");
+    assert_eq!(lab.out("ls -A"), "");
+}
