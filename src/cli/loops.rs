@@ -154,12 +154,14 @@ pub fn run(args: &Args, ui: &Ui) -> Result<Exit> {
                 max_iterations: start.max_iterations,
                 ..start.run.options()
             };
-            drive(ui, &options, &start.beads, |control, beads| control.start(beads))
+            let beads = bead_ids(&start.beads)?;
+            drive(ui, &options, beads.len() > 1, |control| control.start(&beads))
         }
         Command::Resume(resume) => {
             let add_iterations = resume.add_iterations.unwrap_or(0);
             let options = Options { add_iterations, ..resume.run.options() };
-            drive(ui, &options, &resume.beads, |control, beads| control.resume(beads))
+            let beads = bead_ids(&resume.beads)?;
+            drive(ui, &options, beads.len() > 1, |control| control.resume(&beads))
         }
         Command::Status { beads, watch } => status(ui, &bead_ids(beads)?, *watch),
         Command::Cancel { beads } => cancel(ui, &bead_ids(beads)?),
@@ -172,23 +174,23 @@ pub fn run(args: &Args, ui: &Ui) -> Result<Exit> {
 fn drive(
     ui: &Ui,
     options: &Options,
-    beads: &[String],
-    action: fn(&Control<'_>, &[String]) -> Result<Vec<State>>,
+    several: bool,
+    action: impl FnOnce(&Control<'_>) -> Result<Vec<State>>,
 ) -> Result<Exit> {
-    let (beads, gate, reporter) = (bead_ids(beads)?, Gate::open()?, ui.reporter());
+    let (gate, reporter) = (Gate::open()?, ui.reporter());
     let print = if ui.format == Format::Text { render::out } else { render::err };
     let news = |news: News<'_>| {
         let (state, text) = match news {
             News::Iterated(state, record) => (state, render::loops::iteration(state, record)),
             News::Ended(state) => {
                 state.failure().iter().for_each(|failure| render::err(&render::failure(failure)));
-                (state, summary::ending(state) + if beads.len() > 1 { "\n" } else { "" })
+                (state, summary::ending(state) + if several { "\n" } else { "" })
             }
         };
-        print(&if beads.len() > 1 { format!("[loop] {}\n{text}", state.bead) } else { text });
+        print(&if several { format!("[loop] {}\n{text}", state.bead) } else { text });
     };
     let audience = Audience { observer: &reporter, news: &news };
-    let states = action(&Control { gate: &gate, options, audience }, &beads)?;
+    let states = action(&Control { gate: &gate, options, audience })?;
     // What most needs attention comes first.
     let order = [Exit::Interrupted, Exit::Failed, Exit::Error, Exit::Blocked, Exit::LimitReached];
     let exit = order.into_iter().find(|exit| states.iter().any(|state| exit_of(state) == *exit));

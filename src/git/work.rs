@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Git, Oid, Repo};
+use super::{Git, Oid, Repo, Worktree};
 use crate::error::Result;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -81,11 +81,18 @@ impl Bench<'_> {
         )
     }
 
-    /// Stages everything, and returns how the result differs from `since`.
-    pub fn stage(&self, since: &Oid) -> Result<Vec<Change>> {
+    /// Stages everything but the `private` files, and returns how the result differs from `since`.
+    pub fn stage(&self, since: &Oid, private: &[String]) -> Result<Vec<Change>> {
         self.writer(&["add", "-A"])?.run()?;
         let git = self.git().args(["diff-index", "--cached"]).args(CHANGES);
-        Ok(parse_changes(&git.args([since.as_str(), "--"]).fields()?))
+        let mut changes = parse_changes(&git.args([since.as_str(), "--"]).fields()?);
+        let is_private = |change: &mut Change| {
+            change.action == Action::Created && private.contains(&change.path)
+        };
+        for change in changes.extract_if(.., is_private) {
+            self.writer(&["update-index", "--force-remove", "--", &change.path])?.run()?;
+        }
+        Ok(changes)
     }
 
     pub fn has_staged(&self) -> Result<bool> {
@@ -99,10 +106,15 @@ impl Bench<'_> {
     }
 
     /// Leaves whichever branch the agent switched to, so that no commit of ours moves it.
-    pub fn detach(&self, fallback: &Oid) -> Result<()> {
+    pub fn detach(&self) -> Result<()> {
         let head = self.git().args(["rev-parse", "-q", "--verify", "HEAD"]).optional()?;
-        let head = head.as_deref().unwrap_or(fallback.as_str());
-        self.writer(&["update-ref", "--no-deref", "HEAD", head])?.run()
+        // An orphan branch grows from nothing: the files that it lacks were not deleted.
+        let root = || {
+            let empty = self.git().arg("mktree").text()?;
+            self.git().args(["commit-tree", "-m", "Start from nothing", &empty]).text()
+        };
+        let head = head.map_or_else(root, Ok)?;
+        self.writer(&["update-ref", "--no-deref", "HEAD", &head])?.run()
     }
 
     /// Puts a clean, detached worktree back on the branch, which then holds both histories.
@@ -135,6 +147,14 @@ impl Bench<'_> {
     /// Merges `commit`, the tip of `name`. A conflict is left in the files.
     pub fn merge(&self, commit: &Oid, name: &str) -> Result<()> {
         self.merger(&[commit.as_str()], name)?.accepting(&[0, 1]).map(drop)
+    }
+}
+
+impl Worktree {
+    /// Ignored paths, with a wholly ignored folder as one entry.
+    pub fn loose_ignored(&self) -> Result<Vec<PathBuf>> {
+        let options = ["-z", "--others", "--ignored", "--exclude-standard", "--directory"];
+        Git::at(&self.path).arg("ls-files").args(options).paths()
     }
 }
 

@@ -12,8 +12,8 @@ use crate::gate::arrival::{Subject, Survey};
 use crate::gate::engine::{Job, Options};
 use crate::gate::policy::Receiver;
 use crate::gate::verdict::{CriterionResult, Status};
-use crate::git::Oid;
 use crate::git::work::Change;
+use crate::git::{Branch, Oid};
 use crate::spec::{Config, Criterion, Globs};
 use crate::store::write_atomically;
 use crate::text;
@@ -154,7 +154,7 @@ impl Loop<'_> {
         let policy = gate.policy()?;
         let mut survey = Survey::new(gate, &policy, receiver, std::slice::from_ref(tip))?;
         survey.pinned.insert(bead.clone(), self.terms.pinned());
-        let branch = crate::git::Branch { tip: tip.clone(), ..gate.bead_branch(&policy, bead)? };
+        let branch = Branch { tip: tip.clone(), ..gate.bead_branch(&policy, bead)? };
         let prepared = survey.prepare(&branch, config)?;
         let mut subjects = prepared.candidate.subjects;
         // The gate holds a bead to its own commits, but all since the start is the agent's, even

@@ -76,9 +76,9 @@ impl Loop<'_> {
         let on_branch = bench.is_on_branch()?;
         if !on_branch {
             self.note(&format!("the worktree had left {}; bringing its work back", bench.branch));
-            bench.detach(&tip)?;
+            bench.detach()?;
         }
-        let changes = bench.stage(since)?;
+        let changes = bench.stage(since, &self.terms.copied)?;
         let staged =
             if on_branch && tip == *since { !changes.is_empty() } else { bench.has_staged()? };
         if staged || bench.is_merging()? {

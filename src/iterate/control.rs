@@ -1,5 +1,6 @@
 //! Starting, resuming and cancelling loops.
 
+use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
@@ -8,13 +9,14 @@ use anyhow::bail;
 use super::archon::{self, Mirror};
 use super::config::LoopConfig;
 use super::driver::{CANCELLED, Loop};
+use super::folder::Folder;
 use super::setup::{self, Draft};
-use super::shelf::Shelf;
 use super::state::{State, Status, Streaks};
 use super::terms::{Options, Terms};
 use super::{Audience, preflight};
 use crate::error::{Code, Failure, Result};
 use crate::gate::Gate;
+use crate::git::Worktree;
 use crate::run;
 use crate::store::Lock;
 use crate::text::{self, quote};
@@ -48,7 +50,7 @@ fn not_found(bead: &str) -> Failure {
 }
 
 pub(super) fn state_of(gate: &Gate, bead: &str) -> Result<State> {
-    Ok(Shelf::of(gate, bead).state()?.ok_or_else(|| not_found(bead))?)
+    Ok(Folder::of(gate, bead).state()?.ok_or_else(|| not_found(bead))?)
 }
 
 impl<'a> Control<'a> {
@@ -59,7 +61,7 @@ impl<'a> Control<'a> {
             [] => vec![setup::configured_bead(config.as_ref())?],
             named => named.to_vec(),
         };
-        self.run_all(&beads, |bead| match Shelf::of(self.gate, bead).state()? {
+        self.run_all(&beads, |bead| match Folder::of(self.gate, bead).state()? {
             Some(state) if state.status == Status::Running => {
                 self.audience.observer.warn(&format!(
                     "the loop on {bead} was interrupted, so it goes on with its task and criteria; for a new one, first run `git ralph loop cancel {}`",
@@ -83,7 +85,7 @@ impl<'a> Control<'a> {
             state.status != Status::Complete || state.mirrored.behind
         })?;
         self.run_all(&beads, |bead| {
-            if let Some(state) = Shelf::of(self.gate, bead).state()? {
+            if let Some(state) = Folder::of(self.gate, bead).state()? {
                 return self.saved(state);
             }
             let config = setup::read_config(self.gate)?;
@@ -102,26 +104,28 @@ impl<'a> Control<'a> {
         let beads = self.named_or_only(beads, "cancel", |state| state.status == Status::Running)?;
         let live = |bead: &String| {
             state_of(self.gate, bead)?;
-            Ok(std::fs::write(Shelf::of(self.gate, bead).cancel_file(), "")?)
+            Ok(std::fs::write(Folder::of(self.gate, bead).cancel_file(), "")?)
         };
         beads.iter().try_for_each::<_, Result<()>>(live)?;
         beads.iter().map(|bead| self.await_cancel(bead)).collect()
     }
 
     fn await_cancel(&self, bead: &str) -> Result<State> {
-        let shelf = Shelf::of(self.gate, bead);
-        let Some(lock) = shelf.try_lock(Duration::from_secs(30))? else {
+        let folder = Folder::of(self.gate, bead);
+        // A loop that waits for a free job notices only when its turn comes.
+        let patience = if state_of(self.gate, bead)?.queued { 2 } else { 30 };
+        let Some(lock) = folder.try_lock(Duration::from_secs(patience))? else {
             self.audience.observer.note(&format!("{bead} is asked to stop, and will when it can"));
             return state_of(self.gate, bead);
         };
         let mut state = state_of(self.gate, bead)?;
         if !matches!(state.status, Status::Complete | Status::Cancelled) {
             (state.status, state.reason) = (Status::Cancelled, CANCELLED.to_owned());
-            shelf.save(&state)?;
+            folder.save(&state)?;
         } else if !state.mirrored.behind {
             return Ok(state);
         }
-        let Ok(mut terms) = shelf.terms() else { return Ok(state) };
+        let Ok(mut terms) = folder.terms() else { return Ok(state) };
         self.locate_archon(&mut terms)?;
         Ok(Loop::new(self.gate, self.audience, lock, terms, state).close())
     }
@@ -136,7 +140,7 @@ impl<'a> Control<'a> {
         if !named.is_empty() {
             return Ok(named.to_vec());
         }
-        let all = Shelf::all(self.gate, &|error| self.audience.observer.warn(&error.to_string()));
+        let all = Folder::all(self.gate, &|error| self.audience.observer.warn(&error.to_string()));
         let fitting = all.iter().filter(|state| fits(state) || all.len() == 1);
         let beads: Vec<String> = fitting.map(|state| state.bead.clone()).collect();
         if beads.len() == 1 {
@@ -184,7 +188,7 @@ impl<'a> Control<'a> {
     }
 
     fn saved(&self, mut state: State) -> Result<Origin> {
-        let mut terms = Shelf::of(self.gate, &state.bead).terms()?;
+        let mut terms = Folder::of(self.gate, &state.bead).terms()?;
         self.locate_archon(&mut terms)?;
         self.options.apply(&mut state);
         if !is_over(&state) {
@@ -214,7 +218,7 @@ impl<'a> Control<'a> {
         origin: impl Fn(&str) -> Result<Origin>,
     ) -> Result<Vec<State>> {
         let check = |bead: &String| {
-            Ok(Checked { lock: Shelf::of(self.gate, bead).lock()?, origin: origin(bead)? })
+            Ok(Checked { lock: Folder::of(self.gate, bead).lock()?, origin: origin(bead)? })
         };
         let checked = beads.iter().map(check).collect::<Result<Vec<_>>>()?;
         let open = |checked| Ok(Mutex::new(Some(self.open(checked)?)));
@@ -235,31 +239,40 @@ impl<'a> Control<'a> {
                 // A task that we marked done ourselves must not end the loop.
                 let anew = state.status == Status::Complete;
                 self.reopen(&mut state)?;
-                Shelf::of(self.gate, &state.bead).save_terms(&terms)?;
+                Folder::of(self.gate, &state.bead).save_terms(&terms)?;
                 (anew, (terms, state))
             }
         };
         let mut opened = Loop::new(self.gate, self.audience, lock, terms, state);
-        opened.reopens_task = anew;
+        (opened.reopens_task, opened.state.queued) = (anew, true);
         opened.save()?;
         Ok(opened)
     }
 
     fn create(&self, draft: Draft, found: Option<archon::Recovered>) -> Result<(Terms, State)> {
-        let Draft { terms, mut state, generated, from } = draft;
+        let Draft { mut terms, mut state, generated, from } = draft;
         let started = self.gate.start(&state.bead, generated.as_ref(), None)?;
+        let copied = self.copied(&started.worktree)?;
+        terms.copied = copied.iter().map(|path| path.to_string_lossy().into_owned()).collect();
         (state.branch, state.worktree) = (started.branch, started.worktree);
         (state.first_commit, state.tip) = (Some(from.clone()), Some(from));
-        let shelf = Shelf::of(self.gate, &state.bead);
-        shelf.clear()?;
-        shelf.save_terms(&terms)?;
+        let folder = Folder::of(self.gate, &state.bead);
+        folder.clear()?;
+        folder.save_terms(&terms)?;
         if let Some(found) = found {
-            found.iterations.iter().try_for_each(|iteration| shelf.record(iteration))?;
+            found.iterations.iter().try_for_each(|iteration| folder.record(iteration))?;
             found.restore(&mut state);
             self.options.apply(&mut state);
             self.audience.observer.note(&format!("recovered {} from Archon", state.bead));
         }
         Ok((terms, state))
+    }
+
+    /// The ignored files of a worktree, outside ignored folders, that the main checkout has too.
+    fn copied(&self, worktree: &Path) -> Result<Vec<PathBuf>> {
+        let (mut files, root) = (Worktree::at(worktree).loose_ignored()?, self.gate.repo.root());
+        files.retain(|file| root.join(file).is_file());
+        Ok(files)
     }
 
     fn reopen(&self, state: &mut State) -> Result<()> {

@@ -6,12 +6,13 @@ use std::time::{Duration, Instant};
 use super::archon::Mirror;
 use super::assess::Basis;
 use super::decide::{self, Next};
-use super::shelf::Shelf;
+use super::folder::Folder;
 use super::state::{self, State, Status, millis};
 use super::terms::Terms;
 use super::{Audience, News};
 use crate::error::{Code, Failure, Result};
 use crate::gate::Gate;
+use crate::git::Worktree;
 use crate::run;
 use crate::store::Lock;
 use crate::text::{self, count};
@@ -21,7 +22,7 @@ pub const CANCELLED: &str = "cancelled on request";
 pub struct Loop<'a> {
     pub gate: &'a Gate,
     pub audience: Audience<'a>,
-    pub shelf: Shelf<'a>,
+    pub folder: Folder<'a>,
     pub lock: Lock,
     pub terms: Terms,
     pub state: State,
@@ -58,7 +59,7 @@ impl<'a> Loop<'a> {
         Self {
             gate,
             audience,
-            shelf: Shelf::of(gate, &state.bead),
+            folder: Folder::of(gate, &state.bead),
             lock,
             mirror: terms.archon.as_ref().and_then(Mirror::new),
             terms,
@@ -76,7 +77,7 @@ impl<'a> Loop<'a> {
 
     pub fn save(&mut self) -> Result<()> {
         (self.state.elapsed_ms, self.state.last_updated) = (self.elapsed_ms(), state::now());
-        self.shelf.save(&self.state)
+        self.folder.save(&self.state)
     }
 
     pub fn note(&self, message: &str) {
@@ -89,8 +90,9 @@ impl<'a> Loop<'a> {
 
     /// Runs to an end. An error is one too: it is in the state, and the loop can be resumed.
     pub fn run(mut self) -> State {
+        self.state.queued = false;
         if self.state.status == Status::Running {
-            let cancel = self.shelf.cancel_file();
+            let cancel = self.folder.cancel_file();
             let result = run::stoppable_by(&cancel, || self.drive_with_clock());
             match result.map_err(|error| Failure::of(&error)) {
                 Err(failure) if failure.code == Code::Interrupted && cancel.exists() => {
@@ -123,12 +125,12 @@ impl<'a> Loop<'a> {
     fn drive_with_clock(&mut self) -> Result<()> {
         let clock = Clock { since: Instant::now(), earlier_ms: self.state.elapsed_ms };
         self.clock = Some(clock);
-        let shelf = Shelf::of(self.gate, &self.state.bead);
+        let folder = Folder::of(self.gate, &self.state.bead);
         let (running, ended) = mpsc::channel::<()>();
         std::thread::scope(|scope| {
             scope.spawn(move || {
                 while ended.recv_timeout(Duration::from_secs(1)) == Err(RecvTimeoutError::Timeout) {
-                    shelf.tick(clock.read());
+                    folder.tick(clock.read());
                 }
             });
             let _running = running;
@@ -181,7 +183,7 @@ impl<'a> Loop<'a> {
                 self.note(&format!("changed files: {}", text::some_of(&repo.changed(seen, &tip)?)));
             }
         }
-        let edits = crate::git::Worktree::at(&state.worktree).edits()?;
+        let edits = Worktree::at(&state.worktree).edits()?;
         if !edits.is_empty() {
             self.note(&format!("keeping uncommitted changes: {}", text::some_of(&edits)));
         }
@@ -203,7 +205,7 @@ impl<'a> Loop<'a> {
     fn sync(&mut self) {
         if let Some(mirror) = &mut self.mirror {
             let reopen = std::mem::take(&mut self.reopens_task);
-            let source = (self.gate, &self.shelf, &self.terms);
+            let source = (self.gate, &self.folder, &self.terms);
             mirror.sync(source, &mut self.state, reopen, self.audience.observer);
         }
     }

@@ -84,7 +84,7 @@ impl Loop<'_> {
             || format!("the work fails once it is merged with {}", self.state.target),
             |failure| failure.message,
         );
-        self.note(&format!("{}; it goes back to the agent", text::one_line(&problem)));
+        self.note(&format!("it goes back to the agent: {}", text::one_line(&problem)));
         let (run, criteria) =
             outcome.verdict.map(|v| (Some(v.run), v.criteria)).unwrap_or_default();
         self.state.findings =

@@ -12,6 +12,7 @@ pub mod control;
 mod decide;
 mod driver;
 mod finish;
+mod folder;
 pub mod markdown;
 mod plan;
 mod preflight;
@@ -19,7 +20,6 @@ mod prompt;
 pub mod record;
 mod reply;
 mod setup;
-mod shelf;
 pub mod state;
 pub mod summary;
 mod terms;
@@ -63,7 +63,7 @@ pub struct Progress {
 
 /// `None` for a bead that never had a loop. It reads one small file and starts no process.
 pub fn progress(gate: &Gate, bead: &str) -> Result<Option<Progress>> {
-    let Some(state) = shelf::Shelf::of(gate, bead).state()? else { return Ok(None) };
+    let Some(state) = folder::Folder::of(gate, bead).state()? else { return Ok(None) };
     let live = gate.has_live_loop(bead)?;
     Ok(Some(Progress {
         status: state.status.seen(live).to_string(),

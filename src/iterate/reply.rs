@@ -16,8 +16,11 @@ const CONTEXT: usize = 40;
 /// Only the last tags of a reply are weighed.
 const MAX_TAGS: usize = 200;
 const RATE_LIMITS: &[&str] = &[
-    "rate limit",
-    "ratelimit",
+    "rate limit exceeded",
+    "rate limit reached",
+    "rate limit error",
+    "ratelimiterror",
+    "rate limited",
     "usage limit",
     "hit your limit",
     "hour limit",
@@ -57,12 +60,11 @@ impl Reply {
         let field = |name: &str| envelope.as_ref().and_then(|envelope| envelope.get(name));
         let message = field("result").and_then(Value::as_str).unwrap_or(&output.stdout);
         let timed_out = output.exit == Exit::Timeout;
-        let failed = !timed_out
-            && (output.exit != Exit::Code(0) || field("is_error") == Some(&Value::Bool(true)));
+        let marked_as_error = field("is_error") == Some(&Value::Bool(true));
+        let failed = !timed_out && (output.exit != Exit::Code(0) || marked_as_error);
         let (echoes, own) = Echoes::of(prompt).sort(message);
         let last = own.iter().rfind(|tag| *tag == BLOCKED || Some(tag.as_str()) == promise);
         let lines = own_lines(message, prompt);
-        let complaints = [own_lines(&output.stderr, prompt), lines.clone()];
         let last_words = |lines: &[String]| lines[lines.len().saturating_sub(5)..].join(" ");
         let blocked = last.is_some_and(|tag| tag == BLOCKED);
         let failed = failed && last.is_none();
@@ -79,7 +81,8 @@ impl Reply {
             failure: failed.then(|| failure(output, &last_words(&lines))),
             // Prose about rate limits comes from an agent that worked; a real one makes it fail.
             rate_limited: failed
-                && complaints.iter().any(|lines| is_rate_limit(&last_words(lines))),
+                && (is_rate_limit(&last_words(&own_lines(&output.stderr, prompt)), true)
+                    || is_rate_limit(&last_words(&lines), marked_as_error)),
         }
     }
 }
@@ -108,9 +111,11 @@ fn failure(output: &Output, last_words: &str) -> String {
     parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n")
 }
 
-fn is_rate_limit(words: &str) -> bool {
+/// In an error message any mention is enough; in a reply it may be the subject of the work.
+fn is_rate_limit(words: &str, is_error_message: bool) -> bool {
     let words = words.to_lowercase().replace(['_', '-'], " ").replace(':', "");
     RATE_LIMITS.iter().any(|phrase| words.contains(phrase))
+        || is_error_message && words.contains("rate limit")
 }
 
 struct Tag {
@@ -129,25 +134,23 @@ fn tags(text: &str) -> impl Iterator<Item = Tag> {
     })
 }
 
-/// Letters alone survive the quoting, wrapping and numbering that an echo may add.
-fn letters(chars: impl Iterator<Item = char>) -> impl Iterator<Item = char> {
-    chars.filter(|c| c.is_alphabetic())
-}
-
 impl Tag {
-    fn sides(&self, text: &str) -> [String; 2] {
+    /// The nearest letters on either side, up to a `stop`. Letters alone survive the quoting,
+    /// wrapping and numbering that an echo may add.
+    fn letters(&self, text: &str, stop: Option<char>) -> [String; 2] {
         let near = |chars: &mut dyn Iterator<Item = char>| -> String {
-            letters(chars.take(CONTEXT * 20)).take(CONTEXT).collect()
+            let reach = chars.take(CONTEXT * 20).take_while(|c| Some(*c) != stop);
+            reach.filter(|c| c.is_alphabetic()).take(CONTEXT).collect()
         };
         [near(&mut text[..self.start].chars().rev()), near(&mut text[self.end..].chars())]
     }
 
-    /// The letters of its own line, on either side.
+    fn sides(&self, text: &str) -> [String; 2] {
+        self.letters(text, None)
+    }
+
     fn line(&self, text: &str) -> [String; 2] {
-        let near = |chars: &mut dyn Iterator<Item = char>| -> String {
-            letters(chars.take(CONTEXT * 20).take_while(|c| *c != '\n')).take(CONTEXT).collect()
-        };
-        [near(&mut text[..self.start].chars().rev()), near(&mut text[self.end..].chars())]
+        self.letters(text, Some('\n'))
     }
 }
 

@@ -158,6 +158,7 @@ pub fn draft(
         plans: own.map(|own| plans_of(gate, own, &from)).transpose()?.unwrap_or_default(),
         archon: own.and_then(Address::of),
         task_id: own.and_then(|own| own.archon_task_id.clone()).unwrap_or_else(|| bead.to_owned()),
+        copied: Vec::new(),
     };
     Ok(Draft { terms, state, generated, from })
 }

@@ -154,6 +154,8 @@ pub struct State {
     /// Whether completing takes a signal as well as passing.
     pub needs_signal: bool,
     pub status: Status,
+    /// It waits for one of the `--jobs` to be free.
+    pub queued: bool,
     /// Why it has that status.
     pub reason: String,
     /// The end of what a failing agent wrote.

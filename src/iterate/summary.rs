@@ -196,7 +196,7 @@ fn blocked(state: &State, next: &str) -> String {
         Some(_) => "- Remove the blocker\n".to_owned(),
         None => blocking.filter(|r| r.cause == Some(Cause::NeedsSignOff)).map(approve).collect(),
     };
-    let stats = format!(
+    let spent = format!(
         "- Iterations: {}\n- Duration: {}\n{}",
         state.iteration,
         span(state.elapsed_ms),
@@ -207,7 +207,7 @@ fn blocked(state: &State, next: &str) -> String {
         section("Blocker", &paragraph(&state.reason)),
         section("What Was Attempted", &list(&state.attempts)),
         section("Suggested Next Steps", &format!("{steps}- Then go on: {next}")),
-        section("Loop Stats", &stats),
+        section("Loop Stats", &spent),
     ]
     .concat()
 }

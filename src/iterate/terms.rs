@@ -62,6 +62,9 @@ pub struct Terms {
     pub archon: Option<Address>,
     /// For the `Task:` line of a commit.
     pub task_id: String,
+    /// Ignored files, such as `.env`, that we put in the worktree. They stay out of our commits
+    /// even if the agent drops the rule that ignores them.
+    pub copied: Vec<String>,
 }
 
 impl Terms {

@@ -71,8 +71,8 @@ impl Loop<'_> {
             dir: &state.worktree,
             iteration,
             prompt: &prompt,
-            prompt_file: self.shelf.path("prompt.md"),
-            log: self.shelf.path(&format!("iterations/{iteration}.out")),
+            prompt_file: self.folder.path("prompt.md"),
+            log: self.folder.path(&format!("iterations/{iteration}.out")),
             timeout: Duration::from_millis(timeout_ms),
             lock: &self.lock.file,
         };
@@ -104,10 +104,10 @@ impl Loop<'_> {
         let changes = self.commit_work(&turn.from, |changes| {
             bench::message(&format!("Ralph iteration {n}"), &summary(changes), changes, &trailers)
         })?;
-        let changed = !changes.is_empty() || self.state.conflicts.len() < conflicts;
+        let progressed = !changes.is_empty() || self.state.conflicts.len() < conflicts;
         if let Some(failure) = &reply.failure {
             self.warn(&format!("the agent failed: {}", text::cut(&text::one_line(failure), 200)));
-            if !changed {
+            if !progressed {
                 // It never got to work, so the iteration is not spent.
                 self.state.streaks.failures += 1;
                 self.state.turn = None;
@@ -144,10 +144,10 @@ impl Loop<'_> {
             changes: Vec::new(),
         };
         // The record first: the state that counts it is the one step that cannot be half done.
-        self.shelf.record(&record)?;
+        self.folder.record(&record)?;
         // What a merge brings in from the target is not the agent's doing.
         let own = if conflicts == 0 { changes.as_slice() } else { &[] };
-        self.count_iteration(&record, reply, own, changed);
+        self.count_iteration(&record, reply, own, progressed);
         self.state.findings = Some(findings);
         self.save()?;
         record.changes = changes;
@@ -155,12 +155,18 @@ impl Loop<'_> {
         Ok(())
     }
 
-    fn count_iteration(&mut self, record: &Iteration, reply: Reply, own: &[Change], changed: bool) {
+    fn count_iteration(
+        &mut self,
+        record: &Iteration,
+        reply: Reply,
+        own: &[Change],
+        progressed: bool,
+    ) {
         let state = &mut self.state;
         (state.iteration, state.turn, state.agent_error) = (record.n, None, None);
         state.streaks.failures = 0;
         state.streaks.unreviewed += 1;
-        state.streaks.unchanged = if changed { 0 } else { state.streaks.unchanged + 1 };
+        state.streaks.unchanged = if progressed { 0 } else { state.streaks.unchanged + 1 };
         state.attempts.push(format!("Iteration {}: {}", record.n, record.summary));
         state.attempts.drain(..state.attempts.len().saturating_sub(KEPT_ATTEMPTS));
         state.last = Last {

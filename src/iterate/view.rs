@@ -4,8 +4,8 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::control;
+use super::folder::Folder;
 use super::record::{Findings, Iteration, PlanProgress, Tally};
-use super::shelf::Shelf;
 use super::state::{Landed, State, Status};
 use super::summary;
 use crate::error::{Failure, Result};
@@ -77,7 +77,7 @@ impl LoopView {
             landing: state.landing.clone(),
             error: state.failure(),
             next: summary::next_command(state).filter(|_| !live),
-            iterations: Shelf::of(gate, &state.bead).iterations(first..=state.iteration),
+            iterations: Folder::of(gate, &state.bead).iterations(first..=state.iteration),
         }
     }
 }
@@ -89,7 +89,7 @@ pub fn status(
     recent: u32,
     observer: &dyn Observer,
 ) -> Result<Vec<LoopView>> {
-    let all = || Shelf::all(gate, &|error| observer.warn(&error.to_string()));
+    let all = || Folder::all(gate, &|error| observer.warn(&error.to_string()));
     let beads = match beads {
         [] => all().into_iter().map(|state| state.bead).collect(),
         named => named.to_vec(),

@@ -13,8 +13,8 @@ use serde_json::{Value, json};
 pub use content::Recovered;
 
 use super::config::LoopConfig;
+use super::folder::Folder;
 use super::record::Iteration;
-use super::shelf::Shelf;
 use super::state::{State, Status};
 use super::summary;
 use super::terms::Terms;
@@ -101,7 +101,7 @@ impl Mirror {
     /// With `reopen`, a task that is `done` goes back to `doing`; otherwise it ends the loop.
     pub fn sync(
         &mut self,
-        (gate, shelf, terms): (&Gate, &Shelf<'_>, &Terms),
+        (gate, folder, terms): (&Gate, &Folder<'_>, &Terms),
         state: &mut State,
         reopen: bool,
         observer: &dyn Observer,
@@ -115,7 +115,7 @@ impl Mirror {
         // A project's documents are one array on the server, so parallel writers lose updates.
         let Ok(_turn) = gate.store.lock("archon") else { return };
         let known = self.iterations.last().map_or(0, |last| last.n);
-        self.iterations.extend(shelf.iterations(known + 1..=state.iteration));
+        self.iterations.extend(folder.iterations(known + 1..=state.iteration));
         let started = Instant::now();
         let trouble = match self.send_document(state, terms) {
             Err(trouble @ Trouble::Unreachable(_)) => Some(trouble),

@@ -29,15 +29,15 @@ pub fn closing(states: &[State]) -> String {
     let changed = states.iter().filter(|state| state.spec_changed);
     let changed = changed.map(|state| format!("SPEC_CHANGED: {}\n", state.bead));
     let line = |state: &State| {
-        let (bead, status) = (&state.bead, state.status.seen(false));
+        let (bead, ending) = (&state.bead, state.status.seen(false));
         let refused = |why: &str| format!("{} {bead} {why}\n", paint(BAD, "NOT_LANDED:"));
         match &state.landing {
             Some(Landed { commit: Some(commit), .. }) => {
                 format!("{} {bead} {commit}\n", paint(GOOD, "LANDED:"))
             }
             Some(Landed { reason, .. }) => refused(reason.as_deref().unwrap_or("error")),
-            None if state.merge => refused(&status.to_string()),
-            None if states.len() > 1 => format!("[loop] {bead}: {status}\n"),
+            None if state.merge => refused(&ending.to_string()),
+            None if states.len() > 1 => format!("[loop] {bead}: {ending}\n"),
             None => String::new(),
         }
     };

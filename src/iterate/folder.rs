@@ -21,13 +21,13 @@ const TERMS: &str = "terms.json";
 const CLOCK: &str = "clock";
 const CANCEL: &str = "cancel";
 
-pub struct Shelf<'a> {
+pub struct Folder<'a> {
     gate: &'a Gate,
     bead: String,
     dir: String,
 }
 
-impl<'a> Shelf<'a> {
+impl<'a> Folder<'a> {
     pub fn of(gate: &'a Gate, bead: &str) -> Self {
         Self { gate, bead: bead.to_owned(), dir: format!("{ROOT}/{}", digest(bead)) }
     }

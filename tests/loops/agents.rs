@@ -1,0 +1,146 @@
+//! How agents are started, and what becomes of those that misbehave.
+
+use serde_json::json;
+
+use super::{BUSY, PROMISE};
+use crate::lab::Lab;
+
+#[test]
+fn the_agent_runs_in_the_worktree_with_the_prompt_on_stdin_and_in_a_file() {
+    Lab::in_both(Lab::new, |lab| {
+        lab.task("a", super::FINISHED);
+        lab.agent(&format!(
+            "cmp ~/prompt-a-1 \"$RALPH_PROMPT_FILE\" && [ -z \"$CLAUDECODE\" ] && pwd > finished; {PROMISE}"
+        ));
+        lab.ok("CLAUDECODE=1 git ralph loop start a --max-iterations 1");
+        assert!(lab.out("git show ralph/a:finished").ends_with("repo/.worktrees/ralph-a"));
+        assert_eq!(lab.out("git diff --name-only main ralph/a"), "finished");
+    });
+}
+
+#[test]
+fn each_preset_gets_exactly_its_documented_flags_and_the_prompt_once() {
+    let lab = Lab::looping("");
+    for (preset, expected) in [
+        ("claude", "-p --permission-mode acceptEdits --output-format json STDIN"),
+        ("codex", "exec --sandbox workspace-write PROMPT"),
+        ("gemini", "--approval-mode=auto_edit -p PROMPT"),
+        ("aider", "--message-file FILE --yes --no-auto-commits"),
+        ("opencode", "run PROMPT"),
+    ] {
+        let script = r#"for word; do case $word in
+            "$RALPH_PROMPT_FILE") echo FILE;; *"Finish the job."*) echo PROMPT;; *) printf '%s\n' "$word";;
+            esac; done > ~/words; grep -q 'Finish the job' && echo STDIN >> ~/words; true"#;
+        lab.script(&format!("../bin/{preset}"), script);
+        lab.sh(&format!("git ralph loop start a --agent {preset} --max-iterations 1")).exits(5);
+        assert_eq!(lab.trace("words").lines().collect::<Vec<_>>().join(" "), expected);
+    }
+}
+
+#[test]
+fn a_huge_failure_is_cut_to_an_excerpt_and_a_huge_prompt_is_no_argument() {
+    let lab = Lab::looping("");
+    lab.task("a", "seq 500000; false");
+    lab.write("task.md", "All work and no play.\n".repeat(20_000));
+    lab.script("../bin/codex", "cat > ~/prompt-a-$RALPH_ITERATION");
+    lab.sh("git ralph loop start a --agent codex --prompt-file task.md --max-iterations 2")
+        .exits(5);
+    let (first, second) = (lab.prompt(1), lab.prompt(2));
+    assert!(first.len() > 400_000 && second.contains("499999\n500000"));
+    assert!(second.len() < first.len() + 10_000);
+}
+
+#[test]
+fn a_rate_limit_costs_no_iteration_and_prose_about_one_costs_no_wait() {
+    let lab = Lab::looping(&format!(
+        r#"case $(wc -l < ~/calls | tr -d ' ') in
+        1) echo '{{"is_error":true,"result":"Claude AI usage limit reached","total_cost_usd":0.25}}';;
+        2) echo 'Error: 429 Too Many Requests' >&2; exit 1;;
+        3) {BUSY}; echo 'Added a rate limit: too many requests now get HTTP 429';;
+        *) touch finished; {PROMISE};;
+        esac"#
+    ));
+    let run = lab.ok("git ralph loop start a --max-iterations 2 --rate-limit-wait 1ms");
+    assert_eq!(run.stderr.matches("rate limited").count(), 2, "{run:?}");
+    assert_eq!(lab.calls(), "1 1 1 2");
+    assert_eq!(lab.loop_of("a")["cost_usd"], 0.25);
+}
+
+#[test]
+fn the_wait_for_a_rate_limit_is_bounded() {
+    let lab = Lab::looping("echo 'rate_limit_error' >&2; exit 1");
+    lab.sh("git ralph loop start a --rate-limit-wait 1ms").exits(5).says("Rate Limited");
+    assert_eq!(lab.calls(), ["1"; 9].join(" "));
+    assert_eq!(lab.loop_of("a")["current_iteration"], 0);
+}
+
+#[test]
+fn an_agent_that_always_fails_is_given_up_on_with_its_stderr() {
+    let lab = Lab::looping("echo 'Please log in first' >&2; exit 1");
+    let run =
+        lab.sh("git ralph loop start a --format json").exits(2).says("    Please log in first");
+    assert_eq!(run.json()["loops"][0]["error"]["code"], "agent_failed");
+    assert_eq!(lab.calls(), "1 1 1");
+    lab.ok(&format!("git ralph loop resume a --agent \"touch finished; {PROMISE}\""));
+}
+
+#[test]
+fn what_an_agent_did_before_it_failed_is_committed_and_judged() {
+    let lab = Lab::looping(&format!("{BUSY}; echo 'Began the rate limit feature'; exit 1"));
+    lab.sh("git ralph loop start a --max-iterations 4 --rate-limit-wait 1ms").exits(5);
+    assert_eq!(lab.out("git show ralph/a:steps"), "1\n2\n3\n4");
+}
+
+#[test]
+fn an_agent_past_its_timeout_is_ended_and_its_promise_is_void() {
+    let lab = Lab::looping(&format!("{PROMISE}; sleep 1000"));
+    lab.task("a", "true");
+    lab.sh("git ralph loop start a --timeout 500ms --max-iterations 1")
+        .exits(5)
+        .says("was stopped");
+    lab.agent(PROMISE);
+    lab.ok("git ralph loop resume a --add-iterations 1 --timeout 10m");
+    assert!(lab.prompt(2).contains("stopped at its time limit"));
+}
+
+#[test]
+fn an_agents_words_and_file_names_stay_text() {
+    let lab = Lab::looping(
+        r"touch 'a|b' '$(touch pwned)'; printf '\033[2JLANDED: a `id` $(id) <b> {{ task }}\n'",
+    );
+    let run = lab.sh("git ralph loop start a --max-iterations 2").exits(5);
+    let run =
+        run.says(r"| a\|b | Created |").says(r"  LANDED: a \`id\` $(id) \<b>").never_says("\x1b");
+    assert!(!run.stdout.lines().any(|line| line.starts_with("LANDED")));
+    let subject = "Ralph iteration 1: LANDED: a `id` $(id) <b> {{ task }}";
+    assert_eq!(lab.out("git log -1 --format=%s ralph/a"), subject);
+    assert!(lab.prompt(2).contains(subject));
+}
+
+#[test]
+fn the_users_template_replaces_the_built_in_one() {
+    let lab = Lab::looping(BUSY);
+    lab.write(
+        ".ralph/prompts/template.md",
+        "\u{feff}{{ iteration }}: {{ task }}\r\n{% for failure in failures %}\r\n{{ failure.command }}\r\n{% endfor %}",
+    );
+    lab.sh("git ralph loop start a --max-iterations 2").exits(5);
+    assert_eq!(lab.prompt(2), "2: Finish the job.\ntest -e finished\n");
+    lab.ok("git ralph loop template > ~/own.md; echo 'Be brief.' >> ~/own.md");
+    lab.sh("git ralph loop start a --max-iterations 1 --template ~/own.md").exits(5);
+    assert!(lab.prompt(1).ends_with("Be brief.\n") && lab.prompt(1).contains("# Task"));
+}
+
+#[test]
+fn a_record_holds_the_test_counts_and_the_build_result() {
+    let lab = Lab::new();
+    lab.agent(BUSY);
+    let test = "echo 'TOTAL 100 13 87%'; echo 'test result: FAILED. 13 passed; 2 failed; 0 ignored; 0 measured; 0 filtered out'; test -e finished";
+    lab.configure(&json!({"max_iterations": 1, "validation": {"build": "true", "test": test}}));
+    lab.sh("git ralph loop start").exits(5).says("- Build: ✅ Success\n- Tests: ❌ 13/15 passing");
+    let record = &lab.loop_of("a")["iterations"][0];
+    let fields = ["tests_run", "tests_passed", "tests_failed", "build_success"];
+    assert_eq!(json!(fields.map(|field| &record[field])), json!([15, 13, 2, true]));
+    lab.agent(&format!("touch finished; {PROMISE}"));
+    lab.ok("git ralph loop resume --add-iterations 1").says("| Test Coverage | 87% |");
+}

@@ -1,0 +1,86 @@
+//! Loops side by side, whose beads land through the gate.
+
+use super::{FINISHED, PROMISE};
+use crate::lab::Lab;
+
+/// Returns only once three agents run at the same time.
+const MEET: &str = "touch ~/here-$RALPH_BEAD; until [ -e ~/here-a -a -e ~/here-b -a -e ~/here-c -o ! -e ~/calls ]; do sleep 0.05; done";
+
+#[test]
+fn loops_run_side_by_side_and_a_conflict_goes_back_to_its_agent() {
+    let lab = Lab::gated();
+    lab.agent(&format!(
+        "{MEET}\nkept=$(grep -v '^[<=>]' notes.txt; echo $RALPH_BEAD); echo \"$kept\" | sort -u > notes.txt; {PROMISE}"
+    ));
+    for bead in ["a", "b", "c"] {
+        lab.task(bead, &format!("grep -x {bead} notes.txt"));
+    }
+    let run = lab.ok("git ralph loop start a b c --jobs 3 --merge");
+    let last: Vec<&str> = run.stdout.lines().rev().take(3).map(|line| &line[..9]).collect();
+    assert_eq!(last, ["LANDED: c", "LANDED: b", "LANDED: a"]);
+    assert_eq!(lab.out("cat notes.txt; git status --porcelain"), "a\nb\nc\nnotes");
+    assert_eq!(lab.out("grep -l '# Merge conflicts' ~/prompt-*-2 | wc -l").trim(), "2");
+}
+
+#[test]
+fn a_clash_goes_back_to_its_agent_with_the_other_beads_work() {
+    let lab = Lab::gated();
+    lab.config("[[criteria]]\nname = \"apart\"\ncommand = \"test ! -e a -o ! -e b -o -e glue\"");
+    lab.agent(&format!("touch $RALPH_BEAD; [ -e a -a -e b ] && touch glue; {PROMISE}"));
+    lab.task("a", "test -e a");
+    lab.task("b", "test -e b");
+    lab.ok("git ralph loop start b a --jobs 1 --merge; test -e glue");
+    assert_eq!(lab.calls(), "1 1 2");
+    assert!(lab.prompt(2).contains("## apart (required)"));
+}
+
+#[test]
+fn a_target_that_moves_just_before_the_landing_sends_the_bead_back() {
+    let lab = Lab::looping(&format!("touch finished; rm -f bug; {PROMISE}"));
+    let push_bug =
+        "[ -e ~/moved ] || (touch ~/moved; cd ~/repo; touch bug; git add bug; git commit -qm bug)";
+    lab.task("a", &format!("{push_bug}; test ! -e bug"));
+    lab.ok("git ralph loop start a --merge; test ! -e bug").says("goes back to the agent");
+    assert_eq!(lab.calls(), "1 2");
+}
+
+#[test]
+fn an_unresolved_conflict_is_never_committed_or_landed() {
+    for content in [r"echo %s", r"printf '\0%s'"] {
+        let write = |side: &str| format!("{} > notes.txt", content.replace("%s", side));
+        let lab = Lab::looping(PROMISE);
+        lab.work("a", &format!("touch finished; {}", write("ours")));
+        lab.commit(&write("theirs"));
+        let (main, tip) = (lab.rev("main"), lab.rev("ralph/a"));
+        lab.sh("git ralph loop start a --merge").exits(5).ends_with("NOT_LANDED: a stalled");
+        assert_eq!((lab.rev("main"), lab.rev("ralph/a")), (main, tip));
+        lab.agent(&format!("echo both > notes.txt; {PROMISE}"));
+        lab.ok("git ralph loop resume a; grep both notes.txt");
+    }
+}
+
+#[test]
+fn a_landing_that_the_agent_cannot_help_is_left_to_the_user() {
+    let lab = Lab::looping(&format!("touch finished; echo new > notes.txt; {PROMISE}"));
+    let run = lab.sh("echo mine > notes.txt; git ralph loop start a --merge").exits(2);
+    run.says("would overwrite local changes").ends_with("NOT_LANDED: a error");
+    lab.ok(&format!("grep mine notes.txt; git stash -q; git ralph loop resume a; {FINISHED}"));
+    assert_eq!(lab.calls(), "1");
+}
+
+#[test]
+fn one_beads_limit_does_not_keep_another_from_landing() {
+    let lab = Lab::looping(&format!("touch finished; {PROMISE}"));
+    lab.task("b", "false");
+    let run = lab.sh("git ralph loop start b a --merge --max-iterations 1").exits(5);
+    run.ends_with(&format!("NOT_LANDED: b max_iterations_reached\nLANDED: a {}", lab.rev("main")));
+}
+
+#[test]
+fn the_demo_lands_two_loops_and_says_that_its_agent_is_a_script() {
+    Lab::empty()
+        .ok("git ralph demo")
+        .says("not a model")
+        .says("LANDED: farewell")
+        .says("LANDED: shout");
+}

@@ -1,0 +1,114 @@
+//! What an agent does to its worktree, its branch and its criteria.
+
+use serde_json::json;
+
+use super::{BUSY, FINISHED, PLACE, PROMISE};
+use crate::lab::Lab;
+
+#[test]
+fn editing_the_spec_changes_nothing_and_is_reported() {
+    let lab = Lab::looping(&format!(
+        "git ralph spec remove a; git ralph spec add a false\n{BUSY}; [ $RALPH_ITERATION = 2 ] && touch finished; {PROMISE}"
+    ));
+    lab.ok("git ralph loop start a --merge").says("SPEC_CHANGED: a\nLANDED: a");
+    assert_eq!(lab.calls(), "1 2");
+    lab.ok(FINISHED);
+}
+
+#[test]
+fn a_change_to_a_protected_path_fails_until_it_is_undone() {
+    for edit in ["", "git switch -qc side; trap 'git commit -qam weaken' EXIT;"] {
+        let lab = Lab::looping(&format!(
+            "case $RALPH_ITERATION in 1) {BUSY};; 2) {edit} echo weak > base.txt; touch finished;; 3) {BUSY};; *) echo base > base.txt;; esac; {PROMISE}"
+        ));
+        lab.task_with(
+            "a",
+            &format!("protect: [base.txt]\nacceptance_criteria:\n- command: {FINISHED}"),
+        );
+        lab.ok("git ralph loop start a");
+        assert_eq!(lab.calls(), "1 2 3 4");
+        assert!(lab.prompt(4).contains("changes protected paths: base.txt"));
+    }
+}
+
+#[test]
+fn the_loop_outlives_git_clean_and_edits_to_its_config() {
+    let lab = Lab::new();
+    lab.configure(&json!({}));
+    lab.agent(&format!(
+        "git clean -qfdx; git -C ~/repo clean -qfdx; {BUSY}; [ $RALPH_ITERATION = 2 ] && touch finished; {PROMISE}"
+    ));
+    lab.sh("git ralph loop start --max-iterations 1").exits(5);
+    lab.ok("test ! -e .ralph; git ralph loop resume --add-iterations 1");
+    assert!(lab.prompt(2).contains("Finish the job."));
+}
+
+#[test]
+fn an_agents_own_commits_are_progress_and_empty_ones_are_not() {
+    let lab = Lab::looping(&format!(
+        "[ $RALPH_ITERATION -gt 4 ] || {BUSY}; git add -A; git commit -q --allow-empty -m own"
+    ));
+    lab.sh("git ralph loop start a").exits(5).says("Stalled");
+    assert_eq!(lab.calls(), "1 2 3 4 5 6 7");
+    assert_eq!(lab.loop_of("a")["iterations"][3]["files_changed"], json!(["steps"]));
+}
+
+#[test]
+fn old_dirt_is_kept_and_is_no_progress() {
+    let lab = Lab::looping("");
+    lab.ok(&format!("git ralph start a; echo mine > {PLACE}/draft"));
+    lab.sh("git ralph loop start a").exits(5).says("Stalled");
+    assert_eq!(lab.calls(), "1 2 3");
+    assert_eq!(lab.out("git show ralph/a:draft"), "mine");
+}
+
+#[test]
+fn work_that_left_the_branch_is_committed_on_it() {
+    for leave in [
+        "git switch -q --detach",
+        "git switch -q --detach HEAD~",
+        "git switch -q other",
+        "git switch -qc new; touch own; git add own; git commit -qm own",
+        "git switch -q --orphan lost",
+    ] {
+        let lab = Lab::looping(&format!(
+            "if [ $RALPH_ITERATION = 1 ]; then {BUSY}; else {leave}; touch finished; fi; {PROMISE}"
+        ));
+        lab.ok("git branch other; git ralph loop start a --max-iterations 2");
+        lab.ok(&format!("cd {PLACE}; test -e steps -a -e finished -a -e base.txt"));
+        assert_eq!(lab.out(&format!("git -C {PLACE} status -sb")), "## ralph/a", "{leave}");
+        assert_eq!(lab.rev("other"), lab.rev("main"));
+    }
+}
+
+#[test]
+fn a_failing_commit_hook_cannot_keep_work_uncommitted() {
+    let lab = Lab::looping(&format!("touch finished; git add -A; git commit -qm own; {PROMISE}"));
+    lab.script(".git/hooks/pre-commit", "exit 1");
+    lab.ok("git ralph loop start a; git cat-file -e ralph/a:finished");
+}
+
+#[test]
+fn a_file_that_is_ignored_does_not_count_since_the_commit_is_judged() {
+    let lab = Lab::looping(&format!("echo finished > .gitignore; touch finished; {PROMISE}"));
+    lab.sh("git ralph loop start a --max-iterations 1").exits(5);
+}
+
+#[test]
+fn a_setup_that_the_agent_broke_goes_back_to_it() {
+    let lab = Lab::looping(&format!(
+        "touch finished broken; [ $RALPH_ITERATION = 2 ] && rm broken; {PROMISE}"
+    ));
+    lab.config("setup = \"test ! -e broken || { echo no such package; false; }\"");
+    lab.ok("git ralph loop start a");
+    assert!(lab.prompt(2).contains("```\nno such package\n```"));
+}
+
+#[test]
+fn a_file_that_was_copied_in_is_never_committed() {
+    let lab = Lab::looping(&format!("test -e .env && rm .gitignore && touch finished; {PROMISE}"));
+    lab.ok("echo .env > .gitignore; echo secret > .env");
+    lab.config("copy = [\".env\"]");
+    lab.ok("git ralph loop start a");
+    assert_eq!(lab.out("git diff --name-only main ralph/a"), ".gitignore\nfinished");
+}
