@@ -53,7 +53,7 @@ const TOUR: &[Step] = &[
     Say("Now two loops side by side. Their agent is a short script, not a model."),
     Quietly(STAGE_LOOPS),
     Succeeds("git ralph loop start farewell shout --agent scripted-agent --jobs 2 --merge"),
-    Say("One promised too early and was sent back; one had a conflict to resolve. Both landed."),
+    Say("An early promise and a conflict both went back to the agent. Then both beads landed."),
     Succeeds("git ralph loop status"),
     Succeeds("cat FEATURES"),
 ];

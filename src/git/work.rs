@@ -68,6 +68,11 @@ impl Bench<'_> {
         Ok(self.git().args(["symbolic-ref", "-q", "HEAD"]).optional()? == Some(self.reference()))
     }
 
+    /// The file that exists while a git writes the index, and stays if that git is killed.
+    pub fn index_lock(&self) -> Result<PathBuf> {
+        self.git().args(["rev-parse", "--path-format=absolute", "--git-path", "index.lock"]).path()
+    }
+
     pub fn is_merging(&self) -> Result<bool> {
         self.git().args(["rev-parse", "-q", "--verify", "MERGE_HEAD"]).test()
     }

@@ -4,8 +4,10 @@ use std::os::unix::fs::PermissionsExt;
 
 use super::bench;
 use super::driver::Loop;
+use super::folder::Folder;
 use super::plan::{Prp, TASK_KIND};
 use super::record::Findings;
+use super::state::State;
 use crate::error::{Code, Context, Failure, Result};
 use crate::event::ProgressOnly;
 use crate::gate::arrival::{Subject, Survey};
@@ -14,7 +16,7 @@ use crate::gate::policy::Receiver;
 use crate::gate::verdict::{CriterionResult, Status};
 use crate::git::work::Change;
 use crate::git::{Branch, Oid};
-use crate::spec::{Config, Criterion, Globs};
+use crate::spec::{Config, Criterion, Globs, Severity};
 use crate::store::write_atomically;
 use crate::text;
 
@@ -28,6 +30,7 @@ pub struct Basis {
     tip: Oid,
     commit: Oid,
     subjects: Vec<Subject>,
+    companions: Vec<Subject>,
 }
 
 impl Loop<'_> {
@@ -100,7 +103,7 @@ impl Loop<'_> {
             _ => self.survey(&receiver, &config, &tip)?,
         };
         basis.subjects.last_mut().context("the bead is not among the subjects")?.tip = tip;
-        let mut subjects = basis.subjects.clone();
+        let mut subjects = [basis.companions.as_slice(), &basis.subjects].concat();
         if let Some(own) = subjects.last_mut() {
             own.spec.criteria.extend(extra);
         }
@@ -111,14 +114,40 @@ impl Loop<'_> {
             subjects: &subjects,
             options: Options::default(),
         };
-        let verdict = gate.judge(job, &ProgressOnly(self.audience.observer))?;
-        gate.remember(&verdict, &subjects)?;
+        let mut verdict = gate.judge(job, &ProgressOnly(self.audience.observer))?;
+        gate.remember(&verdict, &basis.subjects)?;
+        for result in &mut verdict.criteria {
+            let is_its = |other: &&Subject| result.bead.as_ref() == Some(&other.bead);
+            if let Some(companion) = basis.companions.iter().find(is_its) {
+                result.name = format!("{} of {}", result.name, companion.bead);
+            }
+        }
         let ran = verdict.criteria.iter().filter(|result| result.reused.is_none());
         self.criteria_ms += ran.map(|result| result.duration_ms).sum::<u64>();
         let behind = basis.commit != basis.tip;
         self.basis = Some(basis);
         let (run, criteria) = (Some(verdict.run), verdict.criteria);
         Ok(Findings { run, criteria, behind, ..Findings::default() })
+    }
+
+    /// The companions that have landed, each with the criteria that must go on passing. One that
+    /// reads history was about its own landing only.
+    pub fn landed_companions(&self) -> Vec<Subject> {
+        let lasts = |criterion: &Criterion| {
+            criterion.command.is_some()
+                && (criterion.severity == Severity::Required || criterion.prepares())
+                && criterion.cache
+                && !(criterion.mentions("RALPH_BASE") || criterion.mentions("RALPH_COMMIT"))
+        };
+        let subject = |bead: &String| {
+            let folder = Folder::of(self.gate, bead);
+            let state = folder.state().ok().flatten().filter(State::has_landed)?;
+            let mut pinned = folder.terms().ok()?.pinned();
+            pinned.spec.criteria.retain(lasts);
+            // As a plain branch, so that the repository's sign-offs are not asked for again.
+            Some(Subject { spec_text: None, ..Subject::new(bead, &state.tip?, Some(pinned)) })
+        };
+        self.state.companions.iter().filter_map(subject).collect()
     }
 
     fn protected(&self, config: &Config) -> Result<Globs> {
@@ -172,11 +201,7 @@ impl Loop<'_> {
             own.violations.sort();
             own.violations.dedup();
         }
-        Ok(Basis {
-            base: receiver.base.clone(),
-            tip: tip.clone(),
-            commit: prepared.commit,
-            subjects,
-        })
+        let (base, companions) = (receiver.base.clone(), self.landed_companions());
+        Ok(Basis { base, tip: tip.clone(), commit: prepared.commit, subjects, companions })
     }
 }

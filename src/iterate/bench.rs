@@ -1,6 +1,7 @@
 //! Getting whatever is in the bead's worktree onto its branch.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::bail;
 
@@ -127,13 +128,28 @@ impl Loop<'_> {
         Ok(())
     }
 
+    /// Removes the lock of a git that was killed along with the agent. One that was taken before
+    /// or after the agent's run is someone else's.
+    pub fn free_index(&self) -> Result<()> {
+        const HEARTBEATS: Duration = Duration::from_secs(2);
+        let lock = self.bench().index_lock()?;
+        let taken = lock.metadata().and_then(|file| file.modified()).ok();
+        if let Some((taken, (began, alive))) = taken.zip(self.folder.agent_run())
+            && (began..alive + HEARTBEATS).contains(&taken)
+        {
+            self.note("removing the index.lock that the agent's git left behind");
+            std::fs::remove_file(lock)?;
+        }
+        Ok(())
+    }
+
     fn content(&self, path: &str) -> Option<Vec<u8>> {
         let path = self.state.worktree.join(path);
         let link = std::fs::read_link(&path).ok();
         link.map(|to| to.into_os_string().into_encoded_bytes()).or_else(|| std::fs::read(path).ok())
     }
 
-    fn conflict(&self, path: &std::path::Path) -> Conflict {
+    fn conflict(&self, path: &Path) -> Conflict {
         let path = path.to_string_lossy().into_owned();
         Conflict { digest: self.content(&path).as_deref().map(digest_bytes), path }
     }

@@ -221,7 +221,7 @@ impl<'a> Control<'a> {
             Ok(Checked { lock: Folder::of(self.gate, bead).lock()?, origin: origin(bead)? })
         };
         let checked = beads.iter().map(check).collect::<Result<Vec<_>>>()?;
-        let open = |checked| Ok(Mutex::new(Some(self.open(checked)?)));
+        let open = |checked| Ok(Mutex::new(Some(self.open(checked, beads)?)));
         let loops = checked.into_iter().map(open).collect::<Result<Vec<_>>>()?;
         // Each is taken out of its slot, so that its bead is free as soon as it ends.
         let ended = run::in_parallel(&loops, self.options.jobs, |_, slot| {
@@ -230,8 +230,8 @@ impl<'a> Control<'a> {
         Ok(ended.into_iter().flatten().collect())
     }
 
-    fn open(&self, Checked { lock, origin }: Checked) -> Result<Loop<'a>> {
-        let (anew, (terms, state)) = match origin {
+    fn open(&self, Checked { lock, origin }: Checked, beads: &[String]) -> Result<Loop<'a>> {
+        let (anew, (terms, mut state)) = match origin {
             Origin::New(draft) => (true, self.create(*draft, None)?),
             Origin::Recovered(draft, found) => (false, self.create(*draft, Some(found))?),
             Origin::Saved(saved) => {
@@ -243,6 +243,9 @@ impl<'a> Control<'a> {
                 (anew, (terms, state))
             }
         };
+        state.companions.extend(beads.iter().filter(|bead| **bead != state.bead).cloned());
+        state.companions.sort();
+        state.companions.dedup();
         let mut opened = Loop::new(self.gate, self.audience, lock, terms, state);
         (opened.reopens_task, opened.state.queued) = (anew, true);
         opened.save()?;
@@ -296,6 +299,5 @@ impl<'a> Control<'a> {
 
 /// Whether nothing is left to do but bring the mirror up to date.
 fn is_over(state: &State) -> bool {
-    let landed = state.landing.as_ref().is_some_and(|landing| landing.commit.is_some());
-    state.status == Status::Complete && (landed || !state.merge)
+    state.status == Status::Complete && (state.has_landed() || !state.merge)
 }

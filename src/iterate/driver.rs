@@ -169,6 +169,9 @@ impl<'a> Loop<'a> {
             let of = state.limits.max_iterations;
             self.note(&format!("resuming after {done} of {of}"));
         }
+        if state.turn.as_ref().is_some_and(|turn| turn.reply.is_none()) {
+            self.free_index()?;
+        }
         let tip = self.tip()?;
         if let Some(seen) = state.tip.as_ref().filter(|seen| **seen != tip) {
             let (was, now) = (seen.short(), tip.short());

@@ -14,8 +14,13 @@ use crate::text;
 const COMPLETE: &str = "Ralph complete";
 
 impl Loop<'_> {
-    /// Leaves the loop running if the gate sends the bead back.
+    /// Leaves the loop running if the bead is sent back.
     pub fn complete(&mut self, signal: &str) -> Result<()> {
+        // Held until the landing is saved, so that the next loop is judged with this one.
+        let _turn = self.state.merge.then(|| self.gate.store.lock("loop-landing")).transpose()?;
+        if self.state.merge && self.clashes()? {
+            return Ok(());
+        }
         self.commit_completion()?;
         self.sum_up();
         if self.state.merge {
@@ -30,7 +35,28 @@ impl Loop<'_> {
             self.state.error = outcome.error;
         }
         (self.state.status, self.state.reason) = (Status::Complete, signal.to_owned());
-        Ok(())
+        self.save()
+    }
+
+    /// The gate judges only the beads that arrive, so it would let this one break a companion
+    /// that landed a moment earlier.
+    fn clashes(&mut self) -> Result<bool> {
+        if self.landed_companions().is_empty() {
+            return Ok(false);
+        }
+        self.basis = None;
+        let findings = self.assess(self.state.iteration)?;
+        let clashes = !findings.passed();
+        if clashes {
+            let problem = findings.problem.clone().unwrap_or_else(|| self.fails_merged());
+            self.note(&format!("it goes back to the agent: {problem}"));
+        }
+        self.state.findings = Some(findings);
+        Ok(clashes)
+    }
+
+    fn fails_merged(&self) -> String {
+        format!("the work fails once it is merged with {}", self.state.target)
     }
 
     /// An empty commit, so the tree that passed is still the tree at the tip.
@@ -80,10 +106,7 @@ impl Loop<'_> {
     }
 
     fn send_back(&mut self, outcome: BeadOutcome) {
-        let problem = outcome.error.map_or_else(
-            || format!("the work fails once it is merged with {}", self.state.target),
-            |failure| failure.message,
-        );
+        let problem = outcome.error.map_or_else(|| self.fails_merged(), |failure| failure.message);
         self.note(&format!("it goes back to the agent: {}", text::one_line(&problem)));
         let (run, criteria) =
             outcome.verdict.map(|v| (Some(v.run), v.criteria)).unwrap_or_default();

@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::path::PathBuf;
-use std::time::Duration;
+use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::bail;
 
@@ -18,6 +18,7 @@ use crate::text::quote;
 const ROOT: &str = "loops";
 const STATE: &str = "state.json";
 const TERMS: &str = "terms.json";
+const PROMPT: &str = "prompt.md";
 const CLOCK: &str = "clock";
 const CANCEL: &str = "cancel";
 
@@ -56,7 +57,7 @@ impl<'a> Folder<'a> {
     /// `None` if a loop holds it. It keeps trying for `patience`, since other commands probe the
     /// lock, and a killed loop's children hold it until they are gone.
     pub fn try_lock(&self, patience: Duration) -> Result<Option<Lock>> {
-        let asked = std::time::Instant::now();
+        let asked = Instant::now();
         loop {
             let lock = self.gate.store.try_lock(&Gate::loop_lock(&self.bead))?;
             if lock.is_some() || asked.elapsed() >= patience {
@@ -96,6 +97,17 @@ impl<'a> Folder<'a> {
     /// Notes the time spent between two steps, so that a kill does not refund it.
     pub fn tick(&self, elapsed_ms: u64) {
         write_atomically(&self.path(CLOCK), elapsed_ms.to_string().as_bytes(), 0o666).ok();
+    }
+
+    pub fn prompt_file(&self) -> PathBuf {
+        self.path(PROMPT)
+    }
+
+    /// When the agent was last started, and the latest time at which the loop is known to have run.
+    pub fn agent_run(&self) -> Option<(SystemTime, SystemTime)> {
+        let written = |file: &str| self.path(file).metadata().and_then(|file| file.modified()).ok();
+        let began = written(PROMPT)?;
+        Some((began, written(CLOCK).map_or(began, |alive| alive.max(began))))
     }
 
     pub fn terms(&self) -> Result<Terms> {

@@ -33,8 +33,10 @@ pub fn check(
         }) else {
             continue;
         };
-        let message =
-            format!("the criterion `{}` needs `{program}`, which is not on PATH", criterion.name);
+        let message = format!(
+            "`{}` of {} needs `{program}`, which is not on PATH",
+            criterion.name, state.bead
+        );
         if criterion.severity == Severity::Required {
             bail!(Code::Usage.because(message).hint("install it, or mend the command"));
         }

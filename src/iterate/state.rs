@@ -150,6 +150,8 @@ pub struct State {
     pub worktree: PathBuf,
     pub agent: String,
     pub merge: bool,
+    /// The beads that were started with it. Once one has landed, this one must not break it.
+    pub companions: Vec<String>,
     pub limits: Limits,
     /// Whether completing takes a signal as well as passing.
     pub needs_signal: bool,
@@ -194,6 +196,10 @@ pub struct State {
 impl State {
     pub fn is_green(&self) -> bool {
         self.findings.as_ref().is_some_and(Findings::passed)
+    }
+
+    pub fn has_landed(&self) -> bool {
+        self.landing.as_ref().is_some_and(|landing| landing.commit.is_some())
     }
 
     /// The error that it ended with, be it ours or the agent's.

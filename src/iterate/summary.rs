@@ -102,7 +102,7 @@ pub fn next_command(state: &State) -> Option<String> {
     let resume = format!("git ralph loop resume {bead}");
     Some(match (state.status, &state.landing) {
         (Status::Complete, Some(landing)) => landing.reason.as_ref().map(|_| resume)?,
-        (Status::Complete, None) if state.is_unverified() => return None,
+        (Status::Complete, None) if state.is_unverified() || state.file_count == 0 => return None,
         (Status::Complete, None) => format!("git ralph merge {bead}"),
         (Status::MaxTimeReached, _) => {
             format!("{resume} --max-time {}m", state.elapsed_ms / 30_000 + 1)

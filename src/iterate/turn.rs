@@ -71,7 +71,7 @@ impl Loop<'_> {
             dir: &state.worktree,
             iteration,
             prompt: &prompt,
-            prompt_file: self.folder.path("prompt.md"),
+            prompt_file: self.folder.prompt_file(),
             log: self.folder.path(&format!("iterations/{iteration}.out")),
             timeout: Duration::from_millis(timeout_ms),
             lock: &self.lock.file,
@@ -82,6 +82,7 @@ impl Loop<'_> {
         let reply = Reply::read(&output, &prompt, self.terms.promise.as_deref());
         if reply.timed_out {
             self.warn(&format!("the agent was stopped after {}", span(timeout_ms)));
+            self.free_index()?;
         }
         let unpriced = reply.cost_usd.or(state.cost_usd).is_none() && reply.failure.is_none();
         if unpriced && state.limits.max_cost_usd.is_some() {

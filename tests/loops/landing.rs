@@ -3,14 +3,13 @@
 use super::{FINISHED, PROMISE};
 use crate::lab::Lab;
 
-/// Returns only once three agents run at the same time.
-const MEET: &str = "touch ~/here-$RALPH_BEAD; until [ -e ~/here-a -a -e ~/here-b -a -e ~/here-c -o ! -e ~/calls ]; do sleep 0.05; done";
-
 #[test]
 fn loops_run_side_by_side_and_a_conflict_goes_back_to_its_agent() {
     let lab = Lab::gated();
+    // No agent goes on until all three run at the same time.
+    let meet = ["a", "b", "c"].map(|bead| wait_for(&format!("~/prompt-{bead}-1"))).join("; ");
     lab.agent(&format!(
-        "{MEET}\nkept=$(grep -v '^[<=>]' notes.txt; echo $RALPH_BEAD); echo \"$kept\" | sort -u > notes.txt; {PROMISE}"
+        "{meet}\nkept=$(grep -v '^[<=>]' notes.txt; echo $RALPH_BEAD); echo \"$kept\" | sort -u > notes.txt; {PROMISE}"
     ));
     for bead in ["a", "b", "c"] {
         lab.task(bead, &format!("grep -x {bead} notes.txt"));
@@ -83,4 +82,28 @@ fn the_demo_lands_two_loops_and_says_that_its_agent_is_a_script() {
         .says("not a model")
         .says("LANDED: farewell")
         .says("LANDED: shout");
+}
+
+#[test]
+fn a_bead_may_not_break_the_criteria_of_one_that_landed_beside_it() {
+    // `b` is judged green before `a` lands, or after.
+    for jobs in [1, 2] {
+        let lab = Lab::gated();
+        lab.agent(&format!(
+            "touch $RALPH_BEAD; [ $RALPH_ITERATION = 3 ] && touch glue\n\
+             [ {jobs}$RALPH_BEAD != 2a ] || {}; {PROMISE}",
+            wait_for("~/judged")
+        ));
+        lab.task("a", "test ! -e b -o -e glue");
+        lab.task("b", &format!("touch ~/judged; {}", wait_for("~/repo/a")));
+        let start = format!("git ralph loop start a b --jobs {jobs} --merge --max-iterations 2");
+        lab.sh(&start).exits(5).says("LANDED: a").says("NOT_LANDED: b");
+        assert!(lab.trace("prompt-b-2").contains("## test of a (required)"));
+        lab.ok("git ralph loop resume b --add-iterations 1; test -e glue -a -e b");
+    }
+}
+
+/// It also ends once the lab is gone.
+fn wait_for(file: &str) -> String {
+    format!("until [ -e {file} -o ! -e ~/calls ]; do sleep 0.05; done")
 }

@@ -131,3 +131,17 @@ fn a_damaged_state_is_named_and_hides_no_other_loop() {
     lab.sh("git ralph loop resume a").exits(2).says("state.json is damaged");
     lab.ok("git ralph loop status").says("is damaged").says("b: max_iterations_reached");
 }
+
+#[test]
+fn the_lock_of_a_git_that_died_with_the_agent_is_removed_and_no_other() {
+    let lock = "$(git rev-parse --git-path index.lock)";
+    let lab = Lab::looping(&format!(
+        "[ -e ~/reached ] || touch {lock}; {HOLD}; touch finished; {PROMISE}"
+    ));
+    lab.kill(lab.run_until_reached("start a"));
+    lab.ok("git ralph loop resume").says("removing the index.lock");
+    lab.sh(&format!("cd {PLACE}; touch {lock}; git ralph loop start a"))
+        .exits(2)
+        .says("index.lock");
+    lab.sh("git ralph loop resume").exits(2).says("index.lock");
+}
