@@ -64,10 +64,10 @@ fn of_entry(
     evidence: &Evidence,
     priority: Severity,
     assignment: Assignment,
-    action: String,
+    text: String,
 ) -> Action {
     let origin = Some(Side { source, quote: evidence.quote.clone() });
-    Action { priority, assignment, action, sources: vec![source], origin }
+    Action { priority, assignment, text, sources: vec![source], origin }
 }
 
 fn of_task(task: &Task) -> Option<Action> {
@@ -81,7 +81,7 @@ fn of_task(task: &Task) -> Option<Action> {
     Some(Action {
         priority: priority(task.status)?,
         assignment: if task.id.is_empty() { Assignment::default() } else { stated },
-        action: sentence(verb, &task.issues),
+        text: sentence(verb, &task.issues),
         sources: vec![Source::Tasks],
         origin: None,
     })
@@ -94,7 +94,7 @@ fn of_files(sheets: &Sheets, assigner: &Assigner<'_>, actions: &[Action]) -> Vec
         let is_explained = actions
             .iter()
             .any(|action| action.priority < Severity::Low && action.sources.contains(&source));
-        let (assignment, action) = match file.state {
+        let (assignment, text) = match file.state {
             State::Pass | State::Empty => return None,
             State::Missing | State::Unreadable => {
                 (Assignment::default(), format!("Verify again, since {}", file.warning()?))
@@ -108,7 +108,7 @@ fn of_files(sheets: &Sheets, assigner: &Assigner<'_>, actions: &[Action]) -> Vec
         Some(Action {
             priority: Severity::High,
             assignment,
-            action,
+            text,
             sources: vec![source],
             origin: None,
         })

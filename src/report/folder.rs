@@ -15,9 +15,13 @@ use crate::text;
 
 const MAX_BYTES: u64 = 16 * 1024 * 1024;
 const MAX_SLUG_BYTES: usize = 200;
+const SIGNATURE: &str = "\n<!-- Written by `git ralph verify --feature`: ";
 
-/// The last line of a file that `verify --feature` wrote.
-pub const MARK: &str = "<!-- Written by `git ralph verify --feature`. -->\n";
+/// The sheet with a last line that shows whether anyone has edited it since.
+fn signed(sheet: &str) -> String {
+    let digest = digest_bytes(sheet.as_bytes());
+    format!("{sheet}{SIGNATURE}{} -->\n", &digest[..8])
+}
 
 #[derive(Serialize)]
 pub enum Input {
@@ -111,7 +115,7 @@ impl Folder {
         write_atomically(&self.dir.join("verifier.md"), content.as_bytes(), 0o666)
     }
 
-    /// Writes the four files, and keeps a copy of any that someone else wrote.
+    /// Writes the four files, and keeps a copy of any that someone else wrote or edited.
     pub fn write_sheets(
         &self,
         sheets: &[String; 4],
@@ -123,13 +127,14 @@ impl Folder {
             let (path, name) = (self.path_of(source), source.file_name());
             if path.is_file() {
                 let old = fs::read(&path)?;
-                if !old.ends_with(MARK.as_bytes()) {
+                let text = String::from_utf8_lossy(&old);
+                if text.rsplit_once(SIGNATURE).is_none_or(|(sheet, _)| signed(sheet) != text) {
                     let copy = store.path(&format!("replaced/{}-{name}", &digest_bytes(&old)[..8]));
                     write_atomically(&copy, &old, 0o666)?;
                     observer.warn(&format!("the earlier {name} is kept as {}", copy.display()));
                 }
             }
-            write_atomically(&path, format!("{sheet}\n{MARK}").as_bytes(), 0o666)?;
+            write_atomically(&path, signed(sheet).as_bytes(), 0o666)?;
             written.push(path.to_string_lossy().into_owned());
         }
         Ok(written)

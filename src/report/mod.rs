@@ -59,3 +59,59 @@ fn aggregate(slug: &str, inputs: &[Input; 4]) -> Report {
         actions,
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    const PIECES: &[&str] = &[
+        "\n",
+        "\n\n",
+        "\n# ",
+        "\n## ",
+        "\n### ",
+        "\n- ",
+        "\n  - [ ] ",
+        "\n> ",
+        "\n```\n",
+        "\n---\n",
+        "\r",
+        "\n| Task | Status |\n|-|-|\n| ",
+        " | ",
+        "~~",
+        "<details>",
+        "<!--",
+        "`",
+        ": ",
+        "é—",
+        "(",
+        "\t",
+        "\n## Issues Found\n",
+        "\n## Failing Task IDs\n",
+        "\n## Failing Test Details\n",
+        "\n## Results\n",
+        "\n## Recent Updates\n",
+        "\n## Artifact Index\n",
+        "Status",
+        "PASS",
+        "Task 1",
+        "Severity: High",
+        "a.rs",
+    ];
+
+    proptest! {
+        #[test]
+        fn any_markdown_is_aggregated_and_memory_only_grows(
+            pieces in prop::collection::vec(prop::sample::select(PIECES), 0..40),
+        ) {
+            let text = pieces.concat();
+            let report = aggregate("f", &Source::ALL.map(|_| Input::Text(text.clone())));
+            let new = memory::updated(text.as_bytes(), &report, "0").unwrap();
+            let mut rest = new.iter();
+            prop_assert!(text.bytes().all(|old| rest.any(|byte| *byte == old)));
+            prop_assert!(memory::updated(&new, &report, "0").is_none());
+        }
+    }
+}

@@ -281,7 +281,8 @@ pub struct Action {
     pub priority: Severity,
     #[serde(flatten)]
     pub assignment: Assignment,
-    pub action: String,
+    #[serde(rename = "action")]
+    pub text: String,
     pub sources: Vec<Source>,
     /// The entry that it comes from; `None` for a task's own, and for a gap.
     #[serde(skip)]

@@ -1,13 +1,17 @@
 //! Where the files contradict each other or themselves. Both sides are quoted and neither wins.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::model::{Action, Issue, Mark, Readiness, Severity, Side, Source, State, Task, Tension};
 use super::read::Sheets;
 
 pub fn find(sheets: &Sheets, issues: &[Issue], actions: &[Action]) -> Vec<Tension> {
     let mut tensions = against_tasks(sheets, actions);
-    tensions.extend(against_statuses(sheets, actions));
+    // One tension is enough to show that an entry is contested.
+    let contested: HashSet<&str> = tensions.iter().map(|it| it.sides[0].quote.as_str()).collect();
+    let mut of_statuses = against_statuses(sheets, actions);
+    of_statuses.retain(|tension| !contested.contains(tension.sides[0].quote.as_str()));
+    tensions.extend(of_statuses);
     tensions.extend(against_readiness(sheets));
     tensions.extend(issues.iter().filter_map(of_severities));
     tensions

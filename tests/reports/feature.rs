@@ -165,4 +165,25 @@ fn a_slug_stays_in_its_folder_and_another_authors_file_is_kept() {
     lab.ok("git ralph verify b --feature f").says("the earlier v-tests.md is kept");
     assert_eq!(lab.out("cat .git/ralph/replaced/*"), "my own notes");
     lab.ok("git ralph verify b --feature f").never_says("is kept");
+    feature
+        .write("v-tests.md", format!("A remark\n{}\n", lab.out("cat docs/feature/f/*/v-tests.md")));
+    lab.ok("git ralph verify b --feature f").says("is kept");
+}
+
+#[test]
+fn a_finding_added_to_the_written_files_is_mapped_by_touched_file_or_impact_path() {
+    let feature = Feature(Lab::new());
+    let lab = &feature.0;
+    harmless(lab, "api", "mkdir api; echo x > 'api/my routes.rs'");
+    lab.work("ui", "echo x > ui");
+    lab.spec("ui", "impact_paths: [web/]\nacceptance_criteria:\n- {type: lint, command: 'true'}");
+    judged(&feature, "api ui", [0, 0]);
+    let issues =
+        "## Issues Found\n\n### Slow\n- Where: `my routes.rs`\n### Ugly\n- Where: web/app.css:3";
+    feature.sheet("v-feature.md", "FAIL", issues);
+    let report = feature.json();
+    assert_eq!(
+        [item(&report, "Slow"), item(&report, "Ugly")],
+        ["api touched_file", "ui impact_path"]
+    );
 }

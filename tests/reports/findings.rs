@@ -78,7 +78,13 @@ fn encoding_line_ends_case_and_spacing_change_nothing() {
         lines.collect::<Vec<_>>().join("\n").to_lowercase()
     };
     let expected = unquoted(feature.verifier());
-    let forms: [fn(&str) -> Vec<u8>; 6] = [
+    let forms: [fn(&str) -> Vec<u8>; 7] = [
+        |text| {
+            text.replace("## ", "\x1b[1m## ")
+                .replace("IDs", "IDs to replan")
+                .replace("#\x1b[1m", "#")
+                .into()
+        },
         |text| format!("\u{feff}{}", text.replace('\n', "\r\n")).into(),
         |text| utf16(&text.replace('\n', "\r\n"), u16::to_le_bytes),
         |text| utf16(text, u16::to_be_bytes),

@@ -1,4 +1,4 @@
-//! Documents: JUnit and Markdown for `verify`, a feature's verification files, and their report.
+//! Documents: `JUnit` and Markdown for `verify`, a feature's verification files, and their report.
 
 pub mod completion;
 pub mod junit;

@@ -118,7 +118,7 @@ fn tasks(page: &mut Page, report: &Report) {
     // The planner may read no further, so it also learns here of what the other files found.
     for action in report.actions.iter().filter(|action| action.priority <= Severity::High) {
         for id in action.assignment.tasks.iter().filter(|id| listed.insert(id)) {
-            let reason = text::cut(&action.action, SUMMARY_CHARS);
+            let reason = text::cut(&action.text, SUMMARY_CHARS);
             page.bullet(0, &format!("Task {id}: per {}, {reason}", sources(&action.sources)));
         }
     }
@@ -237,7 +237,7 @@ fn actions(page: &mut Page, report: &Report) {
             (_, candidates) => format!(" (fits tasks {})", candidates.join(", ")),
         };
         let source = sources(&action.sources) + &how;
-        page.row(&[&action.priority.to_string(), &task_ids(assignment), &action.action, &source]);
+        page.row(&[&action.priority.to_string(), &task_ids(assignment), &action.text, &source]);
     }
 }
 

@@ -192,8 +192,8 @@ impl TaskList {
             }
             task.evidence.names.extend(references::names(&reason));
             if !task.issues.contains(&reason) {
-                task.issues =
-                    [reason.as_str(), &task.issues].join("; ").trim_end_matches("; ").to_owned();
+                let gap = if task.issues.is_empty() { "" } else { "; " };
+                task.issues.insert_str(0, &format!("{reason}{gap}"));
             }
         }
     }
@@ -221,15 +221,13 @@ pub fn feature(document: &Document) -> FeatureLevel {
     }
     let passes = document.status().is_ok_and(|(state, _)| state == State::Pass);
     let regressions = document.sections(Topic::Regressions).flat_map(|it| regressions(it, passes));
-    let readiness = document
+    let mut readiness = document
         .sections(Topic::Readiness)
         .flat_map(Node::walk)
         .chain(document.preamble().filter(|node| node.key.ends_with("readiness")));
-    let readiness = readiness
-        .filter_map(|node| {
-            Some((words::readiness(&node.text).or(words::readiness(node.value()))?, node))
-        })
-        .next();
+    let readiness = readiness.find_map(|node| {
+        Some((words::readiness(&node.text).or(words::readiness(node.value()))?, node))
+    });
     FeatureLevel {
         has_no_criteria: sections()
             .any(|it| it.children.first().is_some_and(|it| words::is_none(&it.text))),

@@ -81,7 +81,8 @@ impl Topic {
         if !node.is_heading() {
             return None;
         }
-        let title = key_of(node.text.split([':', '(']).next().unwrap_or_default());
+        let title = node.text.split([':', '(', '—', '–']).next().unwrap_or_default();
+        let title = key_of(title.split(" - ").next().unwrap_or_default());
         let title = title.trim_start_matches(|c: char| c.is_ascii_digit() || c == ' ');
         let title = [
             "overall ",
@@ -103,15 +104,15 @@ impl Topic {
             "warnings" => Self::Warnings,
             "environment" => Self::Environment,
             "results" | "summary" | "results summary" => Self::Results,
-            "failing test details" | "failing tests" | "failed tests" | "failures" => {
-                Self::FailingTests
-            }
-            "failing task ids" | "failing tasks" | "failed tasks" | "failed task ids" => {
-                Self::FailingTasks
-            }
+            "failing tests" | "failed tests" | "failures" => Self::FailingTests,
+            "failing tasks" | "failed tasks" | "failed task ids" => Self::FailingTasks,
             "tasks" | "task verification" | "task results" => Self::Tasks,
-            "regressions" | "regression check" | "regression check results" => Self::Regressions,
+            "regressions" | "regression check" => Self::Regressions,
             "readiness" | "readiness assessment" => Self::Readiness,
+            _ if title.starts_with("issues found ") => Self::Issues,
+            _ if title.starts_with("failing task ") => Self::FailingTasks,
+            _ if title.starts_with("failing test ") => Self::FailingTests,
+            _ if title.starts_with("regression check ") => Self::Regressions,
             _ if title.starts_with("per task ") => Self::Tasks,
             _ if title.contains("acceptance criteria") || title == "criteria" => Self::Criteria,
             _ => return None,

@@ -66,8 +66,9 @@ impl Node {
 }
 
 /// Undoes what keeps a whole file from being read as Markdown: a fence or a margin around it,
-/// and headings with no space after the hashes.
+/// colour codes, and headings with no space after the hashes.
 pub fn tidy(text: &str) -> String {
+    let text = if text.contains('\u{1b}') { &crate::text::plain(text.as_bytes()) } else { text };
     let text = text.replace('\u{a0}', " ").replace(['\u{200b}', '\u{feff}'], "");
     let mut lines: Vec<&str> =
         text.trim_end().lines().skip_while(|it| it.trim().is_empty()).collect();
@@ -211,7 +212,7 @@ impl Builder {
         for part in parts {
             match self.open.last_mut() {
                 Some(item) if item.kind == Kind::Item && item.text.is_empty() => {
-                    item.set_text(&part)
+                    item.set_text(&part);
                 }
                 _ => {
                     let mut paragraph = Node::new(Kind::Paragraph, span.clone());

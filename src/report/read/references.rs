@@ -1,10 +1,14 @@
 //! The tasks, tests and files that a text refers to.
 
-const AROUND: [char; 15] =
-    ['`', '"', '\'', '(', ')', '[', ']', ',', ';', ':', '*', '“', '”', '!', '?'];
+fn is_around(c: char) -> bool {
+    matches!(
+        c,
+        '`' | '"' | '\'' | '(' | ')' | '[' | ']' | ',' | ';' | ':' | '*' | '“' | '”' | '!' | '?'
+    )
+}
 
 fn bare(word: &str) -> &str {
-    word.trim_matches(AROUND).trim_end_matches('.').trim_matches(AROUND)
+    word.trim_start_matches(is_around).trim_end_matches(|c| c == '.' || is_around(c))
 }
 
 fn has_digit(word: &str) -> bool {
@@ -12,7 +16,7 @@ fn has_digit(word: &str) -> bool {
 }
 
 fn is_task_word(word: &str) -> bool {
-    ["task", "tasks", "bead", "beads"].iter().any(|known| bare(word).eq_ignore_ascii_case(known))
+    matches!(bare(word).to_lowercase().as_str(), "task" | "tasks" | "bead" | "beads")
 }
 
 /// The id and the rest in `Task 03: Title`, `03 — Title` or `Task ID: 03`, and whether the text
@@ -75,6 +79,11 @@ pub fn stated_tasks(value: &str) -> Vec<String> {
 
 /// The words that may be ids, since they follow "Task".
 pub fn mentioned_tasks(text: &str) -> Vec<String> {
+    // Most lines name none, and this is much quicker than looking at each word.
+    let lower = text.to_lowercase();
+    if !lower.contains("task") && !lower.contains("bead") {
+        return Vec::new();
+    }
     let words: Vec<&str> = text.split_whitespace().collect();
     let mut ids = Vec::new();
     for (at, word) in words.iter().enumerate() {
@@ -95,9 +104,8 @@ fn between(text: &str, mark: char) -> impl Iterator<Item = &str> {
 
 /// What is quoted, and the words that look like identifiers.
 pub fn names(text: &str) -> impl Iterator<Item = String> {
-    let is_identifier =
-        |word: &&str| word.contains(['_', ':']) || word.chars().skip(1).any(char::is_uppercase);
-    let words = text.split_whitespace().map(bare).filter(is_identifier);
+    let is_identifier = |word: &&str| matches!(word.as_bytes(), [_, rest @ ..] if rest.iter().any(|byte| matches!(byte, b'_' | b':' | b'A'..=b'Z')));
+    let words = text.split(' ').filter(is_identifier).map(bare).filter(is_identifier);
     between(text, '`').chain(between(text, '"')).chain(words).map(str::to_owned)
 }
 

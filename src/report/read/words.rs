@@ -4,8 +4,13 @@ use crate::report::model::{Mark, Readiness, Severity, State};
 
 /// Lower-case words with one space between them, and nothing else.
 pub fn key_of(text: &str) -> String {
-    let words = text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
-    words.collect::<Vec<_>>().join(" ").to_lowercase()
+    let mut key = String::with_capacity(text.len());
+    for word in text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()) {
+        key.push_str(word);
+        key.push(' ');
+    }
+    key.pop();
+    key.to_lowercase()
 }
 
 /// `Key: value`, where the key is a few words.

@@ -1,4 +1,4 @@
-//! JUnit XML. The cases are counted, since writers disagree on what the totals mean.
+//! `JUnit` XML. The cases are counted, since writers disagree on what the totals mean.
 
 use roxmltree::{Document, Node};
 

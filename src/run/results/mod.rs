@@ -1,4 +1,4 @@
-//! Which tests a command ran, from its JUnit file or from its runner's summary.
+//! Which tests a command ran, from its `JUnit` file or from its runner's summary.
 
 mod go;
 mod javascript;
@@ -87,7 +87,7 @@ pub struct Reading {
     pub tests: Option<TestResults>,
     /// The failures of a runner that names them but does not count.
     pub uncounted: Vec<TestFailure>,
-    /// Why the JUnit file was of no use.
+    /// Why the `JUnit` file was of no use.
     pub junit_problem: Option<String>,
 }
 

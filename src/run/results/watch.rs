@@ -20,7 +20,7 @@ pub struct Watch<'a> {
     /// Where the command runs.
     dir: PathBuf,
     junit: Option<&'a str>,
-    /// The JUnit file before the attempt. It is compared, not deleted: it may be the user's.
+    /// The `JUnit` file before the attempt. It is compared, not deleted: it may be the user's.
     before: Option<Stamp>,
     /// `None` past the limit, since a part of the output would give a part of the count.
     output: Option<Vec<u8>>,
