@@ -187,3 +187,25 @@ fn a_finding_added_to_the_written_files_is_mapped_by_touched_file_or_impact_path
         ["api touched_file", "ui impact_path"]
     );
 }
+
+#[test]
+fn in_a_shared_suite_each_test_is_laid_to_the_beads_that_break_it() {
+    let feature = Feature(Lab::new());
+    let lab = &feature.0;
+    lab.script(
+        "suite",
+        "echo '= short test summary info ='
+         if test -e cart -a -e tax; then echo 'FAILED t.py::test_pair - clash'; bad=1; fi
+         if test -e pay; then echo 'FAILED t.py::test_pay - wrong'; bad=1; fi
+         exit ${bad:-0}",
+    );
+    lab.commit("");
+    for bead in ["cart", "tax", "pay", "idle"] {
+        lab.bead(bead, &format!("echo x > {bead}"), "./suite");
+    }
+    let report = judged(&feature, "cart tax pay idle", [1, 1]);
+    assert_eq!(item(&report, "failing test t.py::test_pair"), "tax cart stated_id");
+    assert_eq!(item(&report, "failing test t.py::test_pay"), "pay stated_id");
+    assert_eq!(report["tasks"][2]["issues"], "Criterion test of pay fails: t.py::test_pay: wrong");
+    assert_eq!(report["tasks"][3]["status"], "partial");
+}

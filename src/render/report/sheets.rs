@@ -6,9 +6,9 @@ use super::markdown::{Page, number};
 use super::verifier::task_word;
 use crate::error::Failure;
 use crate::gate::verdict::{CriterionResult, Status, seconds};
-use crate::report::feature::{Attribution, FeatureRun, FeatureTask};
+use crate::report::feature::{Attribution, Blame, FeatureRun, FeatureTask};
 use crate::report::model::{Mark, Readiness, Severity};
-use crate::run::results::TestResults;
+use crate::run::results::{TestFailure, TestResults};
 use crate::spec;
 use crate::text::count;
 
@@ -53,11 +53,12 @@ fn why(result: &CriterionResult) -> String {
 }
 
 /// The beads that a failure is laid to. Where one fails it alone, the others only share it.
-fn owners(sharers: &[Judged<'_>]) -> String {
-    let alone = sharers.iter().any(|(_, it)| it.task.is_some() && it.with.is_none());
-    let blamed = sharers.iter().map(|(_, it)| it).filter(|it| !alone || it.with.is_none());
+fn owners<'a>(blames: impl IntoIterator<Item = &'a Blame, IntoIter: Clone>) -> String {
+    let blames = blames.into_iter();
+    let alone = blames.clone().any(|it| it.task.is_some() && it.with.is_none());
+    let at_fault = blames.filter(|it| !alone || it.with.is_none());
     let mut seen = HashSet::new();
-    let ids = blamed.flat_map(|it| it.task.iter().chain(&it.with)).filter(|id| seen.insert(*id));
+    let ids = at_fault.flat_map(Blame::beads).filter(|id| seen.insert(*id));
     match ids.map(String::as_str).collect::<Vec<_>>()[..] {
         [] => "unassigned".into(),
         [id] => format!("Task {id}"),
@@ -112,7 +113,7 @@ fn build(run: &FeatureRun) -> String {
         let result = group[0].0;
         page.heading(3, &format!("{} fails", label(result)))
             .field("What", &why(result))
-            .field("Task", &owners(group))
+            .field("Task", &owners(group.iter().map(|(_, it)| &it.blame)))
             .verbatim("Output", &result.excerpt);
     }
     page.or_none().heading(2, "Warnings");
@@ -171,52 +172,65 @@ fn tests(run: &FeatureRun) -> String {
 }
 
 fn failing_tests(page: &mut Page, sharers: &[Judged<'_>]) {
-    let (result, owners) = (sharers[0].0, owners(sharers));
-    let is_cross = sharers.iter().all(|(_, attribution)| attribution.with.is_some());
-    let cross = if is_cross { format!("Yes — {owners}") } else { "No".into() };
-    let mut entry = |name: &str, file: Option<&String>, message: &str, excerpt: &str| {
-        // As code, a name such as "None" or "Notes" is not taken for the word.
-        page.heading(3, &format!("Test `{name}`"))
-            .field("Name", name)
-            .field("File", &number(file.map(|file| format!("`{file}`"))))
+    let (result, attribution) = sharers[0];
+    let whole = [TestFailure {
+        name: label(result),
+        file: None,
+        message: why(result),
+        excerpt: result.excerpt.clone(),
+    }];
+    let tests = Some(result.failing_tests()).filter(|tests| !tests.is_empty()).unwrap_or(&whole);
+    for (at, test) in tests.iter().enumerate() {
+        let blames: Vec<&Blame> = match attribution.tests.get(at).filter(|it| it.task.is_some()) {
+            Some(own) => vec![own],
+            None => sharers.iter().map(|(_, it)| &it.blame).collect(),
+        };
+        let is_cross = blames.iter().all(|blame| blame.with.is_some());
+        let owners = owners(blames);
+        // With a word before it, a name such as "None" or "Notes" is not taken for the word.
+        page.heading(3, &format!("Test {}", test.name))
+            .field("Name", &test.name)
+            .field("File", &number(test.file.as_ref().map(|file| format!("`{file}`"))))
             .field("Task", &owners)
-            .field("Message", message)
-            .field("Cross-Task Integration Issue", &cross)
-            .verbatim("Stack Trace", excerpt);
-    };
-    for test in result.failing_tests() {
-        entry(&test.name, test.file.as_ref(), &test.message, &test.excerpt);
-    }
-    if result.failing_tests().is_empty() {
-        entry(&label(result), None, &why(result), &result.excerpt);
+            .field("Message", &test.message)
+            .field(
+                "Cross-Task Integration Issue",
+                &if is_cross { format!("Yes — {owners}") } else { "No".into() },
+            )
+            .verbatim("Stack Trace", &test.excerpt);
     }
 }
 
 /// How a task fared, and the reasons if not well.
 fn standing(run: &FeatureRun, task: &FeatureTask) -> (Mark, Vec<String>) {
     let mut own: Vec<String> = task.error.iter().map(|failure| failure.message.clone()).collect();
-    let mut caused = Vec::new();
-    for (result, Attribution { task: owner, with, .. }) in
-        run.results().filter(|(it, _)| it.blocks())
-    {
-        if owner.as_ref() == Some(&task.bead) {
-            let together = with.as_ref().map(|with| format!(" only together with {with}"));
-            own.push(format!(
-                "{} fails{}: {}",
-                label(result),
-                together.unwrap_or_default(),
-                why(result)
-            ));
-        } else if with.as_ref() == Some(&task.bead) {
-            caused.push(format!("{} passes without this task", label(result)));
+    let mut shared = Vec::new();
+    for (result, Attribution { blame, tests, .. }) in run.results().filter(|(it, _)| it.blocks()) {
+        let is_its = |blame: &Blame| blame.beads().any(|bead| *bead == task.bead);
+        let its_test = result.failing_tests().iter().zip(tests).find(|(_, blame)| is_its(blame));
+        let why = its_test
+            .map_or_else(|| why(result), |(test, _)| format!("{}: {}", test.name, test.message));
+        let label = label(result);
+        let only_others =
+            its_test.is_none() && !tests.is_empty() && tests.iter().all(|it| it.task.is_some());
+        match (blame.task.as_ref() == Some(&task.bead), &blame.with) {
+            (true, None) => own.push(format!("{label} fails: {why}")),
+            (true, Some(with)) if only_others => shared.push(format!(
+                "{label} passes alone, and with {with} fails only in tests that others break"
+            )),
+            (true, Some(with)) => {
+                own.push(format!("{label} fails only together with {with}: {why}"));
+            }
+            (false, _) if is_its(blame) => shared.push(format!("{label} passes without this task")),
+            (false, _) => {}
         }
     }
-    let mark = match (own.is_empty(), caused.is_empty()) {
+    let mark = match (own.is_empty(), shared.is_empty()) {
         (false, _) => Mark::Failed,
         (true, false) => Mark::Partial,
         (true, true) => Mark::Passed,
     };
-    (mark, [own, caused].concat())
+    (mark, [own, shared].concat())
 }
 
 fn tasks(run: &FeatureRun) -> String {
@@ -282,8 +296,8 @@ fn issues(page: &mut Page, run: &FeatureRun, repository_wide: bool) {
         let mut issue = |severity, title: &str, what: &str, owners: &str| {
             page.issue(severity, title).field("What", what).field("Task", owners);
         };
-        let owners = owners(&[(result, attribution)]);
-        if let (Some(task), Some(with)) = (&attribution.task, &attribution.with) {
+        let owners = owners([&attribution.blame]);
+        if let (Some(task), Some(with)) = (&attribution.blame.task, &attribution.blame.with) {
             let title =
                 format!("Cross-task issue: {task} passes alone, but fails together with {with}");
             issue(Severity::High, &title, &format!("{label} fails: {}", why(result)), &owners);
@@ -331,15 +345,15 @@ fn feature(run: &FeatureRun) -> String {
             page.field("Gaps", "None");
         } else {
             page.field("Gaps", &format!("it fails: {}", why(result)));
-            page.field("Task", &owners(&[(result, attribution)]));
+            page.field("Task", &owners([&attribution.blame]));
         }
     }
     page.or_none().heading(2, "Regression Check Results");
-    for judged @ (result, _) in &regressions {
+    for (result, attribution) in &regressions {
         page.heading(3, &format!("{} passed when it landed, and fails now", label(result)))
             .field("Status", "failed")
             .field("What", &why(result))
-            .field("Task", &owners(&[*judged]));
+            .field("Task", &owners([&attribution.blame]));
     }
     let readiness =
         match (failed, run.verdict.passed() && run.tasks.iter().all(|it| it.error.is_none())) {

@@ -1,15 +1,29 @@
 //! Whose fault a failure on the combined tree is, shown by running the criterion on smaller trees.
 
 use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 
-use super::Attribution;
 use super::members::{Combined, Member, Work, apply};
+use super::{Attribution, Blame};
 use crate::error::{Result, contain};
 use crate::event::Observer;
 use crate::gate::arrival::Survey;
 use crate::gate::engine::{Job, Options};
 use crate::gate::verdict::{CriterionResult, Status, Verdict};
 use crate::git::Oid;
+use crate::run::results::TestFailure;
+
+/// The failing tests of one command that are traced one by one.
+const TRACED_TESTS: usize = 100;
+
+/// What is asked of each tree: does this criterion pass, or this one test of it?
+#[derive(Clone, Copy)]
+struct Question<'a> {
+    result: &'a CriterionResult,
+    /// Whose criterion it is; `None` for the repository's.
+    of: Option<&'a Member>,
+    test: Option<&'a TestFailure>,
+}
 
 /// A commit on the way to the combined tree, and the bead that it adds.
 type Stage<'a> = (Option<&'a Member>, &'a Oid);
@@ -22,6 +36,10 @@ pub struct Inquiry<'a> {
     observer: &'a dyn Observer,
     /// By tree and by whose criteria ran; `None` if that tree could not be judged.
     probes: HashMap<(Oid, Option<String>), Option<Verdict>>,
+    /// By stage and bead.
+    merges: HashMap<(Oid, String), Option<Oid>>,
+    /// The failing tests' blame, by execution.
+    traced: HashMap<String, Vec<Blame>>,
 }
 
 impl<'a> Inquiry<'a> {
@@ -32,56 +50,72 @@ impl<'a> Inquiry<'a> {
         verdict: &'a Verdict,
         observer: &'a dyn Observer,
     ) -> Self {
-        Self { survey, combined, job, verdict, observer, probes: HashMap::new() }
+        let (probes, merges, traced) = Default::default();
+        Self { survey, combined, job, verdict, observer, probes, merges, traced }
     }
 
-    pub fn attribute(&mut self, result: &CriterionResult) -> Result<Attribution> {
-        if result.status != Status::Failed {
-            return Ok(Attribution::default());
-        }
-        if !result.blocks() || result.command.is_none() {
-            return Ok(Attribution { task: result.bead.clone(), ..Attribution::default() });
-        }
-        let members = &self.combined.members;
-        let owner = match members.iter().find(|it| Some(&it.subject.bead) == result.bead.as_ref()) {
-            Some(owner) => Some(owner),
-            None => self.breaker(result, None)?,
-        };
-        let with = match owner {
-            Some(owner) => self.breaker(result, Some(owner))?,
-            None => None,
-        };
-        let id = |member: &Member| member.subject.bead.clone();
-        let (task, with) = (owner.map(id), with.map(id));
-        Ok(Attribution {
-            with: with.filter(|with| Some(with) != task.as_ref()),
-            task,
-            execution: String::new(),
-        })
-    }
-
-    /// The bead whose arrival makes the criterion fail, on trees that all hold `owner`.
-    fn breaker(
+    /// `execution` is the same for the results of one run of one command.
+    pub fn attribute(
         &mut self,
         result: &CriterionResult,
+        execution: String,
+    ) -> Result<Attribution> {
+        let members = &self.combined.members;
+        let owner = members.iter().find(|it| Some(&it.subject.bead) == result.bead.as_ref());
+        if !result.blocks() || result.command.is_none() {
+            let task = result.bead.clone().filter(|_| result.status == Status::Failed);
+            return Ok(Attribution {
+                blame: Blame { task, with: None },
+                tests: Vec::new(),
+                execution,
+            });
+        }
+        let question = Question { result, of: owner, test: None };
+        let blame = self.blame(question, owner)?;
+        // Beads often share a whole suite, so whose criterion it is says little about each test.
+        if !self.traced.contains_key(&execution) {
+            let tests = result.failing_tests().iter().take(TRACED_TESTS);
+            let tests =
+                tests.map(|test| self.blame(Question { test: Some(test), ..question }, None));
+            let tests = tests.collect::<Result<_>>()?;
+            self.traced.insert(execution.clone(), tests);
+        }
+        Ok(Attribution { blame, tests: self.traced[&execution].clone(), execution })
+    }
+
+    fn blame(&mut self, question: Question<'_>, owner: Option<&Member>) -> Result<Blame> {
+        let owner = match owner {
+            Some(owner) => Some(owner),
+            None => self.breaker(question, None)?,
+        };
+        let Some(owner) = owner else { return Ok(Blame::default()) };
+        let task = owner.subject.bead.clone();
+        let with = self.breaker(question, Some(owner))?.map(|member| member.subject.bead.clone());
+        Ok(Blame { with: with.filter(|with| *with != task), task: Some(task) })
+    }
+
+    /// The bead whose arrival turns the answer to no, on trees that all hold `owner`.
+    fn breaker(
+        &mut self,
+        question: Question<'_>,
         owner: Option<&Member>,
     ) -> Result<Option<&'a Member>> {
         let combined = self.combined;
         let open = combined.members.iter().filter(|member| matches!(member.work, Work::Open(_)));
         let mut stages: Vec<Stage<'a>> = vec![(None, &combined.base)];
         stages.extend(open.map(|member| (Some(member), &member.reached)));
-        if self.passes(result, owner, &combined.base)? != Some(true) {
+        if self.passes(question, owner, &combined.base)? != Some(true) {
             // It fails on the target already, perhaps since another bead of the feature landed.
             stages = self.landed_stages(owner)?;
             let Some((_, first)) = stages.first() else { return Ok(None) };
-            if self.passes(result, owner, first)? != Some(true) {
+            if self.passes(question, owner, first)? != Some(true) {
                 return Ok(None);
             }
         }
         let (mut good, mut bad) = (0, stages.len() - 1);
         while bad - good > 1 {
             let middle = good.midpoint(bad);
-            match self.passes(result, owner, stages[middle].1)? {
+            match self.passes(question, owner, stages[middle].1)? {
                 Some(true) => good = middle,
                 Some(false) => bad = middle,
                 None => return Ok(None),
@@ -119,16 +153,12 @@ impl<'a> Inquiry<'a> {
     /// `None` if there is no such tree, or it cannot be judged.
     fn passes(
         &mut self,
-        result: &CriterionResult,
+        question: Question<'_>,
         owner: Option<&Member>,
         stage: &Oid,
     ) -> Result<Option<bool>> {
-        let gate = self.survey.gate;
-        let commit = match owner.map(|owner| &owner.work) {
-            Some(Work::Open(candidate)) => apply(self.survey, stage, candidate)?.ok(),
-            _ => Some(stage.clone()),
-        };
-        let Some(commit) = commit else { return Ok(None) };
+        let (gate, Question { result, of, test }) = (self.survey.gate, question);
+        let Some(commit) = self.with_owner(stage, owner)? else { return Ok(None) };
         let key = (gate.repo.tree_of(&commit)?, result.bead.clone());
         if Some(&key.0) == self.verdict.tree.as_ref() {
             return Ok(Some(false));
@@ -136,9 +166,10 @@ impl<'a> Inquiry<'a> {
         if !self.probes.contains_key(&key) {
             let whose = result.bead.as_deref().unwrap_or("the repository");
             self.observer.note(&format!(
-                "Running the criteria of {whose} on fewer beads, to find the cause"
+                "Looking for the cause: the criteria of {whose} on {}",
+                commit.short()
             ));
-            let subject = owner.filter(|_| result.bead.is_some()).map(|owner| &owner.subject);
+            let subject = of.map(|member| &member.subject);
             let job = Job {
                 commit: &commit,
                 subjects: subject.map(std::slice::from_ref).unwrap_or_default(),
@@ -151,6 +182,23 @@ impl<'a> Inquiry<'a> {
             other.name == result.name && other.repository_wide == result.repository_wide
         };
         let again = self.probes[&key].iter().flat_map(|verdict| &verdict.criteria).find(same);
-        Ok(again.map(|again| again.status == Status::Passed))
+        Ok(again.map(|again| match test {
+            // A test that is not there yet does not fail.
+            Some(test) => {
+                !again.failing_tests().iter().any(|it| it.name == test.name && it.file == test.file)
+            }
+            None => again.status == Status::Passed,
+        }))
+    }
+
+    /// `None` if the owner conflicts with the stage.
+    fn with_owner(&mut self, stage: &Oid, owner: Option<&Member>) -> Result<Option<Oid>> {
+        let Some(Member { work: Work::Open(candidate), subject, .. }) = owner else {
+            return Ok(Some(stage.clone()));
+        };
+        Ok(match self.merges.entry((stage.clone(), subject.bead.clone())) {
+            Entry::Occupied(known) => known.get().clone(),
+            Entry::Vacant(new) => new.insert(apply(self.survey, stage, candidate)?.ok()).clone(),
+        })
     }
 }

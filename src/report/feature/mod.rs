@@ -40,12 +40,26 @@ pub struct FeatureTask {
     pub conflicts_with: Vec<String>,
 }
 
-#[derive(Default, Serialize, JsonSchema)]
-pub struct Attribution {
+#[derive(Clone, Default, Serialize, JsonSchema)]
+pub struct Blame {
     /// The bead that a failure belongs to; null for a pass, and if no bead is shown to cause it.
     pub task: Option<String>,
     /// The bead without which that one passes.
     pub with: Option<String>,
+}
+
+impl Blame {
+    pub fn beads(&self) -> impl Iterator<Item = &String> {
+        self.task.iter().chain(&self.with)
+    }
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Attribution {
+    #[serde(flatten)]
+    pub blame: Blame,
+    /// For the first 100 failing tests of a required criterion, in order.
+    pub tests: Vec<Blame>,
     /// The same for criteria that are one run of one command.
     #[serde(skip)]
     pub execution: String,
@@ -95,7 +109,7 @@ pub fn verify(
     let mut attributions = Vec::new();
     for result in &verdict.criteria {
         let execution = execution(result, &config, &subjects);
-        attributions.push(Attribution { execution, ..inquiry.attribute(result)? });
+        attributions.push(inquiry.attribute(result, execution)?);
     }
     Ok(FeatureRun { target: receiver.name.clone(), tasks: combined.tasks, verdict, attributions })
 }

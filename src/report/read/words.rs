@@ -162,7 +162,8 @@ pub fn is_none(text: &str) -> bool {
     let ends = |rest: &[&str]| rest.first().is_none_or(|word| VERBS.contains(word));
     match words[..] {
         [] => !text.contains(char::is_alphanumeric),
-        ["n", "a", ..] | ["not", "applicable", ..] | ["no" | "0"] => true,
+        ["n", "a", ..] | ["not", "applicable", ..] | ["no"] => true,
+        ["0"] => !text.contains('.'),
         ["none" | "nothing", ref rest @ ..] => ends(rest),
         ["no" | "0" | "zero", ref rest @ ..] => {
             let thing = rest.iter().take(3).position(|word| THINGS.contains(word));
@@ -207,9 +208,13 @@ mod tests {
         {
             assert!(is_none(text), "{text}");
         }
-        for text in
-            ["None of the tests pass", "No error handling", "No errors are logged", ".env leaks"]
-        {
+        for text in [
+            "None of the tests pass",
+            "No error handling",
+            "No errors are logged",
+            "0.1.0",
+            ".env leaks",
+        ] {
             assert!(!is_none(text), "{text}");
         }
     }
