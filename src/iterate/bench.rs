@@ -55,6 +55,23 @@ impl Loop<'_> {
         Ok(branch.tip)
     }
 
+    /// Without this, git's own complaint would name neither the cause nor the remedy.
+    pub fn require_worktree(&self) -> Result<()> {
+        let (path, bead) = (&self.state.worktree, quote(&self.state.bead));
+        if path.join(".git").exists() {
+            return Ok(());
+        }
+        let (lost, remedy) = match path.exists() {
+            true => ("has lost its `.git` file", "run `git worktree repair`, then"),
+            false => ("is gone", "it is made again from the branch by"),
+        };
+        bail!(
+            Code::WorktreeNotFound
+                .because(format!("the worktree {} {lost}", path.display()))
+                .hint(format!("{remedy} `git ralph loop resume {bead}`"))
+        )
+    }
+
     pub fn trailers(&self, iteration: u32) -> String {
         let (state, task) = (&self.state, text::one_line(&self.terms.task_id));
         let of = state.limits.max_iterations;
@@ -68,6 +85,7 @@ impl Loop<'_> {
         since: &Oid,
         message: impl FnOnce(&[Change]) -> String,
     ) -> Result<Vec<Change>> {
+        self.require_worktree()?;
         let unmerged = self.bench().unmerged()?;
         self.review_conflicts(&unmerged);
         if !self.state.conflicts.is_empty() {

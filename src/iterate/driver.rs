@@ -140,6 +140,7 @@ impl<'a> Loop<'a> {
 
     fn drive(&mut self) -> Result<()> {
         run::check_interrupt()?;
+        self.require_worktree()?;
         self.take_stock()?;
         self.sync();
         while self.state.status == Status::Running {

@@ -112,3 +112,13 @@ fn a_file_that_was_copied_in_is_never_committed() {
     lab.ok("git ralph loop start a");
     assert_eq!(lab.out("git diff --name-only main ralph/a"), ".gitignore\nfinished");
 }
+
+#[test]
+fn a_worktree_that_lost_its_git_file_never_commits_in_the_checkout_around_it() {
+    let lab = Lab::looping(&format!("touch finished; rm .git; git add -A; {PROMISE}"));
+    lab.ok("touch private; git ralph start a");
+    let before = lab.snapshot();
+    lab.sh("git ralph loop start a").exits(2).says("git worktree repair");
+    assert_eq!(lab.snapshot(), before);
+    lab.ok("git worktree repair; git ralph loop resume a; git cat-file -e ralph/a:finished");
+}
