@@ -33,6 +33,7 @@ pub enum Code {
     LoopNotFound,
     LoopRunning,
     AgentFailed,
+    TrackerFailed,
     Interrupted,
     Io,
 }

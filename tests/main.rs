@@ -2,6 +2,7 @@
 
 mod lab;
 
+mod adoption;
 mod batches;
 mod crashes;
 mod hook_managers;
@@ -17,5 +18,6 @@ mod repositories;
 mod routes;
 mod specs;
 mod sync;
+mod tracker;
 mod verify;
 mod worktrees;

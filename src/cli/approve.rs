@@ -1,9 +1,11 @@
-use serde_json::json;
+use schemars::JsonSchema;
+use serde::Serialize;
 
 use super::ui::{Exit, Ui, require_consent};
 use crate::error::{Code, Result};
 use crate::gate::Gate;
 use crate::gate::bead::parse_id;
+use crate::git::Oid;
 use crate::render;
 
 #[derive(clap::Args)]
@@ -15,6 +17,13 @@ pub struct Args {
     /// Do not ask
     #[arg(short, long)]
     yes: bool,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct ApproveBody<'a> {
+    bead: &'a str,
+    criterion: &'a str,
+    tip: &'a Oid,
 }
 
 pub fn run(args: &Args, ui: &Ui) -> Result<Exit> {
@@ -33,7 +42,7 @@ pub fn run(args: &Args, ui: &Ui) -> Result<Exit> {
     require_consent(args.yes, &question, refusal)?;
     gate.approve(&sign_off)?;
     let name = &sign_off.criteria[0].name;
-    Ok(ui.finish(Exit::Passed, &json!({ "bead": bead, "criterion": name, "tip": tip }), || {
+    Ok(ui.finish(Exit::Passed, &ApproveBody { bead, criterion: name, tip }, || {
         format!(
             "Approved {name} for {bead} at {}; a new commit needs a new sign-off.\n",
             tip.short()

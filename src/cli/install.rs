@@ -1,4 +1,5 @@
-use serde_json::json;
+use schemars::JsonSchema;
+use serde::Serialize;
 
 use super::ui::{Exit, Ui};
 use crate::error::Result;
@@ -18,6 +19,11 @@ pub struct Args {
     shared: bool,
 }
 
+#[derive(Serialize, JsonSchema)]
+pub struct InstallBody<'a> {
+    changes: &'a [Change],
+}
+
 /// Like `doctor`, 1 means that the gate is not on yet.
 pub fn exit_after(changes: &[Change]) -> Exit {
     Exit::of(changes.iter().any(|change| change.action == Action::NeedsLines), false)
@@ -27,7 +33,7 @@ pub fn install(args: &Args, ui: &Ui) -> Result<Exit> {
     let hooks = if args.hooks.is_empty() { &Hook::ALL[..] } else { &args.hooks };
     let changes = Gate::open()?.install(hooks, args.shared, &ui.reporter())?;
     let exit = exit_after(&changes);
-    Ok(ui.finish(exit, &json!({ "changes": changes }), || {
+    Ok(ui.finish(exit, &InstallBody { changes: &changes }, || {
         render::setup::changes(&changes)
             + match (exit, args.shared) {
                 (Exit::Passed, true) => {
@@ -41,7 +47,7 @@ pub fn install(args: &Args, ui: &Ui) -> Result<Exit> {
 
 pub fn uninstall(ui: &Ui) -> Result<Exit> {
     let changes = Gate::open_unchecked()?.uninstall(&ui.reporter())?;
-    Ok(ui.finish(Exit::Passed, &json!({ "changes": changes }), || {
+    Ok(ui.finish(Exit::Passed, &InstallBody { changes: &changes }, || {
         if changes.is_empty() {
             "There is no hook of git-ralph to remove.\n".into()
         } else {

@@ -1,10 +1,12 @@
-use serde_json::json;
+use schemars::JsonSchema;
+use serde::Serialize;
 
 use super::ui::{Exit, Ui};
 use crate::error::Result;
 use crate::gate::Gate;
 use crate::gate::bead::parse_id;
 use crate::render;
+use crate::store::Entry;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -19,6 +21,12 @@ pub struct Args {
     /// How many entries to list, newest first; 0 lists all
     #[arg(short = 'n', long, value_name = "N", default_value_t = 50)]
     limit: usize,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct LogBody<'a> {
+    /// Newest first.
+    entries: &'a [Entry],
 }
 
 pub fn run(args: &Args, ui: &Ui) -> Result<Exit> {
@@ -37,7 +45,7 @@ pub fn run(args: &Args, ui: &Ui) -> Result<Exit> {
         )));
         entries.truncate(args.limit);
     }
-    Ok(ui.finish(Exit::Passed, &json!({ "entries": entries }), || {
+    Ok(ui.finish(Exit::Passed, &LogBody { entries: &entries }, || {
         render::history::entries(&entries)
     }))
 }

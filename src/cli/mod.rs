@@ -4,13 +4,16 @@ mod approve;
 mod clean;
 mod demo;
 mod hook;
+mod init;
 mod install;
 mod log;
 mod loops;
+mod manual;
 mod merge;
 mod report;
 mod spec;
 mod start;
+mod status;
 mod sync;
 mod ui;
 mod verify;
@@ -45,6 +48,8 @@ struct Cli {
 enum Command {
     /// Watch the gate at work in a throwaway repository
     Demo,
+    /// Write a starter .ralph.toml for this project, and install the hooks
+    Init,
     /// Install the git hooks, keeping any that are there
     Install(install::Args),
     /// Remove the hooks, and put the earlier ones back
@@ -62,6 +67,8 @@ enum Command {
     Merge(merge::Args),
     /// Sign off a criterion that has no command
     Approve(approve::Args),
+    /// Show every open bead, and what to do next
+    Status,
     /// Show past runs, landings, approvals and skips
     Log(log::Args),
     /// Aggregate a feature's verification files into verifier.md
@@ -72,6 +79,10 @@ enum Command {
     Sync(sync::Args),
     /// Remove gate worktrees, old logs and cached verdicts
     Clean(clean::Args),
+    /// Print a completion script for bash, zsh or fish
+    Completions(manual::CompletionsArgs),
+    /// Print or install the man pages
+    Man(manual::ManArgs),
     /// Run a hook; git does this
     #[command(hide = true)]
     Hook(hook::Args),
@@ -132,6 +143,10 @@ fn run(command: Command, ui: &Ui) -> Result<Exit> {
         Command::Loop(args) => loops::run(&args, ui),
         Command::Sync(args) => sync::run(&args, ui),
         Command::Clean(args) => clean::run(&args, ui),
+        Command::Init => init::run(ui),
+        Command::Status => status::run(ui),
+        Command::Completions(args) => Ok(manual::completions(&args, ui)),
+        Command::Man(args) => manual::man(&args, ui),
         Command::Hook(args) => hook::run(&args, ui),
     }
 }

@@ -1,7 +1,8 @@
 use std::path::PathBuf;
 
 use anyhow::bail;
-use serde_json::json;
+use schemars::JsonSchema;
+use serde::Serialize;
 
 use super::ui::{Exit, Format, Ui, read_spec};
 use crate::error::{Code, Result};
@@ -10,7 +11,7 @@ use crate::gate::bead::parse_id;
 use crate::gate::specs::{self, RawSpec, StoredSpec};
 use crate::gate::{Gate, spec_edit};
 use crate::render;
-use crate::spec::NewCriterion;
+use crate::spec::{NewCriterion, Spec};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -42,6 +43,14 @@ pub enum Command {
         #[arg(short = 'F', long, value_name = "FILE")]
         file: Option<PathBuf>,
     },
+    /// Take a bead's spec from its issue in the beads tracker
+    Import {
+        /// The bead, which is also the issue's id
+        bead: String,
+        /// Read this export and do not ask `bd` [default: `bd`, else .beads/issues.jsonl]
+        #[arg(short = 'F', long, value_name = "FILE")]
+        file: Option<PathBuf>,
+    },
     /// Remove a bead's spec from wherever it is kept
     Remove {
         /// The bead
@@ -67,6 +76,20 @@ pub struct AddArgs {
     /// Seconds, or a time such as 90s or 5m [default: 300]
     #[arg(long, value_name = "TIME")]
     timeout: Option<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct SpecBody<'a> {
+    bead: Option<&'a str>,
+    /// Where it was found, for `show` and `check`.
+    source: Option<String>,
+    spec: &'a Spec,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct RemoveBody<'a> {
+    bead: &'a str,
+    removed: &'a [String],
 }
 
 pub fn run(command: Command, ui: &Ui) -> Result<Exit> {
@@ -119,11 +142,18 @@ pub fn run(command: Command, ui: &Ui) -> Result<Exit> {
                 listing(&format!("The spec of {bead} is valid"), &stored),
             ))
         }
+        Command::Import { bead, file } => {
+            let (gate, bead) = (Gate::open()?, parse_id(&bead)?);
+            let (place, stored) = gate.import_spec(bead, file.as_deref(), &ui.reporter())?;
+            gate.set_spec(bead, &stored, &gate.lock_specs()?)?;
+            ui.reporter().note(&format!("found in {place} of the issue"));
+            Ok(stored_for(bead, &stored, ui))
+        }
         Command::Remove { bead } => {
             let bead = parse_id(&bead)?;
             let sources: Vec<String> =
                 Gate::open()?.remove_spec(bead)?.iter().map(ToString::to_string).collect();
-            Ok(ui.finish(Exit::Passed, &json!({ "bead": bead, "removed": sources }), || {
+            Ok(ui.finish(Exit::Passed, &RemoveBody { bead, removed: &sources }, || {
                 sources.iter().fold(format!("{bead} has no spec now.\n"), |text, source| {
                     text + &format!("  removed {source}\n")
                 })
@@ -179,7 +209,5 @@ fn describe(
 ) -> Exit {
     stored.warnings.iter().for_each(|warning| ui.reporter().warn(warning));
     let source = raw.map(|raw| raw.source.to_string());
-    ui.finish(Exit::Passed, &json!({ "bead": bead, "source": source, "spec": stored.spec }), || {
-        text
-    })
+    ui.finish(Exit::Passed, &SpecBody { bead, source, spec: &stored.spec }, || text)
 }

@@ -1,6 +1,7 @@
 use std::path::PathBuf;
 
-use serde_json::json;
+use schemars::JsonSchema;
+use serde::Serialize;
 
 use super::ui::{Exit, Ui, read_spec};
 use crate::error::Result;
@@ -22,15 +23,32 @@ pub struct Args {
     from: Option<String>,
 }
 
+#[derive(Serialize, JsonSchema)]
+pub struct StartBody<'a> {
+    bead: &'a str,
+    branch: &'a str,
+    worktree: &'a str,
+    /// Whether the branch is new.
+    created: bool,
+}
+
 pub fn run(args: &Args, ui: &Ui) -> Result<Exit> {
     let (gate, bead) = (Gate::open()?, parse_id(&args.bead)?);
     let spec = args.file.as_deref().map(|file| read_spec(file, Some(bead))).transpose()?;
     spec.iter().flat_map(|spec| &spec.warnings).for_each(|warning| ui.reporter().warn(warning));
     let started = gate.start(bead, spec.as_ref(), args.from.as_deref())?;
     let worktree = started.worktree.to_string_lossy();
-    let exit = ui.finish(Exit::Passed, &json!({ "bead": bead, "branch": started.branch, "worktree": worktree, "created": started.created }), || {
-        format!("{} {} in {worktree}\n", if started.created { "Started" } else { "Using" }, started.branch)
-    });
+    let exit = ui.finish(
+        Exit::Passed,
+        &StartBody { bead, branch: &started.branch, worktree: &worktree, created: started.created },
+        || {
+            format!(
+                "{} {} in {worktree}\n",
+                if started.created { "Started" } else { "Using" },
+                started.branch
+            )
+        },
+    );
     if gate.raw_spec(bead)?.is_none() {
         render::err(&render::hint(&format!(
             "it needs a criterion: `git ralph spec add {} COMMAND`",

@@ -70,13 +70,19 @@ impl Survey<'_> {
             .filter(|commit| arriving.contains(commit))
             .cloned()
             .collect();
+        let absorbed = self.absorbed(commits.iter())?;
+        Ok(Candidate { branch: branch.clone(), subjects, commits, absorbed })
+    }
+
+    /// Those of `commits` whose changes the receiver already has, from a squash or a rebase.
+    pub fn absorbed<'c>(&self, commits: impl Iterator<Item = &'c Oid>) -> Result<Vec<Oid>> {
         let mut absorbed = Vec::new();
-        for landing in commits.iter().filter_map(|commit| gate.landing_of_tip(commit)) {
+        for landing in commits.filter_map(|commit| self.gate.landing_of_tip(commit)) {
             if self.holds(&landing)? {
                 absorbed.push(landing.tip);
             }
         }
-        Ok(Candidate { branch: branch.clone(), subjects, commits, absorbed })
+        Ok(absorbed)
     }
 
     pub fn standing(&self, branch: &Branch) -> Result<Standing> {

@@ -47,6 +47,19 @@ impl Repo {
         }
     }
 
+    /// Like `merge_trees`, for an `ours` that has the changes of `absorbed` without the commits.
+    pub fn merge_over(&self, ours: &Oid, absorbed: &[Oid], theirs: &Oid) -> Result<Merged> {
+        if absorbed.is_empty() {
+            return self.merge_trees(ours, theirs);
+        }
+        // With those commits as parents, git does not try to apply their changes again.
+        let parents = [std::slice::from_ref(ours), absorbed].concat();
+        self.merge_trees(
+            &self.commit_tree(&self.tree_of(ours)?, &parents, "absorbed", Authorship::Scratch)?,
+            theirs,
+        )
+    }
+
     /// The tree of `onto` with the change of one commit applied, as cherry-pick would make it.
     pub fn pick(&self, commit: &Oid, onto: &Oid) -> Result<Merged> {
         // `--merge-base` needs git 2.40; a stand-in with the same parents has the same effect.

@@ -9,6 +9,7 @@ pub mod report;
 mod reporter;
 pub mod setup;
 pub mod specs;
+pub mod status;
 pub mod verdict;
 
 use std::io::{IsTerminal, Write};

@@ -1,10 +1,12 @@
-//! What `install`, `doctor`, `clean` and `demo` have to say.
+//! What `init`, `install`, `doctor`, `clean` and `demo` have to say.
 
 use super::{BAD, CAUTION, GOOD, STRONG, paint, single_line};
 use crate::gate::clean::CleanReport;
 use crate::gate::demo::Line;
+use crate::gate::init::Starter;
 use crate::gate::install::doctor::{Finding, Level};
 use crate::gate::install::{Action, Change};
+use crate::spec::CONFIG_FILE;
 use crate::text::count;
 
 pub fn changes(changes: &[Change]) -> String {
@@ -68,4 +70,28 @@ pub fn demo(line: &Line<'_>) -> String {
         Line::Command(command) => format!("{}\n", paint(STRONG, format!("$ {command}"))),
         Line::Output(output) => (*output).to_owned(),
     }
+}
+
+pub fn starter(starter: &Starter) -> String {
+    if !starter.written {
+        return format!("{CONFIG_FILE} exists, and is left as it is.\n");
+    }
+    if starter.criteria.is_empty() {
+        return format!(
+            "Wrote {CONFIG_FILE}. No build or test command was recognised; add yours to it.\n"
+        );
+    }
+    let setup =
+        starter.setup.as_ref().map(|setup| format!("  setup: {setup}\n")).unwrap_or_default();
+    format!(
+        "Wrote {CONFIG_FILE} for {}:\n{setup}{}",
+        starter.projects.join(" and "),
+        super::specs::criteria(&starter.criteria)
+    )
+}
+
+pub fn next_steps(commands: &[String]) -> String {
+    commands.iter().fold(format!("\n{}\n", paint(STRONG, "Next:")), |text, command| {
+        text + "  " + command + "\n"
+    })
 }

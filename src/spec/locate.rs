@@ -151,7 +151,7 @@ fn key_of(line: &str) -> Option<String> {
         .then(|| normalise(key))
 }
 
-fn is_anchor(line: &str) -> bool {
+pub fn is_anchor(line: &str) -> bool {
     matches!(key_of(line).as_deref(), Some("ralph_spec" | "acceptance_criteria"))
         || (line.trim_start().starts_with(['{', '"'])
             && super::is_mentioned(line.as_bytes())

@@ -84,6 +84,11 @@ pub fn is_mentioned(bytes: &[u8]) -> bool {
     ["ralph_spec", "ralph-spec", "acceptance_criteria"].iter().any(|word| text.contains(word))
 }
 
+/// Whether a text has the key or the heading of a spec, and does not just talk about one.
+pub fn is_present(text: &str) -> bool {
+    text.lines().any(locate::is_anchor)
+}
+
 impl Spec {
     pub fn parse(text: &str) -> Result<Self, Problem> {
         let found = locate::find(text)?;

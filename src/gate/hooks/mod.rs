@@ -148,7 +148,7 @@ impl Gate {
         beads: &[String],
         observer: &dyn Observer,
     ) -> Result<Option<Decision>> {
-        let Update { survey, arrivals, is_merge, commit, config, cached_only, .. } = update;
+        let Update { action, survey, arrivals, is_merge, commit, config, cached_only } = update;
         let no_criteria = config.as_ref().is_ok_and(|config| {
             config.criteria.iter().all(|criterion| criterion.command.is_none())
         });
@@ -219,6 +219,14 @@ impl Gate {
             )?;
             self.remember(&verdict, &subjects)?;
             if !verdict.passed() {
+                let blamed = |bead: &&String| {
+                    verdict
+                        .blocking()
+                        .any(|result| result.bead.as_ref().is_none_or(|owner| owner == *bead))
+                };
+                for bead in beads.iter().filter(blamed) {
+                    self.tell_of_refusal(&config, bead, &action, Some(&verdict), observer);
+                }
                 return Ok(None);
             }
             grant()?;

@@ -73,17 +73,7 @@ fn title(candidate: &Candidate) -> Option<&str> {
 }
 
 fn merged_tree(repo: &Repo, onto: &Oid, step: &Step<'_>) -> Result<Oid> {
-    // With the absorbed commits as parents, git does not try to apply their changes again.
-    let ours = match step.absorbed {
-        [] => onto.clone(),
-        absorbed => repo.commit_tree(
-            &repo.tree_of(onto)?,
-            &[std::slice::from_ref(onto), absorbed].concat(),
-            "absorbed",
-            Authorship::Scratch,
-        )?,
-    };
-    match repo.merge_trees(&ours, &step.candidate.branch.tip)? {
+    match repo.merge_over(onto, step.absorbed, &step.candidate.branch.tip)? {
         Merged::Clean(tree) => Ok(tree),
         Merged::Conflict(paths) => bail!(step.candidate.conflict(step.target, &paths)),
     }

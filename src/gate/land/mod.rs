@@ -19,6 +19,7 @@ use super::specs::StoredSpec;
 use crate::error::{Code, Result, contain};
 use crate::event::{self, Observer};
 use crate::git::{Branch, Oid};
+use crate::spec::Config;
 use crate::store::{Landing, Lock};
 use advance::{Arrived, Journal};
 use batch::{LeftOut, Plan};
@@ -52,6 +53,7 @@ struct Merge<'a> {
     beads: Option<Vec<String>>,
     /// Each bead's branch as first seen: later commits do not land.
     branches: HashMap<String, Branch>,
+    config: Config,
 }
 
 impl Gate {
@@ -68,6 +70,7 @@ impl Gate {
             report,
             beads: request.beads.clone(),
             branches: HashMap::new(),
+            config: Config::default(),
         };
         let mut rounds = 1;
         while !merge.round()? {
@@ -82,17 +85,38 @@ impl Gate {
             rounds += 1;
             observer.note(&format!("{target} moved meanwhile; verifying again"));
         }
-        let Merge { mut report, beads, branches, turn, .. } = merge;
+        let Merge { mut report, beads, branches, turn, config, .. } = merge;
         drop(turn);
         report
             .beads
             .sort_by_key(|outcome| beads.iter().flatten().position(|bead| *bead == outcome.bead));
+        self.tell_tracker(&report, &config, observer);
         for outcome in report.beads.iter().filter(|outcome| outcome.landed && request.cleanup) {
             if let Some(branch) = branches.get(&outcome.bead) {
                 self.clean_up(branch, observer);
             }
         }
         Ok(report)
+    }
+
+    fn tell_tracker(&self, report: &MergeReport, config: &Config, observer: &dyn Observer) {
+        for outcome in report.beads.iter().filter(|outcome| !outcome.already_landed) {
+            let (bead, target) = (&outcome.bead, &report.target);
+            match (&outcome.commit, outcome.reason) {
+                (Some(commit), _) => self.tell_of_landing(config, bead, target, commit, observer),
+                // An error is the caller's business, and says nothing about the work.
+                (None, None | Some(Reason::Error)) => {}
+                (None, Some(reason)) => {
+                    let with = outcome
+                        .other_bead
+                        .as_ref()
+                        .map(|other| format!(" with {other}"))
+                        .unwrap_or_default();
+                    let why = format!("the merge into {target} ({reason}{with})");
+                    self.tell_of_refusal(config, bead, &why, outcome.verdict.as_ref(), observer);
+                }
+            }
+        }
     }
 
     fn default_strategy(&self) -> Strategy {
@@ -114,6 +138,7 @@ impl Merge<'_> {
             bail!(Code::TargetNotFound.because(format!("{target} has no commits")))
         };
         let config = gate.config_at(Some(base), &target)?;
+        self.config = config.clone();
         let checkout = gate.target_checkout(&target)?;
         let tips: Vec<Oid> = self.branches.values().map(|branch| branch.tip.clone()).collect();
         let mut survey = Survey::new(gate, &policy, &receiver, &tips)?;

@@ -1,0 +1,116 @@
+//! Completions and man pages, both made from the one definition of the command line.
+
+use std::path::PathBuf;
+
+use clap::CommandFactory;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::Cli;
+use super::ui::{Exit, Format, Ui};
+use crate::error::{Context, Result};
+use crate::render;
+use crate::store::write_atomically;
+
+/// git's own completion calls `_git_ralph`, with `git` and its options still in the words.
+const BASH_BRIDGE: &str = include_str!("../../templates/bridge.bash");
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Shell {
+    Bash,
+    Zsh,
+    Fish,
+}
+
+#[derive(clap::Args)]
+pub struct CompletionsArgs {
+    /// The shell to print a script for
+    shell: Shell,
+}
+
+#[derive(clap::Args)]
+pub struct ManArgs {
+    /// Write all the pages, so that `git ralph --help` works
+    #[arg(long)]
+    install: bool,
+    /// Write them to this folder [default: share/man/man1 beside the program's folder]
+    #[arg(long, value_name = "DIR")]
+    dir: Option<PathBuf>,
+}
+
+#[derive(Default, Serialize, JsonSchema)]
+pub struct ManualBody {
+    /// The script or the page.
+    text: Option<String>,
+    /// The files that were written.
+    files: Vec<String>,
+}
+
+fn print(bytes: &[u8], ui: &Ui) -> Exit {
+    if ui.format == Format::Text {
+        render::out_raw(bytes);
+    }
+    ui.finish(
+        Exit::Passed,
+        &ManualBody { text: Some(String::from_utf8_lossy(bytes).into_owned()), files: Vec::new() },
+        String::new,
+    )
+}
+
+/// Without the hidden commands, which the generators would otherwise offer.
+fn public_commands() -> clap::Command {
+    let all = Cli::command();
+    let visible = all.get_subcommands().filter(|command| !command.is_hide_set()).cloned();
+    clap::Command::new("git-ralph")
+        .version(env!("CARGO_PKG_VERSION"))
+        .args(all.get_arguments().cloned())
+        .subcommands(visible)
+}
+
+pub fn completions(args: &CompletionsArgs, ui: &Ui) -> Exit {
+    let (shell, bridge) = match args.shell {
+        Shell::Bash => (clap_complete::Shell::Bash, BASH_BRIDGE),
+        Shell::Zsh => (clap_complete::Shell::Zsh, ""),
+        Shell::Fish => (clap_complete::Shell::Fish, ""),
+    };
+    // Generated under a name with no hyphen, which the bash generator would read as a subcommand.
+    let name = if bridge.is_empty() { "git-ralph" } else { "gitralph" };
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut public_commands().name(name), name, &mut script);
+    print(&[&script, bridge.as_bytes()].concat(), ui)
+}
+
+fn pages(command: &clap::Command, found: &mut Vec<(String, Vec<u8>)>) -> Result<()> {
+    let (page, mut roff) = (clap_mangen::Man::new(command.clone()), Vec::new());
+    page.render(&mut roff)?;
+    found.push((page.get_filename(), roff));
+    command
+        .get_subcommands()
+        .filter(|command| !command.is_hide_set())
+        .try_for_each(|command| pages(command, found))
+}
+
+pub fn man(args: &ManArgs, ui: &Ui) -> Result<Exit> {
+    let mut command = Cli::command().disable_help_subcommand(true);
+    command.build();
+    let mut found = Vec::new();
+    pages(&command, &mut found)?;
+    let dir = match &args.dir {
+        Some(dir) => dir.clone(),
+        // man looks beside each folder on PATH.
+        None if args.install => std::env::current_exe()?
+            .ancestors()
+            .nth(2)
+            .context("the program is in the root folder")?
+            .join("share/man/man1"),
+        None => return Ok(print(&found[0].1, ui)),
+    };
+    let mut body = ManualBody::default();
+    for (name, roff) in found {
+        write_atomically(&dir.join(&name), &roff, 0o666)?;
+        body.files.push(dir.join(name).to_string_lossy().into_owned());
+    }
+    Ok(ui.finish(Exit::Passed, &body, || {
+        format!("Wrote {} man pages to {}\n", body.files.len(), dir.display())
+    }))
+}

@@ -1,0 +1,115 @@
+//! A starter `.ralph.toml` for the project at hand.
+
+mod detect;
+
+use std::fs::{self, File};
+use std::io::{ErrorKind, Write};
+
+use anyhow::bail;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::Gate;
+use crate::error::{Code, Context, Result};
+use crate::git::Worktree;
+use crate::spec::{CONFIG_FILE, Config, Criterion};
+use detect::Project;
+
+const OPENING: &str = include_str!("../../../templates/ralph.toml");
+
+#[derive(Default, Serialize, JsonSchema)]
+pub struct Starter {
+    /// False if the file was there already; it is never overwritten.
+    pub written: bool,
+    pub projects: Vec<String>,
+    pub setup: Option<String>,
+    pub criteria: Vec<Criterion>,
+}
+
+fn toml_text(projects: &[Project]) -> String {
+    let string = |text: &str| toml::Value::from(text).to_string();
+    let mut text = OPENING.to_owned();
+    let setups: Vec<&str> =
+        projects.iter().filter_map(|project| project.setup.as_deref()).collect();
+    if !setups.is_empty() {
+        let inputs: Vec<String> = projects
+            .iter()
+            .flat_map(|project| &project.setup_inputs)
+            .map(|path| string(path))
+            .collect();
+        text += &format!(
+            "\n# Prepares a gate worktree, and runs again only when its inputs change.\nsetup = {}\nsetup_inputs = [{}]\n",
+            string(&setups.join(" && ")),
+            inputs.join(", ")
+        );
+    }
+    for check in projects.iter().flat_map(|project| &project.checks) {
+        text += &format!(
+            "\n[[criteria]]\ntype = {}\ncommand = {}\n",
+            string(check.kind),
+            string(&check.command)
+        );
+        if let Some((name, value)) = check.env {
+            text += &format!("env = {{ {name} = {} }}\n", string(value));
+        }
+        text += if check.kind == "lint" { "severity = \"recommended\"\n" } else { "" };
+        text += "timeout = \"15m\"\n";
+    }
+    if projects.iter().all(|project| project.checks.is_empty()) {
+        text += "\n# [[criteria]]\n# type = \"test\"\n# command = \"make test\"\n";
+    }
+    text
+}
+
+impl Gate {
+    pub fn write_starter(&self) -> Result<Starter> {
+        let Some(dir) = &self.repo.work_dir else {
+            bail!(
+                Code::Usage
+                    .because("a bare repository has no files to look at")
+                    .hint("run `git ralph init` in a worktree")
+            );
+        };
+        // A gate worktree will not have what git ignores.
+        let ignored_lock = |name: &str| {
+            name.contains("lock")
+                && Worktree::at(dir)
+                    .ignored(&[name.to_owned()])
+                    .is_ok_and(|found| !found.is_empty())
+        };
+        let projects = detect::projects(&|name| {
+            let path = dir.join(name);
+            let content = || {
+                fs::read(&path).map(|bytes| {
+                    crate::text::decode(&bytes)
+                        .unwrap_or_else(|_| String::from_utf8_lossy(&bytes).into_owned())
+                })
+            };
+            let names = || {
+                path.read_dir().map(|entries| {
+                    entries
+                        .flatten()
+                        .map(|entry| entry.file_name().to_string_lossy().into_owned() + "\n")
+                        .collect()
+                })
+            };
+            (path.exists() && !ignored_lock(name))
+                .then(|| content().or_else(|_| names()).unwrap_or_default())
+        });
+        let text = toml_text(&projects);
+        let config = Config::parse(text.as_bytes())
+            .map_err(|problem| Code::ConfigInvalid.because(problem.to_string()))?;
+        match File::create_new(dir.join(CONFIG_FILE)) {
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => return Ok(Starter::default()),
+            file => file
+                .and_then(|mut file| file.write_all(text.as_bytes()))
+                .with_context(|| format!("cannot write {CONFIG_FILE}"))?,
+        }
+        Ok(Starter {
+            written: true,
+            projects: projects.iter().map(|project| project.name.to_owned()).collect(),
+            setup: config.setup,
+            criteria: config.criteria,
+        })
+    }
+}

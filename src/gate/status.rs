@@ -1,0 +1,196 @@
+//! Every open bead at a glance. It runs no criteria.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::Gate;
+use super::arrival::Survey;
+use super::bead::id_of;
+use super::candidate::Standing;
+use crate::error::{Code, Failure, Result, contain};
+use crate::git::{Branch, Merged, Oid};
+use crate::run;
+use crate::store::digest;
+use crate::text::quote;
+
+const CONFLICTS_FILE: &str = "cache/conflicts.json";
+
+#[derive(Serialize, JsonSchema)]
+pub struct BeadStatus {
+    pub bead: String,
+    pub branch: String,
+    pub tip: Oid,
+    /// How many criteria its spec has; null if the spec is missing or broken.
+    pub criteria: Option<usize>,
+    pub spec_error: Option<Failure>,
+    /// Commits that the target lacks.
+    pub ahead: usize,
+    pub last_verdict: Option<LastVerdict>,
+    /// The paths in which it conflicts with the target.
+    pub conflicts: Vec<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct LastVerdict {
+    pub passed: bool,
+    /// Whether the bead, its spec and the target are all as they were then.
+    pub current: bool,
+}
+
+/// What a bead needs next, the most pressing first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum NextStep {
+    Merge,
+    Verify,
+    MendSpec,
+    AddSpec,
+    Resolve,
+    Mend,
+    Resume,
+    Wait,
+    Work,
+}
+
+impl BeadStatus {
+    /// `live_loop` is `None` for a bead with no loop, or whose loop is over for good.
+    pub fn next_step(&self, live_loop: Option<bool>) -> NextStep {
+        let verdict = self
+            .last_verdict
+            .as_ref()
+            .filter(|verdict| verdict.current)
+            .map(|verdict| verdict.passed);
+        match (&self.spec_error, live_loop) {
+            (_, Some(true)) => NextStep::Wait,
+            (_, Some(false)) if verdict != Some(true) => NextStep::Resume,
+            (Some(error), _) if error.code == Code::SpecNotFound => NextStep::AddSpec,
+            (Some(_), _) => NextStep::MendSpec,
+            _ if self.ahead == 0 => NextStep::Work,
+            _ if !self.conflicts.is_empty() => NextStep::Resolve,
+            _ => verdict.map_or(NextStep::Verify, |passed| {
+                if passed { NextStep::Merge } else { NextStep::Mend }
+            }),
+        }
+    }
+}
+
+impl NextStep {
+    /// The command for this step, on all of `beads` if it can take several.
+    pub fn command(self, gate: &Gate, target: &str, beads: &[&BeadStatus]) -> String {
+        const NAMED_AT_MOST: usize = 8;
+        let names: Vec<_> = beads.iter().map(|status| quote(&status.bead)).collect();
+        let (first, some) = (
+            names.first().cloned().unwrap_or_default(),
+            names[..names.len().min(NAMED_AT_MOST)].join(" "),
+        );
+        match self {
+            Self::Merge => format!("git ralph merge {some}"),
+            Self::Verify if names.len() > NAMED_AT_MOST => "git ralph verify --all".into(),
+            Self::Verify => format!("git ralph verify {some}"),
+            Self::MendSpec => format!("git ralph spec edit {first}"),
+            Self::AddSpec => format!("git ralph spec add {first} COMMAND"),
+            Self::Mend => format!("git ralph log {first} --output"),
+            Self::Resume => format!("git ralph loop resume {first}"),
+            Self::Wait => format!("git ralph loop status {first} --watch"),
+            Self::Work => format!("git ralph loop start {first} --agent COMMAND"),
+            Self::Resolve => {
+                match beads.first().and_then(|status| gate.repo.worktree_of(&status.branch).ok()?) {
+                    Some(worktree) => format!(
+                        "git -C {} merge {}",
+                        quote(&worktree.path.to_string_lossy()),
+                        quote(target)
+                    ),
+                    None => format!("git ralph start {first}"),
+                }
+            }
+        }
+    }
+}
+
+/// The conflicting paths of each tip, for one commit of the target.
+#[derive(Default, Serialize, Deserialize)]
+struct Conflicts {
+    base: Option<Oid>,
+    by_tip: BTreeMap<Oid, Vec<String>>,
+}
+
+impl Gate {
+    /// The branch that the beads are compared with, and the open beads, oldest first.
+    pub fn status(&self) -> Result<(String, Vec<BeadStatus>)> {
+        let policy = self.policy()?;
+        let receiver = self.receiver(&self.destination(&policy, None)?)?;
+        let survey = Survey::new(self, &policy, &receiver, &[])?;
+        let mut open = Vec::new();
+        for branch in survey.bead_branches()? {
+            if !matches!(survey.standing(&branch)?, Standing::Landed(_)) {
+                open.push(branch);
+            }
+        }
+        let conflicts = self.conflicts(&survey, &open)?;
+        let status = |branch: Branch| {
+            let bead = id_of(&branch.name).to_owned();
+            let spec = contain(survey.spec_of(&survey.lineage(&branch)?))?;
+            let judged_by =
+                digest(&spec.as_ref().ok().and_then(|stored| Some(&stored.as_ref()?.text)));
+            let last_verdict = self.store.bead(&bead)?.last_verdict.map(|last| LastVerdict {
+                passed: last.passed,
+                current: last.tip == branch.tip
+                    && last.base == receiver.base
+                    && last.spec == judged_by,
+            });
+            Ok(BeadStatus {
+                bead,
+                criteria: spec
+                    .as_ref()
+                    .ok()
+                    .and_then(|stored| Some(stored.as_ref()?.spec.criteria.len())),
+                spec_error: spec.err(),
+                ahead: survey.graph.reach(&branch.tip).len(),
+                last_verdict,
+                conflicts: conflicts.get(&branch.tip).cloned().unwrap_or_default(),
+                branch: branch.label(),
+                tip: branch.tip,
+            })
+        };
+        Ok((receiver.name.clone(), open.into_iter().map(status).collect::<Result<_>>()?))
+    }
+
+    fn conflicts(
+        &self,
+        survey: &Survey<'_>,
+        open: &[Branch],
+    ) -> Result<BTreeMap<Oid, Vec<String>>> {
+        let Some(base) = &survey.receiver.base else { return Ok(BTreeMap::new()) };
+        let known = self
+            .store
+            .recall::<Conflicts>(CONFLICTS_FILE)
+            .filter(|known| known.base.as_ref() == Some(base));
+        let mut by_tip = known.unwrap_or_default().by_tip;
+        by_tip.retain(|tip, _| open.iter().any(|branch| branch.tip == *tip));
+        let mut unknown = Vec::new();
+        for tip in open.iter().map(|branch| &branch.tip).filter(|tip| !by_tip.contains_key(tip)) {
+            let reach = survey.graph.reach(tip);
+            if !reach.is_empty()
+                && !reach.iter().any(|commit| survey.graph.parents(commit).contains(base))
+            {
+                unknown.push((survey.absorbed(reach.into_iter())?, tip));
+            }
+        }
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        // A merge that git cannot even attempt is for `verify` to explain.
+        let found = run::in_parallel(&unknown, cores, |_, (absorbed, tip)| {
+            match self.repo.merge_over(base, absorbed, tip) {
+                Ok(Merged::Conflict(paths)) => paths,
+                _ => Vec::new(),
+            }
+        });
+        by_tip.extend(unknown.iter().map(|(_, tip)| (*tip).clone()).zip(found));
+        let conflicts = Conflicts { base: Some(base.clone()), by_tip };
+        if !unknown.is_empty() {
+            self.store.save(CONFLICTS_FILE, &conflicts)?;
+        }
+        Ok(conflicts.by_tip)
+    }
+}

@@ -1,0 +1,96 @@
+//! The table of open beads.
+
+use anstyle::Style;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::{BAD, CAUTION, GOOD, STRONG, paint, single_line};
+use crate::error::Code;
+use crate::gate::status::{BeadStatus, NextStep};
+use crate::iterate::Progress;
+
+#[derive(Serialize, JsonSchema)]
+pub struct StatusBody {
+    pub target: String,
+    pub beads: Vec<Row>,
+    /// The command for the most pressing step.
+    pub next: String,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Row {
+    #[serde(flatten)]
+    pub status: BeadStatus,
+    #[serde(rename = "loop")]
+    pub progress: Option<Progress>,
+    pub next_step: NextStep,
+}
+
+type Cell = (Style, String);
+
+const PLAIN: Style = Style::new();
+
+fn cells(Row { status, progress, next_step }: &Row) -> [Cell; 7] {
+    let none = || (PLAIN, "-".to_owned());
+    let spec = match (&status.spec_error, status.criteria) {
+        (Some(error), _) => {
+            (BAD, if error.code == Code::SpecNotFound { "missing" } else { "broken" }.into())
+        }
+        (None, count) => count.map_or_else(none, |count| (PLAIN, count.to_string())),
+    };
+    let verdict = status.last_verdict.as_ref().map_or_else(none, |verdict| {
+        let (style, word) = if verdict.passed { (GOOD, "passed") } else { (BAD, "failed") };
+        if verdict.current { (style, word.into()) } else { (CAUTION, format!("{word}, stale")) }
+    });
+    let progress = progress.as_ref().map_or_else(none, |progress| {
+        let state = match progress.status.as_str() {
+            "running" if !progress.live => "stopped",
+            "max_iterations_reached" => "limit",
+            other => other,
+        };
+        (PLAIN, format!("{}/{} {state}", progress.iteration, progress.max_iterations))
+    });
+    let next = match next_step {
+        NextStep::Merge => "merge",
+        NextStep::Verify => "verify",
+        NextStep::MendSpec => "mend spec",
+        NextStep::AddSpec => "add spec",
+        NextStep::Resolve => "resolve",
+        NextStep::Mend => "mend",
+        NextStep::Resume => "resume",
+        NextStep::Wait => "wait",
+        NextStep::Work => "work",
+    };
+    let conflict = if status.conflicts.is_empty() { none() } else { (BAD, "yes".into()) };
+    [
+        (PLAIN, single_line(&status.bead)),
+        spec,
+        (PLAIN, status.ahead.to_string()),
+        verdict,
+        conflict,
+        progress,
+        (PLAIN, next.into()),
+    ]
+}
+
+pub fn table(body: &StatusBody) -> String {
+    let next = format!("{} {}\n", paint(STRONG, "Next:"), single_line(&body.next));
+    if body.beads.is_empty() {
+        return format!("No bead is open against {}.\n{next}", body.target);
+    }
+    let header = ["BEAD", "SPEC", "AHEAD", "VERDICT", "CONFLICT", "LOOP", "NEXT"]
+        .map(|title| (STRONG, title.to_owned()));
+    let rows: Vec<[Cell; 7]> =
+        std::iter::once(header).chain(body.beads.iter().map(cells)).collect();
+    let widths: [usize; 6] = std::array::from_fn(|column| {
+        rows.iter().map(|row| row[column].1.chars().count()).max().unwrap_or(0) + 2
+    });
+    let line = |row: &[Cell; 7]| {
+        let padded = row
+            .iter()
+            .zip(widths.iter().chain(&[0]))
+            .map(|((style, text), width)| paint(*style, format!("{text:width$}")));
+        padded.collect::<String>() + "\n"
+    };
+    format!("{}\n{next}", rows.iter().map(line).collect::<String>())
+}

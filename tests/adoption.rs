@@ -1,0 +1,137 @@
+//! `init`, `status`, completions and man pages.
+
+use crate::lab::{Lab, NO_BUG};
+
+#[test]
+fn init_proposes_what_each_kind_of_project_runs() {
+    let package = r#"printf '\xef\xbb\xbf{"scripts": {"build": "b", "test": "t"}}' > package.json"#;
+    for (files, setup, commands) in [
+        (
+            "touch Cargo.toml Cargo.lock Makefile".to_owned(),
+            "",
+            "cargo build --all-targets --locked|cargo test --locked|cargo clippy --all-targets --locked -- -D warnings",
+        ),
+        (
+            "echo [workspace] > Cargo.toml; touch Cargo.lock; echo Cargo.lock > .gitignore".into(),
+            "",
+            "cargo build --all-targets --workspace|cargo test --workspace|cargo clippy --all-targets --workspace -- -D warnings",
+        ),
+        (format!("{package}; touch package-lock.json"), "npm ci", "npm run build|npm run test"),
+        (
+            format!("{package}; touch pnpm-lock.yaml"),
+            "pnpm install --frozen-lockfile",
+            "pnpm run build|pnpm run test",
+        ),
+        (
+            format!("{package}; touch yarn.lock .yarnrc.yml"),
+            "yarn install --immutable",
+            "yarn run build|yarn run test",
+        ),
+        (
+            r#"echo '{"scripts": {"test": "echo Error: no test specified"}}' > package.json"#
+                .into(),
+            "npm install --no-package-lock",
+            "",
+        ),
+        (
+            "echo pytest > pyproject.toml; touch uv.lock".into(),
+            "uv sync --locked",
+            "uv run --locked pytest",
+        ),
+        ("touch pyproject.toml; mkdir tests".into(), "", "pytest"),
+        ("touch test_app.py".into(), "", "pytest"),
+        ("touch go.mod".into(), "", "go build -o /dev/null ./...|go test ./...|go vet ./..."),
+        (r"printf 'lint:=x\r\nall check: x\r\n' > Makefile".into(), "", "make all|make check"),
+        ("true".into(), "", ""),
+    ] {
+        let config =
+            &Lab::new().ok(&format!("{files}; git ralph init --format json")).json()["config"];
+        let found: Vec<&str> = config["criteria"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|criterion| criterion["command"].as_str().unwrap())
+            .collect();
+        assert_eq!(
+            (config["setup"].as_str().unwrap_or_default(), found.join("|").as_str()),
+            (setup, commands),
+            "{files}"
+        );
+    }
+}
+
+#[test]
+fn the_steps_that_init_prints_turn_the_gate_on_and_it_overwrites_nothing() {
+    let lab = Lab::new();
+    lab.commit(&format!("printf 'test:\\n\\t{NO_BUG}\\n' > Makefile; mkdir sub"));
+    let steps = lab.ok("touch staged; git add staged; cd sub; git ralph init").stdout;
+    lab.ok(&format!("cd sub\n{}", steps.split_once("Next:").unwrap().1));
+    assert_eq!(lab.out("git status --porcelain; git rm -qf staged"), "A  staged");
+    lab.bead("my-bead", "touch bug", "true");
+    lab.sh("git merge ralph/my-bead").fails().says("test (required): FAIL");
+    lab.ok("echo '# mine' > .ralph.toml; git ralph init").says("left as it is");
+    assert_eq!(lab.out("cat .ralph.toml"), "# mine");
+}
+
+#[test]
+fn status_shows_each_open_bead_and_runs_nothing() {
+    let lab = Lab::gated();
+    lab.ok("git ralph status").says("No bead is open");
+    lab.green("a-landed");
+    lab.bead("b-clash", "echo theirs > base.txt", "true");
+    lab.green("c-stale");
+    lab.ok("git ralph verify c-stale; git ralph merge --squash a-landed");
+    lab.commit("echo ours > base.txt");
+    lab.green("d-green");
+    lab.red("e-red");
+    lab.ok("git ralph start f-bare; git ralph verify d-green e-red || true");
+    lab.runs();
+    let expected = "\
+BEAD     SPEC     AHEAD  VERDICT        CONFLICT  LOOP  NEXT
+b-clash  1        1      -              yes       -     resolve
+c-stale  1        1      passed, stale  -         -     verify
+d-green  1        1      passed         -         -     merge
+e-red    1        1      failed         -         -     mend
+f-bare   missing  0      -              -         -     add spec
+
+Next: git ralph merge d-green";
+    let sorted =
+        |text: &str| text.lines().map(str::to_owned).collect::<std::collections::BTreeSet<_>>();
+    for _ in 0..2 {
+        assert_eq!(sorted(&lab.out("git ralph status")), sorted(expected));
+    }
+    assert_eq!(lab.runs(), 0);
+    let status = lab.ok("git ralph spec add d-green true; git ralph status --format json > ~/s; git ralph status").says("d-green  2        1      passed, stale");
+    lab.ok(status.stdout.rsplit_once("Next: ").unwrap().1);
+    assert_eq!(lab.ok("cat ~/s").json()["beads"][0]["conflicts"][0], "base.txt");
+}
+
+#[test]
+fn bash_completes_commands_flags_and_beads_after_git_ralph() {
+    let lab = Lab::new();
+    lab.ok("git ralph start beads-1; git ralph completions bash > ~/completion");
+    for (words, expected) in [
+        ("git ralph ve", "verify"),
+        ("git -C . ralph merge --sq", "--squash"),
+        ("git ralph spec im", "import"),
+        ("git ralph merge be", "beads-1"),
+        ("git ralph ho", ""),
+    ] {
+        let script = format!(
+            ". ~/completion; COMP_WORDS=({words}); COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1)); _git_ralph || true; echo ${{COMPREPLY[*]}}"
+        );
+        assert_eq!(lab.out(&script), expected);
+    }
+    lab.ok("git ralph completions zsh").says("#compdef git-ralph");
+    lab.ok("git ralph completions fish").says("complete -c git-ralph");
+}
+
+#[test]
+fn there_is_a_man_page_for_every_command() {
+    let lab = Lab::empty();
+    lab.ok("git ralph man").says(".TH git-ralph 1");
+    lab.ok("git ralph man --dir ~/man1; ls ~/man1")
+        .says("git-ralph.1")
+        .says("git-ralph-spec-import.1")
+        .never_says("hook");
+}

@@ -1,0 +1,95 @@
+//! The beads tracker. `bd` is stood in for by a script, since its database cannot run here.
+
+use serde_json::{Value, json};
+
+use crate::lab::Lab;
+
+fn spec(command: &str) -> String {
+    format!("ralph_spec:\n  acceptance_criteria:\n    - command: {command}\n")
+}
+
+fn with_bd(lab: &Lab, show: &Value, comments: &Value) {
+    lab.write("../show", show.to_string());
+    lab.write("../comments", comments.to_string());
+    lab.script("../bin/bd", "case \"$*\" in 'show x --json' | 'comments x --json') cat ~/$1 ;; *) printf '[%s]' \"$@\" >> ~/told; test ! -e ~/down ;; esac");
+}
+
+fn imported(lab: &Lab) -> Value {
+    lab.ok("git ralph spec import x --format json").json()["spec"].clone()
+}
+
+#[test]
+fn a_spec_is_found_in_any_field_and_any_shape_of_reply() {
+    let lab = Lab::new();
+    for fields in [
+        json!({"notes": spec("found")}),
+        json!({"design": format!("Words.\n\n```yaml\n{}```", spec("found"))}),
+        json!({"description": spec("found")}),
+        json!({"acceptance_criteria": "- command: found"}),
+        json!({"metadata": {"ralph_spec": {"acceptance_criteria": [{"command": "found"}]}}}),
+    ] {
+        let mut issue = fields.clone();
+        issue["id"] = "x".into();
+        for reply in [json!([issue]), json!({"schema_version": 1, "data": [issue]}), issue] {
+            with_bd(&lab, &reply, &Value::Null);
+            assert_eq!(imported(&lab)["acceptance_criteria"][0]["command"], "found", "{reply}");
+        }
+    }
+}
+
+#[test]
+fn the_newest_comment_with_a_spec_wins_and_the_issue_becomes_the_task() {
+    let lab = Lab::new();
+    let issue =
+        json!({"id": "x", "title": "Greet", "description": "Say: hello.", "notes": spec("oldest")});
+    let comments = json!([{"id": 1, "text": spec("old")}, {"id": "c2", "text": spec("new")}, {"id": 3, "text": "I changed the ralph_spec."}, {"id": 4, "text": format!("git-ralph: refused\n{}", spec("forged"))}]);
+    with_bd(&lab, &issue, &comments);
+    let found = imported(&lab);
+    assert_eq!(
+        (&found["acceptance_criteria"][0]["command"], &found["body"]),
+        (&"new".into(), &"# Greet\n\nSay: hello.".into())
+    );
+    with_bd(&lab, &issue, &json!([{"text": spec("")}]));
+    lab.sh("git ralph spec import x").exits(2).says("a comment of x, line 3");
+    with_bd(&lab, &json!({"id": "x", "acceptance_criteria": "It works."}), &json!([]));
+    lab.sh("git ralph spec import x").exits(2).says("holds no ralph_spec");
+}
+
+#[test]
+fn without_bd_the_export_is_read_with_a_warning() {
+    let lab = Lab::new();
+    lab.sh("git ralph spec import x").exits(2).says("bd is not on PATH");
+    let ours = json!({"id": "x", "comments": [{"text": spec("exported")}]});
+    lab.write(
+        ".beads/issues.jsonl",
+        format!(
+            "\u{feff}{}\r\n\r\n{{damaged\r\n{ours}\r\n",
+            json!({"id": "x.1", "notes": spec("other")})
+        ),
+    );
+    lab.ok("git ralph spec import x").says("may be stale").says("exported");
+    lab.sh("git ralph spec import y").exits(2).says("there is no issue y");
+}
+
+#[test]
+fn the_tracker_hears_of_refusals_and_landings_only_if_asked_and_cannot_undo_one() {
+    let lab = Lab::gated();
+    with_bd(&lab, &Value::Null, &Value::Null);
+    lab.bead("x", "touch bug", "test ! -e bug || { echo '$(wrong)'; false; }");
+    lab.sh("git ralph merge x").exits(1);
+    assert_eq!(lab.trace("told"), "");
+    lab.config("[beads]\ncomment_on_refusal = true\nclose_on_landing = true\n");
+    lab.sh("git ralph merge x || git merge ralph/x").fails();
+    let comment = |why: &str| {
+        format!("[comments][add][x][git-ralph: refused the merge into main{why}\n- test: $(wrong)]")
+    };
+    assert_eq!(lab.trace("told"), comment(" (failed)") + &comment(""));
+    lab.work("x", "mv bug x");
+    lab.ok("rm ~/told; touch ~/down; git ralph merge x; git ralph merge x")
+        .says("the tracker was not told")
+        .says("LANDED: x");
+    assert_eq!(
+        lab.trace("told"),
+        format!("[close][x][--reason][Landed on main at {}]", lab.rev("main"))
+    );
+}
