@@ -56,7 +56,7 @@ impl Survey<'_> {
         let arrivals =
             self.beads(self.owners(&arriving)?, std::slice::from_ref(branch), &arriving)?;
         let is_bead = arrivals.last().is_some_and(|arrival| arrival.subject.bead == bead);
-        if !is_bead && config.criteria.is_empty() {
+        if arrivals.is_empty() && config.criteria.is_empty() {
             bail!(specs::not_found(bead));
         }
         let mut subjects = self.subjects(arrivals, config, &branch.tip)?;

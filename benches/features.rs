@@ -1,0 +1,80 @@
+//! Memory, `status`, `report` and the loop.
+
+use std::fs;
+
+use crate::repos::TINY;
+use crate::sandbox::{Contender, Sandbox, at_most, median};
+
+/// Linux only: it reads the kernel's high-water mark for our process.
+pub fn memory(sandbox: &Sandbox) {
+    let repo = sandbox.repo("repo", TINY, 1);
+    sandbox.beads(
+        &repo,
+        1,
+        1,
+        "head -c 1000000000 <(yes 'a line of output'); grep VmHWM /proc/$PPID/status > ~/peak",
+    );
+    let kilobytes: f64 =
+        sandbox.sh(&repo, "git ralph verify b0 >/dev/null; tr -dc 0-9 < ~/peak").parse().unwrap();
+    at_most("peak MB while a criterion prints 1 GB", kilobytes * 1024.0 / 1e6, 50.0);
+}
+
+pub fn status(sandbox: &Sandbox) {
+    let repo = sandbox.repo("repo", 1000, 1);
+    sandbox.beads(&repo, 200, 200, "true");
+    let status =
+        |name, prepare| Contender { name, dir: &repo, prepare, commands: &["git ralph status"] };
+    let moved = "echo $ROUND > counter; git add counter; git commit -qm next";
+    let [cold, _] = sandbox.race(
+        7,
+        [status("status of 200 beads, right after the target moved", moved), status("again", "")],
+    );
+    at_most("seconds", cold / 1000.0, 1.0);
+}
+
+pub fn report(sandbox: &Sandbox) {
+    let repo = sandbox.repo("repo", TINY, 1);
+    let dir = repo.join("docs/feature/big/verification");
+    fs::create_dir_all(&dir).unwrap();
+    for (index, name) in ["v-build", "v-tests", "v-tasks", "v-feature"].into_iter().enumerate() {
+        let mut text = "# Verification\n\n## Status\n\nPASS\n\n## Issues Found\n\n".to_owned();
+        for n in index * 2500..(index + 1) * 2500 {
+            let severity = ["Critical", "High", "Medium", "Low"][n % 4];
+            text += &format!(
+                "### [Severity: {severity}] Handler h{n} drops case c{n}\n\n- **What:** Task {} misses input i{n}\n- **Where:** `src/m{}.rs`\n\n",
+                n % 50,
+                n % 500
+            );
+        }
+        fs::write(dir.join(format!("{name}.md")), text).unwrap();
+    }
+    let [time] = sandbox.race(
+        5,
+        [Contender {
+            name: "report of 10,000 findings",
+            dir: &repo,
+            prepare: "",
+            commands: &["git ralph report big"],
+        }],
+    );
+    at_most("seconds", time / 1000.0, 2.0);
+}
+
+/// The agent notes the time and changes a file, so the gap between two notes is all our own work
+/// for an iteration, with a verification of `true`.
+pub fn iterations(sandbox: &Sandbox) {
+    let repo = sandbox.repo("repo", TINY, 1);
+    let spec = "---\nralph_spec:\n  completion_promise: DONE\n  acceptance_criteria:\n    - command: 'true'\n---\nCount.\n";
+    let agent = "echo $EPOCHREALTIME >> ~/times; echo $RALPH_ITERATION > counter";
+    let script = format!(
+        "git ralph install; git ralph start b -F -; git ralph loop start b --agent '{agent}' --max-iterations 511 >/dev/null || test $? = 5"
+    );
+    sandbox.feed(&repo, &script, spec);
+    let times: Vec<f64> =
+        sandbox.sh(&repo, "cat ~/times").lines().map(|time| time.parse().unwrap()).collect();
+    let mut gaps: Vec<f64> = times.windows(2).map(|pair| (pair[1] - pair[0]) * 1000.0).collect();
+    let (early, late) = (median(&mut gaps[1..22]), median(&mut gaps[489..510]));
+    at_most("milliseconds an iteration, around iteration 10", early, 100.0);
+    at_most("milliseconds an iteration, around iteration 500", late, 100.0);
+    at_most("late / early, allowing a tenth for noise", late / early, 1.1);
+}

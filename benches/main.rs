@@ -1,0 +1,37 @@
+//! `cargo bench`: git-ralph and its peers, side by side in one run.
+//!
+//! `cargo bench -- NAME` runs only the sections whose name contains NAME.
+
+#![expect(clippy::print_stdout, reason = "the figures are the product")]
+
+mod features;
+mod gate;
+mod peers;
+mod repos;
+mod sandbox;
+
+use sandbox::Sandbox;
+
+fn main() {
+    let wanted: Vec<String> =
+        std::env::args().skip(1).filter(|arg| !arg.starts_with('-')).collect();
+    let sections: [(&str, fn(&Sandbox)); 8] = [
+        ("verify", gate::verify),
+        ("merge", gate::merge),
+        ("batch", gate::batch),
+        ("hooks", gate::hooks),
+        ("memory", features::memory),
+        ("status", features::status),
+        ("report", features::report),
+        ("loop", features::iterations),
+    ];
+    let sandbox = Sandbox::new();
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    println!("{}, {cores} cores", sandbox.sh(&sandbox.home, "git version"));
+    for (name, measure) in sections {
+        if wanted.is_empty() || wanted.iter().any(|word| name.contains(word)) {
+            println!("\n## {name}");
+            measure(&sandbox);
+        }
+    }
+}
