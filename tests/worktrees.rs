@@ -165,3 +165,22 @@ fn the_worktree_root_can_lie_outside_the_checkout() {
     lab.bead("x", "touch x", &format!("{NO_BUG}; test ! -e ../../base.txt"));
     lab.ok("git ralph merge x; test ! -e .worktrees -a -d ../elsewhere/ralph-x");
 }
+
+#[test]
+fn litter_never_mixes_with_what_the_next_commit_adds_or_removes() {
+    let lab = Lab::new();
+    let list = "find . -mindepth 1 ! -name .git ! -name '*.txt' | sort | xargs >> ~/seen";
+    lab.bead(
+        "a",
+        "mkdir gone; touch gone/a",
+        &format!("{list}; mkdir new; touch gone/litter new/litter; echo litter > file"),
+    );
+    lab.bead("b", "mkdir new; touch new/b", &format!("{list}; echo litter > file"));
+    lab.bead("c", "echo real > file", &format!("{list}; grep real file"));
+    lab.bead("d", "ln -s ~/repo gone", list);
+    lab.ok("git ralph verify a b c; git ralph verify a d --no-cache; test -e base.txt");
+    assert_eq!(
+        lab.trace("seen"),
+        "./gone ./gone/a\n./new ./new/b\n./file\n./gone ./gone/a\n./gone\n"
+    );
+}

@@ -6,5 +6,5 @@ use crate::render;
 pub fn run(ui: &Ui) -> Result<Exit> {
     let print = if ui.format == Format::Text { render::out } else { render::err };
     demo::run(&|line| print(&render::setup::demo(&line)))?;
-    Ok(ui.finish(Exit::Passed, &serde_json::json!({}), String::new))
+    Ok(ui.finish(Exit::Passed, &super::manual::ManualBody::default(), String::new))
 }

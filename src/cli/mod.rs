@@ -3,6 +3,8 @@
 mod approve;
 mod clean;
 mod demo;
+#[cfg(test)]
+mod generated;
 mod hook;
 mod init;
 mod install;

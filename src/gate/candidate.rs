@@ -51,7 +51,7 @@ pub enum Standing {
 
 impl Survey<'_> {
     pub fn candidate(&self, branch: &Branch, config: &Config) -> Result<Candidate> {
-        let (gate, bead) = (self.gate, id_of(&branch.name));
+        let bead = id_of(&branch.name);
         let arriving = self.graph.reach(&branch.tip);
         let arrivals =
             self.beads(self.owners(&arriving)?, std::slice::from_ref(branch), &arriving)?;

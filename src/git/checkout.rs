@@ -1,16 +1,22 @@
 //! A detached worktree that the gate owns, and may therefore reset and delete.
 
+use std::collections::HashSet;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
+use anyhow::ensure;
+
 use super::{Git, Oid, Repo};
-use crate::error::Result;
+use crate::error::{Context, Result};
 
 /// In the worktree's git directory: the proof that we made it.
 const MARKER: &str = "ralph-gate";
 
 /// Our own index. Whatever a criterion stages or marks as unchanged cannot hide from this one.
 const INDEX: &str = "ralph-index";
+const INDEX_BEFORE: &str = "ralph-index-before";
+
+const LIST_UNTRACKED: &[&str] = &["ls-files", "-z", "--others", "--directory"];
 
 /// Settings with which git would skip files or overlook changes to them.
 const STRICT: &[&str] = &[
@@ -96,20 +102,10 @@ impl Checkout {
 
     /// Untracked paths, ignored ones included. A wholly untracked folder is one entry.
     pub fn untracked(&self) -> Result<Vec<PathBuf>> {
-        self.git().args(["ls-files", "-z", "--others", "--directory"]).paths()
+        self.git().args(LIST_UNTRACKED).paths()
     }
 
-    /// Whether every tracked file is untouched since the last `switch`.
-    pub fn is_pristine(&self) -> bool {
-        self.git_dir.join(INDEX).exists()
-            && self
-                .git()
-                .args(["diff-files", "--quiet", "--ignore-submodules=all"])
-                .test()
-                .unwrap_or(false)
-    }
-
-    /// Tracked files whose content differs from what `switch` wrote.
+    /// Tracked files whose content differs from the commit that we put there.
     pub fn modified(&self) -> Result<Vec<String>> {
         self.git()
             .args([
@@ -125,32 +121,79 @@ impl Checkout {
             .fields()
     }
 
-    /// Makes the tracked files those of `commit`. With the commit that a pristine worktree is
-    /// at, git need not look at the files that stay the same.
-    pub fn switch(&self, commit: &Oid, pristine_at: Option<&Oid>, lock: &File) -> Result<()> {
+    fn read_tree(&self, args: &[&str], lock: &File) -> Result<()> {
+        self.git().args(["read-tree", "-u"]).args(args).holding(lock)?.run()
+    }
+
+    /// Makes the tracked files those of `commit`, whatever state they are in.
+    pub fn reset(&self, commit: &Oid, lock: &File) -> Result<()> {
         // The caller's lock means that whoever left these is dead.
         for stale in ["ralph-index.lock", "index.lock", "HEAD.lock"] {
             fs::remove_file(self.git_dir.join(stale)).ok();
         }
-        let read_tree =
-            |args: &[&str]| self.git().args(["read-tree", "-u"]).args(args).holding(lock)?.run();
-        if pristine_at.is_none_or(|old| read_tree(&["-m", old.as_str(), commit.as_str()]).is_err())
-        {
-            let reset = || read_tree(&["--reset", commit.as_str()]);
-            reset().or_else(|_| {
-                fs::remove_file(self.git_dir.join(INDEX)).ok();
-                reset()
-            })?;
+        let reset = || self.read_tree(&["--reset", commit.as_str()], lock);
+        reset().or_else(|_| {
+            fs::remove_file(self.git_dir.join(INDEX)).ok();
+            reset()
+        })?;
+        self.publish(commit, lock)
+    }
+
+    /// The quick way from the commit of the last run to the next, which fails if any tracked file
+    /// was touched in between. It returns what was untracked before, or became tracked meanwhile.
+    ///
+    /// Writing the difference, checking the other files and listing the untracked ones each cost
+    /// a pass over the whole worktree, so they run at once, the readers on the old index.
+    pub fn switch(&self, from: &Oid, to: &Oid, lock: &File) -> Result<Vec<PathBuf>> {
+        let before = self.git_dir.join(INDEX_BEFORE);
+        self.share_index(&before)?;
+        let on_old = |args: &[&str]| self.git().env("GIT_INDEX_FILE", &before).args(args).paths();
+        let (written, touched, untracked) = std::thread::scope(|scope| {
+            let touched = scope
+                .spawn(|| on_old(&["diff-files", "-z", "--name-only", "--ignore-submodules=all"]));
+            let untracked = scope.spawn(|| on_old(LIST_UNTRACKED));
+            (
+                self.read_tree(&["-m", from.as_str(), to.as_str()], lock),
+                touched.join(),
+                untracked.join(),
+            )
+        });
+        written?;
+        let (touched, untracked) =
+            touched.ok().zip(untracked.ok()).context("a scan of the worktree failed")?;
+        let touched = touched?;
+        if !touched.is_empty() {
+            let difference = self
+                .git()
+                .args(["diff-tree", "-r", "-z", "--name-only", from.as_str(), to.as_str()])
+                .paths()?;
+            let rewritten: HashSet<PathBuf> = difference.into_iter().collect();
+            ensure!(
+                touched.iter().all(|path| rewritten.contains(path)),
+                "tracked files were touched"
+            );
         }
+        self.publish(to, lock)?;
+        untracked
+    }
+
+    /// Shows the commit to the git commands that criteria run.
+    fn publish(&self, commit: &Oid, lock: &File) -> Result<()> {
         self.git()
             .args(["update-ref", "--no-deref", "HEAD", commit.as_str()])
             .holding(lock)?
             .run()?;
-        // git replaces an index rather than writing into it, so the two can share a file.
-        let (ours, theirs) = (self.git_dir.join(INDEX), self.git_dir.join("index"));
-        fs::remove_file(&theirs).ok();
-        if fs::hard_link(&ours, &theirs).is_err() {
-            fs::copy(&ours, &theirs)?;
+        self.share_index(&self.git_dir.join("index"))
+    }
+
+    /// git replaces an index rather than writing into it, so two names can share a file.
+    fn share_index(&self, name: &Path) -> Result<()> {
+        let ours = self.git_dir.join(INDEX);
+        fs::remove_file(name).ok();
+        if fs::hard_link(&ours, name).is_err() {
+            fs::copy(&ours, name)?;
+            // git compares this time with the files' to spot changes made within the same tick.
+            File::options().write(true).open(name)?.set_modified(ours.metadata()?.modified()?)?;
         }
         Ok(())
     }

@@ -29,6 +29,8 @@ pub(super) const KEYS: &[&str] = &[
     "beads",
 ];
 
+pub(super) const BEADS_KEYS: &[&str] = &["comment_on_refusal", "close_on_landing"];
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum PushPolicy {
     All,
@@ -105,7 +107,7 @@ impl Config {
         let empty = Node::Map(Vec::new());
         let (node, place) = fields.get("beads").unwrap_or((&empty, Place::default()));
         let beads = Fields::of(node, place, "`beads`")?;
-        beads.check_keys(&["comment_on_refusal", "close_on_landing"], KEYS, unknown)?;
+        beads.check_keys(BEADS_KEYS, KEYS, unknown)?;
         let default = Self::default();
         let push = fields.parsed("push", "\"all\" or \"protected\"", |word| match word {
             "all" => Some(PushPolicy::All),

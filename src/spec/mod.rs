@@ -8,6 +8,8 @@ mod globs;
 mod locate;
 mod node;
 #[cfg(test)]
+pub mod schema;
+#[cfg(test)]
 mod tests;
 mod yaml;
 

@@ -25,6 +25,8 @@ use crate::text;
 use litter::{Litter, Stamp};
 
 pub const SLOT_PREFIX: &str = "ralph-gate-";
+/// Past this many untracked paths, a second listing is quicker than looking each one up.
+const MAX_LOOKUPS: usize = 200;
 const STATE: &str = "slot.json";
 
 /// A gate worktree that is ours alone for as long as this lives.
@@ -103,23 +105,11 @@ impl Slot {
             (state.setup, state.made) = Default::default();
         }
         let litter = Litter::new(checkout, if job.options.fresh { &[] } else { &config.keep })?;
-        // Both only read, and each is a walk of the whole worktree.
-        let (pristine, untracked) = std::thread::scope(|scope| {
-            let pristine = scope.spawn(|| checkout.is_pristine());
-            let untracked = checkout.untracked();
-            (pristine.join().unwrap_or(false), untracked)
-        });
-        let had_submodules = checkout.path.join(".gitmodules").exists();
-        litter.sweep(untracked.as_deref().unwrap_or_default(), &state.made)?;
-        checkout.switch(job.commit, state.commit.as_ref().filter(|_| pristine), &self.lock.file)?;
-        let spoilt = !litter.is_intact(&state.made);
-        if spoilt {
+        let untracked = self.check_out(gate, state.commit.as_ref(), job.commit)?;
+        if !litter.is_intact(&state.made) {
             (state.setup, state.made) = Default::default();
         }
-        // After a forced checkout, or with submodules, the first listing may not have been all.
-        if spoilt || had_submodules || untracked.is_err() || state.commit.is_none() {
-            litter.sweep(&checkout.untracked()?, &state.made)?;
-        }
+        litter.sweep(&untracked, &state.made)?;
         checkout.fill_submodules(&gate.repo)?;
         copies.place(gate, &checkout.path, job.commit)?;
         if config.setup.is_some() && state.setup.is_none() {
@@ -129,6 +119,37 @@ impl Slot {
             }
         }
         store.save(STATE, &State { commit: Some(job.commit.clone()), setup, made: state.made })
+    }
+
+    /// Puts the commit's files in place, and returns the untracked paths.
+    fn check_out(&self, gate: &Gate, last: Option<&Oid>, commit: &Oid) -> Result<Vec<PathBuf>> {
+        let checkout = &self.checkout;
+        let had_submodules = checkout.path.join(".gitmodules").exists();
+        let Some(listed) =
+            last.and_then(|last| checkout.switch(last, commit, &self.lock.file).ok())
+        else {
+            checkout.reset(commit, &self.lock.file)?;
+            return checkout.untracked();
+        };
+        // That listing went by the last commit. Where the new one makes it doubtful, ask again.
+        let tree = gate.repo.tree_of(commit)?;
+        let mut untracked = Vec::new();
+        for path in &listed {
+            let Some(name) =
+                path.to_str().filter(|name| *name != "./" && listed.len() <= MAX_LOOKUPS)
+            else {
+                return checkout.untracked();
+            };
+            let parent = path.parent().and_then(Path::to_str).filter(|parent| !parent.is_empty());
+            let in_tree = |name: &str| gate.repo.lookup(&tree, name);
+            match (in_tree(name)?, parent.map(in_tree).transpose()?) {
+                (Some(entry), _) if !entry.is_tree => {}
+                (None, None) => untracked.push(path.clone()),
+                (None, Some(Some(folder))) if folder.is_tree => untracked.push(path.clone()),
+                _ => return checkout.untracked(),
+            }
+        }
+        if had_submodules { checkout.untracked() } else { Ok(untracked) }
     }
 
     fn run_setup(&self, config: &Config, site: &Site<'_>, run_dir: &Path) -> Result<()> {
