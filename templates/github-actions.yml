@@ -49,7 +49,9 @@ jobs:
           git branch --force --no-track -- "$TARGET" "${QUEUE_BASE:-HEAD^1}"
           git config ralph.target "$TARGET"
           [ "$BRANCH" != "$TARGET" ] || BRANCH=pull-request
-          git for-each-ref --no-merged "$TIP" --format='delete %(refname)' refs/remotes | git update-ref --no-deref --stdin
+          for outside in --no-merged="$TIP" --merged="refs/heads/$TARGET"; do
+            git for-each-ref "$outside" --format='delete %(refname)' refs/remotes | git update-ref --no-deref --stdin
+          done
           git branch --force --no-track -- "$BRANCH" "$TIP"
           git ralph sync --yes
           echo "BRANCH=$BRANCH" >> "$GITHUB_ENV"
@@ -59,7 +61,8 @@ jobs:
           SHARD: ${{ matrix.shard }}/${{ strategy.job-total }}
         run: |
           beads=(--all --shard "$SHARD")
-          if ! git ralph status --format json | grep -q '"bead":'; then
+          open=$(git ralph status --format json)
+          if [[ $open != *'"bead":'* ]]; then
             # A plain branch answers to the repository-wide criteria, if there are any.
             [[ $SHARD == 1/* ]] && git cat-file blob "$(git config ralph.target):.ralph.toml" 2>/dev/null | grep -q '^ *\[\[criteria' || exit 0
             beads=(-- "$BRANCH")
