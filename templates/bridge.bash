@@ -8,9 +8,9 @@ _git_ralph() {
 	local COMP_WORDS=(gitralph "${COMP_WORDS[@]:start+1}") COMP_CWORD=$((COMP_CWORD - start))
 	local word=${COMP_WORDS[COMP_CWORD]} before=${COMP_WORDS[COMP_CWORD - 1]}
 	_gitralph gitralph "$word" "$before"
-	case $word:$before in
-	-*:* | *:-*) ;;
-	*:verify | *:merge | *:approve | *:log | *:show | *:edit | *:check | *:add | *:set | *:remove | *:resume | *:cancel)
+	case $word:$before:${COMP_WORDS[COMP_CWORD > 1]} in
+	-* | *:-[jn]:* | *:--into:* | *:--format:* | *:--jobs:* | *:--shard:* | *:--request:* | *:--run:* | *:--feature:* | *:--*-file:*) ;;
+	*:verify | *:merge | *:log | *:approve:* | *:show:* | *:edit:* | *:check:* | *:add:* | *:set:* | *:remove:* | *:resume:* | *:cancel:*)
 		COMPREPLY=()
 		local bead
 		while read -r bead; do

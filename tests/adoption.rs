@@ -114,7 +114,7 @@ fn bash_completes_commands_flags_and_beads_after_git_ralph() {
         ("git ralph ve", "verify"),
         ("git -C . ralph merge --sq", "--squash"),
         ("git ralph spec im", "import"),
-        ("git ralph merge be", "beads-1"),
+        ("git ralph merge --squash be", "beads-1"),
         ("git ralph ho", ""),
     ] {
         let script = format!(

@@ -3,6 +3,7 @@
 mod lab;
 
 mod adoption;
+mod arrivals;
 mod batches;
 mod crashes;
 mod hook_managers;

@@ -284,3 +284,25 @@ fn a_sign_off_holds_for_one_tip_and_needs_a_person() {
     lab.sh("git merge ralph/x").fails();
     lab.ok("git ralph approve x manual --yes; git merge ralph/x; git ralph log").says("APPROVED");
 }
+
+#[test]
+fn cleanup_spares_work_that_status_does_not_show() {
+    for hidden in [
+        "git worktree add -q --detach .worktrees/nested",
+        "git update-index --skip-worktree base.txt; echo mine > base.txt",
+        "echo KEY=1 > .env",
+    ] {
+        let lab = Lab::new();
+        lab.commit("echo .env > .gitignore");
+        lab.green("x");
+        lab.ok(&format!("(cd .worktrees/ralph-x; {hidden}); git ralph merge x --cleanup; test -d .worktrees/ralph-x")).says("kept ralph/x");
+    }
+}
+
+#[test]
+fn a_landed_bead_is_reported_with_a_commit_of_this_target() {
+    let lab = Lab::new();
+    lab.green("x");
+    lab.ok("git branch develop; git ralph merge x; git ralph merge x --into develop --squash");
+    lab.ok("git ralph merge x").ends_with(&format!("LANDED: x {}", lab.rev("main")));
+}

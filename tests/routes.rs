@@ -183,7 +183,7 @@ fn a_late_refusal_of_a_fast_forward_puts_the_files_back() {
     lab.ok("sed \"s/ | \\*' ORIG_HEAD'//\" .git/hooks/reference-transaction > ~/hook; cat ~/hook > .git/hooks/reference-transaction");
     lab.ok("echo mine >> notes.txt; touch staged; git add staged");
     let before = lab.snapshot();
-    lab.sh("git merge ralph/x").fails().says("your files are back");
+    lab.sh("git merge ralph/x").fails().says("are put back");
     assert_eq!(lab.snapshot(), before);
 }
 

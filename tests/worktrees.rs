@@ -184,3 +184,34 @@ fn litter_never_mixes_with_what_the_next_commit_adds_or_removes() {
         "./gone ./gone/a\n./new ./new/b\n./file\n./gone ./gone/a\n./gone\n"
     );
 }
+
+#[test]
+fn a_change_to_the_attributes_rewrites_the_files_of_a_warm_worktree() {
+    let lab = Lab::new();
+    lab.bead("warm", "touch w", "mkdir target; touch target/kept");
+    lab.bead(
+        "x",
+        "echo '*.txt text eol=crlf' > .gitattributes",
+        "test -e target/kept; grep -q $'\\r' base.txt",
+    );
+    lab.bead("back", "touch b", "! grep -q $'\\r' base.txt");
+    lab.ok("git ralph verify warm x back");
+}
+
+#[test]
+fn a_file_that_predates_its_line_ending_rule_does_not_count_as_modified() {
+    let lab = Lab::new();
+    lab.commit(r"printf 'a\r\n' > old.dat");
+    lab.ok("echo '*.dat text' > .gitattributes; git add .gitattributes; git commit -qm rule; git ralph start x; git ralph spec add x 'touch old.dat'");
+    lab.ok("git ralph verify x");
+    lab.sh("git ralph spec add x 'echo b >> old.dat'; git ralph verify x").exits(2).says("old.dat");
+}
+
+#[test]
+fn a_gate_worktree_in_which_a_person_works_is_left_alone() {
+    let lab = Lab::new();
+    lab.bead("x", "touch x", "git switch -qC by-criterion");
+    lab.ok("git ralph verify x; git ralph verify x --no-cache").never_says("ralph-gate-2");
+    lab.ok("cd .worktrees/ralph-gate-1; git switch -qc fix; echo mine > base.txt; cd ../..; git ralph verify x --no-cache; git ralph clean").says("ralph-gate-2");
+    lab.ok("grep mine .worktrees/ralph-gate-1/base.txt");
+}

@@ -10,7 +10,7 @@ pub fn run(ui: &Ui) -> Result<Exit> {
     let row = |status: crate::gate::status::BeadStatus| {
         let progress = iterate::progress(&gate, &status.bead)?;
         let unfinished =
-            progress.as_ref().filter(|progress| progress.live || progress.status == "running");
+            progress.as_ref().filter(|progress| progress.live || progress.status == "interrupted");
         Ok(Row {
             next_step: status.next_step(unfinished.map(|progress| progress.live)),
             status,

@@ -7,11 +7,12 @@ use serde::{Deserialize, Serialize};
 
 use super::Gate;
 use super::bead::id_of;
+use super::copies::Originals;
 use super::ownership::{self, Holder, Role};
 use super::policy::{Policy, Receiver};
 use super::specs::{Lineage, Sources, StoredSpec};
 use crate::error::Result;
-use crate::git::{Branch, Graph, Oid};
+use crate::git::{Branch, Graph, Merged, Oid};
 use crate::spec::{Config, Globs, Spec};
 
 /// A bead as it is judged: its spec, and what its commits did to protected paths.
@@ -57,6 +58,9 @@ pub struct Survey<'a> {
     pub sources: Sources<'a>,
     /// Specs to use in place of the stored ones, by bead.
     pub pinned: HashMap<String, StoredSpec>,
+    /// Off while a protected branch is being rewritten: its new commits copy its own old ones.
+    pub follows_copies: bool,
+    pub(super) originals: OnceCell<Originals>,
     holders: Vec<OnceCell<Holder>>,
 }
 
@@ -82,6 +86,8 @@ impl<'a> Survey<'a> {
             graph,
             sources: Sources::open(gate)?,
             pinned: HashMap::new(),
+            follows_copies: true,
+            originals: OnceCell::new(),
             holders,
         })
     }
@@ -128,7 +134,7 @@ impl<'a> Survey<'a> {
             .filter(|commit| !is_own(commit))
             .cloned()
             .collect();
-        Ok(Lineage { branch: branch.clone(), own, forks })
+        Ok(Lineage { branch: branch.clone(), own, forks, copied: Vec::new() })
     }
 
     /// The branches that are not protected and have own commits among `arriving`, oldest work
@@ -146,10 +152,41 @@ impl<'a> Survey<'a> {
                 found.push(lineage);
             }
         }
+        let known: Vec<&str> = found
+            .iter()
+            .filter(|lineage| lineage.branch.remote.is_none())
+            .map(|lineage| lineage.branch.name.as_str())
+            .collect();
+        for (index, copies) in self.copies(arriving, &known)? {
+            let mut lineage = self.lineage(&self.branches[index])?;
+            lineage.own.extend(copies.iter().map(|copy| copy.arriving.clone()));
+            lineage.copied = copies.into_iter().map(|copy| copy.original).collect();
+            found.push(lineage);
+        }
+        for index in (0..found.len()).rev() {
+            if self.brings_nothing(&found[index].branch)? {
+                found.remove(index);
+            }
+        }
         found.sort_by_cached_key(|lineage| {
             self.graph.reach(&lineage.branch.tip).intersection(arriving).count()
         });
         Ok(found)
+    }
+
+    /// Whether the bead landed as other commits, so that its own, arriving under a bead stacked
+    /// on it, change nothing.
+    fn brings_nothing(&self, branch: &Branch) -> Result<bool> {
+        let Some((landing, base)) =
+            self.gate.landing_of_tip(&branch.tip).zip(self.receiver.base.as_ref())
+        else {
+            return Ok(false);
+        };
+        let repo = &self.gate.repo;
+        let tree = repo.tree_of(base)?;
+        // A landing that was reverted would come back.
+        Ok(self.holds(&landing)?
+            && !matches!(repo.merge_trees(base, &branch.tip), Ok(Merged::Clean(merged)) if merged != tree))
     }
 
     pub fn never_committed(&self, branch: &Branch) -> Result<bool> {
@@ -181,7 +218,9 @@ impl<'a> Survey<'a> {
             let reach = self.graph.reach(&lineage.branch.tip);
             let mut subject =
                 Subject::new(id_of(&lineage.branch.name), &lineage.branch.tip, Some(stored));
-            subject.whole = reach.is_subset(arriving);
+            let copied = |commit: &&Oid| lineage.copied.contains(commit);
+            subject.whole = reach.iter().all(|commit| arriving.contains(commit) || copied(commit))
+                && (lineage.copied.is_empty() || copied(&&lineage.branch.tip));
             let mut own: Vec<Oid> =
                 lineage.own.into_iter().filter(|commit| arriving.contains(commit)).collect();
             let carried = reach.intersection(arriving).map(|commit| (*commit).clone()).collect();

@@ -86,12 +86,17 @@ impl Survey<'_> {
     }
 
     pub fn standing(&self, branch: &Branch) -> Result<Standing> {
+        // The remote's copy of a landed bead is stale unless it builds on what landed.
+        let is_stale = |landing: &Landing| {
+            branch.remote.is_some()
+                && !self.gate.repo.is_ancestor(&landing.tip, &branch.tip).unwrap_or(false)
+        };
         let landing = self
             .gate
             .store
             .bead(id_of(&branch.name))?
             .landing
-            .filter(|landing| landing.tip == branch.tip);
+            .filter(|landing| landing.tip == branch.tip || is_stale(landing));
         let merged = match &self.receiver.base {
             Some(_) if self.graph.contains(&branch.tip) => false,
             Some(base) => {

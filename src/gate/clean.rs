@@ -58,13 +58,7 @@ impl Gate {
             let reason = match self.repo.owned_checkout(&path) {
                 _ if lock.is_none() => "a run is using it",
                 None => "it is not provably the gate's",
-                Some(_)
-                    if self
-                        .repo
-                        .worktrees()?
-                        .iter()
-                        .any(|worktree| worktree.path == path && worktree.branch.is_some()) =>
-                {
+                Some(checkout) if checkout.is_on_branch() => {
                     "someone has checked a branch out there"
                 }
                 Some(checkout) => {

@@ -6,6 +6,7 @@ pub mod arrival;
 pub mod bead;
 pub mod candidate;
 pub mod clean;
+mod copies;
 pub mod demo;
 pub mod engine;
 pub mod hooks;

@@ -35,6 +35,8 @@ pub struct Holder {
     pub branch: Branch,
     role: Role,
     claims: HashMap<Oid, Claim>,
+    /// The reflog entry of its creation.
+    created: Option<ReflogEntry>,
 }
 
 /// How a reflog entry came by its own commit, and by any others that it brought.
@@ -50,6 +52,9 @@ fn origins(message: &str, branch: &Branch) -> (Origin, Origin) {
         _ if action.ends_with("finish)") => (Origin::Made, Origin::Made),
         "cherry-pick" if detail == "fast-forward" => (Origin::Borrowed, Origin::Borrowed),
         "commit" | "cherry-pick" | "revert" | "am" => (Origin::Made, Origin::Unknown),
+        "fetch" | "pull" if action.split(' ').any(|word| word == ".") => {
+            (Origin::Borrowed, Origin::Borrowed)
+        }
         "fetch" | "pull" | "clone" => (Origin::Fetched, Origin::Fetched),
         "branch" if from_own_remote => (Origin::Fetched, Origin::Fetched),
         "branch" | "merge" | "reset" | "update" => (Origin::Borrowed, Origin::Borrowed),
@@ -101,11 +106,28 @@ impl Holder {
         if role == Role::Protected {
             claims.values_mut().for_each(|claim| claim.origin = claim.origin.min(Origin::Fetched));
         }
-        Self { branch, role, claims }
+        let created = reflog
+            .first()
+            .filter(|entry| entry.message.starts_with("branch: Created from "))
+            .cloned();
+        Self { branch, role, claims, created }
     }
 
     pub fn made(&self, commit: &Oid) -> bool {
         self.claims.get(commit).is_some_and(|claim| claim.origin == Origin::Made)
+    }
+
+    /// Whether `other` is a plain branch that was made for this one's sake, as for an experiment:
+    /// it is no older, and this one was not started from it.
+    fn has_side_branch(&self, other: &Self) -> bool {
+        let Some((ours, theirs)) = self.created.as_ref().zip(other.created.as_ref()) else {
+            return false;
+        };
+        let from = ours.message.trim_start_matches("branch: Created from ");
+        let is_parent = other.claims.contains_key(&ours.new) && theirs.new != ours.new
+            || from == other.branch.label()
+            || from == other.branch.reference();
+        other.role == Role::Other && theirs.time >= ours.time && !is_parent
     }
 
     /// Whether this branch has `commit` only because it was started from, or caught up with, `rival`.
@@ -122,7 +144,10 @@ impl Holder {
         let earlier = |one: &Claim, other: &Claim| {
             one.time.zip(other.time).is_some_and(|(one, other)| one < other)
         };
-        if ours.origin == Origin::Made || created_from(theirs, &self.branch) {
+        if ours.origin == Origin::Made
+            || created_from(theirs, &self.branch)
+            || (rival.made(commit) && ours.from.is_none() && self.has_side_branch(rival))
+        {
             return false;
         }
         if theirs.origin == Origin::Made || created_from(ours, &rival.branch) {

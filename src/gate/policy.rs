@@ -141,12 +141,24 @@ impl Gate {
     }
 
     pub fn receiver_at(&self, name: &str, base: Option<Oid>) -> Result<Receiver> {
-        let upstream = self
-            .repo
-            .upstream(name)?
-            .filter(|branch| !Config::default().requires_spec(&branch.name));
-        let settled = base.iter().cloned().chain(upstream.map(|branch| branch.tip)).collect();
+        let settled = base.iter().cloned().chain(self.published(name)?).collect();
         Ok(Receiver { name: name.to_owned(), base, settled })
+    }
+
+    /// Where the branch stands on its upstream, and on the remotes that usually hold the project.
+    /// Any other remote may be a contributor's or an agent's.
+    pub fn published(&self, name: &str) -> Result<Vec<Oid>> {
+        let mut branches = Vec::from_iter(
+            self.repo
+                .upstream(name)?
+                .filter(|branch| !Config::default().requires_spec(&branch.name)),
+        );
+        for remote in
+            self.repo.remotes().into_iter().filter(|remote| ["origin", "upstream"].contains(remote))
+        {
+            branches.extend(self.repo.branch(name, Some(remote))?);
+        }
+        Ok(branches.into_iter().map(|branch| branch.tip).collect())
     }
 
     /// The branch that `verify` judges against: `into`, the current one if it is protected, or

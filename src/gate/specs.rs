@@ -21,14 +21,24 @@ const COMMIT_NOTES_REF: &str = "refs/notes/commits";
 #[derive(Clone, Debug, PartialEq)]
 pub enum Source {
     BeadNote,
-    CommitNote { reference: &'static str, commit: Oid },
-    Description { branch: String },
+    /// The note of the bead that this branch was before `git branch -m`.
+    FormerName {
+        bead: String,
+    },
+    CommitNote {
+        reference: &'static str,
+        commit: Oid,
+    },
+    Description {
+        branch: String,
+    },
 }
 
 impl fmt::Display for Source {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::BeadNote => write!(f, "the bead's note in {NOTES_REF}"),
+            Self::FormerName { bead } => write!(f, "the note of {bead}, its former name"),
             Self::CommitNote { reference, commit } => {
                 write!(f, "the note on {} in {reference}", commit.short())
             }
@@ -94,6 +104,8 @@ pub struct Lineage {
     /// Newest first.
     pub own: Vec<Oid>,
     pub forks: Vec<Oid>,
+    /// Its commits that arrive as copies, which then stand at the end of `own`.
+    pub copied: Vec<Oid>,
 }
 
 /// One state of all the places that hold specs.
@@ -160,8 +172,35 @@ impl<'a> Sources<'a> {
                     .filter(|raw| names_bead(&raw.bytes, bead)),
             );
             found.extend(self.description(&lineage.branch));
+            if found.is_empty() {
+                found.extend(self.under_former_name(&lineage.branch)?);
+            }
         }
         Ok(found)
+    }
+
+    fn under_former_name(&self, branch: &Branch) -> Result<Option<RawSpec>> {
+        for entry in self.gate.repo.reflog(&branch.reference())?.iter().rev() {
+            let Some((former, _)) = entry
+                .message
+                .strip_prefix("Branch: renamed refs/heads/")
+                .and_then(|names| names.split_once(' '))
+            else {
+                continue;
+            };
+            // Once the name is in use again, its spec is the new branch's.
+            if let Some(raw) = self.bead_note(id_of(former))?.filter(|_| {
+                self.gate
+                    .find_branch(id_of(former))
+                    .is_ok_and(|now| now.is_none_or(|now| now.remote.is_some()))
+            }) {
+                return Ok(Some(RawSpec {
+                    source: Source::FormerName { bead: id_of(former).to_owned() },
+                    ..raw
+                }));
+            }
+        }
+        Ok(None)
     }
 
     /// Notes on commits that were made on the branch and have since been amended or rebased away.
@@ -322,6 +361,13 @@ impl Gate {
             match &source {
                 _ if removed.contains(&source) => continue,
                 Source::BeadNote => {}
+                Source::FormerName { bead } => {
+                    self.write_notes(
+                        NOTES_REF,
+                        &removal(self.repo.blob_id(bead.as_bytes())?),
+                        &message,
+                    )?;
+                }
                 Source::CommitNote { reference, commit } => {
                     self.write_notes(reference, &removal(commit.clone()), &message)?;
                 }

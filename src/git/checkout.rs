@@ -16,6 +16,9 @@ const MARKER: &str = "ralph-gate";
 const INDEX: &str = "ralph-index";
 const INDEX_BEFORE: &str = "ralph-index-before";
 
+/// Past this many real changes, the rest are not worth a process each.
+const MAX_REHASHED: usize = 50;
+
 const LIST_UNTRACKED: &[&str] = &["ls-files", "-z", "--others", "--directory"];
 
 /// Settings with which git would skip files or overlook changes to them.
@@ -107,18 +110,53 @@ impl Checkout {
 
     /// Tracked files whose content differs from the commit that we put there.
     pub fn modified(&self) -> Result<Vec<String>> {
-        self.git()
+        let fields = self
+            .git()
             .args([
                 "diff",
                 "-z",
-                "--name-only",
+                "--raw",
+                "--no-abbrev",
                 "--no-renames",
                 "--no-relative",
                 "--no-ext-diff",
                 "--no-textconv",
             ])
             .arg("--ignore-submodules=untracked")
-            .fields()
+            .fields()?;
+        let mut modified = Vec::new();
+        for [change, path] in fields.as_chunks::<2>().0 {
+            // git also reports an untouched file that was committed before its line ends had a rule.
+            let untouched = match change.split([':', ' ']).collect::<Vec<_>>()[..] {
+                ["", before, after, blob, _, "M"]
+                    if before == after && modified.len() < MAX_REHASHED =>
+                {
+                    self.git()
+                        .args(["hash-object", "--no-filters", "--", path])
+                        .text()
+                        .is_ok_and(|raw| raw == blob)
+                }
+                _ => false,
+            };
+            modified.extend((!untouched).then(|| path.clone()));
+        }
+        Ok(modified)
+    }
+
+    /// Whether a branch is checked out here, which the gate never does.
+    pub fn is_on_branch(&self) -> bool {
+        // With reftable the file always looks like that, and only git knows.
+        fs::read(self.git_dir.join("HEAD")).is_ok_and(|head| head.starts_with(b"ref:"))
+            && self.git().args(["symbolic-ref", "-q", "HEAD"]).test().unwrap_or(true)
+    }
+
+    pub fn detach(&self) -> Result<()> {
+        self.git().args(["update-ref", "--no-deref", "HEAD", "HEAD"]).run()
+    }
+
+    /// Makes every file untracked.
+    pub fn forget_files(&self) {
+        fs::remove_file(self.git_dir.join(INDEX)).ok();
     }
 
     fn read_tree(&self, args: &[&str], lock: &File) -> Result<()> {
@@ -133,7 +171,7 @@ impl Checkout {
         }
         let reset = || self.read_tree(&["--reset", commit.as_str()], lock);
         reset().or_else(|_| {
-            fs::remove_file(self.git_dir.join(INDEX)).ok();
+            self.forget_files();
             reset()
         })?;
         self.publish(commit, lock)

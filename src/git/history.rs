@@ -173,6 +173,29 @@ impl Repo {
         Ok(!marks.is_empty() && marks.lines().all(|line| line.starts_with('-')))
     }
 
+    /// The id of each commit's patch. An empty commit or a merge has none.
+    pub fn patch_ids<'a>(
+        &self,
+        commits: impl IntoIterator<Item = &'a Oid>,
+    ) -> Result<HashMap<Oid, String>> {
+        let commits = lines("", commits.into_iter().collect::<HashSet<_>>());
+        if commits.is_empty() {
+            return Ok(HashMap::new());
+        }
+        // Without context lines, which a rebase may change.
+        let patches = self
+            .git()
+            .args(["diff-tree", "--stdin", "--root", "--full-index", "-U0"])
+            .input(commits)
+            .bytes()?;
+        let ids = self.git().args(["patch-id", "--stable"]).input(patches).text()?;
+        Ok(ids
+            .lines()
+            .filter_map(|line| line.split_once(' '))
+            .filter_map(|(patch, commit)| Some((Oid::parse(commit)?, patch.to_owned())))
+            .collect())
+    }
+
     /// The latest commits below `tip` that changed a path, newest first.
     pub fn revisions_of(&self, tip: &Oid, path: &str, limit: usize) -> Result<Vec<Oid>> {
         let listing =

@@ -3,6 +3,7 @@
 //! Single refs, objects and config are read in process, because hooks and cached verdicts must
 //! be quick. Everything else, and every read that gix cannot serve, goes through the git CLI.
 
+mod caller;
 mod checkout;
 mod command;
 mod config;
@@ -24,6 +25,7 @@ use anyhow::bail;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub use caller::calling_git;
 pub use checkout::Checkout;
 pub use command::{Git, scrub};
 pub use history::Graph;
@@ -143,7 +145,7 @@ impl Repo {
     }
 
     fn with_gix<T>(&self, read: impl FnOnce(&gix::Repository) -> Option<T>) -> Option<T> {
-        read(&*self.gix.as_ref()?.lock().ok()?)
+        self.git_dir.exists().then(|| read(&*self.gix.as_ref()?.lock().ok()?))?
     }
 
     /// With reftable gix sees no refs, and a ref update locks every ref.

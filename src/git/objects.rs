@@ -11,6 +11,8 @@ pub struct Commit {
     /// The committer's time, in seconds.
     pub time: i64,
     pub message: String,
+    /// The author, their date and the subject: what a rebase leaves as it is.
+    pub authored: String,
 }
 
 pub struct Entry {
@@ -61,6 +63,7 @@ impl Repo {
             parents: commit.parents.iter().map(|parent| Oid(parent.to_string())).collect(),
             time: commit.time().map_or(0, |time| time.seconds),
             message: commit.message.to_string(),
+            authored: format!("{} {}", commit.author, commit.message_summary()),
         })
     }
 

@@ -29,6 +29,14 @@ impl Repo {
         self.resolve(into)
     }
 
+    /// Where a remote's branch stands at this moment; `None` if it cannot be asked.
+    pub fn remote_tip(&self, remote: &str, branch: &str) -> Option<Oid> {
+        let git = self.git().env("GIT_TERMINAL_PROMPT", "0");
+        let listing =
+            git.args(["ls-remote", "--", remote, &format!("refs/heads/{branch}")]).text().ok()?;
+        Oid::parse(listing.split('\t').next()?)
+    }
+
     /// Never forces.
     pub fn push_ref(&self, remote: &str, commit: &Oid, reference: &str) -> Result<()> {
         // By URL: a push by name also moves whichever local ref a fetch refspec maps it to.

@@ -57,6 +57,34 @@ impl Worktree {
         Ok(entries.iter().filter_map(|entry| entry.get(3..)).map(str::to_owned).collect())
     }
 
+    /// The tracked paths whose working files are not as in `commit`.
+    pub fn differs_from(&self, commit: &Oid) -> Result<Vec<String>> {
+        Git::at(&self.path)
+            .args([
+                "diff",
+                "-z",
+                "--name-only",
+                "--no-renames",
+                "--no-ext-diff",
+                commit.as_str(),
+                "--",
+            ])
+            .fields()
+    }
+
+    /// Files that are present, but whose edits `status` has been told to overlook.
+    pub fn overlooked(&self) -> Result<Vec<String>> {
+        let entries = Git::at(&self.path).args(["ls-files", "-z", "-v"]).fields()?;
+        let marked = entries
+            .iter()
+            .filter(|entry| entry.starts_with(|tag: char| tag == 'S' || tag.is_ascii_lowercase()));
+        Ok(marked
+            .filter_map(|entry| entry.get(2..))
+            .filter(|path| self.path.join(path).exists())
+            .map(str::to_owned)
+            .collect())
+    }
+
     /// Ignored files that match these pathspecs.
     pub fn ignored(&self, pathspecs: &[String]) -> Result<Vec<PathBuf>> {
         Git::at(&self.path)

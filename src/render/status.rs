@@ -44,8 +44,7 @@ fn cells(Row { status, progress, next_step }: &Row) -> [Cell; 7] {
     });
     let progress = progress.as_ref().map_or_else(none, |progress| {
         let state = match progress.status.as_str() {
-            "running" if !progress.live => "stopped",
-            "max_iterations_reached" => "limit",
+            "max_iterations_reached" | "max_time_reached" | "max_cost_reached" => "limit",
             other => other,
         };
         (PLAIN, format!("{}/{} {state}", progress.iteration, progress.max_iterations))

@@ -187,6 +187,20 @@ fn read(node: &Node, place: Place, warnings: &mut Vec<Fault>) -> Result<(Criteri
             "this `{kind}` criterion has no `command`; add one, or a `check` for a person"
         )));
     }
+    let lines: Vec<&str> = command
+        .iter()
+        .flat_map(|command| command.lines())
+        .map(str::trim)
+        .filter(|line| !line.is_empty())
+        .collect();
+    if lines
+        .iter()
+        .rev()
+        .skip(1)
+        .any(|line| line.starts_with("! ") && !line.contains("||") && !line.ends_with(['\\', '&']))
+    {
+        warnings.push(fields.place_of("command").fault("the shell ignores the failure of a `!` line that is not the last; end it with `|| exit 1`"));
+    }
     let name = label("name")?;
     let named = name.is_some();
     let criterion = Criterion {

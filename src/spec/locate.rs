@@ -94,7 +94,8 @@ pub fn find(text: &str) -> Result<Found, Problem> {
             }
         }
     }
-    let yaml = "\n".repeat(inner.start) + &lines[inner.clone()].join("\n") + "\n";
+    let yaml =
+        super::yaml::from_json("\n".repeat(inner.start) + &lines[inner.clone()].join("\n") + "\n");
     let body = [&lines[..outer.start], &lines[outer.end..]].concat().join("\n").trim().to_owned();
     Ok(Found { yaml, lines: inner, body })
 }

@@ -40,6 +40,7 @@ fn forms() -> Vec<String> {
         ),
         format!("## ralph_spec\n```yaml\n{LIST}```\n"),
         json.to_string(),
+        json.to_string().replacen('{', r#"{"title": "Ship \ud83d\ude80 \\ud83d \u00e9", "#, 1),
         serde_json::to_string_pretty(&json).unwrap().replace("  ", "\t"),
         clean()
             .replace("bead_id: b-1", "base: &base {type: build}")
@@ -113,6 +114,8 @@ fn scalars_stay_as_written_and_strange_keys_only_warn() {
     assert_eq!((criterion.command.as_deref(), criterion.timeout_ms), (Some("True"), 300_000));
     assert_eq!(criterion.env.values().collect::<Vec<_>>(), ["1.10", "0x1F"]);
     assert_eq!(spec.warnings, ["line 2: unknown key `owner` is ignored"]);
+    let negated = parse("acceptance_criteria:\n- command: |\n    ! grep x f\n    true\n").unwrap();
+    assert!(negated.warnings[0].contains("|| exit 1"));
 }
 
 #[test]

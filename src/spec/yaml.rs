@@ -30,6 +30,25 @@ pub fn parse(yaml: &str) -> Result<Node, Problem> {
     Ok(root)
 }
 
+/// JSON is YAML but for one thing: it may write a character as a pair of surrogate escapes.
+pub fn from_json(text: String) -> String {
+    if !(text.trim_start().starts_with('{') && text.contains("\\u"))
+        || serde_json::from_str::<IgnoredAny>(&text).is_err()
+    {
+        return text;
+    }
+    let (mut yaml, mut rest) = (String::new(), text.as_str());
+    while let Some(at) = rest.find('\\') {
+        let pair = rest
+            .get(at..at + 12)
+            .and_then(|pair| serde_json::from_str::<char>(&format!("\"{pair}\"")).ok());
+        yaml += &rest[..if pair.is_some() { at } else { at + 2 }];
+        yaml.extend(pair);
+        rest = &rest[at + if pair.is_some() { 12 } else { 2 }..];
+    }
+    yaml + rest
+}
+
 fn check_brackets(yaml: &str) -> Result<(), Problem> {
     let mut depth = 0_usize;
     for (offset, byte) in yaml.bytes().enumerate() {

@@ -29,14 +29,35 @@ impl Heads {
         self.0.iter().map(|(commit, _)| commit.clone()).collect()
     }
 
-    /// The branches that are merged by name and bring something.
-    pub fn named(&self, survey: &Survey<'_>, arriving: &HashSet<&Oid>) -> Vec<Branch> {
+    /// The branches among `merged` that bring something and were named: to `git merge`, to
+    /// `git pull`, or to the merge that this commit concludes.
+    pub fn named(
+        &self,
+        survey: &Survey<'_>,
+        arriving: &HashSet<&Oid>,
+        merged: &[Oid],
+    ) -> Vec<Branch> {
+        let is_pull = self.0.iter().any(|(commit, name)| commit.as_str() == name);
+        let file = if is_pull { "FETCH_HEAD" } else { "MERGE_MSG" };
+        let record = if is_pull || self.0.is_empty() {
+            std::fs::read_to_string(survey.gate.repo.git_dir.join(file)).unwrap_or_default()
+        } else {
+            String::new()
+        };
+        let lines: Vec<&str> = record
+            .lines()
+            .filter(|line| !line.contains("not-for-merge"))
+            .take(if is_pull { usize::MAX } else { 1 })
+            .collect();
         let is_named = |branch: &&Branch| {
-            arriving.contains(&branch.tip)
-                && self.0.iter().any(|(commit, name)| {
-                    *commit == branch.tip
-                        && (*name == branch.label() || *name == branch.reference())
-                })
+            let typed = self
+                .0
+                .iter()
+                .any(|(_, name)| *name == branch.label() || *name == branch.reference());
+            merged.contains(&branch.tip)
+                && arriving.contains(&branch.tip)
+                && (typed
+                    || lines.iter().any(|line| line.contains(&format!("'{}'", branch.label()))))
         };
         survey.branches.iter().filter(is_named).cloned().collect()
     }
@@ -124,7 +145,7 @@ impl Gate {
             action: format!("the merge into {branch}"),
             survey: &survey,
             arrivals: survey.owners(&arriving).and_then(|owners| {
-                survey.beads(owners, &heads.named(&survey, &arriving), &arriving)
+                survey.beads(owners, &heads.named(&survey, &arriving, &heads.commits()), &arriving)
             }),
             is_merge: true,
             commit: &commit,

@@ -7,6 +7,7 @@ use crate::error::Result;
 use crate::event::Observer;
 use crate::gate::Gate;
 use crate::gate::arrival::{Arrival, Survey};
+use crate::gate::bead::id_of;
 use crate::gate::policy::{Policy, Receiver};
 use crate::git::{Branch, Oid};
 use crate::spec::{CONFIG_FILE, PushPolicy};
@@ -78,8 +79,8 @@ impl Gate {
                 base = self.repo.branch(name, Some(remote))?.map(|tracking| tracking.tip);
             }
         }
-        let receiver =
-            Receiver { name: branch.to_owned(), settled: base.iter().cloned().collect(), base };
+        let settled = base.iter().cloned().chain(self.published(branch)?).collect();
+        let receiver = Receiver { name: branch.to_owned(), settled, base };
         let survey = Survey::new(self, policy, &receiver, std::slice::from_ref(&pushed.commit))?;
         let arriving = survey.graph.reach(&pushed.commit);
         // Where the remote has no usable config yet, the push that brings one answers to ours.
@@ -94,7 +95,7 @@ impl Gate {
         let update = Update {
             action: format!("the push to {branch}"),
             survey: &survey,
-            arrivals: self.unlanded(&survey, &arriving),
+            arrivals: self.unlanded(&survey, &arriving, pushed),
             is_merge: !arriving.is_empty(),
             commit: &pushed.commit,
             config: theirs.map_or_else(|| self.config_at(policy.tip.as_ref(), &policy.target), Ok),
@@ -104,7 +105,12 @@ impl Gate {
     }
 
     /// The beads in a push of a protected branch that no passing landing vouches for.
-    fn unlanded(&self, survey: &Survey<'_>, arriving: &HashSet<&Oid>) -> Result<Vec<Arrival>> {
+    fn unlanded(
+        &self,
+        survey: &Survey<'_>,
+        arriving: &HashSet<&Oid>,
+        pushed: &Pushed<'_>,
+    ) -> Result<Vec<Arrival>> {
         let is_local =
             |branch: &&Branch| branch.remote.is_none() && branch.name == survey.receiver.name;
         let on_ours = survey
@@ -128,10 +134,23 @@ impl Gate {
                 || self.landing_of_tip(&branch.tip).is_some()
                 || survey.never_committed(branch)?)
             {
-                owners.push(survey.lineage(branch)?);
+                // A bead that has only caught up with the branch since it landed brings nothing.
+                let landed = self
+                    .store
+                    .bead(id_of(&branch.name))?
+                    .landing
+                    .map(|landing| survey.graph.reach(&landing.tip))
+                    .unwrap_or_default();
+                let lineage = survey.lineage(branch)?;
+                if lineage.own.iter().any(|commit| !landed.contains(commit)) {
+                    owners.push(lineage);
+                }
             }
         }
-        let mut arrivals = survey.beads(owners, &[], arriving)?;
+        let is_source =
+            |branch: &&Branch| branch.reference() == pushed.source && unseen.contains(&branch.tip);
+        let named: Vec<Branch> = survey.branches.iter().filter(is_source).cloned().collect();
+        let mut arrivals = survey.beads(owners, &named, arriving)?;
         // A bead does not answer for the local branch's own unpushed commits below it.
         arrivals
             .iter_mut()

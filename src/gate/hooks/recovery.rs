@@ -3,7 +3,7 @@
 use super::transaction::Copied;
 use crate::error::Result;
 use crate::gate::Gate;
-use crate::git::{Oid, Worktree};
+use crate::git::{Oid, Worktree, calling_git};
 use crate::store::write_atomically;
 use crate::text::quote;
 
@@ -56,11 +56,17 @@ fn recover(gate: &Gate, underway: &Underway<'_>) -> Result<Option<String>> {
         Copied::Picked(commit) => ("cherry-pick", vec![commit.clone()]),
         Copied::Squashed(commits) => ("squash", commits.clone()),
         Copied::Nothing => {
-            let restored = Worktree::at(work_dir).undo_checkout(underway.new, &head)?;
+            // These change no file, so whatever matches the refused commit is the user's own doing.
+            let caller = calling_git();
+            let only_moves_refs = caller.first().is_some_and(|command| {
+                ["branch", "update-ref", "fetch"].contains(&command.as_str())
+            }) || caller.iter().any(|word| word == "--soft");
+            let restored =
+                !only_moves_refs && Worktree::at(work_dir).undo_checkout(underway.new, &head)?;
             return Ok(if repo.resolve("MERGE_AUTOSTASH")?.is_some() {
                 Some("git had stashed your local edits; get them back with `git stash apply MERGE_AUTOSTASH`".into())
             } else {
-                restored.then(|| "your files are back as they were".into())
+                restored.then(|| "the files that git had changed are put back".into())
             });
         }
     };
@@ -73,22 +79,36 @@ fn recover(gate: &Gate, underway: &Underway<'_>) -> Result<Option<String>> {
     } else {
         // `--abort` and `reset --merge` would also drop the other changes that are staged.
         let quit = if what == "squash" { String::new() } else { format!(" && git {what} --quit") };
-        format!(
-            "git restore --source=HEAD --staged --worktree {}{quit}",
-            pathspecs(gate, &brought)?
-        )
+        // A file with edits beyond the refused commit is only unstaged.
+        let unsaved = Worktree::at(work_dir).differs_from(underway.new)?;
+        let (edited, safe): (Vec<String>, Vec<String>) =
+            brought.into_iter().partition(|path| unsaved.contains(path));
+        let mut steps = Vec::new();
+        for (paths, place) in [(safe, "--staged --worktree"), (edited, "--staged")]
+            .into_iter()
+            .filter(|(paths, _)| !paths.is_empty())
+        {
+            steps.push(format!(
+                "git restore --source=HEAD {place} {}",
+                pathspecs(gate, &paths, steps.len())?
+            ));
+        }
+        steps.join(" && ") + &quit
     };
-    Ok(Some(format!("the {what} is still staged; back out of it with `{command}`")))
+    Ok(Some(format!(
+        "the {what} is still staged, and saved as commit {}; back out of it with `{command}`",
+        underway.new.short()
+    )))
 }
 
-fn pathspecs(gate: &Gate, paths: &[String]) -> Result<String> {
+fn pathspecs(gate: &Gate, paths: &[String], step: usize) -> Result<String> {
     let specs: Vec<String> = paths.iter().map(|path| format!(":(top,literal){path}")).collect();
     if specs.len() <= INLINE_PATHS && !paths.iter().any(|path| path.contains(['`', '\n'])) {
         return Ok(specs
             .iter()
             .fold("--".to_owned(), |line, spec| format!("{line} {}", quote(spec))));
     }
-    let file = gate.repo.git_dir.join("ralph-refused-paths");
+    let file = gate.repo.git_dir.join(format!("ralph-refused-paths-{step}"));
     write_atomically(&file, specs.join("\0").as_bytes(), 0o666)?;
     Ok(format!("--pathspec-file-nul --pathspec-from-file {}", quote(&file.to_string_lossy())))
 }

@@ -10,7 +10,7 @@ use crate::event::Observer;
 use crate::gate::Gate;
 use crate::gate::arrival::{Subject, Survey};
 use crate::gate::policy::{Policy, USUAL_TARGETS};
-use crate::git::Oid;
+use crate::git::{Oid, calling_git};
 use crate::store::Landing;
 
 /// The commits whose changes a new commit copies, where git says so.
@@ -76,17 +76,23 @@ impl Gate {
             return Ok(None);
         }
         let parents = self.repo.commit(new)?.parents;
-        let is_commit_here = old.as_ref().is_some_and(|old| parents.first() == Some(old))
-            && self.repo.current_branch()?.as_deref() == Some(branch);
+        let checked_out = self.repo.current_branch()?.as_deref() == Some(branch);
+        let is_commit_here = checked_out && old.is_some() && parents.first() == old.as_ref();
         let copied = match &old {
-            Some(old) if is_commit_here => self.copied_by(old, new)?,
+            // An amend takes in what is staged just as a commit does.
+            Some(old)
+                if is_commit_here || (checked_out && self.repo.commit(old)?.parents == parents) =>
+            {
+                self.copied_by(old, new)?
+            }
             _ => Copied::Nothing,
         };
         // A plain commit: one new commit that nobody has seen before.
         if let ([parent], Copied::Nothing) = (parents.as_slice(), &copied)
             && old.as_ref() == Some(parent)
             && Heads::from_environment().commits().is_empty()
-            && !self.repo.is_on_a_branch(new, parent)?
+            && (calling_git().first().is_some_and(|command| command == "commit")
+                || !self.repo.is_on_a_branch(new, parent)?)
         {
             return Ok(None);
         }
@@ -133,16 +139,27 @@ impl Gate {
         // A new protected branch is compared with the target.
         let mut receiver = self.receiver_at(branch, old.or(policy.tip.as_ref()).cloned())?;
         if old.is_none() {
-            receiver
-                .settled
-                .extend(self.repo.upstream(&policy.target)?.map(|upstream| upstream.tip));
+            let mut names: Vec<String> = self
+                .repo
+                .branches()?
+                .into_iter()
+                .map(|other| other.name)
+                .filter(|name| policy.protects(name))
+                .collect();
+            names.sort();
+            names.dedup();
+            for name in names {
+                receiver.settled.extend(self.published(&name)?);
+            }
         }
-        let survey = Survey::new(
+        let mut survey = Survey::new(
             self,
             policy,
             &receiver,
             &[std::slice::from_ref(new), copied.commits()].concat(),
         )?;
+        survey.follows_copies =
+            old.map(|old| self.repo.is_ancestor(old, new)).transpose()?.unwrap_or(true);
         let mut arriving: HashSet<&Oid> = survey.graph.reach(new);
         arriving.extend(copied.commits().iter().filter(|commit| survey.graph.contains(commit)));
         let heads = Heads::from_environment();
@@ -160,13 +177,18 @@ impl Gate {
                 owners.retain(|owner| {
                     receiver.base.is_some() || self.landing_of_tip(&owner.branch.tip).is_none()
                 });
-                survey.beads(owners, &heads.named(&survey, &arriving), &arriving)
+                survey.beads(owners, &heads.named(&survey, &arriving, &merged), &arriving)
             }),
             is_merge: merged.iter().any(|commit| arriving.contains(commit)),
             commit: new,
             config: self.config_at(receiver.base.as_ref(), branch),
             cached_only: self.repo.is_reftable(),
         };
+        if !update.arrivals.as_ref().is_ok_and(Vec::is_empty)
+            && self.is_being_fetched(branch, new)?
+        {
+            return Ok(None);
+        }
         let decision = self.decide(update, observer);
         self.store.forget(&self.granted_file())?;
         if let (Decision::Passed(subjects), Some(base)) = (&decision, &receiver.base) {
@@ -175,7 +197,20 @@ impl Gate {
         Ok(decision.refusal())
     }
 
-    pub(super) fn record_arrivals(
+    /// `git fetch origin main:main` moves the branch before the remote-tracking one, so only the
+    /// remote can say that the commits are published.
+    fn is_being_fetched(&self, branch: &str, new: &Oid) -> Result<bool> {
+        let may_be_fetch = calling_git().first().is_none_or(|command| command == "fetch")
+            && self.repo.current_branch()?.as_deref() != Some(branch);
+        let Some(upstream) = self.repo.upstream(branch)?.filter(|_| may_be_fetch) else {
+            return Ok(false);
+        };
+        Ok(upstream.remote.is_some_and(|remote| {
+            self.repo.remote_tip(&remote, &upstream.name).as_ref() == Some(new)
+        }))
+    }
+
+    fn record_arrivals(
         &self,
         subjects: &[Subject],
         target: &str,

@@ -1,16 +1,20 @@
 //! Removing a landed bead's worktree and branch, unless they hold anything that did not land.
 
+use std::fs;
+use std::path::PathBuf;
+
 use crate::error::{Failure, Result};
 use crate::event::Observer;
 use crate::gate::Gate;
 use crate::gate::bead::id_of;
-use crate::git::Branch;
+use crate::git::{Branch, Worktree};
+use crate::spec::Config;
 use crate::text;
 
 impl Gate {
     /// Never fails: the landing stands whatever happens here.
-    pub(super) fn clean_up(&self, branch: &Branch, observer: &dyn Observer) {
-        let kept = self.remove_bead(branch).unwrap_or_else(|error| {
+    pub(super) fn clean_up(&self, branch: &Branch, config: &Config, observer: &dyn Observer) {
+        let kept = self.remove_bead(branch, config).unwrap_or_else(|error| {
             let failure = Failure::of(&error);
             Some(text::one_line(&failure.detail.unwrap_or(failure.message)))
         });
@@ -20,8 +24,31 @@ impl Gate {
         }
     }
 
+    /// Edits, and what `status` does not show: overlooked files, worktrees nested in this one,
+    /// and ignored settings files that are not just the main checkout's.
+    fn unsaved_in(&self, worktree: &Worktree, config: &Config) -> Result<Vec<String>> {
+        let mut unsaved = [worktree.edits()?, worktree.overlooked()?].concat();
+        let nested = self
+            .repo
+            .worktrees()?
+            .into_iter()
+            .filter_map(|other| Some(other.path.strip_prefix(&worktree.path).ok()?.to_owned()));
+        let patterns =
+            config.copy.iter().map(|pattern| pattern.trim_start_matches('/')).chain([".env*"]);
+        let settings = worktree
+            .ignored(&patterns.map(|pattern| format!(":(glob){pattern}")).collect::<Vec<_>>())?;
+        let is_own = |path: &PathBuf| {
+            fs::read(worktree.path.join(path)).ok() != fs::read(self.repo.root().join(path)).ok()
+        };
+        let paths = nested.chain(settings.into_iter().filter(is_own));
+        unsaved.extend(
+            paths.map(|path| path.to_string_lossy().into_owned()).filter(|path| !path.is_empty()),
+        );
+        Ok(unsaved)
+    }
+
     /// Returns the reason if it keeps the bead.
-    fn remove_bead(&self, branch: &Branch) -> Result<Option<String>> {
+    fn remove_bead(&self, branch: &Branch, config: &Config) -> Result<Option<String>> {
         let _lock = self.store.lock("worktrees")?;
         let reason = |why: &str| Ok(Some(why.to_owned()));
         if branch.remote.is_some() {
@@ -34,7 +61,7 @@ impl Gate {
             return reason("a loop or a rebase is at work on it");
         }
         if let Some(worktree) = self.repo.worktree_of(&branch.name)? {
-            let edits = worktree.edits()?;
+            let edits = self.unsaved_in(&worktree, config)?;
             if worktree.is_main {
                 return reason("it is checked out in the main worktree");
             }

@@ -93,7 +93,7 @@ impl Gate {
         self.tell_tracker(&report, &config, observer);
         for outcome in report.beads.iter().filter(|outcome| outcome.landed && request.cleanup) {
             if let Some(branch) = branches.get(&outcome.bead) {
-                self.clean_up(branch, observer);
+                self.clean_up(branch, &config, observer);
             }
         }
         Ok(report)

@@ -9,7 +9,7 @@ use crate::gate::arrival::Survey;
 use crate::gate::bead::id_of;
 use crate::gate::candidate::{Candidate, Standing};
 use crate::gate::policy::Policy;
-use crate::git::{Branch, Worktree};
+use crate::git::{Branch, Oid, Worktree};
 use crate::spec::Config;
 use crate::text::{self, quote};
 
@@ -80,13 +80,33 @@ impl Survey<'_> {
                     "it has no commits"
                 }
                 Standing::Open => {
-                    ready.push(bead);
+                    ready.push(branch);
                     continue;
                 }
             };
             skipped.push(Skipped { bead, reason: reason.to_owned() });
         }
-        Ok(ready)
+        let busy: Vec<String> = skipped.iter().map(|skipped| skipped.bead.clone()).collect();
+        let mut beads = Vec::new();
+        for branch in ready {
+            let bead = id_of(&branch.name).to_owned();
+            let below = if busy.is_empty() {
+                Vec::new()
+            } else {
+                self.owners(&self.graph.reach(&branch.tip))?
+            };
+            match below
+                .iter()
+                .map(|lineage| id_of(&lineage.branch.name))
+                .find(|lower| busy.iter().any(|busy| busy == lower))
+            {
+                Some(lower) => {
+                    skipped.push(Skipped { bead, reason: format!("it is stacked on {lower}") })
+                }
+                None => beads.push(bead),
+            }
+        }
+        Ok(beads)
     }
 
     /// `pinned` is the bead's branch as an earlier round found it.
@@ -98,7 +118,14 @@ impl Survey<'_> {
         checkout: Option<&Worktree>,
     ) -> Result<Selected> {
         let (gate, target) = (self.gate, &self.receiver.name);
-        let already = |commit| {
+        // The recorded commit may have been rewritten since, or be another target's.
+        let already = |recorded: &Oid| {
+            let base = self.receiver.base.as_ref().unwrap_or(recorded);
+            let commit = if gate.repo.is_ancestor(recorded, base).unwrap_or(false) {
+                recorded
+            } else {
+                base
+            };
             Box::new(BeadOutcome { already_landed: true, ..BeadOutcome::landed(bead, commit) })
         };
         if pinned.is_none()

@@ -28,6 +28,8 @@ pub const SLOT_PREFIX: &str = "ralph-gate-";
 /// Past this many untracked paths, a second listing is quicker than looking each one up.
 const MAX_LOOKUPS: usize = 200;
 const STATE: &str = "slot.json";
+/// Just the commit whose files were last written, which outlives a failed setup.
+const WRITTEN: &str = "written.json";
 
 /// A gate worktree that is ours alone for as long as this lives.
 pub struct Slot {
@@ -69,12 +71,24 @@ impl Gate {
                     self.repo.create_checkout(&self.slot_path(number), commit, &worktrees.file)?;
             }
             match checkout {
+                Some(checkout) if checkout.is_on_branch() => {
+                    observer.warn(&format!("someone has checked a branch out in {}, so it is left alone", path.display()));
+                }
                 Some(checkout) => return Ok(Slot { number, lock, checkout }),
                 None => observer.warn(&format!(
                     "{} is not provably the gate's worktree, so it is left alone; delete it if nobody needs it",
                     path.display()
                 )),
             }
+        }
+    }
+}
+
+impl Drop for Slot {
+    /// A branch that a criterion checked out must not look like a person's.
+    fn drop(&mut self) {
+        if self.checkout.is_on_branch() {
+            self.checkout.detach().ok();
         }
     }
 }
@@ -105,7 +119,23 @@ impl Slot {
             (state.setup, state.made) = Default::default();
         }
         let litter = Litter::new(checkout, if job.options.fresh { &[] } else { &config.keep })?;
+        // git rewrites only the files that differ, but `.gitattributes` changes how all are written.
+        let written = store.recall::<State>(WRITTEN).and_then(|written| written.commit);
+        let changes_attributes = |written: Oid| {
+            written != *job.commit
+                && gate
+                    .repo
+                    .changed(&written, job.commit)
+                    .map_or(true, |paths| paths.iter().any(|path| path.ends_with(".gitattributes")))
+        };
+        if job.options.fresh || written.is_none_or(changes_attributes) {
+            checkout.forget_files();
+            litter.sweep(&checkout.untracked()?, &BTreeMap::new())?;
+            state = State::default();
+        }
+        store.forget(WRITTEN)?;
         let untracked = self.check_out(gate, state.commit.as_ref(), job.commit)?;
+        store.save(WRITTEN, &State { commit: Some(job.commit.clone()), ..State::default() })?;
         if !litter.is_intact(&state.made) {
             (state.setup, state.made) = Default::default();
         }
