@@ -12,10 +12,12 @@ mod sandbox;
 
 use sandbox::Sandbox;
 
+type Section = (&'static str, fn(&Sandbox));
+
 fn main() {
     let wanted: Vec<String> =
         std::env::args().skip(1).filter(|arg| !arg.starts_with('-')).collect();
-    let sections: [(&str, fn(&Sandbox)); 8] = [
+    let sections: [Section; 8] = [
         ("verify", gate::verify),
         ("merge", gate::merge),
         ("batch", gate::batch),

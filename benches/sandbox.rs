@@ -87,7 +87,7 @@ impl Sandbox {
             }
         }
         let medians = times.map(|mut times| median(&mut times[WARM_UP..]));
-        for (contender, median) in contenders.iter().zip(medians) {
+        for (contender, median) in contenders.into_iter().zip(medians) {
             println!("{median:9.1} ms  {}", contender.name);
         }
         medians

@@ -290,3 +290,44 @@ fn prove_warns_of_a_criterion_that_passes_without_the_work() {
         .says("idle passes without the work of x");
     assert_eq!(run.json()["beads"][0]["unproven"], serde_json::json!(["idle"]));
 }
+
+#[test]
+fn a_bead_never_passes_on_what_a_neighbour_did_to_the_worktree() {
+    for (config, neighbour, own) in [
+        ("", "- command: touch gen\n- command: test -e gen", "test -e gen"),
+        ("may_modify = ['base.txt']", "- command: echo mended > base.txt", "grep mended base.txt"),
+        (
+            "[[criteria]]\ntype = 'build'\ncommand = 'echo plain > app'",
+            "- {type: build, command: echo mended > app}",
+            "grep mended app",
+        ),
+    ] {
+        let lab = Lab::new();
+        lab.config(&format!("{config}\n"));
+        lab.work("a", "touch a");
+        lab.criteria("a", neighbour);
+        lab.bead("b", "touch b", own);
+        lab.bead("c", "touch c", "grep -x base base.txt; ! grep -s mended app");
+        assert_eq!(
+            fates(&lab.sh("git ralph merge a b c").exits(1)),
+            ["LANDED: a", "NOT_LANDED: b failed", "LANDED: c"],
+            "{config}"
+        );
+    }
+}
+
+#[test]
+fn a_test_runners_caches_do_not_make_shared_steps_run_again() {
+    let lab = Lab::new();
+    lab.config("[[criteria]]\ntype = 'build'\ncommand = 'echo >> ~/runs; mkdir .cache; date > .cache/last'\n");
+    for bead in ["a", "b", "c"] {
+        lab.bead(
+            bead,
+            &format!("touch {bead}"),
+            &format!("echo {bead} > .cache/last; touch {bead}.pyc"),
+        );
+        lab.ok(&format!("git ralph spec add {bead} 'echo >> ~/runs'"));
+    }
+    lab.ok("git ralph merge a b c");
+    assert_eq!(lab.runs(), 2);
+}

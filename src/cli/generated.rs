@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::{Cli, approve, init, install, log, manual, spec, start};
 use crate::gate;
-use crate::render::json::{Document, ErrorBody, VerifyBody};
+use crate::render::json::{Document, ErrorBody, FeatureBody, ReportBody, VerifyBody};
 
 #[track_caller]
 fn is_current(file: &str, expected: &str) {
@@ -66,6 +66,8 @@ fn output_schema() -> Value {
         "install, uninstall": install::InstallBody<'_>,
         "log": log::LogBody<'_>,
         "log --output, log --run": gate::log::PastRun,
+        "loop cancel, resume, start, status": crate::render::loops::LoopsBody,
+        "loop template": crate::render::loops::TemplateBody,
         "merge": gate::land::outcome::MergeReport,
         "spec remove": spec::RemoveBody<'_>,
         "spec add, check, edit, import, set, show": spec::SpecBody<'_>,
@@ -73,6 +75,8 @@ fn output_schema() -> Value {
         "status": crate::render::status::StatusBody,
         "sync": gate::sync::SyncReport,
         "verify": VerifyBody<'_>,
+        "verify --feature": FeatureBody<'_>,
+        "report": ReportBody<'_>,
     }
     json!({
         "$schema": "https://json-schema.org/draft/2020-12/schema",

@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 use super::ui::{Exit, Format, RunFlags, Ui, bead_ids, read_input};
-use crate::error::{Code, Failure, Result, contain};
+use crate::error::{Code, Context, Failure, Result, contain};
 use crate::event::Observer;
 use crate::gate::Gate;
 use crate::gate::in_place::VerifierRequest;
@@ -42,6 +42,12 @@ pub struct Args {
     #[arg(long, value_name = "SLUG", requires = "beads")]
     #[arg(conflicts_with_all = ["all", "prove", "in_place", "request", "jobs", "fail_fast"])]
     feature: Option<String>,
+    /// Also write the result to this file as JUnit XML
+    #[arg(long, value_name = "FILE")]
+    junit_file: Option<PathBuf>,
+    /// Also write the result to this file as Markdown
+    #[arg(long, value_name = "FILE")]
+    markdown_file: Option<PathBuf>,
     #[command(flatten)]
     run: RunFlags,
 }
@@ -65,7 +71,10 @@ pub fn run(args: &Args, ui: &Ui) -> Result<Exit> {
     };
     outcome.inspect_err(|error| {
         // CI that collects a report gets one, whatever happens.
-        render::out_raw(document(ui.format, &[("verify", Err(&Failure::of(error)))]).as_bytes());
+        let failure = Failure::of(error);
+        let judged = [("verify", Err(&failure))];
+        render::out_raw(document(ui.format, &judged).as_bytes());
+        write_files(args, &judged).ok();
     })
 }
 
@@ -76,6 +85,19 @@ fn document(format: Format, judged: &[Judged<'_>]) -> String {
         Format::Markdown => summary::document(judged),
         Format::Text | Format::Json => String::new(),
     }
+}
+
+/// In place, since the file may be one that a CI runner has handed us.
+fn write_files(args: &Args, judged: &[Judged<'_>]) -> Result<()> {
+    for (path, format) in
+        [(&args.junit_file, Format::Junit), (&args.markdown_file, Format::Markdown)]
+    {
+        if let Some(path) = path {
+            std::fs::write(path, document(format, judged))
+                .with_context(|| format!("cannot write {}", path.display()))?;
+        }
+    }
+    Ok(())
 }
 
 fn together(args: &Args, slug: &str, ui: &Ui) -> Result<Exit> {
@@ -114,6 +136,7 @@ fn together(args: &Args, slug: &str, ui: &Ui) -> Result<Exit> {
     ));
     let exit = Exit::of(!run.verdict.passed(), judged.len() > 1);
     let body = json::FeatureBody { feature: slug, files: &files, run: &run };
+    write_files(args, &judged)?;
     Ok(ui.finish(exit, &body, || document(ui.format, &judged)))
 }
 
@@ -146,6 +169,7 @@ fn one_by_one(args: &Args, ui: &Ui) -> Result<Exit> {
     let exit = Exit::of(any_red, results.iter().any(|verified| verified.result.is_err()));
     let judged: Vec<Judged<'_>> =
         results.iter().map(|verified| (verified.bead.as_str(), verified.result.as_ref())).collect();
+    write_files(args, &judged)?;
     Ok(ui.finish(exit, &json::VerifyBody::new(&results), || document(ui.format, &judged)))
 }
 

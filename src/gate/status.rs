@@ -178,6 +178,18 @@ impl Gate {
                 unknown.push((survey.absorbed(reach.into_iter())?, tip));
             }
         }
+        let plain: Vec<&Oid> = unknown
+            .iter()
+            .filter(|(absorbed, _)| absorbed.is_empty())
+            .map(|(_, tip)| *tip)
+            .collect();
+        let worked = !unknown.is_empty();
+        if let Some(found) =
+            (!plain.is_empty()).then(|| self.repo.conflicts_of_each(base, &plain)).flatten()
+        {
+            by_tip.extend(plain.into_iter().cloned().zip(found));
+            unknown.retain(|(absorbed, _)| !absorbed.is_empty());
+        }
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         // A merge that git cannot even attempt is for `verify` to explain.
         let found = run::in_parallel(&unknown, cores, |_, (absorbed, tip)| {
@@ -188,7 +200,7 @@ impl Gate {
         });
         by_tip.extend(unknown.iter().map(|(_, tip)| (*tip).clone()).zip(found));
         let conflicts = Conflicts { base: Some(base.clone()), by_tip };
-        if !unknown.is_empty() {
+        if worked {
             self.store.save(CONFLICTS_FILE, &conflicts)?;
         }
         Ok(conflicts.by_tip)

@@ -47,6 +47,23 @@ impl Repo {
         }
     }
 
+    /// The conflicting paths of each of `theirs` with `ours`, from one process. `None` before git
+    /// 2.39, or if any of the merges cannot be attempted.
+    pub fn conflicts_of_each(&self, ours: &Oid, theirs: &[&Oid]) -> Option<Vec<Vec<String>>> {
+        let pairs: String =
+            theirs.iter().flat_map(|commit| [ours.as_str(), " ", commit.as_str(), "\n"]).collect();
+        let output = self
+            .git()
+            .args(["merge-tree", "--stdin", "--name-only", "--no-messages"])
+            .input(pairs)
+            .text()
+            .ok()?;
+        // Each record is a status, a tree and the paths, and ends in an empty field.
+        let paths = |record: &str| record.split('\0').skip(2).map(str::to_owned).collect();
+        Some(output.split_terminator("\0\0").map(paths).collect::<Vec<_>>())
+            .filter(|records| records.len() == theirs.len())
+    }
+
     /// Like `merge_trees`, for an `ours` that has the changes of `absorbed` without the commits.
     pub fn merge_over(&self, ours: &Oid, absorbed: &[Oid], theirs: &Oid) -> Result<Merged> {
         if absorbed.is_empty() {

@@ -13,9 +13,7 @@ pub fn entries(entries: &[Entry]) -> String {
 
 fn entry(entry: &Entry) -> String {
     let (style, word, rest) = match &entry.happening {
-        Happening::Verdict { run, passed: true, cached, .. } => {
-            (GOOD, "PASSED", format!("run {run}{}", if *cached { ", cached" } else { "" }))
-        }
+        Happening::Verdict { run, passed: true, .. } => (GOOD, "PASSED", format!("run {run}")),
         Happening::Verdict { run, failed, .. } => {
             (BAD, "FAILED", format!("run {run}: {}", crate::text::some_of(failed)))
         }

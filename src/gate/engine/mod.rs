@@ -16,7 +16,7 @@ pub(super) use execute::Site;
 use super::Gate;
 use super::arrival::Subject;
 use super::verdict::Verdict;
-use super::workspace::Copies;
+use super::workspace::{Copies, Slot};
 use crate::error::{Code, Failure, Result};
 use crate::event::{Event, Observer};
 use crate::git::Oid;
@@ -86,11 +86,10 @@ impl Gate {
                 Place::Slot(self.take_slot(job.commit, observer)?)
             };
             session.announce(&place);
-            if let Place::Slot(slot) = &place {
-                let site = session.site(&place, &job.beads().join(" "));
-                slot.prepare(self, &job, &copies, (&files, &context), (&site, &self.run_dir(run)))?;
-            }
-            let verdict = session.run(&place, Some(tree.clone()))?;
+            let prepare = |slot: &Slot, site: &Site<'_>| {
+                slot.prepare(self, &job, &copies, (&files, &context), (site, &self.run_dir(run)))
+            };
+            let verdict = session.run(&place, &prepare, Some(tree.clone()))?;
             session.remember(&cache)?;
             Ok(verdict)
         })
@@ -108,7 +107,7 @@ impl Gate {
             let mut session = Session::new(self, job, run, &lists, observer);
             let place = Place::AsItIs(dir);
             session.announce(&place);
-            session.run(&place, None)
+            session.run(&place, &|_, _| Ok(()), None)
         })
     }
 
@@ -130,7 +129,7 @@ impl Gate {
         let now = Timestamp::now();
         let unique = digest(&(now, std::process::id(), job.beads()));
         let run = format!("{}-{}", now.strftime("%Y%m%d-%H%M%S"), &unique[..8]);
-        let verdict = match judge(&run) {
+        let mut verdict = match judge(&run) {
             Ok(verdict) => verdict,
             Err(error) => {
                 let Failure { code, message, .. } = Failure::of(&error);
@@ -146,7 +145,15 @@ impl Gate {
                 return Err(error);
             }
         };
-        self.store.save(&format!("runs/{run}/verdict.json"), &verdict)?;
+        // Like answers from the cache share one record, so that asking often costs no disk.
+        if verdict.cached {
+            verdict.run.clear();
+            verdict.run = format!("cached-{}", &digest(&verdict)[..12]);
+        }
+        let (run, file) = (verdict.run.clone(), format!("runs/{}/verdict.json", verdict.run));
+        if !self.store.path(&file).exists() {
+            self.store.save(&file, &verdict)?;
+        }
         let failed = verdict.blocking().map(|result| result.name.clone()).collect();
         let (commit, passed, cached) = (verdict.commit.clone(), verdict.passed(), verdict.cached);
         self.store

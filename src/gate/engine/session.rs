@@ -1,6 +1,6 @@
 //! One pass over the planned steps: running each command at most once, reporting in order.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use super::cache::{Cache, Remembered};
@@ -9,7 +9,7 @@ use super::{Job, Site};
 use crate::error::Result;
 use crate::event::{Event, Observer};
 use crate::gate::verdict::{CriterionResult, Outcome, Reuse, Status, Verdict};
-use crate::gate::workspace::{Shelf, Slot};
+use crate::gate::workspace::{Shelf, Slot, Turn};
 use crate::gate::{Gate, approve};
 use crate::git::Oid;
 use crate::spec::Criterion;
@@ -20,6 +20,9 @@ pub enum Place<'a> {
     /// Every result is known already.
     Nowhere,
 }
+
+/// Makes a slot hold the tree under test and nothing of earlier runs.
+pub type Prepare<'a> = &'a dyn Fn(&Slot, &Site<'_>) -> Result<()>;
 
 pub struct Session<'a> {
     gate: &'a Gate,
@@ -35,6 +38,9 @@ pub struct Session<'a> {
     no_inputs: HashSet<(usize, usize)>,
     /// By share key.
     ran: HashMap<&'a str, Outcome>,
+    /// The builds and scripts whose files went when the worktree had to be prepared again.
+    undone: HashSet<&'a str>,
+    logs: usize,
     worktree: PathBuf,
 }
 
@@ -46,8 +52,21 @@ impl<'a> Session<'a> {
         lists: &'a [List<'a>],
         observer: &'a dyn Observer,
     ) -> Self {
-        let (recalled, settled, no_inputs, ran, worktree) = Default::default();
-        Self { gate, job, run, lists, observer, recalled, settled, no_inputs, ran, worktree }
+        let (recalled, settled, no_inputs, ran, undone, logs, worktree) = Default::default();
+        Self {
+            gate,
+            job,
+            run,
+            lists,
+            observer,
+            recalled,
+            settled,
+            no_inputs,
+            ran,
+            undone,
+            logs,
+            worktree,
+        }
     }
 
     /// Every step with a command, with its list and position.
@@ -112,7 +131,7 @@ impl<'a> Session<'a> {
         });
     }
 
-    pub fn site<'p>(&'p self, place: &'p Place<'_>, bead: &str) -> Site<'p> {
+    fn site<'p>(&'p self, place: &'p Place<'_>, bead: &str) -> Site<'p> {
         let slot = if let Place::Slot(slot) = place { Some(slot) } else { None };
         let variables = steps::variables(&self.job, bead)
             .into_iter()
@@ -128,19 +147,45 @@ impl<'a> Session<'a> {
         }
     }
 
-    pub fn run(&mut self, place: &Place<'_>, tree: Option<Oid>) -> Result<Verdict> {
-        let mut partition = match place {
-            Place::Slot(slot) if self.lists.len() - self.settled.len() > 1 => {
-                Some(Shelf::new(slot, self.job.config)?)
-            }
-            _ => None,
-        };
+    /// A freshly prepared worktree, with a shelf if several beads will share it.
+    fn set_up<'p>(&self, place: &'p Place<'_>, prepare: Prepare<'_>) -> Result<Option<Shelf<'p>>>
+    where
+        'a: 'p,
+    {
+        let Place::Slot(slot) = place else { return Ok(None) };
+        prepare(slot, &self.site(place, &self.job.beads().join(" ")))?;
+        let is_shared = self.lists.len() - self.settled.len() > 1;
+        is_shared.then(|| Shelf::new(slot, self.job.config, self.lists.len())).transpose()
+    }
+
+    pub fn run(
+        &mut self,
+        place: &Place<'_>,
+        prepare: Prepare<'_>,
+        tree: Option<Oid>,
+    ) -> Result<Verdict> {
+        let mut partition = self.set_up(place, prepare)?;
         let mut results: Vec<CriterionResult> = Vec::new();
         let mut reported = HashSet::new();
         for (index, list) in self.lists.iter().enumerate() {
+            let has_work = (0..list.steps.len()).any(|at| self.is_pending(index, at));
+            if has_work && partition.as_mut().map(Shelf::is_spoilt).transpose()? == Some(true) {
+                partition = self.set_up(place, prepare)?;
+                self.undone = self
+                    .commands()
+                    .filter(|(_, step)| step.criterion.prepares())
+                    .map(|(_, step)| step.share_key.as_str())
+                    .collect();
+            }
             for (at, step) in list.steps.iter().enumerate() {
                 let halted =
                     self.job.options.fail_fast && results.iter().any(CriterionResult::blocks);
+                let to_redo = has_work
+                    && !self.recalled.contains_key(&(index, at))
+                    && self.undone.remove(step.share_key.as_str());
+                if to_redo && !halted {
+                    self.ran.remove(step.share_key.as_str());
+                }
                 if !halted && self.is_pending(index, at) {
                     self.execute(place, partition.as_mut(), index, at)?;
                 }
@@ -226,15 +271,18 @@ impl<'a> Session<'a> {
             .filter(|step| keys.insert(&step.share_key))
             .collect();
         if let Some(partition) = partition {
-            let users: BTreeSet<usize> = self
-                .commands()
-                .filter(|(_, step)| keys.contains(&step.share_key))
-                .map(|((list, _), _)| list)
-                .collect();
-            partition.before_step(index, users)?;
+            let users_of = |step: &&Step<'_>| {
+                self.commands()
+                    .filter(|(_, other)| other.share_key == step.share_key)
+                    .map(|((list, _), _)| list)
+                    .collect()
+            };
+            let prepares = group.iter().any(|step| step.criterion.prepares());
+            partition
+                .arrange_for(Turn { users: group.iter().map(users_of).collect(), prepares })?;
         }
         let site = self.site(place, list.bead());
-        let (lists, run_dir, done) = (self.lists, self.gate.run_dir(self.run), self.ran.len());
+        let (lists, run_dir, done) = (self.lists, self.gate.run_dir(self.run), self.logs);
         let run_one = |offset: usize, step: &&Step<'_>| {
             let (timeout_ms, retries) = steps::most_generous(lists, &step.share_key);
             let label = format!("{} {}", list.bead(), step.criterion.name);
@@ -252,6 +300,7 @@ impl<'a> Session<'a> {
             let names: Vec<&str> = group.iter().map(|step| step.criterion.name.as_str()).collect();
             slot.require_unmodified(self.job.config, &names.join(" or "))?;
         }
+        self.logs += group.len();
         self.ran.extend(group.iter().map(|step| step.share_key.as_str()).zip(outcomes));
         Ok(())
     }

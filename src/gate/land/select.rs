@@ -101,7 +101,7 @@ impl Survey<'_> {
                 .find(|lower| busy.iter().any(|busy| busy == lower))
             {
                 Some(lower) => {
-                    skipped.push(Skipped { bead, reason: format!("it is stacked on {lower}") })
+                    skipped.push(Skipped { bead, reason: format!("it is stacked on {lower}") });
                 }
                 None => beads.push(bead),
             }

@@ -7,7 +7,7 @@ use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
 
-use anyhow::bail;
+use anyhow::{bail, ensure};
 use serde_json::Value;
 
 use super::Gate;
@@ -46,7 +46,8 @@ impl Gate {
         }
         .run(&mut |chunk| {
             stdout.extend_from_slice(chunk);
-            if stdout.len() > MAX_BYTES { bail!(too_large("the reply of bd")) } else { Ok(()) }
+            ensure!(stdout.len() <= MAX_BYTES, too_large("the reply of bd"));
+            Ok(())
         })?;
         let mut complaint = Vec::new();
         stderr.rewind()?;

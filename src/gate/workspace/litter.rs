@@ -22,10 +22,10 @@ pub struct Item {
     pub path: PathBuf,
     pub is_dir: bool,
     pub kept: bool,
-    stamp: Stamp,
+    pub stamp: Stamp,
 }
 
-fn stamp(meta: &fs::Metadata) -> (u64, i64, i64) {
+pub fn stamp(meta: &fs::Metadata) -> (u64, i64, i64) {
     (meta.len(), meta.mtime(), meta.mtime_nsec())
 }
 

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 pub use copies::Copies;
 pub use litter::remove_all;
-pub use shelf::{SHELF_PREFIX, Shelf};
+pub use shelf::{SHELF_PREFIX, Shelf, Turn};
 
 use super::Gate;
 use super::engine::{Job, Site, TreeFiles};

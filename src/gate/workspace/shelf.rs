@@ -1,74 +1,145 @@
 //! Keeping beads that share a worktree from seeing each other's output.
 //!
-//! Files that a step creates belong to the beads that list the step. While another bead's steps
-//! run they are moved aside, so one bead's `dist/` cannot make another pass.
+//! Files that a step creates belong to the beads that list the step. A step sees only the files
+//! that belong to all of its own beads; the rest are moved aside, so one bead's `dist/` cannot
+//! make another pass.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap};
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
 
 use super::Slot;
-use super::litter::{Item, Litter};
+use super::litter::{self, Item, Litter, Stamp};
 use crate::error::{Context, Result};
+use crate::git::Checkout;
 use crate::spec::Config;
 
 pub const SHELF_PREFIX: &str = ".ralph-shelf-";
 
+/// Beads, by their position in the run.
+pub type Users = BTreeSet<usize>;
+
+/// Steps that run together.
+#[derive(Clone, PartialEq)]
+pub struct Turn {
+    /// The beads that list each of them.
+    pub users: Vec<Users>,
+    /// Whether any is a build or a script.
+    pub prepares: bool,
+}
+
 /// What the steps of one set of beads created.
 struct Output {
-    users: BTreeSet<usize>,
+    users: Users,
     items: Vec<Item>,
     shelved: bool,
 }
 
 pub struct Shelf<'a> {
-    worktree: &'a Path,
+    checkout: &'a Checkout,
+    config: &'a Config,
+    beads: usize,
     litter: Litter<'a>,
     /// Beside the worktree, so that a move is a rename.
     dir: TempDir,
-    present: HashSet<PathBuf>,
+    present: HashMap<PathBuf, Stamp>,
+    /// The tracked files that `may_modify` has let a step change.
+    rewritten: Vec<(String, Stamp)>,
     outputs: Vec<Output>,
-    /// The bead whose turn it is, and the users of the steps since the last look.
-    current: Option<(usize, BTreeSet<usize>)>,
+    /// The steps since the last look.
+    current: Option<Turn>,
+    spoilt: bool,
 }
 
 impl<'a> Shelf<'a> {
-    pub fn new(slot: &'a Slot, config: &Config) -> Result<Self> {
-        let worktree = slot.checkout.path.as_path();
-        let litter = Litter::new(&slot.checkout, &config.keep)?;
-        let prefix = format!("{SHELF_PREFIX}{}-", slot.number);
+    pub fn new(slot: &'a Slot, config: &'a Config, beads: usize) -> Result<Self> {
+        let checkout = &slot.checkout;
+        let litter = Litter::new(checkout, &config.keep)?;
+        let parent = checkout.path.parent().context("a worktree has no parent")?;
         let dir = tempfile::Builder::new()
-            .prefix(&prefix)
-            .tempdir_in(worktree.parent().context("a worktree has no parent")?)?;
-        let present = litter.items()?.into_iter().map(|item| item.path).collect();
-        Ok(Self { worktree, litter, dir, present, outputs: Vec::new(), current: None })
+            .prefix(&format!("{SHELF_PREFIX}{}-", slot.number))
+            .tempdir_in(parent)?;
+        let present = litter.items()?.into_iter().map(|item| (item.path, item.stamp)).collect();
+        let (rewritten, outputs, current, spoilt) = Default::default();
+        let mut shelf = Self {
+            checkout,
+            config,
+            beads,
+            litter,
+            dir,
+            present,
+            rewritten,
+            outputs,
+            current,
+            spoilt,
+        };
+        shelf.rewritten = shelf.rewritten_now()?;
+        Ok(shelf)
     }
 
-    /// Arranges the worktree for a step of bead `turn` that the beads `users` share.
-    pub fn before_step(&mut self, turn: usize, users: BTreeSet<usize>) -> Result<()> {
-        let next = Some((turn, users));
-        if self.current == next {
+    fn rewritten_now(&self) -> Result<Vec<(String, Stamp)>> {
+        let paths = if self.config.may_modify.is_empty() {
+            Vec::new()
+        } else {
+            self.checkout.modified()?
+        };
+        let stamp = |path: &str| {
+            self.checkout.path.join(path).symlink_metadata().ok().as_ref().map(litter::stamp)
+        };
+        Ok(paths.into_iter().map(|path| (path.clone(), stamp(&path))).collect())
+    }
+
+    /// Books what the last steps did to the worktree.
+    fn look(&mut self) -> Result<()> {
+        let Some(turn) = self.current.take() else { return Ok(()) };
+        let users: Users = turn.users.into_iter().flatten().collect();
+        let mut items = self.litter.items()?;
+        let now = items.iter().map(|item| (item.path.clone(), item.stamp)).collect();
+        let (before, rewritten) =
+            (std::mem::replace(&mut self.present, now), self.rewritten_now()?);
+        let is_theirs = |path: &PathBuf| {
+            self.outputs
+                .iter()
+                .filter(|output| output.users == users)
+                .any(|output| output.items.iter().any(|item| item.path == *path))
+        };
+        // Test runners rewrite their own caches all the time, so only a build's overwriting counts.
+        let overwrote = turn.prepares
+            && before
+                .iter()
+                .any(|(path, stamp)| self.present.get(path) != Some(stamp) && !is_theirs(path));
+        self.spoilt |= users.len() < self.beads && (overwrote || rewritten != self.rewritten);
+        self.rewritten = rewritten;
+        items.retain(|item| !item.kept && !before.contains_key(&item.path));
+        self.outputs.push(Output { users, items, shelved: false });
+        Ok(())
+    }
+
+    /// Whether some beads' steps changed files that others rely on, which no move can undo.
+    pub fn is_spoilt(&mut self) -> Result<bool> {
+        self.look()?;
+        Ok(self.spoilt)
+    }
+
+    pub fn arrange_for(&mut self, turn: Turn) -> Result<()> {
+        if self.current.as_ref() == Some(&turn) {
             return Ok(());
         }
-        let Some((_, users)) = std::mem::replace(&mut self.current, next) else { return Ok(()) };
-        let mut items = self.litter.items()?;
-        let before = std::mem::replace(
-            &mut self.present,
-            items.iter().map(|item| item.path.clone()).collect(),
-        );
-        items.retain(|item| !item.kept && !before.contains(&item.path));
-        self.outputs.push(Output { users, items, shelved: false });
+        self.look()?;
+        let is_wanted =
+            |output: &Output| turn.users.iter().any(|users| users.is_subset(&output.users));
+        let (worktree, dir) = (&self.checkout.path, self.dir.path());
         for (index, output) in self
             .outputs
             .iter_mut()
             .enumerate()
             .rev()
-            .filter(|(_, output)| !output.shelved && !output.users.contains(&turn))
+            .filter(|(_, output)| !output.shelved && !is_wanted(output))
         {
             for item in output.items.iter().rev() {
-                transfer(item, self.worktree, &self.dir.path().join(index.to_string()))?;
+                transfer(item, worktree, &dir.join(index.to_string()))?;
                 self.present.remove(&item.path);
             }
             output.shelved = true;
@@ -77,14 +148,18 @@ impl<'a> Shelf<'a> {
             .outputs
             .iter_mut()
             .enumerate()
-            .filter(|(_, output)| output.shelved && output.users.contains(&turn))
+            .filter(|(_, output)| output.shelved && is_wanted(output))
         {
             for item in &output.items {
-                transfer(item, &self.dir.path().join(index.to_string()), self.worktree)?;
-                self.present.insert(item.path.clone());
+                transfer(item, &dir.join(index.to_string()), worktree)?;
+                if let Ok(meta) = worktree.join(&item.path).symlink_metadata() {
+                    self.present
+                        .insert(item.path.clone(), item.stamp.map(|_| litter::stamp(&meta)));
+                }
             }
             output.shelved = false;
         }
+        self.current = Some(turn);
         Ok(())
     }
 }
