@@ -97,8 +97,7 @@ fn a_refused_command_that_touches_no_file_undoes_none() {
     lab.red("x");
     lab.ok("git switch -qc other; git cherry-pick -n ralph/x");
     lab.sh("git branch -f main ralph/x").fails();
-    // Only Linux tells a hook which command is running.
-    assert_eq!(lab.repo.join("x.txt").exists(), cfg!(target_os = "linux"));
+    lab.ok("test -e x.txt");
 }
 
 #[test]

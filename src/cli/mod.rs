@@ -47,6 +47,7 @@ struct Cli {
 }
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 enum Command {
     /// Watch the gate at work in a throwaway repository
     Demo,
@@ -114,6 +115,10 @@ fn refuse_usage(error: &clap::Error) -> Exit {
             .fail(&Code::Usage.because(message).hint("see `git ralph -h`").into());
     }
     error.print().ok();
+    // A planner reads the one completion line of `report`, whatever happens.
+    if error.use_stderr() && words.get(1).is_some_and(|command| command == "report") {
+        crate::render::out("ERROR: wrong usage; see `git ralph report -h`\n");
+    }
     if error.use_stderr() { Exit::Error } else { Exit::Passed }
 }
 

@@ -1,14 +1,15 @@
-//! Changing a spec in place: by one criterion, or in the user's editor.
+//! Changing a bead's spec: storing it, adding to it, editing it and removing it.
 
 use std::process::Command;
 
 use anyhow::bail;
 
 use super::Gate;
-use super::specs::StoredSpec;
+use super::specs::{NOTES_REF, RawSpec, Source, Sources, StoredSpec, not_found};
 use crate::error::{Code, Context, Result};
-use crate::git::Repo;
+use crate::git::{NoteEdit, Oid, Repo};
 use crate::spec::{self, NewCriterion};
+use crate::store::Lock;
 use crate::text::quote;
 
 const STARTER: &str = include_str!("../../templates/spec.md");
@@ -68,4 +69,78 @@ pub fn edit(gate: &Gate, bead: &str) -> Result<StoredSpec> {
     gate.set_spec(bead, &stored, &lock)?;
     std::fs::remove_file(&draft)?;
     Ok(stored)
+}
+
+impl Gate {
+    /// Taken around any change to the notes, and around the read that it builds on.
+    pub fn lock_specs(&self) -> Result<Lock> {
+        self.store.lock("notes")
+    }
+
+    /// Stores a spec in the bead's own note.
+    pub fn set_spec(&self, bead: &str, stored: &StoredSpec, _lock: &Lock) -> Result<()> {
+        let edit = NoteEdit {
+            object: self.repo.write_blob(bead.as_bytes())?,
+            note: Some(self.repo.write_blob(stored.text.as_bytes())?),
+            anchored: true,
+        };
+        self.write_notes(NOTES_REF, &[edit], &format!("Set the spec of {bead}"))?;
+        self.store.update_bead(bead, |record| record.had_spec = true)
+    }
+
+    /// Our lock does not hold back `git notes`, so a lost race is tried again.
+    fn write_notes(&self, reference: &str, edits: &[NoteEdit], message: &str) -> Result<()> {
+        loop {
+            let notes = self.repo.notes(reference)?;
+            let commit = self.repo.edit_notes(&notes, edits, None, message)?;
+            let written = self.repo.update_ref(reference, &commit, notes.commit.as_ref(), message);
+            if written.is_ok() || self.repo.resolve(reference)? == notes.commit {
+                return written;
+            }
+        }
+    }
+
+    /// Removes a bead's spec from every source, and returns those that had one.
+    pub fn remove_spec(&self, bead: &str) -> Result<Vec<Source>> {
+        let _lock = self.lock_specs()?;
+        let (sources, lineage) = (Sources::open(self)?, self.lineage_of(bead)?);
+        let mut found = sources.all(bead, lineage.as_ref())?;
+        found.extend(
+            lineage.map(|lineage| sources.left_behind(&lineage)).transpose()?.unwrap_or_default(),
+        );
+        if found.is_empty() && !sources.had_spec(bead)? {
+            bail!(
+                not_found(bead)
+                    .hint("there is nothing to remove; `git ralph status` lists the beads")
+            );
+        }
+        let message = format!("Remove the spec of {bead}");
+        let removal = |object: Oid| [NoteEdit { object, note: None, anchored: false }];
+        if self.repo.resolve(NOTES_REF)?.is_some() {
+            self.write_notes(NOTES_REF, &removal(self.repo.blob_id(bead.as_bytes())?), &message)?;
+        }
+        let mut removed = Vec::new();
+        for RawSpec { source, .. } in found {
+            match &source {
+                _ if removed.contains(&source) => continue,
+                Source::BeadNote => {}
+                Source::FormerName { bead } => {
+                    self.write_notes(
+                        NOTES_REF,
+                        &removal(self.repo.blob_id(bead.as_bytes())?),
+                        &message,
+                    )?;
+                }
+                Source::CommitNote { reference, commit } => {
+                    self.write_notes(reference, &removal(commit.clone()), &message)?;
+                }
+                Source::Description { branch } => {
+                    self.repo.unset_config(&format!("branch.{branch}.description"))?;
+                }
+            }
+            removed.push(source);
+        }
+        self.store.update_bead(bead, |record| record.had_spec = false)?;
+        Ok(removed)
+    }
 }

@@ -10,9 +10,8 @@ use super::arrival::Survey;
 use super::bead::id_of;
 use super::policy::Policy;
 use crate::error::{Code, Failure, Result};
-use crate::git::{Branch, NoteEdit, Notes, Oid};
+use crate::git::{Branch, Notes, Oid};
 use crate::spec::{self, Problem, Spec};
-use crate::store::Lock;
 use crate::text::quote;
 
 pub const NOTES_REF: &str = "refs/notes/ralph";
@@ -162,7 +161,7 @@ impl<'a> Sources<'a> {
     }
 
     /// All of a bead's specs, the one in force first.
-    fn all(&self, bead: &str, lineage: Option<&Lineage>) -> Result<Vec<RawSpec>> {
+    pub(super) fn all(&self, bead: &str, lineage: Option<&Lineage>) -> Result<Vec<RawSpec>> {
         let mut found = Vec::from_iter(self.bead_note(bead)?);
         if let Some(lineage) = lineage {
             found.extend(self.commit_notes(&lineage.own)?);
@@ -204,7 +203,7 @@ impl<'a> Sources<'a> {
     }
 
     /// Notes on commits that were made on the branch and have since been amended or rebased away.
-    fn left_behind(&self, lineage: &Lineage) -> Result<Vec<RawSpec>> {
+    pub(super) fn left_behind(&self, lineage: &Lineage) -> Result<Vec<RawSpec>> {
         let reflog = self.gate.repo.reflog(&lineage.branch.reference())?;
         self.commit_notes(
             reflog
@@ -214,7 +213,7 @@ impl<'a> Sources<'a> {
         )
     }
 
-    fn had_spec(&self, bead: &str) -> Result<bool> {
+    pub(super) fn had_spec(&self, bead: &str) -> Result<bool> {
         let repo = &self.gate.repo;
         Ok(repo.is_anchored(&self.ralph, &repo.blob_id(bead.as_bytes())?)?
             || self.gate.store.bead(bead)?.had_spec)
@@ -291,7 +290,7 @@ fn names_bead(bytes: &[u8], bead: &str) -> bool {
 }
 
 impl Gate {
-    fn lineage_of(&self, bead: &str) -> Result<Option<Lineage>> {
+    pub(super) fn lineage_of(&self, bead: &str) -> Result<Option<Lineage>> {
         let Some((branch, target)) = self.find_branch(bead)?.zip(self.target_name()?) else {
             return Ok(None);
         };
@@ -307,77 +306,5 @@ impl Gate {
             Some(raw) => Ok(Some(raw)),
             None => Ok(sources.all(bead, self.lineage_of(bead)?.as_ref())?.into_iter().next()),
         }
-    }
-
-    /// Taken around any change to the notes, and around the read that it builds on.
-    pub fn lock_specs(&self) -> Result<Lock> {
-        self.store.lock("notes")
-    }
-
-    /// Stores a spec in the bead's own note.
-    pub fn set_spec(&self, bead: &str, stored: &StoredSpec, _lock: &Lock) -> Result<()> {
-        let edit = NoteEdit {
-            object: self.repo.write_blob(bead.as_bytes())?,
-            note: Some(self.repo.write_blob(stored.text.as_bytes())?),
-            anchored: true,
-        };
-        self.write_notes(NOTES_REF, &[edit], &format!("Set the spec of {bead}"))?;
-        self.store.update_bead(bead, |record| record.had_spec = true)
-    }
-
-    /// Our lock does not hold back `git notes`, so a lost race is tried again.
-    fn write_notes(&self, reference: &str, edits: &[NoteEdit], message: &str) -> Result<()> {
-        loop {
-            let notes = self.repo.notes(reference)?;
-            let commit = self.repo.edit_notes(&notes, edits, None, message)?;
-            let written = self.repo.update_ref(reference, &commit, notes.commit.as_ref(), message);
-            if written.is_ok() || self.repo.resolve(reference)? == notes.commit {
-                return written;
-            }
-        }
-    }
-
-    /// Removes a bead's spec from every source, and returns those that had one.
-    pub fn remove_spec(&self, bead: &str) -> Result<Vec<Source>> {
-        let _lock = self.lock_specs()?;
-        let (sources, lineage) = (Sources::open(self)?, self.lineage_of(bead)?);
-        let mut found = sources.all(bead, lineage.as_ref())?;
-        found.extend(
-            lineage.map(|lineage| sources.left_behind(&lineage)).transpose()?.unwrap_or_default(),
-        );
-        if found.is_empty() && !sources.had_spec(bead)? {
-            bail!(
-                not_found(bead)
-                    .hint("there is nothing to remove; `git ralph status` lists the beads")
-            );
-        }
-        let message = format!("Remove the spec of {bead}");
-        let removal = |object: Oid| [NoteEdit { object, note: None, anchored: false }];
-        if sources.ralph.commit.is_some() {
-            self.write_notes(NOTES_REF, &removal(self.repo.blob_id(bead.as_bytes())?), &message)?;
-        }
-        let mut removed = Vec::new();
-        for RawSpec { source, .. } in found {
-            match &source {
-                _ if removed.contains(&source) => continue,
-                Source::BeadNote => {}
-                Source::FormerName { bead } => {
-                    self.write_notes(
-                        NOTES_REF,
-                        &removal(self.repo.blob_id(bead.as_bytes())?),
-                        &message,
-                    )?;
-                }
-                Source::CommitNote { reference, commit } => {
-                    self.write_notes(reference, &removal(commit.clone()), &message)?;
-                }
-                Source::Description { branch } => {
-                    self.repo.unset_config(&format!("branch.{branch}.description"))?;
-                }
-            }
-            removed.push(source);
-        }
-        self.store.update_bead(bead, |record| record.had_spec = false)?;
-        Ok(removed)
     }
 }

@@ -1,10 +1,25 @@
 //! The git command that started this hook.
 
-/// Its subcommand and what follows, where the system tells (Linux does). An alias shows as typed.
-pub fn calling_git() -> Vec<String> {
-    let raw = std::fs::read(format!("/proc/{}/cmdline", std::os::unix::process::parent_id()))
-        .unwrap_or_default();
+use std::os::unix::process::parent_id;
+use std::process::Command;
+
+/// Its subcommand and what follows, if that can be told at no cost, as on Linux. An alias shows
+/// as typed.
+pub fn calling_git_at_hand() -> Vec<String> {
+    let raw = std::fs::read(format!("/proc/{}/cmdline", parent_id())).unwrap_or_default();
     subcommand(String::from_utf8_lossy(&raw).split('\0'))
+}
+
+/// The same, by asking `ps` if need be.
+pub fn calling_git() -> Vec<String> {
+    Some(calling_git_at_hand()).filter(|words| !words.is_empty()).unwrap_or_else(|| {
+        let listing =
+            Command::new("ps").args(["-o", "args=", "-p", &parent_id().to_string()]).output();
+        subcommand(
+            String::from_utf8_lossy(&listing.map(|listing| listing.stdout).unwrap_or_default())
+                .split_whitespace(),
+        )
+    })
 }
 
 fn subcommand<'a>(mut words: impl Iterator<Item = &'a str>) -> Vec<String> {

@@ -185,7 +185,12 @@ impl Checkout {
     pub fn switch(&self, from: &Oid, to: &Oid, lock: &File) -> Result<Vec<PathBuf>> {
         let before = self.git_dir.join(INDEX_BEFORE);
         self.share_index(&before)?;
-        let on_old = |args: &[&str]| self.git().env("GIT_INDEX_FILE", &before).args(args).paths();
+        // On few cores, the twenty threads with which git checks files would starve the writer.
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        let preload = format!("core.preloadIndex={}", cores > 3);
+        let on_old = |args: &[&str]| {
+            self.git().env("GIT_INDEX_FILE", &before).config(&preload).args(args).paths()
+        };
         let (written, touched, untracked) = std::thread::scope(|scope| {
             let touched = scope
                 .spawn(|| on_old(&["diff-files", "-z", "--name-only", "--ignore-submodules=all"]));

@@ -25,7 +25,7 @@ use anyhow::bail;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub use caller::calling_git;
+pub use caller::{calling_git, calling_git_at_hand};
 pub use checkout::Checkout;
 pub use command::{Git, scrub};
 pub use history::Graph;

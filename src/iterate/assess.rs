@@ -2,7 +2,7 @@
 
 use std::os::unix::fs::PermissionsExt;
 
-use super::bench;
+use super::commit;
 use super::driver::Loop;
 use super::folder::Folder;
 use super::plan::{Prp, TASK_KIND};
@@ -87,7 +87,7 @@ impl Loop<'_> {
         write_atomically(&file, &marked, file.metadata()?.permissions().mode())?;
         let (kind, trailers) = (format!("Ralph iteration {n}"), self.trailers(n));
         self.commit_work(&tip, |changes: &[Change]| {
-            bench::message(&kind, "mark the plan's tasks as they validate", changes, &trailers)
+            commit::message(&kind, "mark the plan's tasks as they validate", changes, &trailers)
         })?;
         Ok(true)
     }

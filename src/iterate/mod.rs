@@ -6,7 +6,7 @@
 mod agent;
 mod archon;
 mod assess;
-mod bench;
+mod commit;
 mod config;
 pub mod control;
 mod decide;

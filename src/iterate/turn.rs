@@ -9,7 +9,7 @@ use super::prompt::{self, LastCommit};
 use super::record::{Iteration, LISTED_FILES};
 use super::reply::Reply;
 use super::state::{self, Last, Turn, millis};
-use super::{News, bench, decide};
+use super::{News, commit, decide};
 use crate::error::{Context, Result};
 use crate::git::work::Change;
 use crate::run;
@@ -103,7 +103,7 @@ impl Loop<'_> {
         };
         let trailers = self.trailers(n);
         let changes = self.commit_work(&turn.from, |changes| {
-            bench::message(&format!("Ralph iteration {n}"), &summary(changes), changes, &trailers)
+            commit::message(&format!("Ralph iteration {n}"), &summary(changes), changes, &trailers)
         })?;
         let progressed = !changes.is_empty() || self.state.conflicts.len() < conflicts;
         if let Some(failure) = &reply.failure {

@@ -40,6 +40,15 @@ pub fn stoppable_by<T>(file: &Path, work: impl FnOnce() -> T) -> T {
     result
 }
 
+/// Wraps `work` for another thread, so that what would stop this one stops it too.
+pub(super) fn inheriting<T>(work: impl FnOnce() -> T) -> impl FnOnce() -> T {
+    let file = STOP_FILE.with_borrow(Clone::clone);
+    move || {
+        STOP_FILE.set(file);
+        work()
+    }
+}
+
 pub fn check_interrupt() -> Result<()> {
     if INTERRUPTED.load(Ordering::Relaxed)
         || PARENT.get().is_some_and(|parent| *parent != getppid())

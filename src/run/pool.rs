@@ -22,8 +22,9 @@ pub fn in_parallel<T: Sync, R: Send>(
         }
     };
     let mut results = std::thread::scope(|scope| {
-        let helpers: Vec<_> =
-            (1..jobs.min(items.len()).min(MAX_PARALLEL)).map(|_| scope.spawn(drain)).collect();
+        let helpers: Vec<_> = (1..jobs.min(items.len()).min(MAX_PARALLEL))
+            .map(|_| scope.spawn(super::interrupt::inheriting(drain)))
+            .collect();
         let mut results = drain();
         for helper in helpers {
             results.extend(helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));

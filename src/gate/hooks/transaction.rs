@@ -10,7 +10,7 @@ use crate::event::Observer;
 use crate::gate::Gate;
 use crate::gate::arrival::{Subject, Survey};
 use crate::gate::policy::{Policy, USUAL_TARGETS};
-use crate::git::{Oid, calling_git};
+use crate::git::{Oid, calling_git, calling_git_at_hand};
 use crate::store::Landing;
 
 /// The commits whose changes a new commit copies, where git says so.
@@ -91,7 +91,7 @@ impl Gate {
         if let ([parent], Copied::Nothing) = (parents.as_slice(), &copied)
             && old.as_ref() == Some(parent)
             && Heads::from_environment().commits().is_empty()
-            && (calling_git().first().is_some_and(|command| command == "commit")
+            && (calling_git_at_hand().first().is_some_and(|command| command == "commit")
                 || !self.repo.is_on_a_branch(new, parent)?)
         {
             return Ok(None);
