@@ -27,7 +27,7 @@ pub struct Args {
 enum Command {
     /// Run an agent on beads until their criteria pass
     Start(Start),
-    /// Go on with a loop that stopped or was killed
+    /// Go on with a loop that stopped or was killed; options not given stay as they were
     Resume(Resume),
     /// Show each loop's progress, and the criteria that each iteration passed
     Status {

@@ -1,5 +1,7 @@
+use anyhow::bail;
+
 use super::ui::{Exit, Format, RunFlags, Ui, bead_ids};
-use crate::error::{Failure, Result};
+use crate::error::{Code, Failure, Result};
 use crate::gate::Gate;
 use crate::gate::land::Request;
 use crate::gate::land::combine::Strategy;
@@ -9,7 +11,7 @@ use crate::render;
 #[derive(clap::Args)]
 pub struct Args {
     /// The beads to land, in order
-    #[arg(value_name = "BEAD", required_unless_present = "all", conflicts_with = "all")]
+    #[arg(value_name = "BEAD", conflicts_with = "all")]
     beads: Vec<String>,
     /// Land every open bead that nobody is working on, oldest first
     #[arg(long)]
@@ -58,12 +60,20 @@ impl StrategyFlags {
 
 pub fn run(args: &Args, ui: &Ui) -> Result<Exit> {
     let beads = bead_ids(&args.beads)?;
+    if beads.is_empty() && !args.all {
+        bail!(
+            Code::Usage
+                .because("no bead is named")
+                .hint("name the beads to land, or use `git ralph merge --all`")
+        );
+    }
     let request = Request {
         beads: (!args.all).then(|| beads.clone()),
         into: args.into.as_deref(),
         strategy: args.strategy.chosen(),
         cleanup: args.cleanup,
         options: args.run.options(),
+        hold: Some(crate::iterate::hold),
         ..Request::default()
     };
     let report = match Gate::open().and_then(|gate| gate.merge(&request, &ui.reporter())) {

@@ -38,8 +38,15 @@ use ui::{Exit, Format, Ui};
 struct Cli {
     #[command(subcommand)]
     command: Command,
-    /// How to print the result
-    #[arg(long, global = true, value_enum, default_value_t, help_heading = "Output")]
+    /// text or json; `verify` also prints junit and markdown
+    #[arg(
+        long,
+        global = true,
+        value_enum,
+        default_value_t,
+        hide_possible_values = true,
+        help_heading = "Output"
+    )]
     format: Format,
     /// Stream all that the commands print
     #[arg(short, long, global = true, help_heading = "Output")]

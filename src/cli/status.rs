@@ -1,21 +1,23 @@
 use super::ui::{Exit, Ui};
 use crate::error::Result;
 use crate::gate::Gate;
+use crate::gate::status::{BeadStatus, NextStep};
 use crate::iterate;
 use crate::render::status::{self, Row, StatusBody};
 
 pub fn run(ui: &Ui) -> Result<Exit> {
     let gate = Gate::open()?;
     let (target, beads) = gate.status()?;
-    let row = |status: crate::gate::status::BeadStatus| {
+    let row = |status: BeadStatus| {
         let progress = iterate::progress(&gate, &status.bead)?;
-        let unfinished =
-            progress.as_ref().filter(|progress| progress.live || progress.status == "interrupted");
-        Ok(Row {
-            next_step: status.next_step(unfinished.map(|progress| progress.live)),
-            status,
-            progress,
-        })
+        let held = iterate::hold(&gate, &status.bead, &status.tip)?.is_some();
+        let of_loop = progress.as_ref().and_then(|progress| match progress.status.as_str() {
+            _ if progress.live => Some(NextStep::Wait),
+            _ if held => Some(NextStep::Review),
+            "complete" | "cancelled" => None,
+            _ => Some(NextStep::Resume),
+        });
+        Ok(Row { next_step: status.next_step(of_loop), status, progress })
     };
     let beads: Vec<Row> = beads.into_iter().map(row).collect::<Result<_>>()?;
     let next = beads.iter().map(|row| row.next_step).min().map_or_else(

@@ -38,7 +38,7 @@ pub struct Args {
     /// Run the criteria of a JSON request, from a file or from `-` for standard input
     #[arg(long, value_name = "FILE", conflicts_with_all = ["all", "prove", "into", "fresh", "in_place"])]
     request: Option<PathBuf>,
-    /// Judge the beads together, and write docs/feature/SLUG/verification/ for `report`
+    /// Judge the named beads together, and write docs/feature/SLUG/verification/ for `report`
     #[arg(long, value_name = "SLUG", requires = "beads")]
     #[arg(conflicts_with_all = ["all", "prove", "in_place", "request", "jobs", "fail_fast"])]
     feature: Option<String>,

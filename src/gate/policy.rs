@@ -131,10 +131,13 @@ impl Gate {
     pub fn receiver(&self, name: &str) -> Result<Receiver> {
         let Some(base) = self.branch_tip(name)? else {
             bail!(Code::TargetNotFound.because(format!("the branch {name} does not exist")).hint(
-                format!(
-                    "create it with `git branch {}`, or check `git config ralph.target`",
-                    quote(name)
-                )
+                match self.repo.resolve("HEAD")? {
+                    Some(_) => format!(
+                        "create it with `git branch {}`, or check `git config ralph.target`",
+                        quote(name)
+                    ),
+                    None => "make a first commit".to_owned(),
+                }
             ));
         };
         self.receiver_at(name, Some(base))

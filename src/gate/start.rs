@@ -50,9 +50,11 @@ impl Gate {
                 };
                 (format!("{BRANCH_PREFIX}{bead}"), tip, origin)
             }
-            (None, None) => {
-                (format!("{BRANCH_PREFIX}{bead}"), policy.tip.clone(), policy.target.clone())
-            }
+            (None, None) => (
+                format!("{BRANCH_PREFIX}{bead}"),
+                self.receiver(&policy.target)?.base,
+                policy.target.clone(),
+            ),
         };
         let Some(tip) = tip else {
             bail!(

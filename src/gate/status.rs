@@ -50,21 +50,21 @@ pub enum NextStep {
     Resolve,
     Mend,
     Resume,
+    Review,
     Wait,
     Work,
 }
 
 impl BeadStatus {
-    /// `live_loop` is `None` for a bead with no loop, or whose loop is over for good.
-    pub fn next_step(&self, live_loop: Option<bool>) -> NextStep {
+    /// `of_loop` is the step that the bead's loop calls for, if any.
+    pub fn next_step(&self, of_loop: Option<NextStep>) -> NextStep {
         let verdict = self
             .last_verdict
             .as_ref()
             .filter(|verdict| verdict.current)
             .map(|verdict| verdict.passed);
-        match (&self.spec_error, live_loop) {
-            (_, Some(true)) => NextStep::Wait,
-            (_, Some(false)) if verdict != Some(true) => NextStep::Resume,
+        match (&self.spec_error, of_loop) {
+            (_, Some(step)) if step != NextStep::Resume || verdict != Some(true) => step,
             (Some(error), _) if error.code == Code::SpecNotFound => NextStep::AddSpec,
             (Some(_), _) => NextStep::MendSpec,
             _ if self.ahead == 0 => NextStep::Work,
@@ -92,7 +92,8 @@ impl NextStep {
             Self::MendSpec => format!("git ralph spec edit {first}"),
             Self::AddSpec => format!("git ralph spec add {first} COMMAND"),
             Self::Mend => format!("git ralph log {first} --output"),
-            Self::Resume => format!("git ralph loop resume {first}"),
+            // It prints the command that goes on from wherever the loop stopped.
+            Self::Resume | Self::Review => format!("git ralph loop status {first}"),
             Self::Wait => format!("git ralph loop status {first} --watch"),
             Self::Work => format!("git ralph loop start {first} --agent COMMAND"),
             Self::Resolve => {

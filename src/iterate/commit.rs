@@ -97,6 +97,19 @@ impl Loop<'_> {
             self.note(&format!("the worktree had left {}; bringing its work back", bench.branch));
             bench.detach()?;
         }
+        if !self.gate.repo.is_ancestor(since, &tip)? {
+            let kept = format!("refs/ralph/dropped/{since}");
+            self.gate.repo.update_ref(
+                &kept,
+                since,
+                self.gate.repo.resolve(&kept)?.as_ref(),
+                "loop",
+            )?;
+            self.warn(&format!(
+                "the agent rewrote {}; its earlier commits are kept at {kept}",
+                bench.branch
+            ));
+        }
         let changes = bench.stage(since, &self.terms.copied)?;
         let staged =
             if on_branch && tip == *since { !changes.is_empty() } else { bench.has_staged()? };

@@ -34,7 +34,18 @@ impl Loop<'_> {
             self.state.landing = Some(Landed { commit: outcome.commit, reason });
             self.state.error = outcome.error;
         }
-        (self.state.status, self.state.reason) = (Status::Complete, signal.to_owned());
+        let plans = self.state.findings.iter().flat_map(|findings| &findings.plans);
+        let open = plans.filter(|plan| plan.tally.done < plan.tally.total);
+        let reason = open.fold(signal.to_owned(), |reason, plan| {
+            format!(
+                "{reason}, with only {} of {} items of {} done",
+                plan.tally.done, plan.tally.total, plan.path
+            )
+        });
+        if reason != signal {
+            self.warn(&reason);
+        }
+        (self.state.status, self.state.reason) = (Status::Complete, reason);
         self.save()
     }
 

@@ -34,6 +34,7 @@ pub use terms::Options;
 use crate::error::Result;
 use crate::event::Observer;
 use crate::gate::Gate;
+use crate::git::Oid;
 use record::Iteration;
 use state::State;
 
@@ -70,5 +71,16 @@ pub fn progress(gate: &Gate, bead: &str) -> Result<Option<Progress>> {
         iteration: state.iteration,
         max_iterations: state.limits.max_iterations,
         live,
+    }))
+}
+
+/// Why the work at `tip` awaits a person, if a loop left it so.
+pub fn hold(gate: &Gate, bead: &str, tip: &Oid) -> Result<Option<&'static str>> {
+    let state =
+        folder::Folder::of(gate, bead).state()?.filter(|state| state.tip.as_ref() == Some(tip));
+    Ok(state.and_then(|state| match state.status {
+        state::Status::Paused => Some("its loop is paused for a review"),
+        state::Status::Blocked if state.last.blocker.is_some() => Some("its agent is blocked"),
+        _ => None,
     }))
 }

@@ -107,6 +107,9 @@ fn failure(output: &Output, last_words: &str) -> String {
         Exit::Code(code @ 1..) => format!("exit code {code}"),
         _ => "its reply is marked as an error".to_owned(),
     };
+    if output.stderr.trim().is_empty() && last_words.is_empty() {
+        return how;
+    }
     let parts = [output.stderr.trim(), &text::cut(last_words, 1000), &format!("({how})")];
     parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n")
 }
@@ -145,6 +148,30 @@ impl Tag {
         [near(&mut text[..self.start].chars().rev()), near(&mut text[self.end..].chars())]
     }
 
+    /// Whether the sentence says that it is not giving the tag: "I will not output …".
+    fn is_denied(&self, text: &str) -> bool {
+        const LEADS: [&str; 12] = [
+            "not", "for", "output", "say", "print", "emit", "give", "send", "use", "write",
+            "return", "claim",
+        ];
+        let line =
+            &text[text.floor_char_boundary(self.start.saturating_sub(CONTEXT * 2))..self.start];
+        let clause = line
+            .rsplit(['\n', '.', ',', ';', ':', '!'])
+            .next()
+            .unwrap_or_default()
+            .to_lowercase()
+            .replace("n't", " not");
+        let words: Vec<&str> =
+            clause.split(|c: char| !c.is_alphabetic()).filter(|word| !word.is_empty()).collect();
+        words.last().is_some_and(|last| LEADS.contains(last))
+            && words
+                .iter()
+                .rev()
+                .take(4)
+                .any(|word| matches!(*word, "not" | "no" | "cannot" | "never"))
+    }
+
     fn sides(&self, text: &str) -> [String; 2] {
         self.letters(text, None)
     }
@@ -180,7 +207,7 @@ impl Echoes {
 
     /// The texts of the tags that are echoes, and of those that are the agent's own.
     fn sort(&self, message: &str) -> (Vec<String>, Vec<String>) {
-        let mut found: Vec<Tag> = tags(message).collect();
+        let mut found: Vec<Tag> = tags(message).filter(|tag| !tag.is_denied(message)).collect();
         found.drain(..found.len().saturating_sub(MAX_TAGS));
         let is_echo = |tag: &Tag| {
             let ([before, after], sides) = (tag.line(message), tag.sides(message));

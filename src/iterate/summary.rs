@@ -101,6 +101,15 @@ pub fn next_command(state: &State) -> Option<String> {
     let more = if state.iteration >= limits.max_iterations { " --add-iterations 50" } else { "" };
     let resume = format!("git ralph loop resume {bead}");
     Some(match (state.status, &state.landing) {
+        // Nothing was changed, so there is nothing to try again.
+        (Status::Complete, _)
+            if state
+                .error
+                .as_ref()
+                .is_some_and(|error| error.code == crate::error::Code::NoCommits) =>
+        {
+            return None;
+        }
         (Status::Complete, Some(landing)) => landing.reason.as_ref().map(|_| resume)?,
         (Status::Complete, None) if state.is_unverified() || state.file_count == 0 => return None,
         (Status::Complete, None) => format!("git ralph merge {bead}"),
@@ -123,10 +132,11 @@ pub fn ending(state: &State) -> String {
             footer += &format!("Blocked: {}\n", state.last_updated);
             blocked(state, &next)
         }
-        _ => {
+        Status::MaxIterationsReached => {
             footer += &format!("Max Iterations: {}\n", state.limits.max_iterations);
             stopped(state, &next)
         }
+        _ => stopped(state, &next),
     };
     footer += &format!("Loop ID: {}\n", escape(&state.bead));
     if let Some(task) = &state.mirrored.task_id {

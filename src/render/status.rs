@@ -57,6 +57,7 @@ fn cells(Row { status, progress, next_step }: &Row) -> [Cell; 7] {
         NextStep::Resolve => "resolve",
         NextStep::Mend => "mend",
         NextStep::Resume => "resume",
+        NextStep::Review => "review",
         NextStep::Wait => "wait",
         NextStep::Work => "work",
     };

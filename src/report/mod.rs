@@ -41,7 +41,11 @@ fn aggregate(slug: &str, inputs: &[Input; 4]) -> Report {
     let mut issues = dedup::merge(std::mem::take(&mut sheets.findings));
     let actions = actions::list(&sheets, &mut issues);
     let tensions = tensions::find(&sheets, &issues, &actions);
-    let grave = issues.iter().any(|issue| issue.severity <= Severity::High);
+    // A failed task, test or criterion is as grave as any issue; the gap of a missing file is not.
+    let is_finding =
+        |action: &model::Action| action.origin.is_some() || !action.assignment.tasks.is_empty();
+    let grave =
+        actions.iter().any(|action| action.priority <= Severity::High && is_finding(action));
     let (result, rule) = decide::decide(sheets.files.each_ref().map(|file| file.state), grave);
     let read::Sheets { files, build, tests, tasks, feature, .. } = sheets;
     Report {

@@ -171,6 +171,8 @@ pub struct Tests {
     pub passing: Option<u32>,
     pub failing: Option<u32>,
     pub skipped: Option<u32>,
+    /// Whether the counts leave out a criterion that gave none.
+    pub partial: bool,
     pub duration: Option<String>,
     pub failures: Vec<FailingTest>,
     pub cross_task: Vec<String>,

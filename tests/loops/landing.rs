@@ -107,3 +107,33 @@ fn a_bead_may_not_break_the_criteria_of_one_that_landed_beside_it() {
 fn wait_for(file: &str) -> String {
     format!("until [ -e {file} -o ! -e ~/calls ]; do sleep 0.05; done")
 }
+
+#[test]
+fn merging_all_leaves_a_bead_whose_loop_awaits_a_person() {
+    for (agent, safety, why) in [
+        ("touch finished a b", 1, "paused for a review"),
+        ("touch finished; echo '<promise>BLOCKED</promise>'", 9, "its agent is blocked"),
+    ] {
+        let lab = Lab::looping(agent);
+        lab.configure(&serde_json::json!({"safety": {"max_files_per_iteration": safety}}));
+        lab.sh("git ralph loop start").fails();
+        lab.ok("git ralph status").says("review").says("Next: git ralph loop status a");
+        lab.ok("git ralph merge --all").says(why).never_says("LANDED");
+        lab.ok("git ralph merge a");
+    }
+}
+
+#[test]
+fn a_tag_in_a_denial_is_no_signal() {
+    let lab = Lab::looping(
+        "touch finished; echo 'I will not output <promise>DONE</promise> yet, and there is no need for `<promise>BLOCKED</promise>`.'",
+    );
+    lab.sh("git ralph loop start a --max-iterations 1").exits(5);
+}
+
+#[test]
+fn work_that_an_agent_resets_away_is_kept_and_named() {
+    let lab = Lab::looping("git reset -q --hard main; touch finished");
+    lab.sh("git ralph start a; echo mine > .worktrees/ralph-a/draft; git ralph loop start a --max-iterations 1").says("refs/ralph/dropped/");
+    assert_ne!(lab.out("git log --all --oneline -- draft"), "");
+}

@@ -131,3 +131,66 @@ fn a_wrong_slug_or_folder_gives_the_error_line_and_writes_nothing() {
     assert_eq!(lab.sh("git-ralph report nope --format json").json()["error"]["code"], "usage");
     assert_eq!(lab.out("ls -A"), "");
 }
+
+#[test]
+fn a_status_that_only_opens_like_a_pass_is_never_done() {
+    let feature = Feature::passing();
+    for status in [
+        "- [ ] PASS\n- [x] FAIL",
+        "- [ ] PASS",
+        "Passed: 3, Failed: 2",
+        "Pass rate: 40%",
+        "Passing: 3 of 5",
+        "PASS (build only); tests FAIL",
+        "DONE — FAIL",
+        "PASS\n\nFAIL",
+    ] {
+        feature.sheet("v-tests.md", status, "");
+        assert_eq!(feature.report().code, 1, "{status}");
+    }
+    for status in [
+        "- [x] PASS\n- [ ] FAIL",
+        "PASS: 22 tests, 0 FAILED",
+        "PASS (was FAIL)\n\nFailing tests were mended.",
+    ] {
+        feature.sheet("v-tests.md", status, "");
+        assert_eq!(feature.report().code, 0, "{status}");
+    }
+}
+
+#[test]
+fn a_failed_task_is_grave_when_a_file_is_missing() {
+    let feature = Feature::passing();
+    feature.remove("v-tests.md");
+    feature.sheet(
+        "v-tasks.md",
+        "PASS",
+        "## Per-Task Verification\n\n### Task 1: One\n\n- **Status:** failed\n",
+    );
+    feature.report().exits(1);
+}
+
+#[test]
+fn prose_that_clears_a_task_does_not_blame_it() {
+    let feature = Feature::passing();
+    let task = |id: &str, file: &str| {
+        format!("### Task {id}: Work\n\n- **Status:** verified\n- **Files:** `{file}`\n\n")
+    };
+    feature.sheet(
+        "v-tasks.md",
+        "PASS",
+        &format!(
+            "## Per-Task Verification\n\n{}{}",
+            task("01", "src/a.ts"),
+            task("02", "src/b.ts")
+        ),
+    );
+    for what in [
+        "Not caused by Task 01.",
+        "It is unrelated to Task 01.",
+        "The background task 1 times out.",
+    ] {
+        feature.sheet("v-tests.md", "FAIL", &format!("## Issues Found\n\n### [Severity: High] Leak\n\n- **What:** {what}\n- **Where:** src/b.ts:3\n"));
+        assert_eq!(feature.json()["actions"][0]["tasks"], serde_json::json!(["02"]), "{what}");
+    }
+}

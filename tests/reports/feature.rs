@@ -73,7 +73,8 @@ fn a_bead_that_fails_only_in_the_combination_is_named_with_the_one_that_breaks_i
     assert_eq!(item(&report, "Cross-task issue"), "victim culprit stated_id");
     assert_eq!(blamed(&report), json!(["culprit", "victim"]));
     assert_eq!(report["tests"]["cross_task"].as_array().unwrap().len(), 1);
-    assert_eq!(report["tests"]["total"], Value::Null);
+    assert_eq!((&report["tests"]["total"], &report["tests"]["partial"]), (&json!(1), &json!(true)));
+    assert_eq!(report["tests"]["failing"], Value::Null);
 }
 
 #[test]
@@ -208,4 +209,26 @@ fn in_a_shared_suite_each_test_is_laid_to_the_beads_that_break_it() {
     assert_eq!(item(&report, "failing test t.py::test_pay"), "pay stated_id");
     assert_eq!(report["tasks"][2]["issues"], "Criterion test of pay fails: t.py::test_pay: wrong");
     assert_eq!(report["tasks"][3]["status"], "partial");
+}
+
+#[test]
+fn the_bead_that_breaks_a_landed_one_comes_first() {
+    let feature = Feature(Lab::new());
+    let lab = &feature.0;
+    lab.bead("old", "touch old", "test -e old");
+    lab.ok("git ralph merge old");
+    harmless(lab, "new", "rm old");
+    let first = &judged(&feature, "old new", [1, 1])["actions"][0];
+    assert_eq!((&first["tasks"], &first["priority"]), (&json!(["new"]), &json!("High")));
+}
+
+#[test]
+fn a_bead_with_no_work_is_not_verified_and_known_counts_survive_unknown_ones() {
+    let feature = Feature(Lab::new());
+    let lab = &feature.0;
+    harmless(lab, "counted", "touch a");
+    lab.bead("plain", "touch b", "test -e b");
+    assert_eq!(judged(&feature, "counted plain", [0, 0])["tests"]["passing"], 1);
+    lab.ok("git ralph start idle; git ralph spec add idle true");
+    assert_eq!(blamed(&judged(&feature, "counted idle", [2, 1])), json!(["idle"]));
 }

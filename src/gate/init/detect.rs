@@ -126,9 +126,11 @@ fn python(files: Files<'_>) -> Option<Project> {
     };
     // Ahead of any editable install, which would import the user's checkout in place of the bead.
     let env = Some(("PYTHONPATH", if files("src").is_some() { "src:." } else { "." }));
+    // pytest fails when it finds no test, and would hold back every bead.
+    let is_more = |name: &str| !name.starts_with("__");
     let has_tests = has_test_files
         || mentions("pytest")
-        || ["tests", "test", "pytest.ini", "conftest.py"].iter().any(|name| files(name).is_some());
+        || ["tests", "test"].into_iter().filter_map(files).any(|names| names.lines().any(is_more));
     Some(Project {
         name,
         setup,
@@ -157,8 +159,17 @@ fn make(files: Files<'_>) -> Option<Project> {
         .filter(|(_, rest)| !rest.starts_with('='))
         .flat_map(|(names, _)| names.split_whitespace())
         .collect();
+    // The first target is the build, unless it is plainly something else.
+    let chores = [
+        "test", "check", "lint", "clean", "help", "install", "run", "deploy", "release", "publish",
+    ];
+    let first = targets
+        .first()
+        .copied()
+        .filter(|first| !chores.contains(first) && !first.contains(['$', '%']))
+        .unwrap_or("all");
     let wanted: [(&str, &[&str]); 3] =
-        [("build", &["build", "all"]), ("test", &["test", "check"]), ("lint", &["lint"])];
+        [("build", &["build", "all", first]), ("test", &["test", "check"]), ("lint", &["lint"])];
     let checks = wanted.into_iter().filter_map(|(kind, names)| {
         Some(check(kind, format!("make {}", names.iter().find(|name| targets.contains(name))?)))
     });

@@ -216,9 +216,10 @@ impl Gate {
             .map(String::from)
             .collect();
         (self.worktree_root().starts_with(&root) && !leaks.is_empty()).then(|| {
-            let outside = format!("../{}.worktrees", root.file_name().unwrap_or_default().to_string_lossy());
+            let outside =
+                format!("../{}.worktrees", root.file_name().unwrap_or_default().to_string_lossy());
             Level::Warning.finding(
-                format!("worktrees lie inside the checkout, where tools can pick up its {}, and its test runner their tests", leaks.join(" and ")),
+                format!("nested worktrees can pick up this checkout's {}", leaks.join(" and ")),
                 format!("run `git config ralph.worktreeRoot {}`", text::quote(&outside)),
             )
         })

@@ -31,6 +31,9 @@ use trials::Trials;
 /// How often the target may move under us before we give up.
 const MAX_ROUNDS: usize = 10;
 
+/// Says why a bead at a tip is not to be taken along with all the others.
+pub type Hold = fn(&Gate, &str, &Oid) -> Result<Option<&'static str>>;
+
 #[derive(Default)]
 pub struct Request<'a> {
     /// `None` takes every open bead.
@@ -42,6 +45,7 @@ pub struct Request<'a> {
     pub options: Options,
     /// Specs to land under in place of the stored ones, by bead.
     pub pinned_specs: HashMap<String, StoredSpec>,
+    pub hold: Option<Hold>,
 }
 
 struct Merge<'a> {
@@ -143,8 +147,10 @@ impl Merge<'_> {
         let tips: Vec<Oid> = self.branches.values().map(|branch| branch.tip.clone()).collect();
         let mut survey = Survey::new(gate, &policy, &receiver, &tips)?;
         survey.pinned.clone_from(&self.request.pinned_specs);
-        let beads =
-            self.beads.take().map_or_else(|| survey.ready_beads(&mut self.report.skipped), Ok)?;
+        let beads = self
+            .beads
+            .take()
+            .map_or_else(|| survey.ready_beads(self.request.hold, &mut self.report.skipped), Ok)?;
         self.report.beads.clear();
         let mut candidates = Vec::new();
         for bead in self.beads.insert(beads).iter() {

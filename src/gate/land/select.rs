@@ -55,7 +55,11 @@ impl Gate {
 
 impl Survey<'_> {
     /// The open beads that nobody is still working on, oldest first.
-    pub(super) fn ready_beads(&self, skipped: &mut Vec<Skipped>) -> Result<Vec<String>> {
+    pub(super) fn ready_beads(
+        &self,
+        hold: Option<super::Hold>,
+        skipped: &mut Vec<Skipped>,
+    ) -> Result<Vec<String>> {
         let (mut ready, worktrees) = (Vec::new(), self.gate.repo.worktrees()?);
         for branch in self.bead_branches()? {
             let bead = id_of(&branch.name).to_owned();
@@ -80,8 +84,13 @@ impl Survey<'_> {
                     "it has no commits"
                 }
                 Standing::Open => {
-                    ready.push(branch);
-                    continue;
+                    let Some(reason) =
+                        hold.map_or(Ok(None), |hold| hold(self.gate, &bead, &branch.tip))?
+                    else {
+                        ready.push(branch);
+                        continue;
+                    };
+                    reason
                 }
             };
             skipped.push(Skipped { bead, reason: reason.to_owned() });

@@ -155,7 +155,7 @@ fn tests(run: &FeatureRun) -> String {
             &match n {
                 _ if counted.len() == groups.len() => n.to_string(),
                 0 => "unknown".into(),
-                _ => format!("unknown (at least {n})"),
+                _ => format!("{n} or more"),
             },
         );
     }
@@ -205,6 +205,8 @@ fn failing_tests(page: &mut Page, sharers: &[Judged<'_>]) {
 fn standing(run: &FeatureRun, task: &FeatureTask) -> (Mark, Vec<String>) {
     let mut own: Vec<String> = task.error.iter().map(|failure| failure.message.clone()).collect();
     let mut shared = Vec::new();
+    let has_landed =
+        |bead: &String| run.tasks.iter().any(|other| other.bead == *bead && other.landed);
     for (result, Attribution { blame, tests, .. }) in run.results().filter(|(it, _)| it.blocks()) {
         let is_its = |blame: &Blame| blame.beads().any(|bead| *bead == task.bead);
         let its_test = result.failing_tests().iter().zip(tests).find(|(_, blame)| is_its(blame));
@@ -218,10 +220,20 @@ fn standing(run: &FeatureRun, task: &FeatureTask) -> (Mark, Vec<String>) {
             (true, Some(with)) if only_others => shared.push(format!(
                 "{label} passes alone, and with {with} fails only in tests that others break"
             )),
+            (true, Some(with)) if task.landed && !has_landed(with) => {
+                shared.push(format!("{label} is broken by {with}"));
+            }
             (true, Some(with)) => {
                 own.push(format!("{label} fails only together with {with}: {why}"));
             }
-            (false, _) if is_its(blame) => shared.push(format!("{label} passes without this task")),
+            (false, _)
+                if is_its(blame) && !task.landed && blame.task.as_ref().is_some_and(has_landed) =>
+            {
+                own.push(format!("it breaks {label}, which has landed: {why}"));
+            }
+            (false, _) if is_its(blame) => {
+                shared.push(format!("{label} passes without this task, and fails with it"));
+            }
             (false, _) => {}
         }
     }

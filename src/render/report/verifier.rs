@@ -72,7 +72,9 @@ fn build(page: &mut Page, report: &Report) {
 fn tests(page: &mut Page, report: &Report) {
     let tests = &report.tests;
     let [total, passing, failing, skipped] =
-        [tests.total, tests.passing, tests.failing, tests.skipped].map(number);
+        [tests.total, tests.passing, tests.failing, tests.skipped].map(|count| {
+            number(count) + if tests.partial && count.is_some() { " or more" } else { "" }
+        });
     page.heading(2, "Test Results")
         .field("Status", &report.file(Source::Tests).state.to_string())
         .fields(

@@ -74,6 +74,13 @@ fn find(survey: &Survey<'_>, config: &Config, bead: &str) -> Result<(Subject, Wo
     if let Standing::Landed(landing) = survey.standing(&branch)? {
         return landed(bead, landing);
     }
+    if survey.standing(&branch)? == Standing::Empty && survey.never_committed(&branch)? {
+        bail!(
+            Code::NoCommits
+                .because(format!("{bead} has no commits"))
+                .hint(format!("commit the work on {}", branch.label()))
+        );
+    }
     let candidate = survey.candidate(&branch, config)?;
     let subject = candidate.subjects.last().cloned();
     Ok((subject.unwrap_or_else(|| Subject::new(bead, &branch.tip, None)), Work::Open(candidate)))

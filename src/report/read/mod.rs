@@ -190,10 +190,26 @@ impl Document {
                 Some(next).filter(|next| !self.text[next.span.clone()].starts_with('#'))
             };
             let own = Some(section).filter(|it| !it.key.is_empty() && !it.value().is_empty());
-            stated.push(own.or(section.children.first()).or_else(underlined).map_or("", |node| {
+            // Of a list of boxes, only a ticked one says anything.
+            let mut lines = section.children.iter().filter(|node| node.ticked != Some(false));
+            let first = own.or_else(|| lines.next());
+            let is_bare = |node: &&Node| {
+                node.text.len() < 24
+                    && matches!(
+                        words::key_of(&node.text).split_once(' '),
+                        None | Some((_, "revision"))
+                    )
+                    && words::state(&node.text).is_some()
+            };
+            let further = lines
+                .filter(|node| !node.is_heading())
+                .filter(is_bare)
+                .map(|node| node.text.as_str());
+            stated.push(first.or_else(underlined).map_or("", |node| {
                 let is_labelled = is_status(&node) || node.key == "result" || node.key == "overall";
                 if is_labelled { node.value() } else { &node.text }
             }));
+            stated.extend(further);
         }
         let read = |said: &str| {
             let shown = text::cut(&text::one_line(said), 300);

@@ -77,6 +77,30 @@ pub fn stated_tasks(value: &str) -> Vec<String> {
     }
 }
 
+/// Whether the "task" at `at` is being cleared ("unrelated to Task 1"), or is just a noun.
+fn is_no_reference(words: &[&str], at: usize) -> bool {
+    const DENIALS: [&str; 12] = [
+        "not",
+        "unlike",
+        "unrelated to",
+        "not related to",
+        "not caused by",
+        "not introduced by",
+        "not due to",
+        "not from",
+        "not in",
+        "nothing to do with",
+        "independent of",
+        "rather than",
+    ];
+    let before = format!(
+        " {}",
+        super::words::key_of(&words[at.saturating_sub(4)..at].join(" ").replace("n't", " not"))
+    );
+    DENIALS.iter().any(|denial| before.ends_with(&format!(" {denial}")))
+        || words.get(at + 2).is_some_and(|next| bare(next) == "times" && words[at] == "task")
+}
+
 /// The words that may be ids, since they follow "Task".
 pub fn mentioned_tasks(text: &str) -> Vec<String> {
     // Most lines name none, and this is much quicker than looking at each word.
@@ -87,6 +111,9 @@ pub fn mentioned_tasks(text: &str) -> Vec<String> {
     let words: Vec<&str> = text.split_whitespace().collect();
     let mut ids = Vec::new();
     for (at, word) in words.iter().enumerate() {
+        if is_task_word(word) && is_no_reference(&words, at) {
+            continue;
+        }
         if is_task_word(word) && !word.ends_with(['.', ',']) {
             let plural = bare(word).ends_with(['s', 'S']);
             let list = id_list(&words[at + 1..]);

@@ -77,6 +77,7 @@ pub fn tests(document: &Document) -> Tests {
         passing: count(&["passing", "passed", "pass"]),
         failing: count(&["failing", "failed", "fail", "failures"]),
         skipped: count(&["skipped", "ignored"]),
+        partial: value(&["total"]).is_some_and(|total| total.ends_with("or more")),
         duration: value(&["duration", "time"]).map(str::to_owned),
         cross_task: cross_task.collect(),
         failures: entries.iter().map(|entry| failing_test(document, entry)).collect(),

@@ -49,11 +49,34 @@ pub fn state(text: &str) -> Option<State> {
         ];
         lookup(text, &table)
     };
-    let first = read(text)?;
+    let first = read(text)
+        .filter(|first| !is_count(text) && (*first != State::Pass || !shouts_failure(text)))?;
     let choices = text.to_lowercase().replace(" or ", "/").replace("->", "/");
     let mut choices = choices.split(['/', '|', '→']);
     let is_bare = choices.next().is_some_and(|head| key_of(head).split(' ').count() <= 2);
     (!is_bare || choices.next().and_then(read).is_none_or(|other| other == first)).then_some(first)
+}
+
+/// `Passed: 3` and `Pass rate: 40%` open like a status, but are figures.
+fn is_count(text: &str) -> bool {
+    let is_label =
+        |key: &str| key != key.to_uppercase() && key_of(key) != "pass" && key_of(key) != "fail";
+    opening(text).starts_with("pass rate ")
+        || split_field(text).is_some_and(|(key, value)| is_label(key) && number(value).is_some())
+}
+
+/// Whether a status other than a pass stands in capitals, and is not counted as zero or called past.
+fn shouts_failure(text: &str) -> bool {
+    const DENIALS: [&str; 7] = ["0", "no", "zero", "not", "was", "previously", "from"];
+    let words: Vec<&str> = text
+        .split(|c: char| !c.is_alphanumeric() && c != '_')
+        .filter(|word| !word.is_empty())
+        .collect();
+    words.iter().enumerate().skip(1).any(|(at, word)| {
+        matches!(*word, "FAIL" | "FAILED" | "PARTIAL" | "NEEDS_REVISION" | "ERROR")
+            && !DENIALS.contains(&words[at - 1].to_lowercase().as_str())
+            && words.get(at + 1) != Some(&"0")
+    })
 }
 
 pub fn mark(text: &str) -> Option<Mark> {
