@@ -17,6 +17,7 @@ mod submodule;
 pub mod work;
 mod worktree;
 
+use std::collections::VecDeque;
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, OnceLock};
@@ -76,6 +77,8 @@ pub struct Repo {
     pub config: config::GitConfig,
     /// `None` where gix cannot open the repository.
     gix: Option<Mutex<gix::Repository>>,
+    /// The objects last read, newest first.
+    recent: Mutex<VecDeque<(Oid, gix::objs::Kind, Vec<u8>)>>,
     version: OnceLock<Option<(u32, u32)>>,
 }
 
@@ -112,6 +115,7 @@ impl Repo {
             work_dir: work_dir.and_then(|dir| dir.canonicalize().ok()),
             config,
             gix: gix.map(Mutex::new),
+            recent: Mutex::default(),
             version: OnceLock::new(),
         })
     }

@@ -41,10 +41,22 @@ impl Repo {
 
     /// git is the fallback because only it fetches what a partial clone lacks.
     fn object(&self, oid: &Oid, kind: Kind) -> Result<Vec<u8>> {
-        match self.stored(oid, kind) {
-            Some(data) => Ok(data),
-            None => self.git().args(["cat-file", &kind.to_string(), oid.as_str()]).bytes(),
+        // One command reads the target's commit and root tree many times over.
+        const REMEMBERED: usize = 16;
+        let recent = || self.recent.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
+        if let Some((.., data)) =
+            recent().iter().find(|(known, as_kind, _)| known == oid && *as_kind == kind)
+        {
+            return Ok(data.clone());
         }
+        let data = match self.stored(oid, kind) {
+            Some(data) => data,
+            None => self.git().args(["cat-file", &kind.to_string(), oid.as_str()]).bytes()?,
+        };
+        let mut recent = recent();
+        recent.truncate(REMEMBERED - 1);
+        recent.push_front((oid.clone(), kind, data.clone()));
+        Ok(data)
     }
 
     pub fn has_commit(&self, oid: &Oid) -> bool {
