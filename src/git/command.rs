@@ -67,7 +67,9 @@ impl Git {
     /// In the caller's own environment and directory.
     pub(super) fn inherited() -> Self {
         let mut command = Command::new("git");
-        command.stdin(Stdio::null()).env("GIT_OPTIONAL_LOCKS", "0").env_remove("GIT_CONFIG");
+        command.stdin(Stdio::null()).env("GIT_OPTIONAL_LOCKS", "0");
+        // These are meant for one particular git command, and would derail ours.
+        command.env_remove("GIT_CONFIG").env_remove("GIT_INTERNAL_SUPER_PREFIX");
         Self { command, input: None, uninterruptible: false }
     }
 
