@@ -215,3 +215,58 @@ fn a_gate_worktree_in_which_a_person_works_is_left_alone() {
     lab.ok("cd .worktrees/ralph-gate-1; git switch -qc fix; echo mine > base.txt; cd ../..; git ralph verify x --no-cache; git ralph clean").says("ralph-gate-2");
     lab.ok("grep mine .worktrees/ralph-gate-1/base.txt");
 }
+
+/// Ways to alter `$f`, in the folder `$d`, that a quick look could miss.
+const SUBTLE_CHANGES: &[&str] = &[
+    "cp -p $f ~/was; printf 'fake\\n' 1<> $f; touch -r ~/was $f",
+    "printf 'fake\\n' > ~/fake; touch -r $f ~/fake; mv ~/fake $f",
+    "ln $f ~/link; printf 'fake\\n' 1<> ~/link; rm ~/link",
+    ": > $f",
+    "chmod +x $f",
+    "rm $f",
+    "rm $f; mkdir $f",
+    "rm -rf ~/away; mv $f ~/away; ln -s ~/away $f",
+    "rm -rf ~/away; mv $d ~/away; ln -s ~/away $d",
+    "rm -r $d",
+];
+
+/// A repository with a folder that both beads change, and one that neither does.
+fn two_folders(criterion: &str) -> Lab {
+    let lab = Lab::new();
+    lab.commit("for d in busy calm; do mkdir -p $d/in; echo real > $d/in/f; done");
+    for bead in ["a", "b"] {
+        lab.bead(bead, &format!("touch busy/in/{bead}"), criterion);
+    }
+    lab
+}
+
+#[test]
+fn no_change_between_runs_reaches_the_next() {
+    let lab = two_folders(
+        "for d in busy calm; do grep -x real $d/in/f; test ! -x $d/in/f; done; test -z \"$(find . -type l)\"",
+    );
+    for folder in ["busy", "calm"] {
+        for change in SUBTLE_CHANGES {
+            lab.ok("git ralph verify a --no-cache");
+            lab.ok(&format!("cd .worktrees/ralph-gate-1; d={folder}; f=$d/in/f; {change}"));
+            lab.ok("git ralph verify b --no-cache");
+        }
+    }
+}
+
+#[test]
+fn no_change_during_a_run_goes_unseen() {
+    let lab = two_folders("d=calm; f=$d/in/f; . ~/change");
+    for change in SUBTLE_CHANGES {
+        lab.ok(": > ~/change; git ralph verify a --no-cache");
+        std::fs::write(lab.home.join("change"), change).unwrap();
+        lab.sh("git ralph verify b --no-cache").exits(2).says("changed tracked files: calm/in/f");
+    }
+}
+
+#[test]
+fn litter_that_git_would_not_list_is_swept_too() {
+    let lab =
+        two_folders("test ! -e calm/pipe -a ! -e calm/.git; mkfifo calm/pipe; git init -q calm");
+    lab.ok("git ralph verify a b");
+}

@@ -3,9 +3,11 @@
 use std::collections::HashSet;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 
 use anyhow::ensure;
 
+use super::scan::{Findings, Index, Question};
 use super::{Git, Oid, Repo};
 use crate::error::{Context, Result};
 
@@ -14,12 +16,14 @@ const MARKER: &str = "ralph-gate";
 
 /// Our own index. Whatever a criterion stages or marks as unchanged cannot hide from this one.
 const INDEX: &str = "ralph-index";
-const INDEX_BEFORE: &str = "ralph-index-before";
 
 /// Past this many real changes, the rest are not worth a process each.
 const MAX_REHASHED: usize = 50;
 
-const LIST_UNTRACKED: &[&str] = &["ls-files", "-z", "--others", "--directory"];
+/// Past this many paths, git is quicker at checking all files than at matching each against them.
+const MAX_NAMED: usize = 50;
+
+const NO_SUBMODULES: &str = "--ignore-submodules=all";
 
 /// Settings with which git would skip files or overlook changes to them.
 const STRICT: &[&str] = &[
@@ -37,6 +41,9 @@ const STRICT: &[&str] = &[
 pub struct Checkout {
     pub path: PathBuf,
     pub git_dir: PathBuf,
+    hash: gix::hash::Kind,
+    /// Our index as it was last read.
+    index: Mutex<Option<Box<Index>>>,
 }
 
 impl Repo {
@@ -64,7 +71,12 @@ impl Repo {
         {
             fs::write(&marker, "").ok()?;
         }
-        marker.exists().then(|| Checkout { path: path.to_owned(), git_dir })
+        marker.exists().then(|| Checkout {
+            path: path.to_owned(),
+            git_dir,
+            hash: self.hash_kind(),
+            index: Mutex::default(),
+        })
     }
 
     /// Registers an empty worktree at `path`; `None` if something else is there.
@@ -103,16 +115,43 @@ impl Checkout {
         STRICT.iter().fold(git, |git, setting| git.config(setting))
     }
 
+    fn scan(&self, question: Question, wanted: impl Fn(&Path) -> bool) -> Option<Findings> {
+        let (path, mut index) = (self.git_dir.join(INDEX), self.index.lock().ok()?);
+        if !index.as_ref().is_some_and(|index| index.is_at(&path)) {
+            *index =
+                File::open(path).ok().and_then(|file| Index::read(file, self.hash)).map(Box::new);
+        }
+        index.as_ref()?.scan(&self.path, question, wanted)
+    }
+
+    /// What a diff command says of the suspects, or of all files if they are not known.
+    fn ask_about(&self, suspects: Option<&[PathBuf]>, diff: &[&str]) -> Result<Vec<String>> {
+        let named = match suspects {
+            Some([]) => return Ok(Vec::new()),
+            Some(few) if few.len() <= MAX_NAMED => few,
+            _ => &[],
+        };
+        self.git().env("GIT_LITERAL_PATHSPECS", "1").args(diff).arg("--").args(named).fields()
+    }
+
     /// Untracked paths, ignored ones included. A wholly untracked folder is one entry.
     pub fn untracked(&self) -> Result<Vec<PathBuf>> {
-        self.git().args(LIST_UNTRACKED).paths()
+        match self.scan(Question::Untracked, |_| true) {
+            Some(findings) => Ok(findings.untracked),
+            None => self.git().args(["ls-files", "-z", "--others", "--directory"]).paths(),
+        }
     }
 
     /// Tracked files whose content differs from the commit that we put there.
     pub fn modified(&self) -> Result<Vec<String>> {
-        let fields = self
-            .git()
-            .args([
+        self.differences("--ignore-submodules=untracked")
+    }
+
+    fn differences(&self, submodules: &str) -> Result<Vec<String>> {
+        let suspects = self.scan(Question::Touched, |_| true).map(|findings| findings.suspects);
+        let fields = self.ask_about(
+            suspects.as_deref(),
+            &[
                 "diff",
                 "-z",
                 "--raw",
@@ -121,9 +160,9 @@ impl Checkout {
                 "--no-relative",
                 "--no-ext-diff",
                 "--no-textconv",
-            ])
-            .arg("--ignore-submodules=untracked")
-            .fields()?;
+                submodules,
+            ],
+        )?;
         let mut modified = Vec::new();
         for [change, path] in fields.as_chunks::<2>().0 {
             // git also reports an untouched file that was committed before its line ends had a rule.
@@ -159,84 +198,77 @@ impl Checkout {
         fs::remove_file(self.git_dir.join(INDEX)).ok();
     }
 
+    /// Holding the slot's lock means that whoever left one of git's is dead.
+    pub fn break_locks(&self) {
+        for stale in ["ralph-index.lock", "index.lock", "HEAD.lock"] {
+            fs::remove_file(self.git_dir.join(stale)).ok();
+        }
+    }
+
     fn read_tree(&self, args: &[&str], lock: &File) -> Result<()> {
         self.git().args(["read-tree", "-u"]).args(args).holding(lock)?.run()
     }
 
     /// Makes the tracked files those of `commit`, whatever state they are in.
     pub fn reset(&self, commit: &Oid, lock: &File) -> Result<()> {
-        // The caller's lock means that whoever left these is dead.
-        for stale in ["ralph-index.lock", "index.lock", "HEAD.lock"] {
-            fs::remove_file(self.git_dir.join(stale)).ok();
-        }
         let reset = || self.read_tree(&["--reset", commit.as_str()], lock);
-        reset().or_else(|_| {
+        // git takes files for intact even when a link to them has replaced their folder.
+        if reset().is_err() || !self.differences(NO_SUBMODULES)?.is_empty() {
             self.forget_files();
-            reset()
-        })?;
-        self.publish(commit, lock)
-    }
-
-    /// The quick way from the commit of the last run to the next, which fails if any tracked file
-    /// was touched in between. It returns what was untracked before, or became tracked meanwhile.
-    ///
-    /// Writing the difference, checking the other files and listing the untracked ones each cost
-    /// a pass over the whole worktree, so they run at once, the readers on the old index.
-    pub fn switch(&self, from: &Oid, to: &Oid, lock: &File) -> Result<Vec<PathBuf>> {
-        let before = self.git_dir.join(INDEX_BEFORE);
-        self.share_index(&before)?;
-        // On few cores, the twenty threads with which git checks files would starve the writer.
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        let preload = format!("core.preloadIndex={}", cores > 3);
-        let on_old = |args: &[&str]| {
-            self.git().env("GIT_INDEX_FILE", &before).config(&preload).args(args).paths()
-        };
-        let (written, touched, untracked) = std::thread::scope(|scope| {
-            let touched = scope
-                .spawn(|| on_old(&["diff-files", "-z", "--name-only", "--ignore-submodules=all"]));
-            let untracked = scope.spawn(|| on_old(LIST_UNTRACKED));
-            (
-                self.read_tree(&["-m", from.as_str(), to.as_str()], lock),
-                touched.join(),
-                untracked.join(),
-            )
-        });
-        written?;
-        let (touched, untracked) =
-            touched.ok().zip(untracked.ok()).context("a scan of the worktree failed")?;
-        let touched = touched?;
-        if !touched.is_empty() {
-            let difference = self
-                .git()
-                .args(["diff-tree", "-r", "-z", "--name-only", from.as_str(), to.as_str()])
-                .paths()?;
-            let rewritten: HashSet<PathBuf> = difference.into_iter().collect();
-            ensure!(
-                touched.iter().all(|path| rewritten.contains(path)),
-                "tracked files were touched"
-            );
+            reset()?;
         }
-        self.publish(to, lock)?;
-        untracked
+        self.move_head(commit, lock)?;
+        self.share_index()
     }
 
-    /// Shows the commit to the git commands that criteria run.
-    fn publish(&self, commit: &Oid, lock: &File) -> Result<()> {
-        self.git()
-            .args(["update-ref", "--no-deref", "HEAD", commit.as_str()])
-            .holding(lock)?
-            .run()?;
-        self.share_index(&self.git_dir.join("index"))
+    /// The quick way from the commit of the last run to the next, given the paths in which they
+    /// differ. It fails if any tracked file was touched in between, and returns what is untracked.
+    pub fn switch(
+        &self,
+        [from, to]: [&Oid; 2],
+        changed: &[PathBuf],
+        lock: &File,
+    ) -> Result<Vec<PathBuf>> {
+        // The folders that git leaves alone are scanned while it writes, by the old index.
+        let busy: HashSet<&Path> = changed.iter().flat_map(|path| path.ancestors()).collect();
+        let old = File::open(self.git_dir.join(INDEX))?;
+        let (calm, rest) = std::thread::scope(|scope| -> Result<_> {
+            let calm = scope.spawn(|| {
+                Index::read(old, self.hash)?
+                    .scan(&self.path, Question::Both, |folder| !busy.contains(folder))
+            });
+            if !changed.is_empty() {
+                self.read_tree(&["-m", from.as_str(), to.as_str()], lock)?;
+            }
+            self.move_head(to, lock)?;
+            let rest = self.scan(Question::Both, |folder| busy.contains(folder));
+            Ok((calm.join().ok().flatten(), rest))
+        })?;
+        let (calm, rest) = calm.zip(rest).context("tracked folders were touched")?;
+        let mut suspects = [calm.suspects, rest.suspects].concat();
+        suspects.retain(|path| !busy.contains(path.as_path()));
+        let diff = ["diff-files", "-z", "--name-only", NO_SUBMODULES];
+        ensure!(self.ask_about(Some(&suspects), &diff)?.is_empty(), "tracked files were touched");
+        self.share_index()?;
+        Ok([calm.untracked, rest.untracked].concat())
     }
 
-    /// git replaces an index rather than writing into it, so two names can share a file.
-    fn share_index(&self, name: &Path) -> Result<()> {
-        let ours = self.git_dir.join(INDEX);
-        fs::remove_file(name).ok();
-        if fs::hard_link(&ours, name).is_err() {
-            fs::copy(&ours, name)?;
+    fn move_head(&self, commit: &Oid, lock: &File) -> Result<()> {
+        self.git().args(["update-ref", "--no-deref", "HEAD", commit.as_str()]).holding(lock)?.run()
+    }
+
+    /// Shows our index to the git commands that criteria run. git replaces an index rather than
+    /// writing into it, so two names can share a file.
+    fn share_index(&self) -> Result<()> {
+        let (ours, theirs) = (self.git_dir.join(INDEX), self.git_dir.join("index"));
+        fs::remove_file(&theirs).ok();
+        if fs::hard_link(&ours, &theirs).is_err() {
+            fs::copy(&ours, &theirs)?;
             // git compares this time with the files' to spot changes made within the same tick.
-            File::options().write(true).open(name)?.set_modified(ours.metadata()?.modified()?)?;
+            File::options()
+                .write(true)
+                .open(&theirs)?
+                .set_modified(ours.metadata()?.modified()?)?;
         }
         Ok(())
     }

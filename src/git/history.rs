@@ -1,8 +1,9 @@
 //! Questions about commits: ancestry, ranges and what changed.
 
 use std::collections::{HashMap, HashSet};
+use std::path::PathBuf;
 
-use super::{Oid, Repo};
+use super::{Git, Oid, Repo};
 use crate::error::Result;
 
 /// A slice of history. Parents outside the slice are named but not walked.
@@ -125,6 +126,15 @@ impl Repo {
 
     /// The paths that differ between two commits or trees. A rename is both of its names.
     pub fn changed(&self, from: &Oid, to: &Oid) -> Result<Vec<String>> {
+        self.difference(from, to).fields()
+    }
+
+    /// The same, byte for byte.
+    pub fn changed_paths(&self, from: &Oid, to: &Oid) -> Result<Vec<PathBuf>> {
+        self.difference(from, to).paths()
+    }
+
+    fn difference(&self, from: &Oid, to: &Oid) -> Git {
         self.git()
             .args([
                 "diff-tree",
@@ -135,7 +145,6 @@ impl Repo {
                 "--ignore-submodules=none",
             ])
             .args([from.as_str(), to.as_str()])
-            .fields()
     }
 
     /// The paths that these commits changed; for a merge, beyond what git would have merged.

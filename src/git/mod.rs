@@ -13,6 +13,7 @@ mod notes;
 mod objects;
 mod refs;
 mod remote;
+mod scan;
 mod submodule;
 pub mod work;
 mod worktree;

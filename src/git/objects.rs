@@ -25,7 +25,7 @@ fn unreadable(oid: &Oid) -> anyhow::Error {
 }
 
 impl Repo {
-    fn hash_kind(&self) -> gix::hash::Kind {
+    pub(super) fn hash_kind(&self) -> gix::hash::Kind {
         match self.config.get("extensions.objectformat") {
             Some("sha256") => gix::hash::Kind::Sha256,
             _ => gix::hash::Kind::Sha1,

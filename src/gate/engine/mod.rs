@@ -16,7 +16,7 @@ pub(super) use execute::Site;
 use super::Gate;
 use super::arrival::Subject;
 use super::verdict::Verdict;
-use super::workspace::{Copies, Slot};
+use super::workspace::{Contents, Copies, Slot};
 use crate::error::{Code, Failure, Result};
 use crate::event::{Event, Observer};
 use crate::git::Oid;
@@ -86,8 +86,10 @@ impl Gate {
                 Place::Slot(self.take_slot(job.commit, observer)?)
             };
             session.announce(&place);
+            let contents =
+                Contents { job: &job, files: &files, copies: &copies, context: &context };
             let prepare = |slot: &Slot, site: &Site<'_>| {
-                slot.prepare(self, &job, &copies, (&files, &context), (site, &self.run_dir(run)))
+                slot.prepare(self, &contents, site, &self.run_dir(run))
             };
             let verdict = session.run(&place, &prepare, Some(tree.clone()))?;
             session.remember(&cache)?;

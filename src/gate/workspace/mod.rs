@@ -25,8 +25,6 @@ use crate::text;
 use litter::{Litter, Stamp};
 
 pub const SLOT_PREFIX: &str = "ralph-gate-";
-/// Past this many untracked paths, a second listing is quicker than looking each one up.
-const MAX_LOOKUPS: usize = 200;
 const STATE: &str = "slot.json";
 /// Just the commit whose files were last written, which outlives a failed setup.
 const WRITTEN: &str = "written.json";
@@ -93,17 +91,26 @@ impl Drop for Slot {
     }
 }
 
+/// What a slot is to hold.
+pub struct Contents<'a> {
+    pub job: &'a Job<'a>,
+    pub files: &'a TreeFiles<'a>,
+    pub copies: &'a Copies,
+    /// A digest of all that `setup` depends on besides the tree.
+    pub context: &'a str,
+}
+
 impl Slot {
     /// Leaves the job's tracked files, the copied files, what `setup` makes and the `keep`
     /// paths, and nothing else.
     pub fn prepare(
         &self,
         gate: &Gate,
-        job: &Job<'_>,
-        copies: &Copies,
-        (files, context): (&TreeFiles<'_>, &str),
-        (site, run_dir): (&Site<'_>, &Path),
+        contents: &Contents<'_>,
+        site: &Site<'_>,
+        run_dir: &Path,
     ) -> Result<()> {
+        let Contents { job, files, copies, context } = *contents;
         let (config, checkout) = (job.config, &self.checkout);
         let store = Store::new(&checkout.git_dir);
         let mut state: State =
@@ -119,22 +126,20 @@ impl Slot {
             (state.setup, state.made) = Default::default();
         }
         let litter = Litter::new(checkout, if job.options.fresh { &[] } else { &config.keep })?;
-        // git rewrites only the files that differ, but `.gitattributes` changes how all are written.
         let written = store.recall::<State>(WRITTEN).and_then(|written| written.commit);
-        let changes_attributes = |written: Oid| {
-            written != *job.commit
-                && gate
-                    .repo
-                    .changed(&written, job.commit)
-                    .map_or(true, |paths| paths.iter().any(|path| path.ends_with(".gitattributes")))
-        };
-        if job.options.fresh || written.is_none_or(changes_attributes) {
+        // git rewrites only the files that differ, but `.gitattributes` changes how all are written.
+        let changed = written
+            .filter(|_| !job.options.fresh)
+            .and_then(|written| gate.repo.changed_paths(&written, job.commit).ok())
+            .filter(|paths| !paths.iter().any(|path| path.ends_with(".gitattributes")));
+        if changed.is_none() {
             checkout.forget_files();
             litter.sweep(&checkout.untracked()?, &BTreeMap::new())?;
             state = State::default();
         }
         store.forget(WRITTEN)?;
-        let untracked = self.check_out(gate, state.commit.as_ref(), job.commit)?;
+        let untracked =
+            self.check_out(state.commit.as_ref().zip(changed.as_deref()), job.commit)?;
         store.save(WRITTEN, &State { commit: Some(job.commit.clone()), ..State::default() })?;
         if !litter.is_intact(&state.made) {
             (state.setup, state.made) = Default::default();
@@ -151,35 +156,18 @@ impl Slot {
         store.save(STATE, &State { commit: Some(job.commit.clone()), setup, made: state.made })
     }
 
-    /// Puts the commit's files in place, and returns the untracked paths.
-    fn check_out(&self, gate: &Gate, last: Option<&Oid>, commit: &Oid) -> Result<Vec<PathBuf>> {
-        let checkout = &self.checkout;
-        let had_submodules = checkout.path.join(".gitmodules").exists();
-        let Some(listed) =
-            last.and_then(|last| checkout.switch(last, commit, &self.lock.file).ok())
-        else {
-            checkout.reset(commit, &self.lock.file)?;
-            return checkout.untracked();
-        };
-        // That listing went by the last commit. Where the new one makes it doubtful, ask again.
-        let tree = gate.repo.tree_of(commit)?;
-        let mut untracked = Vec::new();
-        for path in &listed {
-            let Some(name) =
-                path.to_str().filter(|name| *name != "./" && listed.len() <= MAX_LOOKUPS)
-            else {
-                return checkout.untracked();
-            };
-            let parent = path.parent().and_then(Path::to_str).filter(|parent| !parent.is_empty());
-            let in_tree = |name: &str| gate.repo.lookup(&tree, name);
-            match (in_tree(name)?, parent.map(in_tree).transpose()?) {
-                (Some(entry), _) if !entry.is_tree => {}
-                (None, None) => untracked.push(path.clone()),
-                (None, Some(Some(folder))) if folder.is_tree => untracked.push(path.clone()),
-                _ => return checkout.untracked(),
-            }
+    /// Puts the commit's files in place, and returns the untracked paths. `last` is the commit that
+    /// is known to be there, with the paths in which the two differ.
+    fn check_out(&self, last: Option<(&Oid, &[PathBuf])>, commit: &Oid) -> Result<Vec<PathBuf>> {
+        let (checkout, lock) = (&self.checkout, &self.lock.file);
+        checkout.break_locks();
+        if let Some((last, changed)) = last
+            && let Ok(untracked) = checkout.switch([last, commit], changed, lock)
+        {
+            return Ok(untracked);
         }
-        if had_submodules { checkout.untracked() } else { Ok(untracked) }
+        checkout.reset(commit, lock)?;
+        checkout.untracked()
     }
 
     fn run_setup(&self, config: &Config, site: &Site<'_>, run_dir: &Path) -> Result<()> {
