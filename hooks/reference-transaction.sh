@@ -7,7 +7,11 @@ EOF
 fi
 
 # git calls this hook for every ref of every command, so the filter starts no process.
-[ "$1" = prepared ] || exit 0
+case $1 in
+prepared) ;;
+committed) [ -e "${GIT_DIR:-.git}/ralph/to-close.json" ] || exit 0 ;;
+*) exit 0 ;;
+esac
 updates=
 while IFS= read -r line; do
 	case $line in

@@ -93,3 +93,24 @@ fn the_tracker_hears_of_refusals_and_landings_only_if_asked_and_cannot_undo_one(
         format!("[close][x][--reason][Landed on main at {}]", lab.rev("main"))
     );
 }
+
+#[test]
+fn a_landing_by_plain_git_closes_the_issue_once_the_target_has_moved() {
+    for route in [
+        "git merge ralph/x",
+        "git merge --no-ff ralph/x",
+        "git merge --squash ralph/x; git commit -m x",
+    ] {
+        Lab::in_both(Lab::gated, |lab| {
+            with_bd(lab, &Value::Null, &Value::Null);
+            lab.config("[beads]\nclose_on_landing = true\n");
+            lab.green("x");
+            lab.ok("printf 'start\\nupdate refs/heads/main ralph/x\\nprepare\\nabort\\n' | git update-ref --stdin; git branch other");
+            assert_eq!(lab.trace("told"), "");
+            lab.ok(route);
+            let closed = format!("[close][x][--reason][Landed on main at {}]", lab.rev("main"));
+            lab.commit("touch later");
+            assert_eq!(lab.trace("told"), closed, "{route}");
+        });
+    }
+}

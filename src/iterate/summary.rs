@@ -235,15 +235,15 @@ fn stopped(state: &State, next: &str) -> String {
         Status::Cancelled => ("Loop Cancelled", "The work so far is kept.", "Resume"),
         _ => ("Loop Interrupted", "The work so far is kept.", "Resume"),
     };
-    let tally = state.findings.as_ref().map(Findings::tally).unwrap_or_default();
+    let tally = state.findings.as_ref().map(Findings::tally);
+    let met = tally
+        .map_or_else(|| "unknown".to_owned(), |tally| format!("{}/{}", tally.done, tally.total));
     let now = format!(
-        "- Iterations: {}\n- Duration: {}\n{}- Tests Passing: {}\n- Criteria Met: {}/{}\n",
+        "- Iterations: {}\n- Duration: {}\n{}- Tests Passing: {}\n- Criteria Met: {met}\n",
         state.iteration,
         span(state.elapsed_ms),
         cost_line(state),
-        tests_passing(state),
-        tally.done,
-        tally.total
+        tests_passing(state)
     );
     let why = if state.reason.is_empty() { String::new() } else { paragraph(&state.reason) + "\n" };
     let options =

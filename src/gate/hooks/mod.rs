@@ -103,10 +103,11 @@ impl Gate {
             Hook::PrePush => {
                 self.before_push(args.first().map_or("origin", String::as_str), input, observer)
             }
-            Hook::ReferenceTransaction if args.first().is_some_and(|state| state == "prepared") => {
-                self.before_ref_update(input, observer)
-            }
-            Hook::ReferenceTransaction => Ok(None),
+            Hook::ReferenceTransaction => match args.first().map(String::as_str) {
+                Some("prepared") => self.before_ref_update(input, observer),
+                Some("committed") => self.close_if_landed(observer).map(|()| None),
+                _ => Ok(None),
+            },
         }
     }
 

@@ -189,10 +189,14 @@ impl Gate {
         {
             return Ok(None);
         }
+        let closes = update.config.as_ref().is_ok_and(|config| config.close_on_landing);
         let decision = self.decide(update, observer);
         self.store.forget(&self.granted_file())?;
         if let (Decision::Passed(subjects), Some(base)) = (&decision, &receiver.base) {
             self.record_arrivals(subjects, branch, base, new, observer)?;
+            if closes {
+                self.close_once_landed(subjects, branch, new)?;
+            }
         }
         Ok(decision.refusal())
     }

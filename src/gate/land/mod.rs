@@ -107,9 +107,11 @@ impl Gate {
         for outcome in report.beads.iter().filter(|outcome| !outcome.already_landed) {
             let (bead, target) = (&outcome.bead, &report.target);
             match (&outcome.commit, outcome.reason) {
-                (Some(commit), _) => self.tell_of_landing(config, bead, target, commit, observer),
+                (Some(commit), _) if config.close_on_landing => {
+                    self.close_issue(bead, target, commit, observer)
+                }
                 // An error is the caller's business, and says nothing about the work.
-                (None, None | Some(Reason::Error)) => {}
+                (Some(_), _) | (None, None | Some(Reason::Error)) => {}
                 (None, Some(reason)) => {
                     let with = outcome
                         .other_bead

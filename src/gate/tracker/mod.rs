@@ -1,6 +1,7 @@
-//! The beads tracker: importing specs from it, and telling it of refusals and landings.
+//! The beads tracker: calling it, and importing specs from it.
 
 mod issue;
+mod tell;
 
 use std::io::{Read, Seek};
 use std::path::Path;
@@ -12,12 +13,12 @@ use serde_json::Value;
 
 use super::Gate;
 use super::specs::StoredSpec;
-use super::verdict::Verdict;
+
 use crate::error::{Code, Failure, Result};
 use crate::event::Observer;
-use crate::git::{self, Oid};
+use crate::git;
 use crate::run::{Exit, Supervised};
-use crate::spec::Config;
+
 use crate::text::{self, quote};
 
 /// Marks our own comments, which quote command output and must never be read as specs.
@@ -130,46 +131,6 @@ impl Gate {
                 .hint("nothing was stored; mend it in the tracker")
         })?;
         Ok((place, stored))
-    }
-
-    /// The tracker only hears of what happened: its failure changes nothing.
-    fn tell(&self, args: &[&str], observer: &dyn Observer) {
-        if let Err(error) = self.bd(args) {
-            observer.warn(&format!("the tracker was not told: {}", Failure::of(&error)));
-        }
-    }
-
-    pub(super) fn tell_of_refusal(
-        &self,
-        config: &Config,
-        bead: &str,
-        why: &str,
-        verdict: Option<&Verdict>,
-        observer: &dyn Observer,
-    ) {
-        if config.comment_on_refusal {
-            let failures = verdict.into_iter().flat_map(Verdict::blocking).take(20);
-            let text = failures.fold(format!("{COMMENT_PREFIX} refused {why}"), |text, result| {
-                format!("{text}\n- {}: {}", result.name, result.output)
-            });
-            self.tell(&["comments", "add", bead, &text], observer);
-        }
-    }
-
-    pub(super) fn tell_of_landing(
-        &self,
-        config: &Config,
-        bead: &str,
-        target: &str,
-        commit: &Oid,
-        observer: &dyn Observer,
-    ) {
-        if config.close_on_landing {
-            self.tell(
-                &["close", bead, "--reason", &format!("Landed on {target} at {commit}")],
-                observer,
-            );
-        }
     }
 }
 

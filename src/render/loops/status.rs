@@ -33,7 +33,10 @@ fn one(view: &LoopView) -> String {
         span(view.elapsed_ms),
         view.cost_usd.map(|cost| format!(", {}", dollars(cost))).unwrap_or_default()
     );
-    let mut lines = vec![bar(view.criteria, "criteria")];
+    let mut lines = vec![match view.current_iteration {
+        0 if view.criteria.total == 0 => "No iteration has been judged yet".to_owned(),
+        _ => bar(view.criteria, "criteria"),
+    }];
     lines.extend(view.plans.iter().map(|plan| bar(plan.tally, &format!("in {}", plan.path))));
     lines.extend((!view.reason.is_empty()).then(|| format!("Reason: {}", view.reason)));
     let landed = view.landing.as_ref().and_then(|landing| landing.commit.as_ref());

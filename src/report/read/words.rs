@@ -152,7 +152,12 @@ pub fn take_severity(title: &str) -> (Option<Severity>, String) {
             }
         }
     }
-    (None, title.to_owned())
+    // A label that only its emphasis set apart, as in `**P0** It crashes`.
+    let opening = title.trim_start_matches(|c: char| !c.is_alphanumeric()).split_once(' ');
+    opening
+        .filter(|(word, _)| !word.contains(char::is_lowercase))
+        .and_then(|(word, rest)| Some((Some(severity_label(word)?), tidy(rest))))
+        .unwrap_or_else(|| (None, title.to_owned()))
 }
 
 pub fn readiness(text: &str) -> Option<Readiness> {
@@ -250,6 +255,8 @@ mod tests {
             "HIGH: Leak",
             "Severity: High — Leak",
             "Leak - High",
+            "P1 Leak",
+            "🟠 HIGH Leak",
         ] {
             assert_eq!(take_severity(title), (Some(Severity::High), "Leak".into()), "{title}");
         }
