@@ -1,7 +1,7 @@
 //! The cost of the gate itself, around a criterion that only exits.
 
 use crate::repos::{LARGE, TINY};
-use crate::sandbox::{Contender, Sandbox, at_least, at_most};
+use crate::sandbox::{Contender, Sandbox, at_least, at_most, median};
 
 pub fn verify(sandbox: &Sandbox) {
     sandbox.install_peers();
@@ -141,8 +141,8 @@ pub fn hooks(sandbox: &Sandbox) {
         sandbox.beads(&repo, 20, 20, "true");
         sandbox.sh(&repo, "git ralph install; mkdir .git/idle; cd .git/idle; printf '#!/bin/sh\\nexit 0\\n' > reference-transaction; chmod +x *");
         let commit = |name, commands| Contender { name, dir: &repo, prepare: "", commands };
-        let [_, idle, ours] = sandbox.race(
-            61,
+        let [_, idle, ours] = sandbox.laps(
+            201,
             [
                 commit(
                     "git commit on main, no hooks",
@@ -155,6 +155,8 @@ pub fn hooks(sandbox: &Sandbox) {
                 commit("with ours", &["git commit -q --allow-empty -m c"]),
             ],
         );
-        at_most("milliseconds over a hook that only exits", ours - idle, 8.0);
+        // Round by round, since a large commit's time drifts by more than the hook takes.
+        let mut extra: Vec<f64> = ours.iter().zip(&idle).map(|(ours, idle)| ours - idle).collect();
+        at_most("milliseconds over a hook that only exits", median(&mut extra), 8.0);
     }
 }

@@ -67,9 +67,18 @@ impl Sandbox {
         self.feed(dir, script, "")
     }
 
-    /// Median milliseconds of each contender. They take turns, so that noise falls on all alike,
-    /// and the first two rounds only warm up.
+    /// Median milliseconds of each contender.
     pub fn race<const N: usize>(&self, rounds: usize, contenders: [Contender<'_>; N]) -> [f64; N] {
+        self.laps(rounds, contenders).map(|mut times| median(&mut times))
+    }
+
+    /// Each contender's milliseconds in each round. They take turns, so that noise falls on all
+    /// alike, and two more rounds warm up first.
+    pub fn laps<const N: usize>(
+        &self,
+        rounds: usize,
+        contenders: [Contender<'_>; N],
+    ) -> [Vec<f64>; N] {
         const WARM_UP: usize = 2;
         let mut times: [Vec<f64>; N] = std::array::from_fn(|_| Vec::new());
         for round in 0..WARM_UP + rounds {
@@ -86,11 +95,11 @@ impl Sandbox {
                 );
             }
         }
-        let medians = times.map(|mut times| median(&mut times[WARM_UP..]));
-        for (contender, median) in contenders.into_iter().zip(medians) {
-            println!("{median:9.1} ms  {}", contender.name);
+        let times = times.map(|mut times| times.split_off(WARM_UP));
+        for (contender, times) in contenders.into_iter().zip(&times) {
+            println!("{:9.1} ms  {}", median(&mut times.clone()), contender.name);
         }
-        medians
+        times
     }
 
     fn time(&self, dir: &Path, line: &str, round: usize) -> f64 {

@@ -108,7 +108,7 @@ impl Gate {
             let (bead, target) = (&outcome.bead, &report.target);
             match (&outcome.commit, outcome.reason) {
                 (Some(commit), _) if config.close_on_landing => {
-                    self.close_issue(bead, target, commit, observer)
+                    self.close_issue(bead, target, commit, observer);
                 }
                 // An error is the caller's business, and says nothing about the work.
                 (Some(_), _) | (None, None | Some(Reason::Error)) => {}
