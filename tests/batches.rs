@@ -319,7 +319,7 @@ fn a_bead_never_passes_on_what_a_neighbour_did_to_the_worktree() {
 #[test]
 fn a_test_runners_caches_do_not_make_shared_steps_run_again() {
     let lab = Lab::new();
-    lab.config("[[criteria]]\ntype = 'build'\ncommand = 'echo >> ~/runs; mkdir .cache; date > .cache/last'\n");
+    lab.config("[[criteria]]\ntype = 'build'\ncommand = 'echo >> ~/runs; touch dist'\n[[criteria]]\ntype = 'test'\ncommand = 'mkdir .cache; date > .cache/last'\n");
     for bead in ["a", "b", "c"] {
         lab.bead(
             bead,
@@ -330,4 +330,13 @@ fn a_test_runners_caches_do_not_make_shared_steps_run_again() {
     }
     lab.ok("git ralph merge a b c");
     assert_eq!(lab.runs(), 2);
+}
+
+#[test]
+fn a_test_that_overwrites_a_builds_output_cannot_make_another_bead_pass() {
+    let lab = Lab::new();
+    lab.config("[[criteria]]\ntype = 'build'\ncommand = 'mkdir -p dist; echo old > dist/o'\n");
+    lab.bead("a", "touch a", "echo new > dist/o");
+    lab.bead("b", "touch b", "grep new dist/o");
+    lab.sh("git ralph merge a b").exits(1).says("LANDED: a").ends_with("NOT_LANDED: b failed");
 }

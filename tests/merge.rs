@@ -291,9 +291,11 @@ fn cleanup_spares_work_that_status_does_not_show() {
         "git worktree add -q --detach .worktrees/nested",
         "git update-index --skip-worktree base.txt; echo mine > base.txt",
         "echo KEY=1 > .env",
+        "mkdir web; echo KEY=1 > web/.env.local",
+        "echo mine > a.key",
     ] {
         let lab = Lab::new();
-        lab.commit("echo .env > .gitignore");
+        lab.commit("printf '.env*\\n*.key\\n' > .gitignore; echo '*.key' > .worktreeinclude");
         lab.green("x");
         lab.ok(&format!("(cd .worktrees/ralph-x; {hidden}); git ralph merge x --cleanup; test -d .worktrees/ralph-x")).says("kept ralph/x");
     }

@@ -270,3 +270,46 @@ fn litter_that_git_would_not_list_is_swept_too() {
         two_folders("test ! -e calm/pipe -a ! -e calm/.git; mkfifo calm/pipe; git init -q calm");
     lab.ok("git ralph verify a b");
 }
+
+#[test]
+fn a_deleted_file_does_not_survive_under_a_kept_name() {
+    for (change, damage) in [
+        ("echo '*.png binary' > .gitattributes", ":"),
+        (":", "rm .git/worktrees/ralph-gate-1/ralph/written.json"),
+        (
+            ":",
+            "rm .git/worktrees/ralph-gate-1/ralph-index; echo damaged > .git/worktrees/ralph-gate-1/ralph-index",
+        ),
+        (":", "rm .git/worktrees/ralph-gate-1/ralph-index"),
+    ] {
+        let lab = Lab::new();
+        lab.commit("mkdir -p src/target; touch src/target/mod.py");
+        lab.green("a");
+        lab.bead(
+            "b",
+            &format!("git rm -q src/target/mod.py; {change}"),
+            "test -f src/target/mod.py",
+        );
+        lab.ok(&format!("git ralph verify a; {damage}"));
+        lab.sh("git ralph merge b").exits(1);
+    }
+}
+
+#[test]
+fn changes_that_git_would_even_out_count_and_are_undone() {
+    let lab = Lab::new();
+    lab.commit("git config core.fileMode false; echo '*.sh text eol=crlf' > .gitattributes; echo true > run.sh; mkdir sub; touch sub/f");
+    let pristine = "test ! -x run.sh; grep -q $'\\r' run.sh; test $(find run.sh sub -prune -perm -644 | wc -l) = 2";
+    lab.bead("next", "touch n", pristine);
+    lab.bead("x", "touch x", ". ~/change");
+    for (change, code) in [
+        ("chmod +x run.sh", 2),
+        ("echo true > run.sh", 2),
+        ("chmod 400 run.sh", 0),
+        ("chmod 555 sub", 0),
+    ] {
+        lab.write("../change", change);
+        lab.sh("git ralph verify x --no-cache").exits(code);
+        lab.ok("git ralph verify next --no-cache");
+    }
+}

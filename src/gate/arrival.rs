@@ -13,7 +13,7 @@ use super::policy::{Policy, Receiver};
 use super::specs::{Lineage, Sources, StoredSpec};
 use crate::error::Result;
 use crate::git::{Branch, Graph, Merged, Oid};
-use crate::spec::{Config, Globs, Spec};
+use crate::spec::Spec;
 
 /// A bead as it is judged: its spec, and what its commits did to protected paths.
 #[derive(Clone, Serialize, Deserialize)]
@@ -164,7 +164,7 @@ impl<'a> Survey<'a> {
             found.push(lineage);
         }
         for index in (0..found.len()).rev() {
-            if self.brings_nothing(&found[index].branch)? {
+            if self.brings_nothing(&found[index].branch, arriving)? {
                 found.remove(index);
             }
         }
@@ -176,17 +176,33 @@ impl<'a> Survey<'a> {
 
     /// Whether the bead landed as other commits, so that its own, arriving under a bead stacked
     /// on it, change nothing.
-    fn brings_nothing(&self, branch: &Branch) -> Result<bool> {
-        let Some((landing, base)) =
-            self.gate.landing_of_tip(&branch.tip).zip(self.receiver.base.as_ref())
+    fn brings_nothing(&self, branch: &Branch, arriving: &HashSet<&Oid>) -> Result<bool> {
+        let Some((landing, base)) = self.gate.landing_of_tip(&branch.tip).zip(self.receiver.tip())
         else {
             return Ok(false);
         };
+        if !self.holds(&landing)? {
+            return Ok(false);
+        }
         let repo = &self.gate.repo;
-        let tree = repo.tree_of(base)?;
+        let brought_by = |commit: &Oid| match repo.merge_trees(base, commit) {
+            Ok(Merged::Clean(merged)) => repo.changed(base, &merged).map(Some),
+            _ => Ok(None),
+        };
         // A landing that was reverted would come back.
-        Ok(self.holds(&landing)?
-            && !matches!(repo.merge_trees(base, &branch.tip), Ok(Merged::Clean(merged)) if merged != tree))
+        let returning = brought_by(&branch.tip)?.unwrap_or_default();
+        if returning.is_empty() {
+            return Ok(true);
+        }
+        // Unless what undid it comes along too, as it does from the branch before a `pull --rebase`.
+        let above = self.graph.above(&HashSet::from([&branch.tip]));
+        let reflog = repo.reflog(&format!("refs/heads/{}", self.receiver.name)).unwrap_or_default();
+        let former = reflog
+            .iter()
+            .rev()
+            .find(|entry| above.contains(&entry.new) && arriving.contains(&entry.new));
+        let brought = former.map(|entry| brought_by(&entry.new)).transpose()?.flatten();
+        Ok(brought.is_some_and(|paths| !paths.iter().any(|path| returning.contains(path))))
     }
 
     pub fn never_committed(&self, branch: &Branch) -> Result<bool> {
@@ -236,50 +252,6 @@ impl<'a> Survey<'a> {
             found.push(Arrival { subject, own, carried });
         }
         Ok(found)
-    }
-
-    /// The subjects, each with the protected paths that it changes on the way to `result`.
-    pub fn subjects(
-        &self,
-        arrivals: Vec<Arrival>,
-        config: &Config,
-        result: &Oid,
-    ) -> Result<Vec<Subject>> {
-        let repo = &self.gate.repo;
-        if arrivals.is_empty() {
-            return Ok(Vec::new());
-        }
-        let changed = match &self.receiver.base {
-            Some(base) => repo.changed(base, result)?,
-            None => repo.files(result)?.into_iter().map(|(path, _)| path).collect(),
-        };
-        let guarded = Globs::new(&config.guarded_paths())?;
-        let owned: HashSet<Oid> = arrivals.iter().flat_map(|arrival| arrival.own.clone()).collect();
-        let mut subjects = Vec::new();
-        for Arrival { mut subject, own, carried } in arrivals {
-            // The repository's paths are guarded against all that the bead brings along.
-            let answerable: Vec<Oid> = carried
-                .into_iter()
-                .filter(|commit| !owned.contains(commit))
-                .chain(own.clone())
-                .collect();
-            for (globs, commits) in
-                [(&guarded, &answerable), (&Globs::new(&subject.spec.protect)?, &own)]
-            {
-                let suspect: Vec<&String> =
-                    changed.iter().filter(|path| globs.matches(path)).collect();
-                if !suspect.is_empty() {
-                    let touched = repo.touched(commits)?;
-                    subject.violations.extend(
-                        suspect.into_iter().filter(|path| touched.contains(*path)).cloned(),
-                    );
-                }
-            }
-            subject.violations.sort();
-            subject.violations.dedup();
-            subjects.push(subject);
-        }
-        Ok(subjects)
     }
 }
 

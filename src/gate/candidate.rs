@@ -60,6 +60,7 @@ impl Survey<'_> {
             bail!(specs::not_found(bead));
         }
         let mut subjects = self.subjects(arrivals, config, &branch.tip)?;
+        self.excuse_copies(&mut subjects, &branch.tip)?;
         if !is_bead {
             subjects.push(Subject::new(bead, &branch.tip, None));
         }
@@ -115,7 +116,7 @@ impl Survey<'_> {
     /// Whether the receiver has a landing's commits or, if they were rewritten, their changes.
     pub fn holds(&self, landing: &Landing) -> Result<bool> {
         let repo = &self.gate.repo;
-        let Some(base) = &self.receiver.base else { return Ok(false) };
+        let Some(base) = self.receiver.tip() else { return Ok(false) };
         if repo.has_commit(&landing.commit)
             && (repo.is_ancestor(&landing.commit, base)?
                 || repo.has_patches(base, &landing.base, &landing.commit)?)

@@ -9,8 +9,9 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Gate;
-use super::workspace::{SHELF_PREFIX, SLOT_PREFIX, remove_all};
+use super::workspace::{SHELF_PREFIX, SLOT_PREFIX};
 use crate::error::{Context, Result};
+use crate::git::remove_all;
 
 #[derive(Default, Serialize, JsonSchema)]
 pub struct CleanReport {

@@ -5,9 +5,11 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
+use super::Gate;
 use super::arrival::Survey;
+use super::policy::Policy;
 use crate::error::Result;
-use crate::git::Oid;
+use crate::git::{Branch, Oid};
 
 /// More than this is a history being imported, not a bead's work.
 const MAX_ARRIVING: usize = 10_000;
@@ -23,16 +25,19 @@ pub struct Copy {
     pub original: Oid,
 }
 
-impl Survey<'_> {
-    fn originals(&self) -> Result<&Originals> {
-        if let Some(known) = self.originals.get() {
-            return Ok(known);
-        }
-        let (repo, mut found) = (&self.gate.repo, Originals::new());
-        for (index, branch) in
-            self.branches.iter().enumerate().filter(|(_, branch)| {
-                branch.remote.is_none() && !self.policy.protects(&branch.name)
-            })
+impl Gate {
+    /// Whether `commit` has the author, date and subject of one that was made on a bead.
+    pub(super) fn resembles_work(&self, policy: &Policy, commit: &Oid) -> Result<bool> {
+        let originals = self.originals(policy, &self.repo.branches()?)?;
+        Ok(originals.contains_key(&self.repo.commit(commit)?.authored))
+    }
+
+    fn originals(&self, policy: &Policy, branches: &[Branch]) -> Result<Originals> {
+        let (repo, mut found) = (&self.repo, Originals::new());
+        for (index, branch) in branches
+            .iter()
+            .enumerate()
+            .filter(|(_, branch)| branch.remote.is_none() && !policy.protects(&branch.name))
         {
             let reflog = repo.reflog(&branch.reference())?;
             // A copied branch has a copy of the reflog too.
@@ -52,6 +57,16 @@ impl Survey<'_> {
                 }
             }
         }
+        Ok(found)
+    }
+}
+
+impl Survey<'_> {
+    fn originals(&self) -> Result<&Originals> {
+        if let Some(known) = self.originals.get() {
+            return Ok(known);
+        }
+        let found = self.gate.originals(self.policy, &self.branches)?;
         Ok(self.originals.get_or_init(|| found))
     }
 

@@ -18,6 +18,7 @@ mod ledger;
 pub mod log;
 mod ownership;
 pub mod policy;
+mod protect;
 pub mod spec_edit;
 pub mod specs;
 pub mod start;

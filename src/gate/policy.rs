@@ -29,8 +29,15 @@ impl Policy {
 pub struct Receiver {
     pub name: String,
     pub base: Option<Oid>,
-    /// What these reach does not count as arriving.
+    /// What these reach does not count as arriving. The branch's tip comes first.
     pub settled: Vec<Oid>,
+}
+
+impl Receiver {
+    /// Where the branch stands. That is `base`, unless a pushed bead is judged from its fork point.
+    pub fn tip(&self) -> Option<&Oid> {
+        self.base.as_ref().and(self.settled.first())
+    }
 }
 
 impl Gate {
@@ -49,12 +56,27 @@ impl Gate {
             if let Some(name) = default.filter(|name| !Config::default().requires_spec(name))
                 && self.branch_tip(name)?.is_some()
             {
-                return Ok(Some(name.to_owned()));
+                return Ok(Some(self.renamed(name)?.unwrap_or(name).to_owned()));
             }
         }
         for name in USUAL_TARGETS {
             if self.branch_tip(name)?.is_some() {
                 return Ok(Some(name.to_owned()));
+            }
+        }
+        Ok(None)
+    }
+
+    /// The usual name that the local branch `name` has been given, as from master to main.
+    fn renamed(&self, name: &str) -> Result<Option<&'static str>> {
+        if self.repo.local_branch(name)?.is_none() {
+            for usual in USUAL_TARGETS {
+                let reference = format!("refs/heads/{usual}");
+                let message = format!("Branch: renamed refs/heads/{name} to {reference}");
+                let reflog = self.repo.reflog(&reference).unwrap_or_default();
+                if reflog.iter().any(|entry| entry.message == message) {
+                    return Ok(Some(usual));
+                }
             }
         }
         Ok(None)

@@ -182,6 +182,21 @@ impl Repo {
         Ok(!marks.is_empty() && marks.lines().all(|line| line.starts_with('-')))
     }
 
+    /// The commits of `tip` that `target` has neither as they are nor with the same patch.
+    pub fn without_copies_in(&self, target: &Oid, tip: &Oid) -> Result<Vec<Oid>> {
+        let range = format!("{target}...{tip}");
+        let listing =
+            self.git().args(["rev-list", "--cherry-pick", "--right-only", &range, "--"]).text()?;
+        Ok(listing.lines().filter_map(Oid::parse).collect())
+    }
+
+    /// The old and the new name of each file that a merge would take for renamed.
+    pub fn renames(&self, from: &Oid, to: &Oid) -> Result<Vec<(String, String)>> {
+        let options = ["diff-tree", "-r", "-z", "--name-status", "-M", "-l7000", "--diff-filter=R"];
+        let fields = self.git().args(options).args([from.as_str(), to.as_str()]).fields()?;
+        Ok(fields.as_chunks().0.iter().map(|[_, old, new]| (old.clone(), new.clone())).collect())
+    }
+
     /// The id of each commit's patch. An empty commit or a merge has none.
     pub fn patch_ids<'a>(
         &self,

@@ -13,8 +13,7 @@ mod notes;
 mod objects;
 mod refs;
 mod remote;
-mod scan;
-mod submodule;
+
 pub mod work;
 mod worktree;
 
@@ -28,7 +27,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use caller::{calling_git, calling_git_at_hand};
-pub use checkout::Checkout;
+pub use checkout::{Checkout, is_redirected, remove_all, unlock};
 pub use command::{Git, scrub};
 pub use history::Graph;
 pub use merge::{Authorship, Merged};

@@ -89,6 +89,14 @@ fn skip_reason() -> Option<String> {
         .filter(|reason| !reason.is_empty())
 }
 
+fn not_cached(beads: &[String]) -> Failure {
+    let names: Vec<_> = beads.iter().map(|bead| quote(bead)).collect();
+    let names = if names.is_empty() { "BRANCH".into() } else { names.join(" ") };
+    Code::NotVerified
+        .because("with reftable git locks every ref during this hook, so no criteria can run, and this tree has no cached pass")
+        .hint(format!("land it with `git ralph merge {names}`"))
+}
+
 impl Gate {
     /// `None` lets git go on.
     pub fn hook(
@@ -128,33 +136,27 @@ impl Gate {
         let action = update.action.clone();
         let beads: Vec<String> =
             update.arrivals.iter().flatten().map(|arrival| arrival.subject.bead.clone()).collect();
-        let error = match self.examine(update, &beads, observer) {
-            Ok(Some(decision)) => return decision,
-            Ok(None) => None,
-            Err(error) => Some(Failure::of(&error)),
-        };
-        let error = error.map(|failure| match failure.code {
-            Code::NotVerified => Code::NotVerified
-                .because("with reftable git locks every ref during this hook, so no criteria can run, and this tree has no cached pass")
-                .hint(format!("land it with `git ralph merge {}`", if beads.is_empty() { "BRANCH".into() } else { beads.iter().map(|bead| quote(bead)).collect::<Vec<_>>().join(" ") })),
-            _ => failure,
-        });
-        Decision::Refused(Refusal { action, beads, error, aftermath: None })
+        self.examine(update, &beads, observer).unwrap_or_else(|error| {
+            let error = match Failure::of(&error) {
+                Failure { code: Code::NotVerified, .. } => not_cached(&beads),
+                failure => failure,
+            };
+            Decision::Refused(Refusal { action, beads, error: Some(error), aftermath: None })
+        })
     }
 
-    /// `None` if a required criterion failed.
     fn examine(
         &self,
         update: Update<'_>,
         beads: &[String],
         observer: &dyn Observer,
-    ) -> Result<Option<Decision>> {
+    ) -> Result<Decision> {
         let Update { action, survey, arrivals, is_merge, commit, config, cached_only } = update;
         let no_criteria = config.as_ref().is_ok_and(|config| {
             config.criteria.iter().all(|criterion| criterion.command.is_none())
         });
         if arrivals.as_ref().is_ok_and(Vec::is_empty) && (!is_merge || no_criteria) {
-            return Ok(Some(Decision::Ungated));
+            return Ok(Decision::Ungated);
         }
         let (receiver, skip) = (survey.receiver, skip_reason());
         let specs: Vec<_> = arrivals
@@ -198,7 +200,7 @@ impl Gate {
                 )?;
                 grant()?;
             }
-            return Ok(Some(Decision::Ungated));
+            return Ok(Decision::Ungated);
         }
         let config = config?;
         let subjects = survey.subjects(arrivals?, &config, commit)?;
@@ -225,13 +227,19 @@ impl Gate {
                         .blocking()
                         .any(|result| result.bead.as_ref().is_none_or(|owner| owner == *bead))
                 };
-                for bead in beads.iter().filter(blamed) {
+                let beads: Vec<String> = beads.iter().filter(blamed).cloned().collect();
+                for bead in &beads {
                     self.tell_of_refusal(&config, bead, &action, Some(&verdict), observer);
                 }
-                return Ok(None);
+                return Ok(Decision::Refused(Refusal {
+                    action,
+                    beads,
+                    error: None,
+                    aftermath: None,
+                }));
             }
             grant()?;
         }
-        Ok(Some(Decision::Passed(subjects)))
+        Ok(Decision::Passed(subjects))
     }
 }

@@ -48,6 +48,9 @@ fn recover(gate: &Gate, underway: &Underway<'_>) -> Result<Option<String>> {
             }
         }));
     }
+    if repo.git_dir.join("rebase-apply/applying").exists() {
+        return Ok(Some("the patch is still staged; back out of it with `git am --abort`".into()));
+    }
     let is_merging = repo.git_dir.join("MERGE_HEAD").exists() && !underway.merged.is_empty();
     let (what, theirs) = match underway.copied {
         _ if is_merging => {

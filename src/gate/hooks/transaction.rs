@@ -92,7 +92,8 @@ impl Gate {
             && old.as_ref() == Some(parent)
             && Heads::from_environment().commits().is_empty()
             && (calling_git_at_hand().first().is_some_and(|command| command == "commit")
-                || !self.repo.is_on_a_branch(new, parent)?)
+                || !(self.repo.is_on_a_branch(new, parent)?
+                    || self.resembles_work(&policy, new)?))
         {
             return Ok(None);
         }

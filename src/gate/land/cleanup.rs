@@ -7,8 +7,9 @@ use crate::error::{Failure, Result};
 use crate::event::Observer;
 use crate::gate::Gate;
 use crate::gate::bead::id_of;
+use crate::gate::workspace::Copies;
 use crate::git::{Branch, Worktree};
-use crate::spec::Config;
+use crate::spec::{Config, Globs};
 use crate::text;
 
 impl Gate {
@@ -33,10 +34,12 @@ impl Gate {
             .worktrees()?
             .into_iter()
             .filter_map(|other| Some(other.path.strip_prefix(&worktree.path).ok()?.to_owned()));
-        let patterns =
-            config.copy.iter().map(|pattern| pattern.trim_start_matches('/')).chain([".env*"]);
-        let settings = worktree
-            .ignored(&patterns.map(|pattern| format!(":(glob){pattern}")).collect::<Vec<_>>())?;
+        let mut patterns = Copies::patterns(self, config, self.policy()?.tip.as_ref())?;
+        // The folder `.env/` is a virtual environment.
+        patterns.splice(0..0, [".env*".to_owned(), "!**/.env/*".to_owned()]);
+        let (mut settings, dependencies) =
+            (Copies::matching(worktree, &patterns)?, Globs::new(&config.keep)?);
+        settings.retain(|path| !dependencies.matches(path));
         let is_own = |path: &PathBuf| {
             fs::read(worktree.path.join(path)).ok() != fs::read(self.repo.root().join(path)).ok()
         };

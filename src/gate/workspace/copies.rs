@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use crate::error::{Context, Result};
 use crate::gate::Gate;
-use crate::git::{Oid, Worktree};
+use crate::git::{Oid, Worktree, is_redirected};
 use crate::spec::{Config, Globs};
 use crate::store::{digest, digest_bytes, write_atomically};
 use crate::text;
@@ -21,13 +21,13 @@ pub struct Copies {
 }
 
 impl Copies {
-    /// The files come from the main checkout, never from a bead's.
-    pub fn find(gate: &Gate, config: &Config, base: Option<&Oid>) -> Result<Self> {
-        let from = gate.repo.root();
+    /// What `.worktreeinclude` and `copy` ask for, as ignore patterns.
+    pub fn patterns(gate: &Gate, config: &Config, base: Option<&Oid>) -> Result<Vec<String>> {
         let committed =
             base.map(|base| gate.repo.file_at(base, INCLUDE_FILE)).transpose()?.flatten();
-        let listed =
-            committed.or_else(|| fs::read(from.join(INCLUDE_FILE)).ok()).unwrap_or_default();
+        let listed = committed
+            .or_else(|| fs::read(gate.repo.root().join(INCLUDE_FILE)).ok())
+            .unwrap_or_default();
         let listed =
             text::decode(&listed).unwrap_or_else(|_| String::from_utf8_lossy(&listed).into_owned());
         let included = listed
@@ -38,7 +38,26 @@ impl Copies {
             Some(rest) => format!("!/{}", rest.trim_start_matches("./").trim_start_matches('/')),
             None => format!("/{}", pattern.trim_start_matches("./").trim_start_matches('/')),
         });
-        let patterns: Vec<String> = included.map(str::to_owned).chain(copied).collect();
+        Ok(included.map(str::to_owned).chain(copied).collect())
+    }
+
+    /// The ignored files of a checkout that match any of `patterns`, which must not be empty.
+    pub fn matching(worktree: &Worktree, patterns: &[String]) -> Result<Vec<PathBuf>> {
+        let pathspecs: Vec<String> = patterns
+            .iter()
+            .filter(|pattern| !pattern.starts_with('!'))
+            .map(|pattern| Globs::rooted(pattern))
+            .flat_map(|glob| [format!(":(glob){glob}"), format!(":(glob){glob}/**")])
+            .collect();
+        let (globs, mut paths) = (Globs::new(patterns)?, worktree.ignored(&pathspecs)?);
+        paths.retain(|path| globs.matches(path));
+        Ok(paths)
+    }
+
+    /// The files come from the main checkout, never from a bead's.
+    pub fn find(gate: &Gate, config: &Config, base: Option<&Oid>) -> Result<Self> {
+        let from = gate.repo.root();
+        let patterns = Self::patterns(gate, config, base)?;
         if patterns.is_empty() {
             return Ok(Self::default());
         }
@@ -54,20 +73,11 @@ impl Copies {
             },
             _ => from,
         };
-        let pathspecs: Vec<String> = patterns
-            .iter()
-            .filter(|pattern| !pattern.starts_with('!'))
-            .map(|pattern| Globs::rooted(pattern))
-            .flat_map(|glob| [format!(":(glob){glob}"), format!(":(glob){glob}/**")])
-            .collect();
-        let (globs, root) = (Globs::new(&patterns)?, gate.worktree_root());
+        let root = gate.worktree_root();
         let mut files = Vec::new();
-        for path in Worktree::at(&from).ignored(&pathspecs)? {
+        for path in Self::matching(&Worktree::at(&from), &patterns)? {
             let full = from.join(&path);
-            if globs.matches(&path)
-                && full.is_file()
-                && (from.starts_with(&root) || !full.starts_with(&root))
-            {
+            if full.is_file() && (from.starts_with(&root) || !full.starts_with(&root)) {
                 let content =
                     fs::read(&full).with_context(|| format!("cannot read {}", full.display()))?;
                 files.push((path, digest_bytes(&content)));
@@ -92,9 +102,9 @@ impl Copies {
         for (path, _) in &self.files {
             let (source, target) = (self.from.join(path), worktree.join(path));
             // A tracked link could lead the copy out of the worktree.
-            let redirected =
-                path.ancestors().skip(1).any(|folder| worktree.join(folder).is_symlink());
-            if redirected || gate.repo.lookup(&tree, &path.to_string_lossy())?.is_some() {
+            if is_redirected(worktree, path)
+                || gate.repo.lookup(&tree, &path.to_string_lossy())?.is_some()
+            {
                 continue;
             }
             let content =

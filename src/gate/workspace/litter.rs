@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::io::ErrorKind;
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use crate::error::{Context, Result};
-use crate::git::Checkout;
+use crate::git::{Checkout, unlock};
 use crate::spec::Globs;
 
 /// A file's size and time; `None` for a folder or a kept path, which need only exist.
@@ -27,24 +27,6 @@ pub struct Item {
 
 pub fn stamp(meta: &fs::Metadata) -> (u64, i64, i64) {
     (meta.len(), meta.mtime(), meta.mtime_nsec())
-}
-
-/// Opens up a folder that a tool left read-only, as Go does with its module cache.
-fn unlock(dir: &Path, meta: &fs::Metadata) {
-    if meta.mode() & 0o700 != 0o700 {
-        fs::set_permissions(dir, fs::Permissions::from_mode(meta.mode() | 0o700)).ok();
-    }
-}
-
-/// Like `fs::remove_dir_all`, read-only folders included.
-pub fn remove_all(path: &Path) -> std::io::Result<()> {
-    let meta = path.symlink_metadata()?;
-    if !meta.is_dir() {
-        return fs::remove_file(path);
-    }
-    unlock(path, &meta);
-    fs::read_dir(path)?.try_for_each(|entry| remove_all(&entry?.path()))?;
-    fs::remove_dir(path)
 }
 
 impl<'a> Litter<'a> {

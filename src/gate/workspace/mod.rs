@@ -11,7 +11,7 @@ use anyhow::bail;
 use serde::{Deserialize, Serialize};
 
 pub use copies::Copies;
-pub use litter::remove_all;
+
 pub use shelf::{SHELF_PREFIX, Shelf, Turn};
 
 use super::Gate;
@@ -26,7 +26,7 @@ use litter::{Litter, Stamp};
 
 pub const SLOT_PREFIX: &str = "ralph-gate-";
 const STATE: &str = "slot.json";
-/// Just the commit whose files were last written, which outlives a failed setup.
+
 const WRITTEN: &str = "written.json";
 
 /// A gate worktree that is ours alone for as long as this lives.
@@ -39,10 +39,15 @@ pub struct Slot {
 /// What a slot holds. It is stored with the worktree, and absent while that is being changed.
 #[derive(Default, Serialize, Deserialize)]
 struct State {
-    commit: Option<Oid>,
     setup: Option<String>,
     /// What `setup` left, by path.
     made: BTreeMap<String, Stamp>,
+}
+
+/// The commit whose files were last written. Unlike `State`, it outlives a failed setup.
+#[derive(Serialize, Deserialize)]
+struct Written {
+    commit: Oid,
 }
 
 impl Gate {
@@ -125,27 +130,32 @@ impl Slot {
         if setup.is_none() || setup != state.setup {
             (state.setup, state.made) = Default::default();
         }
-        let litter = Litter::new(checkout, if job.options.fresh { &[] } else { &config.keep })?;
-        let written = store.recall::<State>(WRITTEN).and_then(|written| written.commit);
-        // git rewrites only the files that differ, but `.gitattributes` changes how all are written.
-        let changed = written
-            .filter(|_| !job.options.fresh)
-            .and_then(|written| gate.repo.changed_paths(&written, job.commit).ok())
-            .filter(|paths| !paths.iter().any(|path| path.ends_with(".gitattributes")));
-        if changed.is_none() {
+        let written = store.recall::<Written>(WRITTEN).map(|written| written.commit);
+        store.forget(WRITTEN)?;
+        checkout.break_locks();
+        let reused = written.filter(|_| !job.options.fresh).and_then(|written| {
+            self.check_out(
+                &written,
+                job.commit,
+                &gate.repo.changed_paths(&written, job.commit).ok()?,
+            )
+            .ok()
+        });
+        if reused.is_none() {
+            // The `keep` paths go too: any of them may hold files that an earlier commit tracked.
             checkout.forget_files();
-            litter.sweep(&checkout.untracked()?, &BTreeMap::new())?;
+            Litter::new(checkout, &[])?.sweep(&checkout.untracked()?, &BTreeMap::new())?;
+            checkout.fill(job.commit, &self.lock.file)?;
             state = State::default();
         }
-        store.forget(WRITTEN)?;
-        let untracked =
-            self.check_out(state.commit.as_ref().zip(changed.as_deref()), job.commit)?;
-        store.save(WRITTEN, &State { commit: Some(job.commit.clone()), ..State::default() })?;
+        store.save(WRITTEN, &Written { commit: job.commit.clone() })?;
+        checkout.fill_submodules(&gate.repo)?;
+        let litter = Litter::new(checkout, &config.keep)?;
         if !litter.is_intact(&state.made) {
             (state.setup, state.made) = Default::default();
         }
+        let untracked = [reused.unwrap_or_default(), checkout.untracked_in_submodules()?].concat();
         litter.sweep(&untracked, &state.made)?;
-        checkout.fill_submodules(&gate.repo)?;
         copies.place(gate, &checkout.path, job.commit)?;
         if config.setup.is_some() && state.setup.is_none() {
             self.run_setup(config, site, run_dir)?;
@@ -153,21 +163,19 @@ impl Slot {
                 state.made = Litter::new(checkout, &config.keep)?.stamps()?;
             }
         }
-        store.save(STATE, &State { commit: Some(job.commit.clone()), setup, made: state.made })
+        store.save(STATE, &State { setup, made: state.made })
     }
 
-    /// Puts the commit's files in place, and returns the untracked paths. `last` is the commit that
-    /// is known to be there, with the paths in which the two differ.
-    fn check_out(&self, last: Option<(&Oid, &[PathBuf])>, commit: &Oid) -> Result<Vec<PathBuf>> {
+    /// Goes from one commit's files to another's, and returns the untracked paths.
+    fn check_out(&self, from: &Oid, to: &Oid, changed: &[PathBuf]) -> Result<Vec<PathBuf>> {
         let (checkout, lock) = (&self.checkout, &self.lock.file);
-        checkout.break_locks();
-        if let Some((last, changed)) = last
-            && let Ok(untracked) = checkout.switch([last, commit], changed, lock)
-        {
+        // git rewrites only the files that differ, but `.gitattributes` changes how all are written.
+        if changed.iter().any(|path| path.ends_with(".gitattributes")) {
+            checkout.empty(lock)?;
+        } else if let Ok(untracked) = checkout.switch([from, to], changed, lock) {
             return Ok(untracked);
         }
-        checkout.reset(commit, lock)?;
-        checkout.untracked()
+        checkout.reset(to, lock)
     }
 
     fn run_setup(&self, config: &Config, site: &Site<'_>, run_dir: &Path) -> Result<()> {

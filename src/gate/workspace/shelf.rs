@@ -4,7 +4,7 @@
 //! that belong to all of its own beads; the rest are moved aside, so one bead's `dist/` cannot
 //! make another pass.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -34,6 +34,7 @@ pub struct Turn {
 struct Output {
     users: Users,
     items: Vec<Item>,
+    prepares: bool,
     shelved: bool,
 }
 
@@ -99,21 +100,18 @@ impl<'a> Shelf<'a> {
         let now = items.iter().map(|item| (item.path.clone(), item.stamp)).collect();
         let (before, rewritten) =
             (std::mem::replace(&mut self.present, now), self.rewritten_now()?);
-        let is_theirs = |path: &PathBuf| {
-            self.outputs
-                .iter()
-                .filter(|output| output.users == users)
-                .any(|output| output.items.iter().any(|item| item.path == *path))
-        };
-        // Test runners rewrite their own caches all the time, so only a build's overwriting counts.
-        let overwrote = turn.prepares
-            && before
-                .iter()
-                .any(|(path, stamp)| self.present.get(path) != Some(stamp) && !is_theirs(path));
+        // Test runners rewrite each other's caches all the time, but no step may rely on those.
+        let free: HashSet<&PathBuf> = (self.outputs.iter())
+            .filter(|output| output.users == users || !(output.prepares || turn.prepares))
+            .flat_map(|output| output.items.iter().map(|item| &item.path))
+            .collect();
+        let overwrote = before
+            .iter()
+            .any(|(path, stamp)| self.present.get(path) != Some(stamp) && !free.contains(path));
         self.spoilt |= users.len() < self.beads && (overwrote || rewritten != self.rewritten);
         self.rewritten = rewritten;
         items.retain(|item| !item.kept && !before.contains_key(&item.path));
-        self.outputs.push(Output { users, items, shelved: false });
+        self.outputs.push(Output { users, items, prepares: turn.prepares, shelved: false });
         Ok(())
     }
 

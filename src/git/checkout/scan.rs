@@ -1,8 +1,8 @@
 //! Holding an index against its worktree, in process.
 //!
 //! git looks each file up by its whole path, and needs a process and a pass of its own for every
-//! question. This opens each folder once. It only ever proves a file untouched: whatever it cannot
-//! vouch for is left to git.
+//! question. This opens each folder once. It reads no content, so it only ever proves a file
+//! untouched.
 
 use std::collections::HashMap;
 use std::ffi::OsStr;
@@ -17,6 +17,8 @@ use gix::index::entry::stat::Time;
 use gix::index::{Entry, State};
 use rustix::fs::{AtFlags, Dir, Mode, OFlags, Stat};
 
+use super::submodule::Gitlink;
+use crate::git::Oid;
 use crate::run::in_parallel;
 
 /// Fewer files than this are not worth another thread.
@@ -39,10 +41,21 @@ pub enum Question {
 
 #[derive(Default)]
 pub struct Findings {
-    /// Tracked paths that may have changed since the index was written, and all submodules.
-    pub suspects: Vec<PathBuf>,
+    /// Tracked files that are gone, or were written to or had their mode changed.
+    pub touched: Vec<PathBuf>,
+    /// Those that look untouched, but are too new for their times to prove it.
+    pub recent: Vec<PathBuf>,
     /// A wholly untracked folder is one entry.
     pub untracked: Vec<PathBuf>,
+}
+
+impl Findings {
+    pub fn and(mut self, more: Self) -> Self {
+        self.touched.extend(more.touched);
+        self.recent.extend(more.recent);
+        self.untracked.extend(more.untracked);
+        self
+    }
 }
 
 /// What the index holds directly in one folder, by name. A folder in it has no entry.
@@ -101,7 +114,7 @@ impl Index {
     }
 
     /// Looks into the tracked folders that `wanted` accepts. `None` if one of them is not what the
-    /// index says: gone, unreadable, a link, or listing a tracked name in another spelling.
+    /// index says: gone, locked, a link, or listing a tracked name in another spelling.
     pub fn scan(
         &self,
         root: &Path,
@@ -118,12 +131,17 @@ impl Index {
         let found = in_parallel(&folders, jobs, |_, (folder, children)| {
             self.scan_folder(root, as_path(folder), children, question)
         });
-        found.into_iter().try_fold(Findings::default(), |mut all, one| {
-            let Findings { suspects, untracked } = one?;
-            all.suspects.extend(suspects);
-            all.untracked.extend(untracked);
-            Some(all)
-        })
+        found.into_iter().try_fold(Findings::default(), |all, one| Some(all.and(one?)))
+    }
+
+    pub fn gitlinks(&self) -> Vec<Gitlink> {
+        let links = self.state.entries().iter().filter(|entry| entry.mode.is_submodule());
+        links
+            .map(|entry| Gitlink {
+                path: as_path(entry.path(&self.state)).into(),
+                commit: Oid(entry.id.to_string()),
+            })
+            .collect()
     }
 
     fn scan_folder(
@@ -136,13 +154,20 @@ impl Index {
         // Only the last part is not followed, but each folder above is scanned too.
         let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
         let dir = rustix::fs::open(root.join(folder), flags, Mode::empty()).ok()?;
+        Mode::from_raw_mode(rustix::fs::fstat(&dir).ok()?.st_mode)
+            .contains(Mode::RWXU)
+            .then_some(())?;
         let mut findings = Findings::default();
         if question != Question::Untracked {
             for (name, entry) in children {
-                let Some(entry) = entry else { continue };
+                let Some(entry) = entry.filter(|entry| !entry.mode.is_submodule()) else {
+                    continue;
+                };
                 let stat = rustix::fs::statat(&dir, *name, AtFlags::SYMLINK_NOFOLLOW);
-                if !stat.is_ok_and(|stat| self.vouches_for(entry, &stat)) {
-                    findings.suspects.push(folder.join(as_path(name)));
+                if !stat.is_ok_and(|stat| is_as_recorded(entry, &stat)) {
+                    findings.touched.push(folder.join(as_path(name)));
+                } else if entry.stat.mtime.max(entry.stat.ctime) >= self.written {
+                    findings.recent.push(folder.join(as_path(name)));
                 }
             }
         }
@@ -151,25 +176,21 @@ impl Index {
         }
         Some(findings)
     }
+}
 
-    #[allow(
-        clippy::cast_possible_truncation,
-        clippy::cast_sign_loss,
-        reason = "an index holds the low 32 bits, of types that differ between platforms"
-    )]
-    fn vouches_for(&self, entry: &Entry, now: &Stat) -> bool {
-        let was = &entry.stat;
-        let is_same = was.mtime
-            == Time { secs: now.st_mtime as u32, nsecs: now.st_mtime_nsec as u32 }
-            && was.ctime == Time { secs: now.st_ctime as u32, nsecs: now.st_ctime_nsec as u32 }
-            && was.size == now.st_size as u32
-            && was.ino == now.st_ino as u32;
-        // A second write within the same tick of the clock would leave the times as they are. When
-        // git notices one, it records a size of zero.
-        let is_settled = was.mtime.max(was.ctime) < self.written;
-        let is_marked = was.size == 0 && !entry.id.is_empty_blob();
-        is_same && is_settled && !is_marked && !entry.mode.is_submodule()
-    }
+#[allow(
+    clippy::cast_possible_truncation,
+    clippy::cast_sign_loss,
+    reason = "an index holds the low 32 bits, of types that differ between platforms"
+)]
+fn is_as_recorded(entry: &Entry, now: &Stat) -> bool {
+    let was = &entry.stat;
+    was.mtime == Time { secs: now.st_mtime as u32, nsecs: now.st_mtime_nsec as u32 }
+        && was.ctime == Time { secs: now.st_ctime as u32, nsecs: now.st_ctime_nsec as u32 }
+        && was.size == now.st_size as u32
+        && was.ino == now.st_ino as u32
+        // A size of zero is how git marks a change that left the times as they were.
+        && (was.size != 0 || entry.id.is_empty_blob())
 }
 
 /// What a folder holds besides its tracked children.
@@ -230,7 +251,7 @@ mod tests {
             fs::write(dir.path().join(file), "other").unwrap();
         }
         let found = index.scan(dir.path(), Question::Both, |_| true).unwrap();
-        assert_eq!(sorted(found.suspects), "a/b/c/deep");
+        assert_eq!([sorted(found.touched), sorted(found.recent)], ["a/b/c/deep", ""]);
         assert_eq!(sorted(found.untracked), "a/b/stray a/new");
     }
 
@@ -238,7 +259,7 @@ mod tests {
     fn files_as_new_as_the_index_are_not_vouched_for() {
         let (dir, index) = indexed(SystemTime::now() - Duration::from_hours(1));
         let found = index.scan(dir.path(), Question::Touched, |_| true).unwrap();
-        assert_eq!(sorted(found.suspects), "a/b/c/deep a/empty a.txt z");
+        assert_eq!(sorted(found.recent), "a/b/c/deep a/empty a.txt z");
     }
 
     #[test]

@@ -1,0 +1,116 @@
+//! What has happened to the files of a gate worktree since they were written.
+
+use std::fs::{self, File};
+use std::io::{BufRead, BufReader};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use super::scan::{Findings, Index, Question};
+use super::{Checkout, INDEX, is_redirected};
+use crate::error::Result;
+
+/// Past this many paths, git is quicker at checking all files than at matching each against them.
+const MAX_NAMED: usize = 50;
+
+impl Checkout {
+    pub(super) fn with_index<T>(&self, read: impl FnOnce(&Index) -> Option<T>) -> Option<T> {
+        let (path, mut index) = (self.git_dir.join(INDEX), self.index.lock().ok()?);
+        if !index.as_ref().is_some_and(|index| index.is_at(&path)) {
+            *index =
+                File::open(path).ok().and_then(|file| Index::read(file, self.hash)).map(Box::new);
+        }
+        read(index.as_ref()?)
+    }
+
+    pub(super) fn scan(
+        &self,
+        question: Question,
+        wanted: impl Fn(&Path) -> bool,
+    ) -> Option<Findings> {
+        self.with_index(|index| index.scan(&self.path, question, wanted))
+    }
+
+    /// Untracked paths, ignored ones and those in submodules included. A wholly untracked folder
+    /// is one entry.
+    pub fn untracked(&self) -> Result<Vec<PathBuf>> {
+        Ok([self.untracked_outside_submodules()?, self.untracked_in_submodules()?].concat())
+    }
+
+    pub(super) fn untracked_outside_submodules(&self) -> Result<Vec<PathBuf>> {
+        match self.scan(Question::Untracked, |_| true) {
+            Some(findings) => Ok(findings.untracked),
+            None => self.git().args(super::LIST_UNTRACKED).paths(),
+        }
+    }
+
+    /// The files that git takes for changed, among `paths` or else among all.
+    pub(super) fn differing(&self, paths: Option<&[PathBuf]>) -> Result<Vec<PathBuf>> {
+        self.diff_files(paths, "--ignore-submodules=all")
+    }
+
+    fn diff_files(&self, paths: Option<&[PathBuf]>, option: &str) -> Result<Vec<PathBuf>> {
+        let named = match paths {
+            Some([]) => return Ok(Vec::new()),
+            Some(few) if few.len() <= MAX_NAMED => few,
+            _ => &[],
+        };
+        let git = self.git().env("GIT_LITERAL_PATHSPECS", "1");
+        git.args(["diff-files", "-z", "--name-only", option, "--"]).args(named).paths()
+    }
+
+    /// Tracked files that are not as a checkout of our commit writes them, and submodules that
+    /// have moved or have such files.
+    pub fn modified(&self) -> Result<Vec<String>> {
+        let touched = match self.scan(Question::Touched, |_| true) {
+            Some(found) => [found.touched, self.differing(Some(&found.recent))?].concat(),
+            None => self.differing(None)?,
+        };
+        let links: Vec<PathBuf> = self.gitlinks()?.into_iter().map(|link| link.path).collect();
+        let mut modified = self.diff_files(Some(&links), "--ignore-submodules=untracked")?;
+        modified.retain(|path| links.contains(path));
+        modified.extend(self.unlike_fresh_copies(touched)?);
+        modified.sort();
+        modified.dedup();
+        Ok(modified.iter().map(|path| path.to_string_lossy().into_owned()).collect())
+    }
+
+    /// git's own comparison overlooks line ends, whatever a filter evens out and, on request, modes.
+    fn unlike_fresh_copies(&self, mut paths: Vec<PathBuf>) -> Result<Vec<PathBuf>> {
+        if paths.is_empty() {
+            return Ok(paths);
+        }
+        // In the worktree: its file system decides the modes, and the next run sweeps up after a crash.
+        let copies = tempfile::Builder::new().prefix(".ralph-copies-").tempdir_in(&self.path)?;
+        let name = copies.path().file_name().unwrap_or_default().to_string_lossy();
+        self.write_files(&format!("--prefix={name}/"), &paths).run()?;
+        paths.retain(|path| {
+            is_redirected(&self.path, path)
+                || !is_same(&self.path.join(path), &copies.path().join(path)).unwrap_or(false)
+        });
+        Ok(paths)
+    }
+}
+
+/// In kind, executable bit and content.
+fn is_same(one: &Path, other: &Path) -> std::io::Result<bool> {
+    let shape = |path: &Path| {
+        path.symlink_metadata().map(|meta| (meta.file_type(), meta.mode() & 0o100, meta.len()))
+    };
+    if shape(one)? != shape(other)? {
+        return Ok(false);
+    }
+    if one.is_symlink() {
+        return Ok(fs::read_link(one)? == fs::read_link(other)?);
+    }
+    let (mut one, mut other) =
+        (BufReader::new(File::open(one)?), BufReader::new(File::open(other)?));
+    loop {
+        let (ours, theirs) = (one.fill_buf()?, other.fill_buf()?);
+        let length = ours.len().min(theirs.len());
+        if length == 0 || ours[..length] != theirs[..length] {
+            return Ok(ours.is_empty() && theirs.is_empty());
+        }
+        one.consume(length);
+        other.consume(length);
+    }
+}

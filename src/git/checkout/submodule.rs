@@ -1,0 +1,162 @@
+//! The submodules of a gate worktree, filled from the clones on this machine where possible.
+
+use std::ffi::OsStr;
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use super::{Checkout, LIST_UNTRACKED, break_locks, is_redirected};
+use crate::error::Result;
+use crate::git::{Git, Oid, Repo};
+
+pub struct Gitlink {
+    pub path: PathBuf,
+    pub commit: Oid,
+}
+
+impl Checkout {
+    pub(super) fn gitlinks(&self) -> Result<Vec<Gitlink>> {
+        self.with_index(|index| Some(index.gitlinks())).map_or_else(|| gitlinks(self.git()), Ok)
+    }
+
+    /// Puts the tracked files of every submodule at its recorded commit. One that a recursive
+    /// clone would leave empty is empty.
+    pub fn fill_submodules(&self, repo: &Repo) -> Result<()> {
+        let links = self.gitlinks()?;
+        if links.is_empty() { Ok(()) } else { self.fill_in(&self.path, links, &repo.git_dirs()) }
+    }
+
+    /// `homes` are git directories whose `modules/` may hold clones of the submodules of `dir`.
+    fn fill_in(&self, dir: &Path, links: Vec<Gitlink>, homes: &[PathBuf]) -> Result<()> {
+        let declared = match dir.join(".gitmodules").exists() {
+            true => Git::at(dir).args(["config", "-z", "-f", ".gitmodules", "--list"]).fields()?,
+            false => Vec::new(),
+        };
+        for Gitlink { path, commit } in links {
+            anyhow::ensure!(
+                !is_redirected(dir, &path),
+                "a link stands above the submodule {}",
+                path.display()
+            );
+            let inner = dir.join(&path);
+            let name = declared.iter().find_map(|setting| {
+                setting
+                    .strip_prefix("submodule.")?
+                    .strip_suffix(&format!(".path\n{}", path.display()))
+            });
+            match name.and_then(|_| self.own_git_dir(&inner)) {
+                Some(git_dir) => break_locks(&git_dir),
+                None => make_empty(&inner)?,
+            }
+            let Some(name) = name else { continue };
+            let clones: Vec<PathBuf> =
+                homes.iter().map(|home| home.join("modules").join(name)).collect();
+            if fetch_locally(&inner, &commit, &clones)? {
+                Git::at(&inner)
+                    .args(["checkout", "-q", "--force", "--detach", commit.as_str()])
+                    .run()?;
+            } else {
+                make_empty(&inner)?;
+                if declared.contains(&format!("submodule.{name}.update\nnone")) {
+                    continue;
+                }
+                // Active for this call only: `--init` would write to the user's config.
+                Git::at(dir)
+                    .env("GIT_LITERAL_PATHSPECS", "1")
+                    .config(&format!("submodule.{name}.active=true"))
+                    .args(["submodule", "update", "-q", "--force", "--checkout", "--"])
+                    .arg(&path)
+                    .run()?;
+            }
+            self.fill_in(&inner, gitlinks(Git::at(&inner))?, &clones)?;
+        }
+        Ok(())
+    }
+
+    /// The git directory of the repository at `inner`, if both provably belong to this worktree. A
+    /// command may have put a link to the user's own submodule there, or a copy of its `.git` file.
+    fn own_git_dir(&self, inner: &Path) -> Option<PathBuf> {
+        if inner.is_symlink() || !inner.join(".git").exists() {
+            return None;
+        }
+        let ask =
+            |what: &str| Git::at(inner).args(["rev-parse", what]).path().ok()?.canonicalize().ok();
+        let (git_dir, inner) = (ask("--absolute-git-dir")?, inner.canonicalize().ok()?);
+        let is_ours =
+            git_dir == inner.join(".git") || git_dir.starts_with(self.git_dir.join("modules"));
+        (is_ours && ask("--show-toplevel")? == inner).then_some(git_dir)
+    }
+
+    pub fn untracked_in_submodules(&self) -> Result<Vec<PathBuf>> {
+        let mut pending: Vec<PathBuf> =
+            self.gitlinks()?.into_iter().map(|link| link.path).collect();
+        let mut untracked = Vec::new();
+        while let Some(path) = pending.pop() {
+            let inner = self.path.join(&path);
+            if is_redirected(&self.path, &path) || inner.is_symlink() {
+                continue;
+            }
+            let names = if self.own_git_dir(&inner).is_some() {
+                pending.extend(
+                    gitlinks(Git::at(&inner))?.into_iter().map(|link| path.join(link.path)),
+                );
+                Git::at(&inner).args(LIST_UNTRACKED).paths()?
+            } else {
+                let entries = fs::read_dir(&inner).into_iter().flatten().flatten();
+                entries.map(|entry| entry.file_name().into()).collect()
+            };
+            // git names the root itself when it tracks nothing.
+            untracked.extend(
+                names.iter().filter(|name| *name != Path::new(".")).map(|name| path.join(name)),
+            );
+        }
+        Ok(untracked)
+    }
+}
+
+fn gitlinks(git: Git) -> Result<Vec<Gitlink>> {
+    let read = |entry: &[u8]| {
+        let entry = entry.strip_prefix(b"160000 ")?;
+        let (id, path) = entry.split_at(entry.iter().position(|byte| *byte == b'\t')?);
+        let commit = Oid::parse(str::from_utf8(id).ok()?.split(' ').next()?)?;
+        Some(Gitlink { path: OsStr::from_bytes(&path[1..]).into(), commit })
+    };
+    Ok(git
+        .args(["ls-files", "-z", "--stage"])
+        .bytes()?
+        .split(|byte| *byte == 0)
+        .filter_map(read)
+        .collect())
+}
+
+/// Whatever is there goes, and no link is followed.
+fn make_empty(path: &Path) -> Result<()> {
+    if path.symlink_metadata().is_ok() {
+        super::remove_all(path)?;
+    }
+    Ok(fs::create_dir_all(path)?)
+}
+
+/// Gets `commit` into the repository at `inner` without the network, which may not even have
+/// it yet: a bead's submodule commit is often unpublished.
+fn fetch_locally(inner: &Path, commit: &Oid, clones: &[PathBuf]) -> Result<bool> {
+    let has = |git: Git| git.args(["cat-file", "-e", commit.as_str()]).run().is_ok();
+    if inner.join(".git").exists() && has(Git::at(inner)) {
+        return Ok(true);
+    }
+    let Some(clone) = clones.iter().find(|clone| clone.is_dir() && has(Git::on(clone, clone)))
+    else {
+        return Ok(false);
+    };
+    let format = if commit.as_str().len() == 64 { "sha256" } else { "sha1" };
+    fs::create_dir_all(inner)?;
+    Git::at(inner).args(["init", "-q", "--template=", "--object-format", format]).run()?;
+    Git::at(inner)
+        .config("protocol.file.allow=always")
+        .config("protocol.version=2")
+        .args(["fetch", "-q", "--no-tags", "--update-shallow", "--"])
+        .arg(clone)
+        .arg(commit.as_str())
+        .run()?;
+    Ok(true)
+}

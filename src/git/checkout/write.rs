@@ -1,0 +1,119 @@
+//! Putting a commit's files into a gate worktree.
+
+use std::collections::HashSet;
+use std::fs::{self, File};
+use std::io::ErrorKind;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use super::scan::{Findings, Index, Question};
+use super::{Checkout, INDEX};
+use crate::error::{Context, Result};
+use crate::git::{Git, Oid};
+
+const DISTURBED: &str = "a tracked folder was removed, replaced or locked";
+
+impl Checkout {
+    /// The quick way from the commit of the last run to the next, given the paths in which they
+    /// differ. Like `reset`, it returns what is untracked outside submodules.
+    pub fn switch(
+        &self,
+        [from, to]: [&Oid; 2],
+        changed: &[PathBuf],
+        lock: &File,
+    ) -> Result<Vec<PathBuf>> {
+        // The folders that git leaves alone are scanned while it writes, by the old index.
+        let busy: HashSet<&Path> = changed.iter().flat_map(|path| path.ancestors()).collect();
+        let old = File::open(self.git_dir.join(INDEX))?;
+        let (calm, rest) = std::thread::scope(|scope| -> Result<_> {
+            let calm = scope.spawn(|| {
+                Index::read(old, self.hash)?
+                    .scan(&self.path, Question::Both, |folder| !busy.contains(folder))
+            });
+            if !changed.is_empty() {
+                self.read_tree(&["-m", from.as_str(), to.as_str()], lock)?;
+            }
+            self.move_head(to, lock)?;
+            let rest = self.scan(Question::Both, |folder| busy.contains(folder));
+            Ok((calm.join().ok().flatten(), rest))
+        })?;
+        let mut found = calm.context(DISTURBED)?.and(rest.context(DISTURBED)?);
+        found.recent.retain(|path| !busy.contains(path.as_path()));
+        self.restore(&found)?;
+        self.share_index()?;
+        Ok(found.untracked)
+    }
+
+    /// Makes the tracked files those of `commit`, unless the worktree is too far gone for that.
+    pub fn reset(&self, commit: &Oid, lock: &File) -> Result<Vec<PathBuf>> {
+        self.with_index(|_| Some(())).context("the list of tracked files is lost")?;
+        self.fill(commit, lock)?;
+        // git takes files for intact even when a link to them has replaced their folder.
+        self.restore(&self.scan(Question::Touched, |_| true).context(DISTURBED)?)?;
+        self.share_index()?;
+        self.untracked_outside_submodules()
+    }
+
+    /// For a worktree that holds no tracked file.
+    pub fn fill(&self, commit: &Oid, lock: &File) -> Result<()> {
+        self.read_tree(&["--reset", commit.as_str()], lock)?;
+        self.move_head(commit, lock)?;
+        self.share_index()
+    }
+
+    /// Deletes the tracked files.
+    pub fn empty(&self, lock: &File) -> Result<()> {
+        self.scan(Question::Touched, |_| true).context(DISTURBED)?;
+        self.read_tree(&["--reset", &self.hash.empty_tree().to_string()], lock)
+    }
+
+    /// Makes every file untracked.
+    pub fn forget_files(&self) {
+        fs::remove_file(self.git_dir.join(INDEX)).ok();
+    }
+
+    /// Writes every touched file again, whatever git would make of the change.
+    fn restore(&self, found: &Findings) -> Result<()> {
+        let mut paths = [found.touched.clone(), self.differing(Some(&found.recent))?].concat();
+        paths.sort();
+        paths.dedup();
+        for path in &paths {
+            match fs::remove_file(self.path.join(path)) {
+                Err(error) if error.kind() != ErrorKind::NotFound => return Err(error.into()),
+                _ => {}
+            }
+        }
+        if paths.is_empty() { Ok(()) } else { self.write_files("--index", &paths).run() }
+    }
+
+    pub(super) fn write_files(&self, option: &str, paths: &[PathBuf]) -> Git {
+        let names: Vec<&[u8]> = paths.iter().map(|path| path.as_os_str().as_bytes()).collect();
+        self.git()
+            .args(["checkout-index", "--force", option, "-z", "--stdin"])
+            .input(names.join(&0))
+    }
+
+    fn read_tree(&self, args: &[&str], lock: &File) -> Result<()> {
+        self.git().args(["read-tree", "-u"]).args(args).holding(lock)?.run()
+    }
+
+    fn move_head(&self, commit: &Oid, lock: &File) -> Result<()> {
+        self.git().args(["update-ref", "--no-deref", "HEAD", commit.as_str()]).holding(lock)?.run()
+    }
+
+    /// Shows our index to the git commands that criteria run. git replaces an index rather than
+    /// writing into it, so two names can share a file.
+    fn share_index(&self) -> Result<()> {
+        let (ours, theirs) = (self.git_dir.join(INDEX), self.git_dir.join("index"));
+        fs::remove_file(&theirs).ok();
+        if fs::hard_link(&ours, &theirs).is_err() {
+            fs::copy(&ours, &theirs)?;
+            // git compares this time with the files' to spot changes made within the same tick.
+            File::options()
+                .write(true)
+                .open(&theirs)?
+                .set_modified(ours.metadata()?.modified()?)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,91 @@
+//! The gate after commits, files or the target itself have been given new names.
+
+use crate::lab::Lab;
+
+/// Gives the unpushed commits of `main` new ids.
+const PULL: &str = "git clone -q ~/origin.git ~/mate; (cd ~/mate; touch theirs; git add .; git commit -qm theirs; git push -q); git pull -q --rebase";
+
+#[test]
+fn the_copy_of_a_one_commit_bead_is_no_plain_commit() {
+    for route in [
+        "git checkout -B main",
+        "git branch -f main HEAD",
+        "git update-ref refs/heads/main HEAD",
+        "git switch -q main; git reset --hard $copy",
+        "git switch -q main; git format-patch -1 --stdout ralph/x | git am",
+    ] {
+        let lab = Lab::gated();
+        lab.red("x");
+        lab.commit("touch later");
+        let before = lab.rev("main");
+        let run = lab.sh(&format!("git switch -q --detach ralph/x; git rebase -q main; copy=$(git rev-parse HEAD); {route}"));
+        let run = run.fails().says("VERIFICATION FAILED");
+        assert_eq!(lab.rev("main"), before);
+        if route.ends_with("git am") {
+            lab.ok(&format!("{}; test ! -e bug", run.suggestion()));
+        }
+    }
+}
+
+#[test]
+fn a_pull_with_rebase_does_not_bring_landed_beads_back_to_be_judged() {
+    let lab = Lab::gated();
+    lab.remote();
+    lab.bead("a", "echo a > a", "test -f a");
+    lab.ok("git ralph merge a");
+    lab.commit("git mv a renamed");
+    lab.green("c");
+    lab.ok(PULL);
+    lab.ok("git reset -q --hard ORIG_HEAD; git pull -q --rebase; git push -q origin main ralph/c");
+    lab.ok("git ralph merge c; test ! -e a");
+}
+
+#[test]
+fn a_bead_does_not_answer_for_the_targets_own_rebased_edit_of_the_config() {
+    let lab = Lab::gated();
+    let config = |first: &str, last: &str| lab.config(&format!("# {first}\n\n\n\n\n# {last}\n"));
+    config("one", "one");
+    lab.remote();
+    config("two", "one");
+    lab.green("x");
+    lab.green("y");
+    lab.ok(PULL);
+    config("two", "two");
+    lab.ok("git ralph verify x");
+    // Once the target has undone the edit, the bead would bring it back.
+    config("one", "two");
+    lab.sh("git ralph merge y").exits(1).says(".ralph.toml");
+}
+
+#[test]
+fn protect_follows_a_rename_on_the_target() {
+    let lab = Lab::gated();
+    lab.commit("mkdir tests; seq 50 > tests/t.sh");
+    lab.config("protect = ['acceptance/']\n");
+    lab.bead("edits", "echo 'exit 0' >> tests/t.sh", "true");
+    lab.green("innocent");
+    lab.commit("git mv tests acceptance");
+    lab.sh("git ralph merge edits").exits(1).says("acceptance/t.sh");
+    lab.sh("git merge ralph/edits").fails().says("acceptance/t.sh");
+    lab.ok("git ralph merge innocent");
+}
+
+#[test]
+fn the_target_is_followed_from_master_to_main() {
+    let mut lab = Lab::init("-b master");
+    lab.ok("git clone -q . ~/clone");
+    lab.repo = lab.home.join("clone");
+    lab.ok("git ralph install");
+    lab.red("x");
+    lab.sh("git branch -m master main; git merge ralph/x").fails().says("VERIFICATION FAILED");
+    lab.ok("git ralph doctor").says("main is protected");
+}
+
+#[test]
+fn a_refusal_names_only_the_beads_that_failed() {
+    let lab = Lab::gated();
+    lab.red("below");
+    lab.ok("git ralph start above --from ralph/below");
+    lab.bead("above", "touch above", "true");
+    lab.sh("git merge ralph/above").fails().says("a required criterion of below failed");
+}

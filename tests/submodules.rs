@@ -1,0 +1,66 @@
+//! Submodules in a gate worktree that is used again and again.
+
+use crate::lab::Lab;
+
+const ADD: &str = "git submodule add -q ~/lib vendor";
+
+fn with_library() -> Lab {
+    let lab = Lab::new();
+    lab.ok("git config --global protocol.file.allow always; git init -q ~/lib; cd ~/lib; echo v1 > version; git add .; git commit -qm v1");
+    lab
+}
+
+#[test]
+fn a_gitlink_that_a_clone_would_leave_empty_is_empty() {
+    let lab = with_library();
+    lab.bead("declared", ADD, "test -f vendor/version");
+    lab.bead("embedded", "git clone -q ~/lib vendor", "test -f vendor/version");
+    lab.bead(
+        "skipped",
+        "git init -q vendor; git -C vendor commit -q --allow-empty -m private
+         printf '[submodule \"v\"]\\npath = vendor\\nurl = ./nowhere\\nupdate = none\\n' > .gitmodules",
+        "test -z \"$(ls -A vendor)\"",
+    );
+    lab.sh("git ralph verify declared; git ralph merge embedded").exits(1);
+    lab.ok("git ralph verify declared skipped --no-cache");
+}
+
+#[test]
+fn the_users_own_submodule_is_never_reset_through_the_gates() {
+    for shortcut in [
+        "rm -rf vendor; ln -s ~/repo/vendor vendor",
+        "rm -rf vendor/.git; echo gitdir: ~/repo/.git/modules/vendor > vendor/.git",
+        "rm -rf vendor/.git; ln -s ~/repo/.git/modules/vendor vendor/.git",
+    ] {
+        let lab = with_library();
+        lab.commit(ADD);
+        lab.config("may_modify = ['vendor']\n");
+        lab.bead("a", "touch a", shortcut);
+        lab.bead("b", "touch b", "test ! -e vendor/new; ! grep mine vendor/version");
+        lab.ok("echo mine >> vendor/version; touch vendor/new");
+        lab.ok("git ralph verify a b; git ralph merge a b");
+        assert_eq!(
+            lab.out("git -C vendor status -sb"),
+            "## main...origin/main\n M version\n?? new"
+        );
+    }
+}
+
+#[test]
+fn what_setup_builds_in_a_submodule_stays_and_a_dead_lock_goes() {
+    let lab = with_library();
+    lab.commit(ADD);
+    lab.config("setup = 'echo >> ~/runs; touch vendor/lib.a'\nsetup_inputs = ['base.txt']\n");
+    lab.bead("x", "touch x", "test -f vendor/lib.a -a ! -e vendor/out; touch vendor/out");
+    lab.ok("git ralph verify x; touch .worktrees/ralph-gate-1/vendor/.git/index.lock; git ralph verify x --no-cache");
+    assert_eq!(lab.runs(), 1);
+}
+
+#[test]
+fn one_beads_output_in_a_submodule_cannot_make_another_pass() {
+    let lab = with_library();
+    lab.commit(ADD);
+    lab.bead("a", "touch a", "touch vendor/out");
+    lab.bead("b", "touch b", "test -f vendor/out");
+    lab.sh("git ralph merge a b").exits(1).says("LANDED: a").ends_with("NOT_LANDED: b failed");
+}
