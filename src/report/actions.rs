@@ -1,10 +1,12 @@
 //! The Actionable Items: one for every failure, whether or not a task can be found for it.
 
+use std::collections::HashSet;
+
 use super::assign::Assigner;
 use super::model::{
     Action, Assignment, Basis, Check, Evidence, Issue, Mark, Severity, Side, Source, State, Task,
 };
-use super::read::Sheets;
+use super::read::{Sheets, key_of};
 
 /// Also assigns the issues.
 pub fn list(sheets: &Sheets, issues: &mut [Issue]) -> Vec<Action> {
@@ -29,7 +31,12 @@ pub fn list(sheets: &Sheets, issues: &mut [Issue]) -> Vec<Action> {
         issue.assignment = assigner.entry(&evidence);
         let first = &issue.findings[0];
         let remedy = issue.findings.iter().map(|it| &it.action).find(|it| !it.is_empty());
-        let what = sentence(&first.title, remedy.unwrap_or(&first.what));
+        let mut what = sentence(&first.title, remedy.unwrap_or(&first.what));
+        // Findings that were merged in error must still reach the planner.
+        let mut seen = HashSet::from([key_of(&first.title)]);
+        for other in issue.findings[1..].iter().filter(|it| seen.insert(key_of(&it.title))) {
+            what += &format!(" (also reported as: {})", other.title);
+        }
         actions.push(Action {
             sources: issue.sources.clone(),
             ..of_entry(

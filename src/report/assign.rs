@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::model::{Assignment, Basis, Evidence, Task};
+use super::read::spelt_out;
 use crate::spec::Globs;
 
 const MAX_CANDIDATES: usize = 10;
@@ -38,7 +39,7 @@ fn endings(path: &str) -> impl Iterator<Item = &str> {
 
 /// A test's name, and its last part, by which prose refers to it.
 fn spellings(name: &str) -> [&str; 2] {
-    [name, name.rsplit("::").next().unwrap_or(name)]
+    [name, name.rsplit("::").next().and_then(|last| last.rsplit(" > ").next()).unwrap_or(name)]
 }
 
 impl<'a> Assigner<'a> {
@@ -74,15 +75,19 @@ impl<'a> Assigner<'a> {
     }
 
     fn stated(&self, evidence: &[&Evidence]) -> Option<Assignment> {
-        let fields = evidence.iter().flat_map(|it| it.stated.iter().flatten());
-        let mut ids: Vec<&str> = fields.map(|id| self.known(id).unwrap_or(id)).collect();
+        let each = |id: &String| spelt_out(id, |id| self.known(id).is_some());
+        let fields: Vec<String> =
+            evidence.iter().flat_map(|it| it.stated.iter().flatten()).flat_map(each).collect();
+        let prose = evidence.iter().filter(|it| it.stated.is_none()).flat_map(|it| &it.mentioned);
+        let prose: Vec<String> = prose.flat_map(each).collect();
+        let mut ids: Vec<&str> = fields.iter().map(|id| self.known(id).unwrap_or(id)).collect();
         if ids.is_empty() {
             // "The task queue" names no task, so in prose only a known id or a number counts.
-            let prose =
-                evidence.iter().filter(|it| it.stated.is_none()).flat_map(|it| &it.mentioned);
             let is_number = |id: &&str| self.ids.is_empty() && task_key(id).parse::<u64>().is_ok();
             ids.extend(
-                prose.filter_map(|id| self.known(id).or(Some(id.as_str()).filter(is_number))),
+                prose
+                    .iter()
+                    .filter_map(|id| self.known(id).or(Some(id.as_str()).filter(is_number))),
             );
         }
         let mut seen = HashSet::new();

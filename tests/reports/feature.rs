@@ -232,3 +232,13 @@ fn a_bead_with_no_work_is_not_verified_and_known_counts_survive_unknown_ones() {
     lab.ok("git ralph start idle; git ralph spec add idle true");
     assert_eq!(blamed(&judged(&feature, "counted idle", [2, 1])), json!(["idle"]));
 }
+
+#[test]
+fn a_task_is_quoted_its_own_failure_when_anothers_hides_it() {
+    let feature = Feature(Lab::new());
+    let suite = "for fault in *.fault; do cat $fault; exit 1; done";
+    feature.0.bead("early", "echo cannot import > a.fault", suite);
+    feature.0.bead("late", "echo wrong sum > b.fault", suite);
+    let report = judged(&feature, "early late", [1, 1]);
+    assert_eq!(item(&report, "Criterion test of late fails: wrong sum"), "late stated_id");
+}

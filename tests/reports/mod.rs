@@ -1,6 +1,7 @@
 //! Test results from real runs, the verification files, and the report that aggregates them.
 
 mod decisions;
+mod drift;
 mod feature;
 mod findings;
 mod formats;

@@ -181,3 +181,28 @@ fn files_are_named_from_the_root_and_a_broken_report_says_why() {
         assert!(result["warnings"].to_string().contains(cause), "{result}");
     }
 }
+
+#[test]
+fn namesakes_in_one_file_are_told_apart_by_their_class_or_suite() {
+    // pytest ran with `-rs`, which leaves the failures out of its short summary.
+    let fixtures = [
+        "node-tap-namesakes",
+        "node-spec-namesakes",
+        "node-namesakes.xml",
+        "pytest-namesakes",
+        "pytest-namesakes.xml",
+    ];
+    for (fixture, result) in fixtures.iter().zip(judge(&lab(), &fixtures.map(|it| replay(it, 1)))) {
+        let failures = result["tests"]["failures"].as_array().unwrap();
+        assert_eq!(failures.len(), 2, "{fixture}");
+        for (test, (suite, message)) in
+            failures.iter().zip([("Tax", "tax broke"), ("Pay", "pay broke")])
+        {
+            let has = |key: &str, part| test[key].as_str().unwrap().contains(part);
+            assert!(
+                has("name", suite) && has("message", message) && has("file", "shop"),
+                "{fixture}: {test}"
+            );
+        }
+    }
+}

@@ -207,11 +207,15 @@ fn standing(run: &FeatureRun, task: &FeatureTask) -> (Mark, Vec<String>) {
     let mut shared = Vec::new();
     let has_landed =
         |bead: &String| run.tasks.iter().any(|other| other.bead == *bead && other.landed);
-    for (result, Attribution { blame, tests, .. }) in run.results().filter(|(it, _)| it.blocks()) {
+    for (result, Attribution { blame, tests, alone, .. }) in
+        run.results().filter(|(it, _)| it.blocks())
+    {
         let is_its = |blame: &Blame| blame.beads().any(|bead| *bead == task.bead);
         let its_test = result.failing_tests().iter().zip(tests).find(|(_, blame)| is_its(blame));
-        let why = its_test
-            .map_or_else(|| why(result), |(test, _)| format!("{}: {}", test.name, test.message));
+        let why = its_test.map_or_else(
+            || alone.clone().unwrap_or_else(|| why(result)),
+            |(test, _)| format!("{}: {}", test.name, test.message),
+        );
         let label = label(result);
         let only_others =
             its_test.is_none() && !tests.is_empty() && tests.iter().all(|it| it.task.is_some());

@@ -67,6 +67,7 @@ impl<'a> Inquiry<'a> {
             return Ok(Attribution {
                 blame: Blame { task, with: None },
                 tests: Vec::new(),
+                alone: None,
                 execution,
             });
         }
@@ -80,7 +81,11 @@ impl<'a> Inquiry<'a> {
             let tests = tests.collect::<Result<_>>()?;
             self.traced.insert(execution.clone(), tests);
         }
-        Ok(Attribution { blame, tests: self.traced[&execution].clone(), execution })
+        let alone = self
+            .probe(question, owner, &self.combined.base)?
+            .filter(|it| owner.is_some() && it.blocks());
+        let alone = alone.map(|it| it.output).filter(|output| !output.is_empty());
+        Ok(Attribution { blame, tests: self.traced[&execution].clone(), alone, execution })
     }
 
     fn blame(&mut self, question: Question<'_>, owner: Option<&Member>) -> Result<Blame> {
@@ -157,11 +162,27 @@ impl<'a> Inquiry<'a> {
         owner: Option<&Member>,
         stage: &Oid,
     ) -> Result<Option<bool>> {
-        let (gate, Question { result, of, test }) = (self.survey.gate, question);
+        Ok(self.probe(question, owner, stage)?.map(|again| match question.test {
+            // A test that is not there yet does not fail.
+            Some(test) => {
+                !again.failing_tests().iter().any(|it| it.name == test.name && it.file == test.file)
+            }
+            None => again.status == Status::Passed,
+        }))
+    }
+
+    /// The criterion's result on a stage, with the owner's work merged in.
+    fn probe(
+        &mut self,
+        question: Question<'_>,
+        owner: Option<&Member>,
+        stage: &Oid,
+    ) -> Result<Option<CriterionResult>> {
+        let (gate, Question { result, of, .. }) = (self.survey.gate, question);
         let Some(commit) = self.with_owner(stage, owner)? else { return Ok(None) };
         let key = (gate.repo.tree_of(&commit)?, result.bead.clone());
         if Some(&key.0) == self.verdict.tree.as_ref() {
-            return Ok(Some(false));
+            return Ok(Some(result.clone()));
         }
         if !self.probes.contains_key(&key) {
             let whose = result.bead.as_deref().unwrap_or("the repository");
@@ -181,14 +202,7 @@ impl<'a> Inquiry<'a> {
         let same = |other: &&CriterionResult| {
             other.name == result.name && other.repository_wide == result.repository_wide
         };
-        let again = self.probes[&key].iter().flat_map(|verdict| &verdict.criteria).find(same);
-        Ok(again.map(|again| match test {
-            // A test that is not there yet does not fail.
-            Some(test) => {
-                !again.failing_tests().iter().any(|it| it.name == test.name && it.file == test.file)
-            }
-            None => again.status == Status::Passed,
-        }))
+        Ok(self.probes[&key].iter().flat_map(|verdict| &verdict.criteria).find(same).cloned())
     }
 
     /// `None` if the owner conflicts with the stage.

@@ -60,6 +60,9 @@ pub struct Attribution {
     pub blame: Blame,
     /// For the first 100 failing tests of a required criterion, in order.
     pub tests: Vec<Blame>,
+    /// What it said when its bead failed it alone, where no other bead's fault can hide its own.
+    #[serde(skip)]
+    pub alone: Option<String>,
     /// The same for criteria that are one run of one command.
     #[serde(skip)]
     pub execution: String,

@@ -30,7 +30,8 @@ fn mark(entry: &Entry<'_>) -> Option<Mark> {
             || matches!(words::key_of(suffix).split(' ').next(), Some("not" | "partially"))
     });
     let ticked = entry.head.ticked.map(|ticked| if ticked { Mark::Passed } else { Mark::Failed });
-    suffix.and_then(words::mark).or(ticked)
+    let sign = || words::sign(&entry.head.text).filter(|_| entry.head.is_heading());
+    suffix.and_then(words::mark).or(ticked).or_else(sign)
 }
 
 /// The entries under a node, looking through the headings that only group them.
@@ -151,23 +152,53 @@ impl TaskList {
         self.by_id.get(id).or_else(|| self.by_key.get(&task_key(id))).copied()
     }
 
+    /// The ids that a line of Failing Task IDs names, and its reason. An empty id stands for none.
+    fn named_in(&self, text: &str) -> (Vec<String>, String) {
+        let text = &references::with_plain_ranges(text);
+        let Some((first, rest, called)) = references::task_title(text) else {
+            return Default::default();
+        };
+        let (before, after) = text.split_once(':').unwrap_or((text, ""));
+        let is_known = |id: &str| self.find(id).is_some();
+        let is_id = |id: &String| is_known(id) || id.contains(|c: char| c.is_ascii_digit());
+        let counted = words::key_of(before);
+        let is_count = !called
+            && counted.split(' ').skip(1).take(3).any(|word| matches!(word, "task" | "tasks"))
+            && !before.contains(['—', '–', '-']);
+        let several = references::stated_tasks(before);
+        let (mut ids, reason) = match () {
+            () if several.len() > 1 => (several, after.trim()),
+            () if !is_count && (called || before == first || is_id(&first)) => (vec![first], rest),
+            // A sentence: the ids follow its colon, or the word "Task".
+            () => {
+                let mut ids =
+                    [references::stated_tasks(after), references::mentioned_tasks(text)].concat();
+                ids.retain(|id| is_id(id) && (self.tasks.is_empty() || is_known(id)));
+                (ids, text.as_str())
+            }
+        };
+        ids.extend(ids.is_empty().then(String::new));
+        (ids.iter().flat_map(|id| references::spelt_out(id, is_known)).collect(), reason.to_owned())
+    }
+
     /// Takes in one entry of Failing Task IDs.
     fn fail(&mut self, document: &Document, entry: &Entry<'_>) {
-        let text = &entry.head.text;
-        let Some((first, rest, called)) = references::task_title(text) else { return };
-        let (before, after) = text.split_once(':').unwrap_or((text, ""));
-        let several = references::stated_tasks(before);
-        let (ids, reason) =
-            if several.len() > 1 { (several, after.trim()) } else { (vec![first], rest) };
+        let column = entry.node(TASK).filter(|_| entry.head.kind == Kind::Row);
+        let listing = entry
+            .nodes()
+            .filter(|node| node.kind == Kind::Verbatim && entry.head.kind == Kind::Verbatim);
+        let lines: Vec<&str> = listing.flat_map(|node| node.text.lines()).collect();
+        let own = [column.map_or(entry.head.text.as_str(), Node::value)];
+        for line in if lines.is_empty() { &own[..] } else { &lines } {
+            self.fail_line(document, entry, line);
+        }
+    }
+
+    fn fail_line(&mut self, document: &Document, entry: &Entry<'_>, line: &str) {
+        let (ids, reason) = self.named_in(line);
         let details = entry.field(WHAT).unwrap_or_else(|| entry.prose());
         let reason = format!("{reason} {details}").trim().to_owned();
         for id in ids {
-            let is_id = called || before == id || id.contains(|c: char| c.is_ascii_digit());
-            // A line that names no task is kept, under no id.
-            let (id, reason) = match self.find(&id) {
-                None if !is_id => (String::new(), text.clone()),
-                _ => (id, reason.clone()),
-            };
             let at = self.find(&id).filter(|_| !id.is_empty()).unwrap_or_else(|| {
                 let (title, issues, files, impact_paths, evidence) = Default::default();
                 self.by_id.insert(id.clone(), self.tasks.len());

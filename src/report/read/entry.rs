@@ -40,6 +40,8 @@ pub const STATUS: &[&str] = &["status", "result", "verdict"];
 pub const TRACE: &[&str] = &["stack trace", "trace", "output"];
 pub const CROSS_TASK: &[&str] = &["cross task integration issue", "cross task", "cross task issue"];
 
+const COMPARED: &[&str] = &["expected", "actual", "received", "got"];
+
 fn is_field(node: &Node) -> bool {
     [SEVERITY, WHAT, WHERE, IMPACT, ACTION, TASK, STATUS, TRACE, CROSS_TASK]
         .iter()
@@ -63,7 +65,7 @@ impl<'a> Entry<'a> {
         for node in nodes {
             let continues = |last: &&mut Self| {
                 let is_new_field = || {
-                    is_field(node)
+                    (is_field(node) || COMPARED.contains(&node.key.as_str()))
                         && last.head.key != node.key
                         && last.body.iter().all(|other| other.key != node.key)
                 };
@@ -118,6 +120,19 @@ impl<'a> Entry<'a> {
         quote(&source[self.head.span.start..end])
     }
 
+    /// The tasks in its prose, but for those that it cites for what does work.
+    fn mentioned_tasks(&self) -> Vec<String> {
+        let points_elsewhere = |gaps: String| {
+            !(references::files(&gaps).is_empty() && references::mentioned_tasks(&gaps).is_empty())
+        };
+        let is_aside = |node: &Node| {
+            node.key == "evidence" && self.remark(&["gaps", "gap"]).is_some_and(points_elsewhere)
+        };
+        let body = self.body.iter().filter(|node| !is_aside(node)).flat_map(|node| node.walk());
+        let lines = std::iter::once(self.head).chain(body).filter(|it| it.kind != Kind::Verbatim);
+        lines.flat_map(|line| references::mentioned_tasks(&line.text)).collect()
+    }
+
     pub fn evidence(&self, source: &str, title: &str) -> Evidence {
         let lines: Vec<&str> = self
             .nodes()
@@ -135,7 +150,7 @@ impl<'a> Entry<'a> {
             stated: self
                 .field(TASK)
                 .map(|value| references::stated_tasks(&value.replace(';', ","))),
-            mentioned: lines.iter().flat_map(|line| references::mentioned_tasks(line)).collect(),
+            mentioned: self.mentioned_tasks(),
             names: lines.iter().flat_map(|line| references::names(line)).collect(),
             files: stated_files.filter(|files| !files.is_empty()).unwrap_or_else(in_prose),
             quote: self.quote(source),

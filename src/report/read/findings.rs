@@ -23,7 +23,11 @@ pub fn listed(section: &Node) -> Vec<Entry<'_>> {
     let is_structured =
         |entry: &Entry<'_>| entry.head.kind != Kind::Paragraph || !entry.body.is_empty();
     let denied = entries.first().is_some_and(|first| {
-        first.head.kind == Kind::Paragraph && words::is_none(&first.head.text)
+        // "No blocking issues" leaves room for others.
+        let key = words::key_of(&first.head.text);
+        let is_graded =
+            key.strip_prefix("no ").and_then(words::severity).is_some() && key.contains(" issues");
+        first.head.kind == Kind::Paragraph && words::is_none(&first.head.text) && !is_graded
     });
     // Beside a list, a bare sentence introduces it or sums it up.
     let has_list = entries.iter().any(is_structured);
@@ -72,7 +76,7 @@ impl Reader<'_> {
                 !is_a_field && (tagged || entry.body.iter().any(|field| field.key == "severity"))
             };
             match self.sections.get(&node.span.start) {
-                Some(Topic::Issues) => self.list(node, None),
+                Some(Topic::Issues) => self.list(node, words::severity_label(&node.text)),
                 Some(Topic::Errors) if self.document.source == Source::Build => {
                     self.list(node, Some(Severity::Critical));
                 }

@@ -10,6 +10,7 @@ mod words;
 
 use pulldown_cmark::HeadingLevel;
 
+pub use references::spelt_out;
 pub use words::key_of;
 
 use super::folder::Input;
@@ -64,6 +65,7 @@ enum Topic {
     Status,
     Issues,
     BuildSystem,
+    Result,
     Errors,
     Warnings,
     Environment,
@@ -87,6 +89,8 @@ impl Topic {
         let title = [
             "overall ",
             "final ",
+            "updated ",
+            "revised ",
             "verification ",
             "build ",
             "test ",
@@ -100,6 +104,7 @@ impl Topic {
             "issues found" | "issues" | "findings" | "issues identified" | "issues summary"
             | "problems" | "open issues" => Self::Issues,
             "system" => Self::BuildSystem,
+            "result" => Self::Result,
             "errors" => Self::Errors,
             "warnings" => Self::Warnings,
             "environment" => Self::Environment,
@@ -110,6 +115,9 @@ impl Topic {
             "regressions" | "regression check" => Self::Regressions,
             "readiness" | "readiness assessment" => Self::Readiness,
             _ if title.starts_with("issues found ") => Self::Issues,
+            _ if title.ends_with(" issues") && words::severity_label(title).is_some() => {
+                Self::Issues
+            }
             _ if title.starts_with("failing task ") => Self::FailingTasks,
             _ if title.starts_with("failing test ") => Self::FailingTests,
             _ if title.starts_with("regression check ") => Self::Regressions,
@@ -156,13 +164,13 @@ impl Document {
             let nodes = if is_title || is_part { &top.children } else { std::slice::from_ref(top) };
             for (topic, node) in nodes.iter().filter_map(|node| Some((Topic::of(node)?, node))) {
                 found.push((topic, node));
-                let inner = match topic {
-                    Topic::Tasks => Topic::FailingTasks,
-                    Topic::Results => Topic::FailingTests,
+                let inner: &[Topic] = match topic {
+                    Topic::Tasks => &[Topic::FailingTasks],
+                    Topic::Results => &[Topic::FailingTests, Topic::Issues],
                     _ => continue,
                 };
-                let nested = node.children.iter().filter(|it| Topic::of(it) == Some(inner));
-                found.extend(nested.map(|node| (inner, node)));
+                let nested = node.children.iter().filter_map(|it| Some((Topic::of(it)?, it)));
+                found.extend(nested.filter(|(topic, _)| inner.contains(topic)));
             }
         }
         found
@@ -226,7 +234,31 @@ impl Document {
         let first = stated.first().ok_or("it has no Status section")?;
         match stated.iter().find(|(state, _)| *state != first.0) {
             Some((other, _)) => Err(format!("it states both {} and {other}", first.0)),
-            None => Ok(first.clone()),
+            None => match self.contradiction().filter(|_| first.0 == State::Pass) {
+                Some(line) => Err(format!(
+                    "it states both PASS and \"{}\"",
+                    text::cut(&text::one_line(line), 60)
+                )),
+                None => Ok(first.clone()),
+            },
         }
+    }
+
+    /// A line under Status or Build Result that says that something fails.
+    fn contradiction(&self) -> Option<&str> {
+        let lines = |topic| {
+            let lines = self.sections(topic).flat_map(|section| &section.children);
+            lines.filter(|it| {
+                it.kind != Kind::Verbatim && !it.is_heading() && it.ticked != Some(false)
+            })
+        };
+        let is_outcome = |node: &&Node| matches!(node.key.as_str(), "" | "status" | "result");
+        let result = lines(Topic::Result)
+            .find(is_outcome)
+            .filter(|it| words::state(it.value()) == Some(State::Fail));
+        lines(Topic::Status)
+            .find(|it| words::shouts_failure(&it.text))
+            .or(result)
+            .map(|it| it.text.as_str())
     }
 }

@@ -199,12 +199,13 @@ impl Builder {
         }
     }
 
-    /// Ends a run of text. A line that starts with a key stands alone, bullet or not.
+    /// Ends a run of text. A line that starts with a key or a task stands alone, bullet or not.
     fn flush(&mut self, span: Range<usize>) {
         let text = std::mem::take(&mut self.text);
         let mut parts: Vec<String> = Vec::new();
         for line in text.lines().filter(|line| !line.trim().is_empty()) {
-            match parts.last_mut().filter(|_| split_field(line).is_none()) {
+            match parts.last_mut().filter(|_| split_field(line).is_none() && !opens_with_task(line))
+            {
                 Some(part) => part.extend([" ", line]),
                 None => parts.push(line.to_owned()),
             }
@@ -244,6 +245,13 @@ impl Builder {
             self.close();
         }
     }
+}
+
+/// As in `Task 03 — declined`.
+fn opens_with_task(line: &str) -> bool {
+    let mut words = line.split(' ');
+    words.next().is_some_and(|word| word.eq_ignore_ascii_case("task"))
+        && matches!(words.nth(1), Some("—" | "–" | "-"))
 }
 
 fn is_markup(tag: &str) -> bool {

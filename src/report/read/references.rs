@@ -40,6 +40,36 @@ pub fn task_title(text: &str) -> Option<(String, &str, bool)> {
     (!id.is_empty()).then(|| (id.to_owned(), after(rest), called))
 }
 
+/// With a hyphen for the dash in `01–03`, so that a range is one word.
+pub fn with_plain_ranges(text: &str) -> String {
+    let is_digit = |c: char| c.is_ascii_digit();
+    text.split('–')
+        .map(str::to_owned)
+        .reduce(|all, next| {
+            let dash =
+                if all.ends_with(is_digit) && next.starts_with(is_digit) { "-" } else { "–" };
+            all + dash + &next
+        })
+        .unwrap_or_default()
+}
+
+/// The known ids in `02/03` or `01-03`. Any other word stays as it is.
+pub fn spelt_out(id: &str, is_known: impl Fn(&str) -> bool) -> Vec<String> {
+    const WIDEST_RANGE: u32 = 100;
+    let range = || {
+        let (first, last) =
+            id.split_once('-').filter(|(first, last)| is_known(first) && is_known(last))?;
+        let (first, last) = (first.parse::<u32>().ok()?, last.parse::<u32>().ok()?);
+        let ids = (first..=last).map(|n| n.to_string()).filter(|id| is_known(id));
+        (last.checked_sub(first)? <= WIDEST_RANGE).then(|| ids.collect())
+    };
+    match () {
+        () if is_known(id) => vec![id.to_owned()],
+        () if id.split('/').all(&is_known) => id.split('/').map(str::to_owned).collect(),
+        () => range().unwrap_or_else(|| vec![id.to_owned()]),
+    }
+}
+
 /// The ids at the start of `a, b and c`.
 fn id_list<'a>(words: &[&'a str]) -> Vec<&'a str> {
     let (mut ids, mut expected) = (Vec::new(), true);
@@ -61,6 +91,7 @@ fn id_list<'a>(words: &[&'a str]) -> Vec<&'a str> {
 pub fn stated_tasks(value: &str) -> Vec<String> {
     const NOBODY: [&str; 8] =
         ["none", "n/a", "unknown", "unassigned", "tbd", "unclear", "multiple", "all"];
+    let value = &with_plain_ranges(value);
     let words: Vec<&str> = value.split_whitespace().collect();
     let ids = id_list(&words);
     let called = words.first().is_some_and(|word| is_task_word(word));
@@ -93,11 +124,26 @@ fn is_no_reference(words: &[&str], at: usize) -> bool {
         "independent of",
         "rather than",
     ];
+    const CLEARED: [&str; 6] = [
+        "not involved",
+        "not affected",
+        "not at fault",
+        "not the cause",
+        "unaffected",
+        "unrelated",
+    ];
     let before = format!(
         " {}",
         super::words::key_of(&words[at.saturating_sub(4)..at].join(" ").replace("n't", " not"))
     );
+    let after = words.get(at + 2..words.len().min(at + 6)).unwrap_or_default();
+    let after = super::words::key_of(&after.join(" ").replace("n't", " not"));
+    let after =
+        after.strip_prefix("is ").or_else(|| after.strip_prefix("was ")).unwrap_or_default();
     DENIALS.iter().any(|denial| before.ends_with(&format!(" {denial}")))
+        || CLEARED.iter().any(|words| after.starts_with(words))
+        // Data in a message, as in `expected 'Task 2'`.
+        || (words[at].starts_with(['\'', '"', '“']) && matches!(before.rsplit(' ').next(), Some("expected" | "got" | "received" | "be" | "equal" | "contain")))
         || words.get(at + 2).is_some_and(|next| bare(next) == "times" && words[at] == "task")
 }
 
@@ -108,6 +154,7 @@ pub fn mentioned_tasks(text: &str) -> Vec<String> {
     if !lower.contains("task") && !lower.contains("bead") {
         return Vec::new();
     }
+    let text = with_plain_ranges(text);
     let words: Vec<&str> = text.split_whitespace().collect();
     let mut ids = Vec::new();
     for (at, word) in words.iter().enumerate() {

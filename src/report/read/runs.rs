@@ -3,7 +3,7 @@
 use super::entry::{CROSS_TASK, Entry, TRACE, WHAT, WHERE};
 use super::findings::listed;
 use super::outline::{Kind, Node};
-use super::{Document, Topic, words};
+use super::{Document, Topic, references, words};
 use crate::report::model::{Build, FailingTest, Tests};
 use crate::text;
 
@@ -65,9 +65,10 @@ pub fn tests(document: &Document) -> Tests {
         stated.iter().find(|(key, _)| keys.contains(&key.as_str())).map(|(_, value)| *value)
     };
     let count = |keys: &[&str]| value(keys).and_then(words::number);
-    let entries: Vec<Entry<'_>> = document.sections(Topic::FailingTests).flat_map(listed).collect();
+    let entries: Vec<_> =
+        document.sections(Topic::FailingTests).flat_map(listed).flat_map(ungrouped).collect();
     let issues = document.sections(Topic::Issues).flat_map(listed).collect::<Vec<_>>();
-    let cross_task = entries.iter().chain(&issues).filter_map(|entry| {
+    let cross_task = entries.iter().map(|(entry, _)| entry).chain(&issues).filter_map(|entry| {
         let said =
             entry.remark(CROSS_TASK).filter(|said| !words::key_of(said).starts_with("no "))?;
         Some(format!("{} ({said})", words::take_severity(&entry.head.text).1))
@@ -80,11 +81,26 @@ pub fn tests(document: &Document) -> Tests {
         partial: value(&["total"]).is_some_and(|total| total.ends_with("or more")),
         duration: value(&["duration", "time"]).map(str::to_owned),
         cross_task: cross_task.collect(),
-        failures: entries.iter().map(|entry| failing_test(document, entry)).collect(),
+        failures: entries
+            .iter()
+            .map(|(entry, file)| failing_test(document, entry, file.as_ref()))
+            .collect(),
     }
 }
 
-fn failing_test(document: &Document, entry: &Entry<'_>) -> FailingTest {
+/// The tests under a heading that only names their file, each with that file; else the entry itself.
+fn ungrouped(entry: Entry<'_>) -> Vec<(Entry<'_>, Option<String>)> {
+    let (head, text) = (entry.head, entry.head.text.trim_matches('`'));
+    let is_test =
+        |node: &Node| node.is_heading() && !TRACE.contains(&words::key_of(&node.text).as_str());
+    if head.children.first().is_some_and(is_test) && references::files(text) == [text] {
+        listed(head).into_iter().map(|test| (test, Some(text.to_owned()))).collect()
+    } else {
+        vec![(entry, None)]
+    }
+}
+
+fn failing_test(document: &Document, entry: &Entry<'_>, group: Option<&String>) -> FailingTest {
     let name =
         entry.field(&["test", "name", "test name"]).unwrap_or_else(|| entry.head.text.clone());
     let name = text::one_line(&name);
@@ -97,8 +113,20 @@ fn failing_test(document: &Document, entry: &Entry<'_>) -> FailingTest {
     let first_line = || excerpt.lines().next().unwrap_or_default().trim().to_owned();
     let mut evidence = entry.evidence(&document.text, &name);
     evidence.names.insert(0, name.clone());
+    // In "renders task 1 in the list", the task is the program's.
+    let key = words::key_of(&name);
+    let is_labelled = key.starts_with("task ")
+        || name.to_lowercase().contains("(task ")
+        || name.to_lowercase().contains("[task ");
+    for id in references::mentioned_tasks(&name).into_iter().filter(|_| !is_labelled) {
+        if let Some(at) = evidence.mentioned.iter().position(|other| *other == id) {
+            evidence.mentioned.remove(at);
+        }
+    }
+    let stated = entry.node(WHERE).and(evidence.files.first().cloned());
+    evidence.files.extend(group.filter(|_| stated.is_none()).cloned());
     FailingTest {
-        file: entry.node(WHERE).and(evidence.files.first().cloned()),
+        file: stated.or(group.cloned()),
         message: entry.field(WHAT).unwrap_or_else(first_line),
         name,
         excerpt,

@@ -49,8 +49,10 @@ pub fn state(text: &str) -> Option<State> {
         ];
         lookup(text, &table)
     };
-    let first = read(text)
-        .filter(|first| !is_count(text) && (*first != State::Pass || !shouts_failure(text)))?;
+    let first = read(text).filter(|first| {
+        !is_count(text)
+            && (*first != State::Pass || !(shouts_failure(text) || admits_failure(text)))
+    })?;
     let choices = text.to_lowercase().replace(" or ", "/").replace("->", "/");
     let mut choices = choices.split(['/', '|', '→']);
     let is_bare = choices.next().is_some_and(|head| key_of(head).split(' ').count() <= 2);
@@ -59,38 +61,79 @@ pub fn state(text: &str) -> Option<State> {
 
 /// `Passed: 3` and `Pass rate: 40%` open like a status, but are figures.
 fn is_count(text: &str) -> bool {
-    let is_label =
-        |key: &str| key != key.to_uppercase() && key_of(key) != "pass" && key_of(key) != "fail";
+    let is_label = |key: &str| {
+        let head = key.split(['(', '—', '–']).next().unwrap_or(key);
+        head != head.to_uppercase() && key_of(head) != "pass" && key_of(head) != "fail"
+    };
     opening(text).starts_with("pass rate ")
         || split_field(text).is_some_and(|(key, value)| is_label(key) && number(value).is_some())
 }
 
 /// Whether a status other than a pass stands in capitals, and is not counted as zero or called past.
-fn shouts_failure(text: &str) -> bool {
-    const DENIALS: [&str; 7] = ["0", "no", "zero", "not", "was", "previously", "from"];
+pub fn shouts_failure(text: &str) -> bool {
+    const DENIALS: [&str; 10] =
+        ["0", "no", "zero", "not", "was", "previously", "previous", "earlier", "prior", "from"];
     let words: Vec<&str> = text
         .split(|c: char| !c.is_alphanumeric() && c != '_')
         .filter(|word| !word.is_empty())
         .collect();
-    words.iter().enumerate().skip(1).any(|(at, word)| {
+    words.iter().enumerate().any(|(at, word)| {
         matches!(*word, "FAIL" | "FAILED" | "PARTIAL" | "NEEDS_REVISION" | "ERROR")
-            && !DENIALS.contains(&words[at - 1].to_lowercase().as_str())
+            && words[..at]
+                .last()
+                .is_none_or(|before| !DENIALS.contains(&before.to_lowercase().as_str()))
             && words.get(at + 1) != Some(&"0")
     })
 }
 
+/// Whether a text that opens like a pass goes on to say otherwise, as in `Done. 3 tests failed`.
+fn admits_failure(text: &str) -> bool {
+    let key = key_of(&text.replace('/', " of "));
+    let words: Vec<&str> = key.split(' ').collect();
+    let has = |any: &[&str]| words.iter().any(|word| any.contains(word));
+    let count = |word: &str| word.parse::<u32>().ok();
+    let counts_failures = (0..words.len()).any(|at| match words[at..] {
+        [n, "test" | "tests", word, ..] | [n, word, ..] => {
+            count(n) > Some(0) && matches!(word, "failed" | "failing" | "failure" | "failures" | "errors")
+                // In `Passing: 8, Failing: 0` each number follows its word.
+                && words.get(at + 2).is_none_or(|next| count(next) != Some(0))
+        }
+        _ => false,
+    });
+    let falls_short = matches!(words[..], [_, some, "of", all, ..] if count(some).zip(count(all)).is_some_and(|(some, all)| some < all));
+    (counts_failures && !has(&["fixed", "resolved", "previously", "expected"]))
+        || (falls_short && !has(&["skipped", "ignored"]))
+        || words.get(1).is_some_and(|word| PARTIAL.contains(word))
+        || key.ends_with(" not met")
+}
+
 pub fn mark(text: &str) -> Option<Mark> {
+    const UNDONE: &[&str] =
+        &["not met", "not verified", "unmet", "incomplete", "needs revision", "error", "blocked"];
     let table: [(&[&str], Mark); 5] = [
         (PARTIAL, Mark::Partial),
         (FAIL, Mark::Failed),
-        (&["not met", "not verified", "unmet", "needs revision", "error", "blocked"], Mark::Failed),
+        (UNDONE, Mark::Failed),
         (PASS, Mark::Passed),
         (&["verified", "met", "complete", "completed", "satisfied"], Mark::Passed),
     ];
-    lookup(text, &table).or(match text.trim_matches([' ', '\u{fe0f}']) {
-        "✅" | "✓" | "✔" => Some(Mark::Passed),
-        "⚠" => Some(Mark::Partial),
-        "❌" | "✗" | "✘" => Some(Mark::Failed),
+    match lookup(text, &table) {
+        Some(Mark::Passed)
+            if opening(text).split(' ').nth(1).is_some_and(|word| PARTIAL.contains(&word)) =>
+        {
+            Some(Mark::Partial)
+        }
+        None => sign(text),
+        word => word,
+    }
+}
+
+/// The mark of the first tick, cross or warning sign.
+pub fn sign(text: &str) -> Option<Mark> {
+    text.chars().find_map(|c| match c {
+        '✅' | '✓' | '✔' => Some(Mark::Passed),
+        '⚠' => Some(Mark::Partial),
+        '❌' | '✗' | '✘' => Some(Mark::Failed),
         _ => None,
     })
 }
@@ -182,8 +225,21 @@ pub fn is_none(text: &str) -> bool {
         "gaps",
         "failing",
     ];
-    const VERBS: [&str; 9] =
-        ["found", "detected", "identified", "observed", "reported", "noted", "were", "to", "all"];
+    const VERBS: [&str; 13] = [
+        "found",
+        "detected",
+        "encountered",
+        "occurred",
+        "during",
+        "present",
+        "identified",
+        "observed",
+        "reported",
+        "noted",
+        "were",
+        "to",
+        "all",
+    ];
     let clause = text.split(['.', ',', ';', ':', '(', '—', '–']).next().unwrap_or_default();
     let key = opening(clause.split(" - ").next().unwrap_or_default());
     let words: Vec<&str> = key.split_whitespace().collect();
@@ -192,6 +248,12 @@ pub fn is_none(text: &str) -> bool {
         [] => !text.contains(char::is_alphanumeric),
         ["n", "a", ..] | ["not", "applicable", ..] | ["no"] => true,
         ["0"] => !text.contains('.'),
+        [
+            "build" | "compiled" | "compilation",
+            ..,
+            "without" | "no" | "0",
+            "errors" | "warnings",
+        ] => !key.contains("fail"),
         ["none" | "nothing", ref rest @ ..] => ends(rest),
         ["no" | "0" | "zero", ref rest @ ..] => {
             let thing = rest.iter().take(3).position(|word| THINGS.contains(word));
@@ -231,9 +293,17 @@ mod tests {
 
     #[test]
     fn a_finding_that_starts_like_none_is_still_a_finding() {
-        for text in
-            ["None.", "None — all pass", "No new issues found. Good.", "N/A", "—", "0 errors"]
-        {
+        for text in [
+            "None.",
+            "None — all pass",
+            "No new issues found. Good.",
+            "N/A",
+            "—",
+            "0 errors",
+            "None encountered.",
+            "No errors during the build.",
+            "Build completed without errors.",
+        ] {
             assert!(is_none(text), "{text}");
         }
         for text in [

@@ -1,5 +1,7 @@
 //! The output of Jest, Vitest and `node --test`.
 
+use std::collections::HashMap;
+
 use super::{
     Tally, TestFailure, TestResults, block, file_of, first_text, indent, is_blank, read_counts,
 };
@@ -49,8 +51,23 @@ pub fn vitest(lines: &[&str], tally: &mut Tally) {
 
 /// Both of its reporters: TAP and spec.
 pub fn node(lines: &[&str], tally: &mut Tally) {
+    // The open suites with their indents, and the suites of each line that the spec reporter repeats.
+    let (mut suites, mut placed) = (Vec::<(usize, &str)>::new(), HashMap::new());
     for (at, line) in lines.iter().enumerate() {
-        if node_count(line, "tests").is_some() {
+        let (depth, text) = (indent(line), line.trim_start());
+        let path = || -> String {
+            suites
+                .iter()
+                .filter(|(own, _)| *own < depth)
+                .flat_map(|(_, name)| [name, " > "])
+                .collect()
+        };
+        if let Some(name) = text.strip_prefix("# Subtest: ").or_else(|| text.strip_prefix("▶ ")) {
+            suites.retain(|(own, _)| *own < depth);
+            suites.push((depth, name));
+        } else if let Some(test) = text.strip_prefix("✖ ") {
+            placed.entry(test).or_insert_with(path);
+        } else if node_count(line, "tests").is_some() {
             let summary = block(lines, at, |line| !line.starts_with(['#', 'ℹ']));
             let count = |key| summary.iter().find_map(|line| node_count(line, key));
             let both =
@@ -63,13 +80,14 @@ pub fn node(lines: &[&str], tally: &mut Tally) {
             line.trim_start().strip_prefix("not ok ").and_then(|rest| rest.split_once(" - "))
         {
             let said = block(lines, at, |next| !is_blank(next) && indent(next) <= indent(line));
-            tap_failure(name, said).into_iter().for_each(|failure| tally.fail(failure));
+            tap_failure(&(path() + name), said).into_iter().for_each(|failure| tally.fail(failure));
         } else if let Some(location) = line.strip_prefix("test at ")
             && let Some(name) = lines.get(at + 1).and_then(|next| next.strip_prefix("✖ "))
         {
             let said = block(lines, at + 1, |line| !is_blank(line) && indent(line) == 0);
-            let name = name.rsplit_once(" (").map_or(name, |(name, _)| name);
-            tally.fail(TestFailure::new(name, file_of(location), first_text(said), said));
+            let path = placed.get(name).cloned().unwrap_or_default();
+            let name = path + name.rsplit_once(" (").map_or(name, |(name, _)| name);
+            tally.fail(TestFailure::new(&name, file_of(location), first_text(said), said));
         }
     }
 }

@@ -64,10 +64,22 @@ fn failure(case: Node<'_, '_>, fault: Node<'_, '_>) -> TestFailure {
         words.filter_map(file_of).find(is_own)
     };
     let file = case.ancestors().find_map(|node| node.attribute("file")).or_else(traced);
-    TestFailure::new(
-        case.attribute("name").unwrap_or("unnamed"),
-        file,
-        first_text(&message),
-        &lines,
-    )
+    TestFailure::new(&full_name(case, file), file, first_text(&message), &lines)
+}
+
+/// With the class or the suites that tell it from a namesake in the same file.
+fn full_name(case: Node<'_, '_>, file: Option<&str>) -> String {
+    let name = case.attribute("name").unwrap_or("unnamed");
+    let mut parts: Vec<&str> = match case.attribute("classname") {
+        // Node gives every case this class.
+        None | Some("test") => {
+            let suites = case.ancestors().filter(|node| node.has_tag_name("testsuite"));
+            suites.filter_map(|suite| suite.attribute("name")).collect()
+        }
+        Some(class) => vec![class],
+    };
+    parts.retain(|part| !name.starts_with(part) && Some(*part) != file);
+    parts.reverse();
+    parts.push(name);
+    parts.join("::")
 }
