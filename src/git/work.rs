@@ -86,9 +86,19 @@ impl Bench<'_> {
         )
     }
 
-    /// Stages everything but the `private` files, and returns how the result differs from `since`.
-    pub fn stage(&self, since: &Oid, private: &[String]) -> Result<Vec<Change>> {
-        self.writer(&["add", "-A"])?.run()?;
+    /// The untracked folders that are repositories of their own. git would commit none of their files.
+    pub fn nested_repositories(&self) -> Result<Vec<String>> {
+        let mut paths =
+            self.git().args(["ls-files", "-z", "--others", "--exclude-standard"]).fields()?;
+        paths.retain(|path| path.ends_with('/'));
+        Ok(paths)
+    }
+
+    /// Stages everything but the `private` files and the `nested` repositories, and returns how the
+    /// result differs from `since`.
+    pub fn stage(&self, since: &Oid, private: &[String], nested: &[String]) -> Result<Vec<Change>> {
+        let excluded = nested.iter().map(|path| format!(":(exclude,literal){path}"));
+        self.writer(&["add", "-A", "--", "."])?.args(excluded).run()?;
         let git = self.git().args(["diff-index", "--cached"]).args(CHANGES);
         let mut changes = parse_changes(&git.args([since.as_str(), "--"]).fields()?);
         let is_private = |change: &mut Change| {

@@ -41,6 +41,12 @@ impl Loop<'_> {
             let problem = format!("conflicts are unresolved in {}", text::some_of(&paths));
             return Ok(Findings::of_problem(problem));
         }
+        if !self.nested.is_empty() {
+            return Ok(Findings::of_problem(format!(
+                "{} cannot be committed, being a git repository of its own; delete its `.git`, ignore it, or make it a submodule",
+                text::some_of(&self.nested)
+            )));
+        }
         let findings = self.judge_with_plans(iteration);
         self.state.tip = Some(self.tip()?);
         findings.or_else(|error| {

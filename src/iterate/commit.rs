@@ -91,6 +91,7 @@ impl Loop<'_> {
         if !self.state.conflicts.is_empty() {
             return Ok(Vec::new());
         }
+        self.nested = self.bench().nested_repositories()?;
         let (bench, tip) = (self.bench(), self.tip()?);
         let on_branch = bench.is_on_branch()?;
         if !on_branch {
@@ -110,7 +111,7 @@ impl Loop<'_> {
                 bench.branch
             ));
         }
-        let changes = bench.stage(since, &self.terms.copied)?;
+        let changes = bench.stage(since, &self.terms.copied, &self.nested)?;
         let staged =
             if on_branch && tip == *since { !changes.is_empty() } else { bench.has_staged()? };
         if staged || bench.is_merging()? {

@@ -164,6 +164,7 @@ impl<'a> Control<'a> {
 
     fn draft(&self, bead: &str, config: Option<&LoopConfig>) -> Result<Box<Draft>> {
         let mut draft = setup::draft(self.gate, bead, config, self.options)?;
+        draft.warnings.iter().for_each(|warning| self.audience.observer.warn(warning));
         let observer = self.audience.observer;
         self.locate_archon(&mut draft.terms)?;
         preflight::check(self.gate, (&draft.terms, &draft.state), &draft.from, observer)?;
@@ -247,13 +248,14 @@ impl<'a> Control<'a> {
         state.companions.sort();
         state.companions.dedup();
         let mut opened = Loop::new(self.gate, self.audience, lock, terms, state);
-        (opened.reopens_task, opened.state.queued) = (anew, true);
+        opened.state.mirrored.reopens_task |= anew;
+        opened.state.queued = true;
         opened.save()?;
         Ok(opened)
     }
 
     fn create(&self, draft: Draft, found: Option<archon::Recovered>) -> Result<(Terms, State)> {
-        let Draft { mut terms, mut state, generated, from } = draft;
+        let Draft { mut terms, mut state, generated, from, .. } = draft;
         let started = self.gate.start(&state.bead, generated.as_ref(), None)?;
         let copied = self.copied(&started.worktree)?;
         terms.copied = copied.iter().map(|path| path.to_string_lossy().into_owned()).collect();

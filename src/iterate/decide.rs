@@ -91,6 +91,11 @@ fn oversized(state: &State) -> Option<String> {
     })
 }
 
+pub fn is_over_budget(state: &State) -> bool {
+    // Sums of cents fall just short of the round number in binary.
+    state.limits.max_cost_usd.is_some_and(|limit| state.cost_usd.unwrap_or(0.0) + 1e-9 >= limit)
+}
+
 fn limit(state: &State) -> Option<(Status, String)> {
     let (limits, streaks) = (&state.limits, &state.streaks);
     let spent = state.cost_usd.unwrap_or(0.0);
@@ -104,13 +109,16 @@ fn limit(state: &State) -> Option<(Status, String)> {
         (Status::MaxIterationsReached, format!("reached {used}"))
     } else if let Some(limit) = limits.max_time_ms.filter(|limit| state.elapsed_ms >= *limit) {
         (Status::MaxTimeReached, format!("ran for {} of {}", span(state.elapsed_ms), span(limit)))
-    // Sums of cents fall just short of the round number in binary.
-    } else if let Some(limit) = limits.max_cost_usd.filter(|limit| spent + 1e-9 >= *limit) {
+    } else if let Some(limit) = limits.max_cost_usd.filter(|_| is_over_budget(state)) {
         (Status::MaxCostReached, format!("spent {} of {}", dollars(spent), dollars(limit)))
     } else if streaks.rate_limits > MAX_RATE_LIMITS {
         (Status::RateLimited, format!("the agent is rate limited after {MAX_RATE_LIMITS} waits"))
     } else if streaks.unchanged >= MAX_UNCHANGED {
-        (Status::Stalled, format!("{MAX_UNCHANGED} iterations in a row changed nothing"))
+        let outcome = match state.findings.as_ref().and_then(|findings| findings.problem.as_ref()) {
+            Some(problem) => format!("left this as it was: {problem}"),
+            None => "changed nothing".to_owned(),
+        };
+        (Status::Stalled, format!("{MAX_UNCHANGED} iterations in a row {outcome}"))
     } else {
         let every = limits.safety.review_after.filter(|every| streaks.unreviewed >= *every)?;
         (Status::Paused, format!("a review is due: require_review_after is {every}"))

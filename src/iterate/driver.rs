@@ -26,9 +26,10 @@ pub struct Loop<'a> {
     pub lock: Lock,
     pub terms: Terms,
     pub state: State,
-    /// Whether an Archon task that is `done` is to be taken up again.
-    pub reopens_task: bool,
+
     pub basis: Option<Basis>,
+    /// The repositories inside the worktree that the last commit had to leave out.
+    pub nested: Vec<String>,
     /// Spent on criteria's commands since the last iteration was recorded.
     pub criteria_ms: u64,
     mirror: Option<Mirror>,
@@ -64,8 +65,9 @@ impl<'a> Loop<'a> {
             mirror: terms.archon.as_ref().and_then(Mirror::new),
             terms,
             state,
-            reopens_task: false,
+
             basis: None,
+            nested: Vec::new(),
             criteria_ms: 0,
             clock: None,
         }
@@ -208,9 +210,8 @@ impl<'a> Loop<'a> {
 
     fn sync(&mut self) {
         if let Some(mirror) = &mut self.mirror {
-            let reopen = std::mem::take(&mut self.reopens_task);
             let source = (self.gate, &self.folder, &self.terms);
-            mirror.sync(source, &mut self.state, reopen, self.audience.observer);
+            mirror.sync(source, &mut self.state, self.audience.observer);
         }
     }
 }

@@ -31,7 +31,8 @@ impl Loop<'_> {
                 return Ok(());
             }
             let reason = outcome.reason.map(|reason| reason.to_string());
-            self.state.landing = Some(Landed { commit: outcome.commit, reason });
+            self.state.landing =
+                Some(Landed { commit: outcome.commit, reason, spec_changed: outcome.spec_changed });
             self.state.error = outcome.error;
         }
         let plans = self.state.findings.iter().flat_map(|findings| &findings.plans);

@@ -29,7 +29,10 @@ const RATE_LIMITS: &[&str] = &[
     "quota exceeded",
     "exceeded your current quota",
     "resource exhausted",
-    "overloaded",
+    "overloaded error",
+    "is overloaded",
+    "are overloaded",
+    "529 overloaded",
     "error 429",
     "status 429",
     "http 429",
@@ -116,9 +119,16 @@ fn failure(output: &Output, last_words: &str) -> String {
 
 /// In an error message any mention is enough; in a reply it may be the subject of the work.
 fn is_rate_limit(words: &str, is_error_message: bool) -> bool {
-    let words = words.to_lowercase().replace(['_', '-'], " ").replace(':', "");
+    // A test or a file may be named after one.
+    let is_name = |word: &&str| {
+        word.contains("::")
+            || word.starts_with("test_")
+            || (word.contains('/') && word.contains('.'))
+    };
+    let words: Vec<&str> = words.split(' ').filter(|word| !is_name(word)).collect();
+    let words = words.join(" ").to_lowercase().replace(['_', '-'], " ").replace(':', "");
     RATE_LIMITS.iter().any(|phrase| words.contains(phrase))
-        || is_error_message && words.contains("rate limit")
+        || is_error_message && (words.contains("rate limit") || words.ends_with("overloaded"))
 }
 
 struct Tag {
@@ -148,28 +158,38 @@ impl Tag {
         [near(&mut text[..self.start].chars().rev()), near(&mut text[self.end..].chars())]
     }
 
-    /// Whether the sentence says that it is not giving the tag: "I will not output …".
-    fn is_denied(&self, text: &str) -> bool {
-        const LEADS: [&str; 12] = [
-            "not", "for", "output", "say", "print", "emit", "give", "send", "use", "write",
-            "return", "claim",
+    /// Whether a sentence speaks of the tag, or a listing shows it, rather than giving it.
+    fn is_mentioned(&self, text: &str) -> bool {
+        const LEADS: [&str; 18] = [
+            "not", "for", "the", "output", "say", "print", "emit", "giv", "send", "use", "using",
+            "writ", "return", "claim", "add", "includ", "declar", "signal",
         ];
-        let line =
-            &text[text.floor_char_boundary(self.start.saturating_sub(CONTEXT * 2))..self.start];
-        let clause = line
-            .rsplit(['\n', '.', ',', ';', ':', '!'])
-            .next()
-            .unwrap_or_default()
-            .to_lowercase()
-            .replace("n't", " not");
-        let words: Vec<&str> =
-            clause.split(|c: char| !c.is_alphabetic()).filter(|word| !word.is_empty()).collect();
-        words.last().is_some_and(|last| LEADS.contains(last))
-            && words
-                .iter()
-                .rev()
-                .take(4)
-                .any(|word| matches!(*word, "not" | "no" | "cannot" | "never"))
+        const HEDGES: [&str; 10] =
+            ["not", "no", "cannot", "never", "once", "until", "when", "if", "would", "before"];
+        const SEQUELS: [&str; 8] = ["tag", "yet", "does", "is", "would", "when", "once", "until"];
+        let words = |text: &str| -> Vec<String> {
+            let text = text.to_lowercase().replace("n't", " not").replace("n’t", " not");
+            text.split(|c: char| !c.is_alphabetic())
+                .filter(|word| !word.is_empty())
+                .map(str::to_owned)
+                .collect()
+        };
+        let before =
+            &text[text.floor_char_boundary(self.start.saturating_sub(CONTEXT * 4))..self.start];
+        let before = before.rsplit('\n').next().unwrap_or_default();
+        let after = &text[self.end..text.floor_char_boundary(self.end + CONTEXT)];
+        let after = after.split(['\n', '.', ':', ';', '!']).next().unwrap_or_default();
+        let (sentence, sequel) =
+            (words(before.rsplit(['.', ':', ';', '!']).next().unwrap_or_default()), words(after));
+        let is_led =
+            sentence.last().is_some_and(|last| LEADS.iter().any(|lead| last.starts_with(lead)));
+        // As `grep -n` and `cat -n` print a line.
+        let is_numbered = before.strip_suffix([':', '\t']).is_some_and(|rest| {
+            rest.trim_start().rsplit(':').next().is_some_and(|number| number.parse::<u32>().is_ok())
+        });
+        is_numbered
+            || (is_led && sentence.iter().any(|word| HEDGES.contains(&word.as_str())))
+            || sequel.first().is_some_and(|word| is_led || SEQUELS.contains(&word.as_str()))
     }
 
     fn sides(&self, text: &str) -> [String; 2] {
@@ -205,14 +225,15 @@ impl Echoes {
         Self { sides, lines }
     }
 
-    /// The texts of the tags that are echoes, and of those that are the agent's own.
+    /// The texts of the tags that are echoes or mere mentions, and of those that are the agent's own.
     fn sort(&self, message: &str) -> (Vec<String>, Vec<String>) {
-        let mut found: Vec<Tag> = tags(message).filter(|tag| !tag.is_denied(message)).collect();
+        let mut found: Vec<Tag> = tags(message).collect();
         found.drain(..found.len().saturating_sub(MAX_TAGS));
         let is_echo = |tag: &Tag| {
             let ([before, after], sides) = (tag.line(message), tag.sides(message));
-            (sides.into_iter().enumerate())
-                .any(|(side, near)| self.sides.contains(&(tag.text.clone(), side, near)))
+            tag.is_mentioned(message)
+                || (sides.into_iter().enumerate())
+                    .any(|(side, near)| self.sides.contains(&(tag.text.clone(), side, near)))
                 || self.lines.iter().any(|(text, [left, right])| {
                     *text == tag.text && before.starts_with(left) && after.starts_with(right)
                 })
@@ -275,6 +296,40 @@ mod tests {
             assert!(!reply.promised && reply.blocker.is_none(), "{echo}");
             assert!(read(&format!("{echo}\nWritten.\n<promise>DONE</promise>")).promised);
         }
+    }
+
+    #[test]
+    fn a_tag_that_is_only_spoken_of_counts_for_nothing() {
+        let with_tag = |text: &str| read(&text.replace("TAG", "<promise>DONE</promise>")).promised;
+        for text in [
+            "I will not output the TAG tag yet.",
+            "I will not add TAG yet",
+            "I am not outputting TAG",
+            "I haven't included TAG",
+            "Once they are written, I will output TAG.",
+            "docs/task.md:12:TAG",
+            "    12\tTAG",
+        ] {
+            assert!(!with_tag(text), "{text}");
+        }
+        for text in [
+            "No test fails. TAG",
+            "Nothing is left TAG",
+            "I will now output TAG",
+            "TAG All tests pass.",
+            "Passing: 12 TAG",
+        ] {
+            assert!(with_tag(text), "{text}");
+        }
+        assert!(with_tag("TAG\nNothing blocked me, so <promise>BLOCKED</promise> does not apply"));
+        assert!(read("I cannot go on <promise>BLOCKED</promise>").blocker.is_some());
+    }
+
+    #[test]
+    fn a_name_that_speaks_of_a_rate_limit_is_none() {
+        assert!(!is_rate_limit("FAILED tests/test_rate_limit.py::test_burst", true));
+        assert!(!is_rate_limit("the overloaded signature does not match", true));
+        assert!(is_rate_limit("API Error: 529 Overloaded", false));
     }
 
     #[test]

@@ -36,6 +36,7 @@ pub struct Draft {
     pub generated: Option<StoredSpec>,
     /// The commit that the first iteration starts from.
     pub from: Oid,
+    pub warnings: Vec<String>,
 }
 
 fn checkout(gate: &Gate) -> PathBuf {
@@ -123,6 +124,10 @@ pub fn draft(
     let task = task_of(gate, bead, own, written.map(|stored| &stored.spec), options)?;
     let configured = own.map(|config| spec_of(config, bead)).transpose()?.flatten();
     let spec = combine(written, configured.as_ref());
+    let mut warnings = Vec::new();
+    if written.is_some_and(|written| spec.criteria.len() > written.spec.criteria.len()) {
+        warnings.push(format!("the commands in {} judge this loop only; a later `git ralph merge` goes by the spec of {bead}", config::FILE));
+    }
     let generated = configured.filter(|_| written.is_none());
     let promise = promise_of(&spec, own, options)?;
     let mut state = State {
@@ -160,7 +165,14 @@ pub fn draft(
         task_id: own.and_then(|own| own.archon_task_id.clone()).unwrap_or_else(|| bead.to_owned()),
         copied: Vec::new(),
     };
-    Ok(Draft { terms, state, generated, from })
+    let unchecked: Vec<String> = terms.plans.prp.iter().flat_map(Prp::unchecked).collect();
+    if !unchecked.is_empty() {
+        warnings.push(format!(
+            "the validation of {} has no command in backticks, so the agent's mark is believed",
+            text::some_of(&unchecked)
+        ));
+    }
+    Ok(Draft { terms, state, generated, from, warnings })
 }
 
 fn agent_of(gate: &Gate, options: &Options) -> Result<String> {

@@ -127,6 +127,8 @@ pub struct Landed {
     pub commit: Option<Oid>,
     #[schemars(with = "Option<Reason>")]
     pub reason: Option<String>,
+    /// The required criteria that failed and were then changed or removed.
+    pub spec_changed: Vec<String>,
 }
 
 /// What has reached Archon.
@@ -136,6 +138,8 @@ pub struct Mirrored {
     pub task_id: Option<String>,
     /// Somebody else marked the task done.
     pub task_done: bool,
+    /// A task that is `done` is left from earlier work, until an update of ours has reached it.
+    pub reopens_task: bool,
     /// The last iteration that the harness notes hold.
     pub noted: u32,
     pub behind: bool,

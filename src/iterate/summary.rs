@@ -1,5 +1,6 @@
 //! How a loop stands or ended, in Markdown, for the terminal and for an Archon task. Pure.
 
+use super::decide;
 use super::markdown::{code, dollars, escape, span};
 use super::record::{Findings, Iteration, tests_of};
 use super::state::{State, Status};
@@ -98,7 +99,16 @@ pub fn progress(state: &State, last: Option<&Iteration>) -> String {
 /// The command that takes the loop, or its bead, further.
 pub fn next_command(state: &State) -> Option<String> {
     let (bead, limits) = (quote(&state.bead), &state.limits);
-    let more = if state.iteration >= limits.max_iterations { " --add-iterations 50" } else { "" };
+    let mut more = String::new();
+    if state.iteration >= limits.max_iterations {
+        more += " --add-iterations 50";
+    }
+    if limits.max_time_ms.is_some_and(|limit| state.elapsed_ms >= limit) {
+        more += &format!(" --max-time {}m", state.elapsed_ms / 30_000 + 1);
+    }
+    if decide::is_over_budget(state) {
+        more += &format!(" --max-cost {:.2}", (state.cost_usd.unwrap_or(0.0) * 2.0).max(0.01));
+    }
     let resume = format!("git ralph loop resume {bead}");
     Some(match (state.status, &state.landing) {
         // Nothing was changed, so there is nothing to try again.
@@ -113,13 +123,7 @@ pub fn next_command(state: &State) -> Option<String> {
         (Status::Complete, Some(landing)) => landing.reason.as_ref().map(|_| resume)?,
         (Status::Complete, None) if state.is_unverified() || state.file_count == 0 => return None,
         (Status::Complete, None) => format!("git ralph merge {bead}"),
-        (Status::MaxTimeReached, _) => {
-            format!("{resume} --max-time {}m", state.elapsed_ms / 30_000 + 1)
-        }
-        (Status::MaxCostReached, _) => {
-            format!("{resume} --max-cost {:.2}", (state.cost_usd.unwrap_or(0.0) * 2.0).max(0.01))
-        }
-        _ => resume + more,
+        _ => resume + &more,
     })
 }
 

@@ -138,3 +138,18 @@ fn without_a_url_there_is_no_mirror_and_a_warning() {
     let (lab, ..) = mirrored("", &json!({}));
     lab.ok("git ralph loop start").says("nothing is mirrored");
 }
+
+#[test]
+fn a_task_left_done_by_earlier_work_ends_no_loop_that_started_in_an_outage() {
+    let (lab, archon, start) = mirrored(HOLD, &json!({}));
+    archon.data().task["status"] = "done".into();
+    archon.data().outage = Some(Outage::Errors);
+    let child = lab.run_until_reached(&start);
+    archon.data().outage = None;
+    lab.ok("touch ~/go");
+    finish(child).exits(0);
+    assert_eq!(
+        (archon.data().statuses.join(" "), lab.calls()),
+        ("doing done".into(), "1 2 3".into())
+    );
+}

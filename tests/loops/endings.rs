@@ -202,3 +202,11 @@ fn status_shows_the_criteria_that_each_iteration_passed() {
         .says("1  1/4")
         .says("2  2/4");
 }
+
+#[test]
+fn the_command_to_go_on_raises_every_limit_that_was_reached() {
+    let lab = Lab::looping(&format!(r#"{BUSY}; echo '{{"result": "", "total_cost_usd": 2}}'"#));
+    let stopped = lab.sh("git ralph loop start a --max-cost 1 --max-iterations 1").exits(5);
+    lab.sh(&stopped.suggestion()).exits(5);
+    assert_eq!(lab.calls(), "1 2");
+}

@@ -137,3 +137,11 @@ fn work_that_an_agent_resets_away_is_kept_and_named() {
     lab.sh("git ralph start a; echo mine > .worktrees/ralph-a/draft; git ralph loop start a --max-iterations 1").says("refs/ralph/dropped/");
     assert_ne!(lab.out("git log --all --oneline -- draft"), "");
 }
+
+#[test]
+fn a_landing_reports_a_criterion_that_an_earlier_loop_saw_fail() {
+    let lab = Lab::looping(&format!("touch other; {PROMISE}"));
+    lab.sh("git ralph loop start a --max-iterations 1").exits(5);
+    lab.task("a", "true");
+    lab.ok("git ralph loop start a --merge").says("SPEC_CHANGED: a test\nLANDED: a");
+}

@@ -122,3 +122,14 @@ fn a_worktree_that_lost_its_git_file_never_commits_in_the_checkout_around_it() {
     assert_eq!(lab.snapshot(), before);
     lab.ok("git worktree repair; git ralph loop resume a; git cat-file -e ralph/a:finished");
 }
+
+#[test]
+fn a_repository_inside_the_worktree_goes_back_to_the_agent() {
+    for commit in ["", "git -C app add .; git -C app commit -qm scaffold"] {
+        let lab = Lab::looping(&format!(
+            "if [ -e app ]; then rm -rf app/.git; else git init -q app; touch app/x finished; {commit}\nfi; {PROMISE}"
+        ));
+        lab.ok("git ralph loop start a --merge; test -f app/x");
+        assert!(lab.prompt(2).contains("a git repository of its own"));
+    }
+}

@@ -98,12 +98,10 @@ impl Mirror {
         Ok(found.map(|document| document.content).filter(ours).and_then(Recovered::read))
     }
 
-    /// With `reopen`, a task that is `done` goes back to `doing`; otherwise it ends the loop.
     pub fn sync(
         &mut self,
         (gate, folder, terms): (&Gate, &Folder<'_>, &Terms),
         state: &mut State,
-        reopen: bool,
         observer: &dyn Observer,
     ) {
         let running = state.status == Status::Running;
@@ -120,7 +118,7 @@ impl Mirror {
         let trouble = match self.send_document(state, terms) {
             Err(trouble @ Trouble::Unreachable(_)) => Some(trouble),
             // A task that is gone must not cost the notes, nor the other way round.
-            sent => sent.and(self.send_notes(state)).and(self.send_task(state, reopen)).err(),
+            sent => sent.and(self.send_notes(state)).and(self.send_task(state)).err(),
         };
         state.mirrored.behind = trouble.is_some();
         let took = started.elapsed();
@@ -167,10 +165,10 @@ impl Mirror {
         Ok(())
     }
 
-    fn send_task(&self, state: &mut State, reopen: bool) -> Answer<()> {
+    fn send_task(&self, state: &mut State) -> Answer<()> {
         let Some(id) = state.mirrored.task_id.clone() else { return Ok(()) };
         let task = self.client.task(&id)?;
-        state.mirrored.task_done = task["status"] == "done" && !reopen;
+        state.mirrored.task_done = task["status"] == "done" && !state.mirrored.reopens_task;
         // The block must read as it will once it has arrived.
         state.mirrored.behind = false;
         let block = match state.status {
@@ -183,6 +181,8 @@ impl Mirror {
         if task["status"] != state.task_status() {
             fields["status"] = state.task_status().into();
         }
-        self.client.update_task(&id, &fields)
+        self.client.update_task(&id, &fields)?;
+        state.mirrored.reopens_task = false;
+        Ok(())
     }
 }

@@ -87,6 +87,12 @@ impl Prp {
         }
     }
 
+    /// The tasks that speak of a validation, but name no command that can be read.
+    pub fn unchecked(&self) -> Vec<String> {
+        let unchecked = self.tasks.iter().filter(|task| task.labelled && task.validation.is_none());
+        unchecked.map(|task| task.id.clone()).collect()
+    }
+
     /// Optional, because a task that is still open must not fail the bead by itself.
     pub fn validations(&self) -> impl Iterator<Item = Criterion> {
         self.tasks.iter().filter(|task| task.validation.is_some()).map(|task| Criterion {

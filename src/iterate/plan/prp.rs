@@ -15,6 +15,9 @@ pub struct Task {
     pub title: String,
     pub validation: Option<String>,
     pub marked: bool,
+    /// Whether it has a validation label, with or without a command.
+    #[serde(skip)]
+    pub labelled: bool,
     /// The indices of its heading, and of its `Status` and `Commit` lines.
     #[serde(skip)]
     lines: (usize, Option<usize>, Option<usize>),
@@ -40,11 +43,20 @@ fn field(line: &str) -> Option<(String, &str)> {
     Some((label, value.trim_start_matches(['*', '_', ' ', '\t'])))
 }
 
-/// The first code span, with those that `&&` or `and` joins to it.
+fn is_validation(label: &str) -> bool {
+    let label = label.trim_matches(|c: char| !c.is_alphanumeric()).to_lowercase();
+    matches!(label.trim_end_matches('s').trim_end_matches(" command"), "validate" | "validation")
+}
+
+/// The first code span, with those that a comma, `&&` or `and` joins to it.
 fn spans(mut text: &str) -> Vec<String> {
     let mut commands = Vec::new();
     while let Some(start) = text.find('`') {
-        if !commands.is_empty() && !["&&", "and", "then"].contains(&text[..start].trim()) {
+        if !commands.is_empty()
+            && !text[..start]
+                .split([' ', ',', ';'])
+                .all(|word| ["", "&&", "and", "then"].contains(&word))
+        {
             break;
         }
         let inner = text[start..].trim_start_matches('`');
@@ -58,7 +70,9 @@ fn spans(mut text: &str) -> Vec<String> {
 
 /// The commands after a validation label: on its line, else in the block or the list below.
 fn commands(value: &str, below: &[(Kind, String)]) -> Vec<String> {
-    if !value.is_empty() {
+    const CHECKS: [&str; 8] =
+        ["test", "unit", "integration", "lint", "build", "type", "check", "run"];
+    if value.contains('`') {
         return spans(value);
     }
     let mut below = below.iter().skip_while(|(_, line)| line.is_empty()).peekable();
@@ -66,7 +80,16 @@ fn commands(value: &str, below: &[(Kind, String)]) -> Vec<String> {
         let code = below.map_while(|(kind, line)| (*kind == Kind::Code).then_some(line.as_str()));
         return vec![code.collect::<Vec<_>>().join("\n")];
     }
-    let listed = below.map(|(_, line)| item(line).unwrap_or(line));
+    let listed = below.map(|(_, line)| match field(line) {
+        Some((label, value))
+            if !line.starts_with('`')
+                && label.split(' ').all(|word| CHECKS.contains(&word.trim_end_matches('s')))
+                && item(line).is_some() =>
+        {
+            value
+        }
+        _ => item(line).unwrap_or(line),
+    });
     listed.take_while(|line| line.starts_with('`')).flat_map(spans).collect()
 }
 
@@ -85,16 +108,22 @@ pub fn tasks(document: &Document) -> Vec<Task> {
                 title: title.replace(TICK, "").trim().to_owned(),
                 validation: None,
                 marked: line.contains(TICK),
+                labelled: false,
                 lines: (index, None, None),
             });
             within = Some(level);
         } else if level > 0 {
             within = within.filter(|task| level > *task);
+            if let Some(task) =
+                within.and(tasks.last_mut()).filter(|_| is_validation(&line[level..]))
+            {
+                task.add(commands("", &lines[index + 1..]));
+            }
         } else if let Some((task, (label, value))) = within.and(tasks.last_mut()).zip(field(line)) {
             match label.as_str() {
                 "status" => task.lines.1 = task.lines.1.or(Some(index)),
                 "commit" => task.lines.2 = task.lines.2.or(Some(index)),
-                "validate" | "validation" => task.add(commands(value, &lines[index + 1..])),
+                label if is_validation(label) => task.add(commands(value, &lines[index + 1..])),
                 _ => {}
             }
         }
@@ -104,6 +133,7 @@ pub fn tasks(document: &Document) -> Vec<Task> {
 
 impl Task {
     fn add(&mut self, commands: Vec<String>) {
+        self.labelled = true;
         for command in commands.into_iter().filter(|command| !command.trim().is_empty()) {
             self.validation = Some(match self.validation.take() {
                 // A failure inside `a && b` would not end the script by itself.
@@ -181,6 +211,24 @@ mod tests {
             ("Task 1 (2)", None, false),
         ];
         assert_eq!(found, expected);
+    }
+
+    #[test]
+    fn no_command_of_a_validation_is_left_out() {
+        for validation in [
+            "**VALIDATE**: `a`, `last`",
+            "**VALIDATE**: `a` and then `last`",
+            "**VALIDATE**: Run the tests:\n```\nlast\n```",
+            "**Validation**:\n- Lint: `a`\n- Unit tests: `last`\n- Files: `x.py`",
+            "#### Validation\n\n```sh\nlast\n```",
+            "**Validation Command**: `last`",
+        ] {
+            let found = tasks(&Document::read(format!("### Task 1: A\n{validation}\n").as_bytes()));
+            assert!(
+                found[0].validation.as_ref().is_some_and(|it| it.ends_with("last")),
+                "{validation}"
+            );
+        }
     }
 
     #[test]

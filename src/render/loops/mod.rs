@@ -26,8 +26,13 @@ pub struct TemplateBody {
 
 /// The last lines of a run: with `--merge`, one for each bead, as `merge` prints them.
 pub fn closing(states: &[State]) -> String {
-    let changed = states.iter().filter(|state| state.spec_changed);
-    let changed = changed.map(|state| format!("SPEC_CHANGED: {}\n", state.bead));
+    let changed = states.iter().filter_map(|state| {
+        let names = state.landing.as_ref().map(|landing| landing.spec_changed.join(", "));
+        match names.filter(|names| !names.is_empty()) {
+            Some(names) => Some(format!("SPEC_CHANGED: {} {names}\n", state.bead)),
+            None => state.spec_changed.then(|| format!("SPEC_CHANGED: {}\n", state.bead)),
+        }
+    });
     let line = |state: &State| {
         let (bead, ending) = (&state.bead, state.status.seen(false));
         let refused = |why: &str| format!("{} {bead} {why}\n", paint(BAD, "NOT_LANDED:"));
