@@ -41,6 +41,20 @@ fn init_proposes_what_each_kind_of_project_runs() {
         ("touch pyproject.toml; mkdir -p tests/unit".into(), "", "pytest"),
         ("touch pyproject.toml; mkdir tests; touch tests/__init__.py".into(), "", ""),
         (r"printf 'prog: p.c\ntest:\n' > Makefile".into(), "", "make prog|make test"),
+        (r"printf 'URL = http://x:80\nfmt:\ntest:\n' > Makefile".into(), "", "make test"),
+        (r"printf '.PHONY: serve\nserve: app.py\n' > Makefile".into(), "", ""),
+        (
+            r#"printf '[project.optional-dependencies]\nqa = ["pytest"]' > pyproject.toml"#.into(),
+            "python3 -m venv --clear .venv && .venv/bin/pip install -q pytest -e '.[qa]'",
+            ".venv/bin/pytest",
+        ),
+        (
+            r#"printf '[project.optional-dependencies]\nqa = ["pytest"]' > pyproject.toml
+               printf '[[package]]\nname = "calc"\nsource = { directory = "libs/calc" }' > uv.lock"#
+                .into(),
+            "uv sync --locked --extra qa --reinstall-package calc",
+            "uv run --locked --extra qa pytest",
+        ),
         ("touch test_app.py".into(), "", "pytest"),
         ("touch go.mod".into(), "", "go build -o /dev/null ./...|go test ./...|go vet ./..."),
         (r"printf 'lint:=x\r\nall check: x\r\n' > Makefile".into(), "", "make all|make check"),
@@ -136,4 +150,69 @@ fn there_is_a_man_page_for_every_command() {
         .says("git-ralph.1")
         .says("git-ralph-spec-import.1")
         .never_says("hook");
+}
+
+#[test]
+fn init_reuses_no_setup_that_reads_the_projects_own_code() {
+    for (files, reused) in [
+        (r#"echo '{"scripts": {"prepare": "husky"}}' > package.json"#, true),
+        (r#"echo '{"scripts": {"prepare": "tsc"}}' > package.json"#, false),
+        (r#"echo '{"dependencies": {"a": "file:a"}}' > package.json"#, false),
+        (
+            r#"echo {} > package.json; mkdir a; echo '{"scripts": {"postinstall": "make"}}' > a/package.json"#,
+            false,
+        ),
+        (
+            "echo 'requests>=2 # see https://x/y' > requirements.txt; echo '-r requirements.txt' > requirements-dev.txt",
+            true,
+        ),
+        ("echo ./libs/calc > requirements.txt", false),
+        ("echo '-r requirements/base.txt' > requirements.txt", false),
+    ] {
+        let config = Lab::new()
+            .out(&format!("{files}; git add .; git ralph init > /dev/null; cat .ralph.toml"));
+        assert_eq!(
+            (config.contains("setup = "), config.contains("setup_inputs")),
+            (true, reused),
+            "{files}"
+        );
+    }
+}
+
+#[test]
+fn leaving_a_nested_root_as_init_says_drops_the_passes_that_it_allowed() {
+    let lab = Lab::new();
+    lab.commit("touch conftest.py");
+    lab.bead("x", "git rm -q conftest.py", "test -e conftest.py -o -e ../../conftest.py");
+    let next =
+        lab.ok("git ralph verify x > /dev/null; git ralph init --format json").json()["next"][0]
+            .take();
+    lab.sh(&format!("{}; git ralph verify x", next.as_str().unwrap())).exits(1);
+}
+
+#[test]
+fn a_run_turns_hook_installers_off_and_tells_of_one_that_got_through() {
+    let lab = Lab::gated();
+    lab.config("setup = 'test $HUSKY = 0 -a $SKIP_INSTALL_SIMPLE_GIT_HOOKS = 1'\n");
+    lab.green("quiet");
+    lab.bead("x", "touch x", "git config core.hooksPath .other");
+    lab.ok("git ralph verify quiet; git ralph status").never_says("does not run our");
+    lab.ok("git ralph verify x").says("does not run our");
+    let remedy = lab.ok("git ralph status 2>&1 > /dev/null").suggestion();
+    lab.ok(&format!("{remedy}; git ralph status")).never_says("does not run our");
+}
+
+#[test]
+fn status_fits_80_columns_and_sends_a_fresh_clone_to_sync() {
+    let lab = Lab::new();
+    lab.green("short");
+    lab.green(&"long".repeat(12));
+    lab.remote();
+    lab.ok("git push -q origin --all; git ralph sync; git clone -q -b main ~/origin.git ~/fresh");
+    let table = lab.out("cd ~/fresh; git ralph status");
+    assert!(
+        table.lines().all(|line| line.len() <= 80) && table.ends_with("Next: git ralph sync"),
+        "{table}"
+    );
+    lab.ok("cd ~/fresh; git ralph sync -y; git ralph status").says("Next: git ralph verify");
 }

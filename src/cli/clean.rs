@@ -8,8 +8,12 @@ use crate::render;
 #[derive(clap::Args)]
 pub struct Args {
     /// Keep the logs of this many days; 0 removes them all
-    #[arg(long, value_name = "DAYS", default_value_t = 7)]
+    #[arg(long, value_name = "DAYS", default_value = "7", value_parser = days)]
     keep_logs: u32,
+}
+
+fn days(text: &str) -> Result<u32, String> {
+    text.strip_suffix('d').unwrap_or(text).parse().map_err(|_| "give a number of days".to_owned())
 }
 
 pub fn run(args: &Args, ui: &Ui) -> Result<Exit> {

@@ -24,7 +24,8 @@ pub fn run(ui: &Ui) -> Result<Exit> {
     let gate = Gate::open()?;
     let config = gate.write_starter()?;
     let changes = gate.install(&Hook::ALL, false, &ui.reporter())?;
-    let mut next = Vec::new();
+    let nesting = gate.check_nesting();
+    let mut next = Vec::from_iter(nesting.as_ref().map(|_| gate.command_to_unnest()));
     if gate.has_uncommitted_config()? {
         let at_top = gate.repo.work_dir == std::env::current_dir()?.canonicalize().ok();
         let file = if at_top { CONFIG_FILE.to_owned() } else { format!(":/{CONFIG_FILE}") };
@@ -35,7 +36,6 @@ pub fn run(ui: &Ui) -> Result<Exit> {
         next.push(format!("git add {file} && git commit -m 'Add the merge gate' {file}"));
     }
     next.push("git ralph start my-bead".into());
-    let nesting = gate.check_nesting();
     let body = InitBody { config, changes, next };
     Ok(ui.finish(exit_after(&body.changes), &body, || {
         render::setup::starter(&body.config)

@@ -46,6 +46,6 @@ pub fn run(args: &Args, ui: &Ui) -> Result<Exit> {
         entries.truncate(args.limit);
     }
     Ok(ui.finish(Exit::Passed, &LogBody { entries: &entries }, || {
-        render::history::entries(&entries)
+        render::history::entries(&entries, bead)
     }))
 }

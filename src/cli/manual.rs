@@ -15,6 +15,10 @@ use crate::store::write_atomically;
 /// git's own completion calls `_git_ralph`, with `git` and its options still in the words.
 const BASH_BRIDGE: &str = include_str!("../../templates/bridge.bash");
 
+const FISH_BEADS: &str = include_str!("../../templates/beads.fish");
+/// The action for an argument that names a bead.
+const ZSH_BEADS: &str = r#":{compadd -- ${(f)"$(git for-each-ref --format="%(refname\:lstrip=3)" refs/heads/ralph 2>/dev/null)"}}'"#;
+
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum Shell {
     Bash,
@@ -68,16 +72,24 @@ fn public_commands() -> clap::Command {
 }
 
 pub fn completions(args: &CompletionsArgs, ui: &Ui) -> Exit {
-    let (shell, bridge) = match args.shell {
-        Shell::Bash => (clap_complete::Shell::Bash, BASH_BRIDGE),
-        Shell::Zsh => (clap_complete::Shell::Zsh, ""),
-        Shell::Fish => (clap_complete::Shell::Fish, ""),
+    let (shell, name, bridge) = match args.shell {
+        // Under a name with no hyphen, which this generator would read as a subcommand.
+        Shell::Bash => (clap_complete::Shell::Bash, "gitralph", BASH_BRIDGE),
+        Shell::Zsh => (clap_complete::Shell::Zsh, "git-ralph", ""),
+        Shell::Fish => (clap_complete::Shell::Fish, "git-ralph", FISH_BEADS),
     };
-    // Generated under a name with no hyphen, which the bash generator would read as a subcommand.
-    let name = if bridge.is_empty() { "git-ralph" } else { "gitralph" };
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut public_commands().name(name), name, &mut script);
-    print(&[&script, bridge.as_bytes()].concat(), ui)
+    let script = String::from_utf8_lossy(&script);
+    let lines = script.lines().map(|line| match shell {
+        clap_complete::Shell::Zsh
+            if line.trim_start_matches(['\'', '*', ':']).starts_with("bead") =>
+        {
+            line.replace(":_default'", ZSH_BEADS) + "\n"
+        }
+        _ => format!("{line}\n"),
+    });
+    print((lines.collect::<String>() + bridge).as_bytes(), ui)
 }
 
 fn pages(command: &clap::Command, found: &mut Vec<(String, Vec<u8>)>) -> Result<()> {

@@ -122,6 +122,13 @@ fn refuse_usage(error: &clap::Error) -> Exit {
             .fail(&Code::Usage.because(message).hint("see `git ralph -h`").into());
     }
     error.print().ok();
+    if error.kind() == clap::error::ErrorKind::UnknownArgument
+        && words.get(1..3).is_some_and(|given| given == ["spec", "add"])
+    {
+        crate::render::err(&crate::render::hint(
+            "quote the command, as in `git ralph spec add BEAD 'npm test'`",
+        ));
+    }
     // A planner reads the one completion line of `report`, whatever happens.
     if error.use_stderr() && words.get(1).is_some_and(|command| command == "report") {
         crate::render::out("ERROR: wrong usage; see `git ralph report -h`\n");

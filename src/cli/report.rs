@@ -17,7 +17,7 @@ pub struct Args {
     #[arg(required_unless_present = "dir")]
     slug: Option<String>,
     /// Use this folder instead; it holds verification/ and memory.md
-    #[arg(long, value_name = "FOLDER")]
+    #[arg(long, value_name = "DIR")]
     dir: Option<PathBuf>,
 }
 

@@ -112,7 +112,13 @@ pub fn run(command: Command, ui: &Ui) -> Result<Exit> {
             let new = NewCriterion(
                 fields.into_iter().filter_map(|(key, value)| Some((key, value?))).collect(),
             );
-            Ok(stored_for(bead, &spec_edit::add(&Gate::open()?, bead, &new)?, ui))
+            let gate = Gate::open()?;
+            let stored = spec_edit::add(&gate, bead, &new)?;
+            if matches!(gate.find_branch(bead), Ok(None)) {
+                let start = format!("git ralph start {}", crate::text::quote(bead));
+                ui.reporter().note(&format!("{bead} has no branch yet; `{start}` makes it"));
+            }
+            Ok(stored_for(bead, &stored, ui))
         }
         Command::Edit { bead } => {
             let (gate, bead) = open(bead.as_deref())?;

@@ -90,6 +90,10 @@ impl NextStep {
             Self::Verify if names.len() > NAMED_AT_MOST => "git ralph verify --all".into(),
             Self::Verify => format!("git ralph verify {some}"),
             Self::MendSpec => format!("git ralph spec edit {first}"),
+            // In a fresh clone, the specs of the remote's beads have yet to be fetched.
+            Self::AddSpec if beads.iter().any(|status| gate.awaits_sync(&status.branch)) => {
+                "git ralph sync".into()
+            }
             Self::AddSpec => format!("git ralph spec add {first} COMMAND"),
             Self::Mend => format!("git ralph log {first} --output"),
             // It prints the command that goes on from wherever the loop stopped.

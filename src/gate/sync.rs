@@ -65,7 +65,20 @@ struct Side {
     all: BTreeMap<Oid, Oid>,
 }
 
+/// Outside `refs/notes`, so that nothing reads what is fetched as a spec.
+fn home_of(remote: &str) -> String {
+    format!("refs/ralph/remotes/{}", digest(remote))
+}
+
 impl Gate {
+    /// Whether a branch, by its label, is that of a remote whose specs were never fetched.
+    pub(super) fn awaits_sync(&self, label: &str) -> bool {
+        self.repo.remotes().into_iter().any(|remote| {
+            label.starts_with(&format!("{remote}/"))
+                && matches!(self.repo.resolve(&format!("{}/fetched", home_of(remote))), Ok(None))
+        })
+    }
+
     fn side(&self, commit: Option<Oid>) -> Result<Side> {
         let notes = self.repo.notes_at(commit)?;
         Ok(Side { all: self.repo.all_notes(&notes)?, notes })
@@ -94,8 +107,7 @@ impl Gate {
         let repo = &self.repo;
         let remote = self.sync_remote(request.remote)?;
         let _turn = self.store.lock("sync")?;
-        // Outside `refs/notes`, so that nothing reads it as a spec.
-        let home = format!("refs/ralph/remotes/{}", digest(&remote));
+        let home = home_of(&remote);
         let theirs =
             self.side(repo.fetch_ref(&remote, NOTES_REF, &format!("{home}/fetched"))?)?;
         let ours = self.side(repo.resolve(NOTES_REF)?)?;

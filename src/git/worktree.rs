@@ -93,6 +93,10 @@ impl Worktree {
             .paths()
     }
 
+    pub fn tracked(&self, pathspec: &str) -> Result<Vec<PathBuf>> {
+        Git::at(&self.path).args(["ls-files", "-z", "--", pathspec]).paths()
+    }
+
     pub fn tracks(&self, path: &Path) -> Result<bool> {
         let git = Git::at(&self.path).env("GIT_LITERAL_PATHSPECS", "1");
         Ok(!git.args(["ls-files", "-z", "--"]).arg(path).bytes()?.is_empty())

@@ -4,9 +4,10 @@ use super::{BAD, CAUTION, GOOD, STRONG, indented, paint, single_line, verdict};
 use crate::gate::log::PastRun;
 use crate::store::{Entry, Happening};
 
-pub fn entries(entries: &[Entry]) -> String {
+pub fn entries(entries: &[Entry], bead: Option<&str>) -> String {
     if entries.is_empty() {
-        return "Nothing is recorded yet.\n".into();
+        let about = bead.map(|bead| format!(" of {}", single_line(bead))).unwrap_or_default();
+        return format!("Nothing is recorded{about} yet.\n");
     }
     entries.iter().map(entry).collect()
 }

@@ -29,6 +29,9 @@ pub struct Row {
 type Cell = (Style, String);
 
 const PLAIN: Style = Style::new();
+const COLUMNS: usize = 80;
+/// An id up to this long always shares its row.
+const SHORT_ID: usize = 12;
 
 fn cells(Row { status, progress, next_step }: &Row) -> [Cell; 7] {
     let none = || (PLAIN, "-".to_owned());
@@ -82,15 +85,22 @@ pub fn table(body: &StatusBody) -> String {
         .map(|title| (STRONG, title.to_owned()));
     let rows: Vec<[Cell; 7]> =
         std::iter::once(header).chain(body.beads.iter().map(cells)).collect();
-    let widths: [usize; 6] = std::array::from_fn(|column| {
-        rows.iter().map(|row| row[column].1.chars().count()).max().unwrap_or(0) + 2
-    });
+    let widest = |column: usize, fits: usize| {
+        let widths = rows.iter().map(|row| row[column].1.chars().count());
+        widths.filter(|width| *width <= fits).max().unwrap_or(0) + 2
+    };
+    let mut widths: [usize; 7] = std::array::from_fn(|column| widest(column, COLUMNS));
+    widths[0] = widest(0, COLUMNS.saturating_sub(widths[1..].iter().sum()).max(SHORT_ID));
+    widths[6] = 0;
     let line = |row: &[Cell; 7]| {
-        let padded = row
-            .iter()
-            .zip(widths.iter().chain(&[0]))
-            .map(|((style, text), width)| paint(*style, format!("{text:width$}")));
-        padded.collect::<String>() + "\n"
+        let cell = |(column, (style, text)): (usize, &Cell)| match widths[column] {
+            // An id that would push its row past the edge gets a line of its own.
+            width if column == 0 && text.chars().count() + 2 > width => {
+                format!("{text}\n{:width$}", "")
+            }
+            width => paint(*style, format!("{text:width$}")),
+        };
+        row.iter().enumerate().map(cell).collect::<String>() + "\n"
     };
     format!("{}\n{next}", rows.iter().map(line).collect::<String>())
 }

@@ -91,6 +91,8 @@ impl Site<'_> {
         if let Some(parent) = self.dir.parent().filter(|_| self.lock.is_some()) {
             command.env("GIT_CEILING_DIRECTORIES", parent);
         }
+        // Their install scripts would take over the hooks of the whole repository.
+        command.envs([("HUSKY", "0"), ("SKIP_INSTALL_SIMPLE_GIT_HOOKS", "1")]);
         command.envs(&criterion.env);
         Supervised {
             lock: self.lock,

@@ -70,6 +70,8 @@ impl Gate {
                 &config.may_modify,
                 copies.digest(),
                 self.runner(),
+                // Tools that search parent folders can pass only where a worktree is nested.
+                self.repo.config.get("ralph.worktreeroot"),
             ));
             let lists = steps::plan(&job, &tree, &context);
             let files = TreeFiles::new(self, &tree);
@@ -91,7 +93,11 @@ impl Gate {
             let prepare = |slot: &Slot, site: &Site<'_>| {
                 slot.prepare(self, &contents, site, &self.run_dir(run))
             };
-            let verdict = session.run(&place, &prepare, Some(tree.clone()))?;
+            let verdict = session.run(&place, &prepare, Some(tree.clone()));
+            if matches!(place, Place::Slot(_)) {
+                self.warn_if_hooks_are_off(observer);
+            }
+            let verdict = verdict?;
             session.remember(&cache)?;
             Ok(verdict)
         })

@@ -4,6 +4,7 @@ mod detect;
 
 use std::fs::{self, File};
 use std::io::{ErrorKind, Write};
+use std::path::Path;
 
 use anyhow::bail;
 use schemars::JsonSchema;
@@ -13,6 +14,7 @@ use super::Gate;
 use crate::error::{Code, Context, Result};
 use crate::git::Worktree;
 use crate::spec::{CONFIG_FILE, Config, Criterion};
+use crate::text;
 use detect::Project;
 
 const OPENING: &str = include_str!("../../../templates/ralph.toml");
@@ -32,16 +34,19 @@ fn toml_text(projects: &[Project]) -> String {
     let setups: Vec<&str> =
         projects.iter().filter_map(|project| project.setup.as_deref()).collect();
     if !setups.is_empty() {
-        let inputs: Vec<String> = projects
-            .iter()
-            .flat_map(|project| &project.setup_inputs)
-            .map(|path| string(path))
-            .collect();
-        text += &format!(
-            "\n# Prepares a gate worktree, and runs again only when its inputs change.\nsetup = {}\nsetup_inputs = [{}]\n",
-            string(&setups.join(" && ")),
-            inputs.join(", ")
-        );
+        let with_setup = projects.iter().filter(|project| project.setup.is_some());
+        let inputs: Option<Vec<_>> =
+            with_setup.map(|project| project.setup_inputs.clone()).collect();
+        let setup = format!("setup = {}\n", string(&setups.join(" && ")));
+        text += &match inputs {
+            Some(inputs) => format!(
+                "\n# Prepares a gate worktree, and runs again only when its inputs change.\n{setup}setup_inputs = [{}]\n",
+                inputs.concat().into_iter().map(string).collect::<Vec<_>>().join(", ")
+            ),
+            None => format!(
+                "\n# Prepares a gate worktree. It may read the project's own code, so it runs every time.\n{setup}"
+            ),
+        };
     }
     for check in projects.iter().flat_map(|project| &project.checks) {
         text += &format!(
@@ -61,6 +66,30 @@ fn toml_text(projects: &[Project]) -> String {
     text
 }
 
+/// See `detect::Files`.
+fn look_at(dir: &Path, name: &str) -> Option<String> {
+    let content = |path: &Path| {
+        let bytes = fs::read(dir.join(path)).ok()?;
+        Some(text::decode(&bytes).unwrap_or_else(|_| String::from_utf8_lossy(&bytes).into_owned()))
+    };
+    let (worktree, path) = (Worktree::at(dir), dir.join(name));
+    if name.contains('*') {
+        return Some(
+            worktree.tracked(name).ok()?.iter().filter_map(|path| content(path)).collect(),
+        );
+    }
+    // A gate worktree will not have what git ignores.
+    let is_ignored_lock = || {
+        name.contains("lock")
+            && worktree.ignored(&[name.to_owned()]).is_ok_and(|found| !found.is_empty())
+    };
+    let names = || {
+        let entries = path.read_dir().into_iter().flatten().flatten();
+        entries.map(|entry| entry.file_name().to_string_lossy().into_owned() + "\n").collect()
+    };
+    (path.exists() && !is_ignored_lock()).then(|| content(Path::new(name)).unwrap_or_else(names))
+}
+
 impl Gate {
     pub fn write_starter(&self) -> Result<Starter> {
         let Some(dir) = &self.repo.work_dir else {
@@ -70,32 +99,7 @@ impl Gate {
                     .hint("run `git ralph init` in a worktree")
             );
         };
-        // A gate worktree will not have what git ignores.
-        let ignored_lock = |name: &str| {
-            name.contains("lock")
-                && Worktree::at(dir)
-                    .ignored(&[name.to_owned()])
-                    .is_ok_and(|found| !found.is_empty())
-        };
-        let projects = detect::projects(&|name| {
-            let path = dir.join(name);
-            let content = || {
-                fs::read(&path).map(|bytes| {
-                    crate::text::decode(&bytes)
-                        .unwrap_or_else(|_| String::from_utf8_lossy(&bytes).into_owned())
-                })
-            };
-            let names = || {
-                path.read_dir().map(|entries| {
-                    entries
-                        .flatten()
-                        .map(|entry| entry.file_name().to_string_lossy().into_owned() + "\n")
-                        .collect()
-                })
-            };
-            (path.exists() && !ignored_lock(name))
-                .then(|| content().or_else(|_| names()).unwrap_or_default())
-        });
+        let projects = detect::projects(&|name| look_at(dir, name));
         let text = toml_text(&projects);
         let config = Config::parse(text.as_bytes())
             .map_err(|problem| Code::ConfigInvalid.because(problem.to_string()))?;

@@ -8,6 +8,7 @@ use serde::Serialize;
 use super::wiring::{self, Wiring};
 use super::{CHOICE_FILE, Choice, kept_dir, shim};
 use crate::error::{Failure, Result};
+use crate::event::Observer;
 use crate::gate::Gate;
 use crate::gate::arrival::Survey;
 use crate::gate::candidate::Standing;
@@ -210,19 +211,42 @@ impl Gate {
     /// Tools that search parent folders see the main checkout from a nested worktree.
     pub fn check_nesting(&self) -> Option<Finding> {
         let root = self.repo.root();
-        let leaks: Vec<String> = ["package.json", "node_modules", ".cargo/config.toml", "go.work"]
-            .into_iter()
-            .filter(|name| root.join(name).exists())
-            .map(String::from)
-            .collect();
+        let leaks: Vec<String> = [
+            "package.json",
+            "node_modules",
+            ".cargo/config.toml",
+            "go.work",
+            "conftest.py",
+            "pytest.ini",
+        ]
+        .into_iter()
+        .filter(|name| root.join(name).exists())
+        .map(String::from)
+        .collect();
         (self.worktree_root().starts_with(&root) && !leaks.is_empty()).then(|| {
-            let outside =
-                format!("../{}.worktrees", root.file_name().unwrap_or_default().to_string_lossy());
             Level::Warning.finding(
                 format!("nested worktrees can pick up this checkout's {}", leaks.join(" and ")),
-                format!("run `git config ralph.worktreeRoot {}`", text::quote(&outside)),
+                format!("run `{}`", self.command_to_unnest()),
             )
         })
+    }
+
+    pub fn command_to_unnest(&self) -> String {
+        let name = self.repo.root().file_name().unwrap_or_default().to_string_lossy().into_owned();
+        format!("git config ralph.worktreeRoot {}", text::quote(&format!("../{name}.worktrees")))
+    }
+
+    /// A package's install script can remove the hooks or point git elsewhere, even from a gate
+    /// worktree. Says nothing where they were never installed.
+    pub fn warn_if_hooks_are_off(&self, observer: &dyn Observer) {
+        let Some(choice) = self.store.recall::<Choice>(CHOICE_FILE) else { return };
+        let root = self.repo.root();
+        let Ok(dir) = Worktree::at(&root).hooks_dir() else { return };
+        if let Some(hook) =
+            choice.hooks.into_iter().find(|hook| !Wiring::of(*hook, &dir, &root).reaches_us())
+        {
+            observer.warn(&format!("git does not run our {hook} hook, so a red bead can land by plain git; run `git ralph install`"));
+        }
     }
 }
 

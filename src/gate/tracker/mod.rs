@@ -55,17 +55,13 @@ impl Gate {
         stderr.take(4096).read_to_end(&mut complaint)?;
         match exit {
             Exit::Code(0) => Ok(String::from_utf8_lossy(&stdout).into_owned()),
-            Exit::Code(_) => bail!(failed(&format!(
-                "failed: {}",
-                text::cut(
-                    &text::one_line(&text::plain(if complaint.is_empty() {
-                        &stdout
-                    } else {
-                        &complaint
-                    })),
-                    200
-                )
-            ))),
+            Exit::Code(_) => {
+                // It may print several warnings first, and its error on either stream.
+                let said = text::plain(&complaint) + "\n" + &text::plain(&stdout);
+                let lines = said.lines().filter(|line| !line.to_lowercase().starts_with("warning"));
+                let cause = text::one_line(&lines.collect::<Vec<_>>().join(" "));
+                bail!(failed(&format!("failed: {}", text::cut(&cause, 400))))
+            }
             Exit::Timeout => bail!(failed("gave no answer in 30 seconds")),
         }
     }

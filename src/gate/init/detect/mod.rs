@@ -1,5 +1,7 @@
 //! From the files at the top of a project to a `setup` and criteria that really run there. Pure.
 
+mod python;
+
 use serde_json::Value;
 
 pub struct Check {
@@ -12,11 +14,13 @@ pub struct Check {
 pub struct Project {
     pub name: &'static str,
     pub setup: Option<String>,
-    pub setup_inputs: Vec<&'static str>,
+    /// `None` if `setup` also builds the project's own code, and so must run every time.
+    pub setup_inputs: Option<Vec<&'static str>>,
     pub checks: Vec<Check>,
 }
 
-/// The content of a file, the names in a folder (one a line), or `None`.
+/// The content of a file, or of all tracked files that match a pattern with `*`; the names in a
+/// folder, one a line; or `None`.
 pub type Files<'a> = &'a dyn Fn(&str) -> Option<String>;
 
 fn check(kind: &'static str, command: impl Into<String>) -> Check {
@@ -25,7 +29,7 @@ fn check(kind: &'static str, command: impl Into<String>) -> Check {
 
 pub fn projects(files: Files<'_>) -> Vec<Project> {
     let mut found: Vec<Project> =
-        [cargo, node, python, go].iter().filter_map(|detect| detect(files)).collect();
+        [cargo, node, python::detect, go].iter().filter_map(|detect| detect(files)).collect();
     // A Makefile beside another build system mostly wraps it.
     if !found.iter().flat_map(|project| &project.checks).any(|check| check.kind == "test") {
         found.extend(make(files));
@@ -74,68 +78,27 @@ fn node(files: Files<'_>) -> Option<Project> {
     Some(Project {
         name,
         setup: Some(setup.into()),
-        setup_inputs: std::iter::once("package.json").chain(lock).collect(),
+        setup_inputs: (!builds_at_install(&files("*package.json").unwrap_or_default(), &package))
+            .then(|| std::iter::once("package.json").chain(lock).collect()),
         checks: ["build", "typecheck", "test", "lint"].into_iter().filter_map(scripted).collect(),
     })
 }
 
-fn python(files: Files<'_>) -> Option<Project> {
-    const REQUIREMENTS: [&str; 2] = ["requirements.txt", "requirements-dev.txt"];
-    let settings = [
-        "pyproject.toml",
-        "setup.py",
-        "setup.cfg",
-        "pytest.ini",
-        "conftest.py",
-        "tox.ini",
-        "uv.lock",
-    ];
-    let known: Vec<String> = settings.into_iter().chain(REQUIREMENTS).filter_map(files).collect();
-    let is_test =
-        |name: &str| name.starts_with("test_") && name.contains(".py") || name.contains("_test.py");
-    let has_test_files = [".", "tests", "test"]
-        .into_iter()
-        .filter_map(files)
-        .any(|names| names.lines().any(is_test));
-    if known.is_empty() && !has_test_files {
-        return None;
-    }
-    let mentions = |tool: &str| known.iter().any(|content| content.contains(tool));
-    let requirements: Vec<&str> =
-        REQUIREMENTS.into_iter().filter(|name| files(name).is_some()).collect();
-    let (name, setup, setup_inputs, pytest) = if files("uv.lock").is_some() {
-        let pytest = if mentions("pytest") {
-            "uv run --locked pytest"
-        } else {
-            "uv run --locked --with pytest pytest"
-        };
-        (
-            "Python (uv)",
-            Some("uv sync --locked".to_owned()),
-            vec!["pyproject.toml", "uv.lock"],
-            pytest,
-        )
-    } else if requirements.is_empty() {
-        ("Python", None, Vec::new(), "pytest")
-    } else {
-        let setup = format!(
-            "python3 -m venv --clear .venv && .venv/bin/pip install -q pytest -r {}",
-            requirements.join(" -r ")
-        );
-        ("Python", Some(setup), requirements, ".venv/bin/pytest")
-    };
-    // Ahead of any editable install, which would import the user's checkout in place of the bead.
-    let env = Some(("PYTHONPATH", if files("src").is_some() { "src:." } else { "." }));
-    // pytest fails when it finds no test, and would hold back every bead.
-    let is_more = |name: &str| !name.starts_with("__");
-    let has_tests = has_test_files
-        || mentions("pytest")
-        || ["tests", "test"].into_iter().filter_map(files).any(|names| names.lines().any(is_more));
-    Some(Project {
-        name,
-        setup,
-        setup_inputs,
-        checks: Vec::from_iter(has_tests.then(|| Check { env, ..check("test", pytest) })),
+/// Whether installing runs a script of the project's, or copies one of its folders.
+fn builds_at_install(tracked: &str, top: &Value) -> bool {
+    const HOOK_INSTALLERS: [&str; 5] =
+        ["husky", "husky install", "simple-git-hooks", "npx simple-git-hooks", "lefthook install"];
+    let tracked = tracked.replace('\u{feff}', "");
+    let mut packages =
+        serde_json::Deserializer::from_str(&tracked).into_iter::<Value>().chain([Ok(top.clone())]);
+    // What cannot be read may do either.
+    packages.any(|package| {
+        package.map_or(true, |package| {
+            let scripts = ["preinstall", "install", "postinstall", "prepare"]
+                .map(|name| package["scripts"][name].as_str());
+            scripts.iter().flatten().any(|script| !HOOK_INSTALLERS.contains(script))
+                || package.to_string().contains("\"file:")
+        })
     })
 }
 
@@ -153,20 +116,30 @@ fn make(files: Files<'_>) -> Option<Project> {
     let makefile = ["GNUmakefile", "makefile", "Makefile"].into_iter().find_map(files)?;
     let rules = makefile
         .lines()
-        .filter(|line| !line.starts_with(['\t', '#', '.']))
+        .filter(|line| !line.starts_with(['\t', '#']))
         .filter_map(|line| line.split_once(':'));
-    let targets: Vec<&str> = rules
-        .filter(|(_, rest)| !rest.starts_with('='))
-        .flat_map(|(names, _)| names.split_whitespace())
-        .collect();
-    // The first target is the build, unless it is plainly something else.
-    let chores = [
-        "test", "check", "lint", "clean", "help", "install", "run", "deploy", "release", "publish",
-    ];
-    let first = targets
-        .first()
-        .copied()
-        .filter(|first| !chores.contains(first) && !first.contains(['$', '%']))
+    let (special, rules): (Vec<_>, Vec<_>) = rules
+        .filter(|(names, rest)| {
+            !names.contains('=') && !rest.trim_start_matches(':').starts_with('=')
+        })
+        .partition(|(names, _)| names.starts_with('.'));
+    let targets: Vec<&str> = rules.iter().flat_map(|(names, _)| names.split_whitespace()).collect();
+    // The first target is the build only if it is a file, made from other files.
+    let is_phony = |name: &str| {
+        special.iter().any(|(_, rest)| rest.split_whitespace().any(|word| word == name))
+    };
+    let is_made = rules.first().is_some_and(|(_, sources)| sources.contains(['.', '$']));
+    let is_chore = |name: &str| {
+        [
+            "test", "check", "lint", "clean", "install", "run", "dev", "fmt", "deploy", "release",
+            "publish",
+        ]
+        .contains(&name)
+    };
+    let first = (targets.first().copied())
+        .filter(|first| {
+            is_made && !is_phony(first) && !is_chore(first) && !first.contains(['$', '%'])
+        })
         .unwrap_or("all");
     let wanted: [(&str, &[&str]); 3] =
         [("build", &["build", "all", first]), ("test", &["test", "check"]), ("lint", &["lint"])];
