@@ -138,8 +138,8 @@ fn bash_completes_commands_flags_and_beads_after_git_ralph() {
         );
         assert_eq!(lab.out(&script), expected);
     }
-    lab.ok("git ralph completions zsh").says("#compdef git-ralph");
-    lab.ok("git ralph completions fish").says("complete -c git-ralph");
+    lab.ok("git ralph completions zsh").says("#compdef git-ralph").says("The bead:{compadd");
+    lab.ok("git ralph completions fish").says("complete -c git-ralph").says("refs/heads/ralph");
 }
 
 #[test]

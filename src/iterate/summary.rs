@@ -31,13 +31,18 @@ fn list(items: &[String]) -> String {
     lines
 }
 
-fn result_line(result: &CriterionResult) -> String {
-    let label = match result.name.as_str() {
+fn result_line(result: &CriterionResult, all: &[CriterionResult]) -> String {
+    let mut label = match result.name.as_str() {
         "build" => "Build".to_owned(),
         "test" => "Tests".to_owned(),
         "lint" => "Lint".to_owned(),
         name => escape(name),
     };
+    if result.repository_wide
+        && all.iter().any(|other| !other.repository_wide && other.name == result.name)
+    {
+        label += " (repository-wide)";
+    }
     let passed = result.status == verdict::Status::Passed;
     let mark = match result.severity {
         _ if passed => "✅",
@@ -58,7 +63,8 @@ fn result_line(result: &CriterionResult) -> String {
 pub fn validation(state: &State) -> String {
     let Some(findings) = &state.findings else { return "Not run yet".to_owned() };
     let problem = findings.problem.iter().map(|problem| format!("- ❌ {}\n", escape(problem)));
-    let lines: String = problem.chain(findings.criteria.iter().map(result_line)).collect();
+    let results = findings.criteria.iter().map(|result| result_line(result, &findings.criteria));
+    let lines: String = problem.chain(results).collect();
     if findings.passed() && !findings.verifies() {
         return lines + "- ⚠️ There are no required criteria, so the work is unverified\n";
     }

@@ -210,3 +210,11 @@ fn the_command_to_go_on_raises_every_limit_that_was_reached() {
     lab.sh(&stopped.suggestion()).exits(5);
     assert_eq!(lab.calls(), "1 2");
 }
+
+#[test]
+fn the_summary_tells_the_repositorys_tests_from_the_beads() {
+    let lab = Lab::looping(&format!("touch finished; {PROMISE}"));
+    lab.config("[[criteria]]\ntype = 'test'\ncommand = 'true'\n");
+    lab.ok("git ralph loop start a")
+        .says("- Tests (repository-wide): ✅ Success\n- Tests: ✅ Success");
+}
