@@ -166,6 +166,7 @@ fn init_reuses_no_setup_that_reads_the_projects_own_code() {
             "echo 'requests>=2 # see https://x/y' > requirements.txt; echo '-r requirements.txt' > requirements-dev.txt",
             true,
         ),
+        ("echo {} > package.json; touch binding.gyp", false),
         ("echo ./libs/calc > requirements.txt", false),
         ("echo '-r requirements/base.txt' > requirements.txt", false),
     ] {

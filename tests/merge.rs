@@ -293,9 +293,11 @@ fn cleanup_spares_work_that_status_does_not_show() {
         "echo KEY=1 > .env",
         "mkdir web; echo KEY=1 > web/.env.local",
         "echo mine > a.key",
+        "echo KEY=1 > .env.production",
+        "mkdir target; echo mine > target/a.key",
     ] {
         let lab = Lab::new();
-        lab.commit("printf '.env*\\n*.key\\n' > .gitignore; echo '*.key' > .worktreeinclude");
+        lab.commit("printf '.env*\\n*.key\\n' > .gitignore; printf '*.key\\n!.env.production' > .worktreeinclude");
         lab.green("x");
         lab.ok(&format!("(cd .worktrees/ralph-x; {hidden}); git ralph merge x --cleanup; test -d .worktrees/ralph-x")).says("kept ralph/x");
     }

@@ -78,7 +78,7 @@ fn the_target_is_followed_from_master_to_main() {
     lab.ok("git ralph install");
     lab.red("x");
     lab.sh("git branch -m master main; git merge ralph/x").fails().says("VERIFICATION FAILED");
-    lab.ok("git ralph doctor").says("main is protected");
+    lab.ok("git branch -q master origin/master; git reflog expire --expire=now --all; git ralph doctor").says("main is protected");
 }
 
 #[test]

@@ -64,3 +64,42 @@ fn one_beads_output_in_a_submodule_cannot_make_another_pass() {
     lab.bead("b", "touch b", "test -f vendor/out");
     lab.sh("git ralph merge a b").exits(1).says("LANDED: a").ends_with("NOT_LANDED: b failed");
 }
+
+#[test]
+fn a_nested_submodule_that_the_user_never_cloned_is_filled() {
+    let lab = with_library();
+    lab.ok(&format!("git init -q ~/outer; cd ~/outer; {ADD}; git commit -qm outer"));
+    lab.commit("git submodule add -q ~/outer outer");
+    lab.bead(
+        "x",
+        "touch x",
+        "grep v1 outer/vendor/version; test ! -e outer/vendor/out; touch outer/vendor/out",
+    );
+    lab.ok("git ralph verify x; git ralph verify x --no-cache");
+}
+
+#[test]
+fn a_submodule_that_is_removed_or_changes_its_attributes_leaves_no_stale_file() {
+    let lab = with_library();
+    lab.ok("cd ~/lib; mkdir target; touch target/x.c; git add .; git commit -qm target");
+    lab.commit(ADD);
+    lab.ok("cd vendor; echo 'version eol=crlf' > .gitattributes; git add .; git commit -qm crlf; git tag crlf; git checkout -q HEAD~1");
+    lab.green("warm");
+    lab.bead("drops", "git rm -q vendor", "test ! -e vendor");
+    let moves = "git update-index --cacheinfo 160000,$(git -C ~/repo/vendor rev-parse crlf),vendor";
+    lab.bead("moves", moves, "grep $'\\r' vendor/version");
+    lab.ok("git ralph verify warm drops; git ralph verify warm moves --no-cache");
+}
+
+#[test]
+fn a_submodule_is_cloned_again_from_a_new_address() {
+    let lab = with_library();
+    lab.commit(&format!(
+        "{ADD}; git commit -qm add; rm -rf .git/modules vendor; mkdir vendor; touch later"
+    ));
+    lab.ok("git init -q ~/fork; cd ~/fork; echo forked > version; git add .; git commit -qm fork");
+    lab.green("warm");
+    let moves = "git config -f .gitmodules submodule.vendor.url ~/fork; git update-index --cacheinfo 160000,$(git -C ~/fork rev-parse HEAD),vendor";
+    lab.bead("moves", moves, "grep forked vendor/version");
+    lab.ok("git config --remove-section submodule.vendor; git ralph verify warm moves");
+}

@@ -103,8 +103,9 @@ fn a_landing_by_plain_git_closes_the_issue_once_the_target_has_moved() {
     ] {
         Lab::in_both(Lab::gated, |lab| {
             with_bd(lab, &Value::Null, &Value::Null);
-            lab.config("[beads]\nclose_on_landing = true\n");
+            lab.config("protected = ['staging']\n[beads]\nclose_on_landing = true\n");
             lab.green("x");
+            lab.ok("git branch staging; git branch -f staging ralph/x");
             lab.ok("printf 'start\\nupdate refs/heads/main ralph/x\\nprepare\\nabort\\n' | git update-ref --stdin; git branch other");
             assert_eq!(lab.trace("told"), "");
             lab.ok(route);

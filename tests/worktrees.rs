@@ -313,3 +313,28 @@ fn changes_that_git_would_even_out_count_and_are_undone() {
         lab.ok("git ralph verify next --no-cache");
     }
 }
+
+#[test]
+fn a_setup_that_fetches_what_a_filter_stands_for_changes_nothing_and_runs_each_time() {
+    let lab = Lab::new();
+    lab.ok(
+        "git config filter.large.clean 'sed s/REAL/POINTER/'; git config filter.large.smudge cat",
+    );
+    lab.commit("echo '*.bin filter=large' > .gitattributes; echo POINTER > a.bin");
+    lab.config("setup = 'echo REAL > a.bin'\nsetup_inputs = ['base.txt']\n");
+    lab.bead("x", "touch x", "grep REAL a.bin");
+    lab.ok("git ralph verify x; git ralph verify x --no-cache");
+}
+
+#[test]
+fn a_worktree_left_read_only_keeps_what_it_should() {
+    let lab = Lab::new();
+    lab.commit("mkdir d; touch d/f");
+    lab.bead("locks", "touch l", "mkdir target; chmod -R a-w .");
+    lab.bead(
+        "next",
+        "touch n",
+        "test -d target; test $(find . d d/f -prune -perm -200 | wc -l) = 3",
+    );
+    lab.ok("git ralph verify locks next");
+}

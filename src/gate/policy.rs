@@ -75,6 +75,8 @@ impl Gate {
                 let message = format!("Branch: renamed refs/heads/{name} to {reference}");
                 let reflog = self.repo.reflog(&reference).unwrap_or_default();
                 if reflog.iter().any(|entry| entry.message == message) {
+                    // The reflog expires, and the old name may be checked out again.
+                    self.repo.set_config("ralph.target", usual).ok();
                     return Ok(Some(usual));
                 }
             }

@@ -190,7 +190,8 @@ impl Gate {
         {
             return Ok(None);
         }
-        let closes = update.config.as_ref().is_ok_and(|config| config.close_on_landing);
+        let closes = branch == policy.target
+            && update.config.as_ref().is_ok_and(|config| config.close_on_landing);
         let decision = self.decide(update, observer);
         self.store.forget(&self.granted_file())?;
         if let (Decision::Passed(subjects), Some(base)) = (&decision, &receiver.base) {

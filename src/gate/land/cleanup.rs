@@ -34,12 +34,16 @@ impl Gate {
             .worktrees()?
             .into_iter()
             .filter_map(|other| Some(other.path.strip_prefix(&worktree.path).ok()?.to_owned()));
-        let mut patterns = Copies::patterns(self, config, self.policy()?.tip.as_ref())?;
-        // The folder `.env/` is a virtual environment.
-        patterns.splice(0..0, [".env*".to_owned(), "!**/.env/*".to_owned()]);
-        let (mut settings, dependencies) =
-            (Copies::matching(worktree, &patterns)?, Globs::new(&config.keep)?);
+        let copied = Copies::patterns(self, config, self.policy()?.tip.as_ref())?;
+        // The folder `.env/` is a virtual environment, and dependencies bring samples of their own.
+        let mut settings = Copies::matching(worktree, &[".env*".into(), "!**/.env/*".into()])?;
+        let dependencies = Globs::new(&Config::default().keep)?;
         settings.retain(|path| !dependencies.matches(path));
+        if !copied.is_empty() {
+            settings.extend(Copies::matching(worktree, &copied)?);
+        }
+        settings.sort();
+        settings.dedup();
         let is_own = |path: &PathBuf| {
             fs::read(worktree.path.join(path)).ok() != fs::read(self.repo.root().join(path)).ok()
         };

@@ -104,10 +104,12 @@ impl Gate {
     }
 
     fn tell_tracker(&self, report: &MergeReport, config: &Config, observer: &dyn Observer) {
+        let closes = config.close_on_landing
+            && self.target_name().ok().flatten().as_ref() == Some(&report.target);
         for outcome in report.beads.iter().filter(|outcome| !outcome.already_landed) {
             let (bead, target) = (&outcome.bead, &report.target);
             match (&outcome.commit, outcome.reason) {
-                (Some(commit), _) if config.close_on_landing => {
+                (Some(commit), _) if closes => {
                     self.close_issue(bead, target, commit, observer);
                 }
                 // An error is the caller's business, and says nothing about the work.

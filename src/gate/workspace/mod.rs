@@ -121,7 +121,7 @@ impl Slot {
         let mut state: State =
             store.recall(STATE).filter(|_| !job.options.fresh).unwrap_or_default();
         store.forget(STATE)?;
-        let setup = match &config.setup_inputs {
+        let mut setup = match &config.setup_inputs {
             Some(inputs) if config.setup.is_some() => {
                 Some(digest(&(context, files.digest(inputs)?)))
             }
@@ -133,14 +133,9 @@ impl Slot {
         let written = store.recall::<Written>(WRITTEN).map(|written| written.commit);
         store.forget(WRITTEN)?;
         checkout.break_locks();
-        let reused = written.filter(|_| !job.options.fresh).and_then(|written| {
-            self.check_out(
-                &written,
-                job.commit,
-                &gate.repo.changed_paths(&written, job.commit).ok()?,
-            )
-            .ok()
-        });
+        let reused = written
+            .filter(|_| !job.options.fresh)
+            .and_then(|written| self.check_out(gate, &written, job.commit).ok());
         if reused.is_none() {
             // The `keep` paths go too: any of them may hold files that an earlier commit tracked.
             checkout.forget_files();
@@ -159,6 +154,10 @@ impl Slot {
         copies.place(gate, &checkout.path, job.commit)?;
         if config.setup.is_some() && state.setup.is_none() {
             self.run_setup(config, site, run_dir)?;
+            // What it did to tracked files is undone before the next run, so it must run again.
+            if setup.is_some() && !checkout.is_pristine()? {
+                setup = None;
+            }
             if setup.is_some() {
                 state.made = Litter::new(checkout, &config.keep)?.stamps()?;
             }
@@ -167,8 +166,10 @@ impl Slot {
     }
 
     /// Goes from one commit's files to another's, and returns the untracked paths.
-    fn check_out(&self, from: &Oid, to: &Oid, changed: &[PathBuf]) -> Result<Vec<PathBuf>> {
+    fn check_out(&self, gate: &Gate, from: &Oid, to: &Oid) -> Result<Vec<PathBuf>> {
         let (checkout, lock) = (&self.checkout, &self.lock.file);
+        let changed = &gate.repo.changed_paths(from, to)?;
+        checkout.retire_submodules(&gate.repo, to, changed)?;
         // git rewrites only the files that differ, but `.gitattributes` changes how all are written.
         if changed.iter().any(|path| path.ends_with(".gitattributes")) {
             checkout.empty(lock)?;

@@ -1,5 +1,6 @@
 //! What has happened to the files of a gate worktree since they were written.
 
+use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader};
 use std::os::unix::fs::MetadataExt;
@@ -58,50 +59,93 @@ impl Checkout {
         git.args(["diff-files", "-z", "--name-only", option, "--"]).args(named).paths()
     }
 
-    /// Tracked files that are not as a checkout of our commit writes them, and submodules that
-    /// have moved or have such files.
+    /// Tracked files whose content or executable bit has changed, and submodules that have moved
+    /// or have such files.
     pub fn modified(&self) -> Result<Vec<String>> {
-        let touched = match self.scan(Question::Touched, |_| true) {
-            Some(found) => [found.touched, self.differing(Some(&found.recent))?].concat(),
-            None => self.differing(None)?,
-        };
         let links: Vec<PathBuf> = self.gitlinks()?.into_iter().map(|link| link.path).collect();
         let mut modified = self.diff_files(Some(&links), "--ignore-submodules=untracked")?;
         modified.retain(|path| links.contains(path));
-        modified.extend(self.unlike_fresh_copies(touched)?);
+        let (reshaped, rewritten) = self.unlike_fresh_copies()?;
+        modified.extend(reshaped);
+        modified.extend(self.with_other_content(rewritten)?);
         modified.sort();
         modified.dedup();
         Ok(modified.iter().map(|path| path.to_string_lossy().into_owned()).collect())
     }
 
-    /// git's own comparison overlooks line ends, whatever a filter evens out and, on request, modes.
-    fn unlike_fresh_copies(&self, mut paths: Vec<PathBuf>) -> Result<Vec<PathBuf>> {
+    /// Whether every tracked file is, byte for byte, as a checkout writes it.
+    pub fn is_pristine(&self) -> Result<bool> {
+        Ok(self.unlike_fresh_copies()? == Default::default())
+    }
+
+    /// The files that differ from a fresh copy in kind or executable bit, and those that differ only
+    /// in their bytes. git's own comparison overlooks line ends and, on request, modes.
+    fn unlike_fresh_copies(&self) -> Result<(Vec<PathBuf>, Vec<PathBuf>)> {
+        let paths = match self.scan(Question::Touched, |_| true) {
+            Some(found) => [found.touched, self.differing(Some(&found.recent))?].concat(),
+            None => self.differing(None)?,
+        };
         if paths.is_empty() {
-            return Ok(paths);
+            return Ok(Default::default());
         }
         // In the worktree: its file system decides the modes, and the next run sweeps up after a crash.
         let copies = tempfile::Builder::new().prefix(".ralph-copies-").tempdir_in(&self.path)?;
         let name = copies.path().file_name().unwrap_or_default().to_string_lossy();
         self.write_files(&format!("--prefix={name}/"), &paths).run()?;
-        paths.retain(|path| {
-            is_redirected(&self.path, path)
-                || !is_same(&self.path.join(path), &copies.path().join(path)).unwrap_or(false)
-        });
+        let (mut reshaped, mut rewritten) = (Vec::new(), Vec::new());
+        for path in paths {
+            let (ours, fresh) = (self.path.join(&path), copies.path().join(&path));
+            if is_redirected(&self.path, &path) || shape(&ours) != shape(&fresh) {
+                reshaped.push(path);
+            } else if !ours.is_symlink() && !has_same_bytes(&ours, &fresh).unwrap_or(false) {
+                rewritten.push(path);
+            }
+        }
+        Ok((reshaped, rewritten))
+    }
+
+    /// Without those that differ only as checkouts do between machines: by `core.autocrlf`, or by a
+    /// filter such as that of git-lfs. Line ends that an `eol` attribute prescribes are content.
+    fn with_other_content(&self, mut paths: Vec<PathBuf>) -> Result<Vec<PathBuf>> {
+        let names: Vec<&str> = paths
+            .iter()
+            .filter_map(|path| path.to_str())
+            .filter(|name| !name.contains(['\n', '\r', '"']))
+            .collect();
+        if names.is_empty() {
+            return Ok(paths);
+        }
+        let ids = self
+            .git()
+            .args(["hash-object", "--stdin-paths"])
+            .input(names.join("\n") + "\n")
+            .text()
+            .unwrap_or_default();
+        let ends = self
+            .git()
+            .args(["check-attr", "-z", "--stdin", "eol"])
+            .input(names.join("\0") + "\0")
+            .fields()?;
+        let excused: HashSet<&Path> = (ends.as_chunks().0.iter().zip(ids.lines()))
+            .filter(|([name, _, eol], id)| {
+                eol == "unspecified"
+                    && self.with_index(|index| index.blob_at(Path::new(name))).as_deref()
+                        == Some(*id)
+            })
+            .map(|([name, ..], _)| Path::new(name))
+            .collect();
+        paths.retain(|path| !excused.contains(path.as_path()));
         Ok(paths)
     }
 }
 
-/// In kind, executable bit and content.
-fn is_same(one: &Path, other: &Path) -> std::io::Result<bool> {
-    let shape = |path: &Path| {
-        path.symlink_metadata().map(|meta| (meta.file_type(), meta.mode() & 0o100, meta.len()))
-    };
-    if shape(one)? != shape(other)? {
-        return Ok(false);
-    }
-    if one.is_symlink() {
-        return Ok(fs::read_link(one)? == fs::read_link(other)?);
-    }
+/// A file's kind and executable bit, and where it leads if it is a link.
+fn shape(path: &Path) -> Option<(fs::FileType, u32, Option<PathBuf>)> {
+    let meta = path.symlink_metadata().ok()?;
+    Some((meta.file_type(), meta.mode() & 0o100, fs::read_link(path).ok()))
+}
+
+fn has_same_bytes(one: &Path, other: &Path) -> std::io::Result<bool> {
     let (mut one, mut other) =
         (BufReader::new(File::open(one)?), BufReader::new(File::open(other)?));
     loop {

@@ -113,8 +113,9 @@ impl Index {
         folders
     }
 
-    /// Looks into the tracked folders that `wanted` accepts. `None` if one of them is not what the
-    /// index says: gone, locked, a link, or listing a tracked name in another spelling.
+    /// Looks into the tracked folders that `wanted` accepts, and makes a read-only one writable again.
+    /// `None` if one is not what the index says: gone, unreadable, a link, or listing a tracked name
+    /// in another spelling.
     pub fn scan(
         &self,
         root: &Path,
@@ -132,6 +133,10 @@ impl Index {
             self.scan_folder(root, as_path(folder), children, question)
         });
         found.into_iter().try_fold(Findings::default(), |all, one| Some(all.and(one?)))
+    }
+
+    pub fn blob_at(&self, path: &Path) -> Option<String> {
+        Some(self.state.entry_by_path(path.as_os_str().as_bytes().into())?.id.to_string())
     }
 
     pub fn gitlinks(&self) -> Vec<Gitlink> {
@@ -154,9 +159,10 @@ impl Index {
         // Only the last part is not followed, but each folder above is scanned too.
         let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
         let dir = rustix::fs::open(root.join(folder), flags, Mode::empty()).ok()?;
-        Mode::from_raw_mode(rustix::fs::fstat(&dir).ok()?.st_mode)
-            .contains(Mode::RWXU)
-            .then_some(())?;
+        let mode = Mode::from_raw_mode(rustix::fs::fstat(&dir).ok()?.st_mode);
+        if !mode.contains(Mode::RWXU) {
+            rustix::fs::fchmod(&dir, mode | Mode::RWXU).ok()?;
+        }
         let mut findings = Findings::default();
         if question != Question::Untracked {
             for (name, entry) in children {

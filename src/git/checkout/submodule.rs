@@ -26,6 +26,31 @@ impl Checkout {
         if links.is_empty() { Ok(()) } else { self.fill_in(&self.path, links, &repo.git_dirs()) }
     }
 
+    /// Empties all submodules if `changed`, on the way to `commit`, removes or redefines any. Their
+    /// files and their remotes would otherwise stay.
+    pub fn retire_submodules(&self, repo: &Repo, commit: &Oid, changed: &[PathBuf]) -> Result<()> {
+        if !self.path.join(".gitmodules").exists() {
+            return Ok(());
+        }
+        let (links, tree) = (self.gitlinks()?, repo.tree_of(commit)?);
+        let stays = |path: &Path| {
+            !changed.iter().any(|other| other == path)
+                || matches!(repo.lookup(&tree, &path.to_string_lossy()), Ok(Some(entry)) if !entry.is_tree)
+        };
+        if changed.iter().all(|path| path != Path::new(".gitmodules"))
+            && links.iter().all(|link| stays(&link.path))
+        {
+            return Ok(());
+        }
+        self.forget_submodules();
+        let mut ours = links.iter().filter(|link| !is_redirected(&self.path, &link.path));
+        ours.try_for_each(|link| make_empty(&self.path.join(&link.path)))
+    }
+
+    pub(super) fn forget_submodules(&self) {
+        super::remove_all(&self.git_dir.join("modules")).ok();
+    }
+
     /// `homes` are git directories whose `modules/` may hold clones of the submodules of `dir`.
     fn fill_in(&self, dir: &Path, links: Vec<Gitlink>, homes: &[PathBuf]) -> Result<()> {
         let declared = match dir.join(".gitmodules").exists() {
@@ -51,7 +76,23 @@ impl Checkout {
             let Some(name) = name else { continue };
             let clones: Vec<PathBuf> =
                 homes.iter().map(|home| home.join("modules").join(name)).collect();
-            if fetch_locally(&inner, &commit, &clones)? {
+            // As at the top, these two change more than the files that a checkout would rewrite.
+            let diff = [
+                "diff-tree",
+                "-r",
+                "--quiet",
+                "HEAD",
+                commit.as_str(),
+                "--",
+                "*.gitattributes",
+                ".gitmodules",
+            ];
+            let mut is_local = fetch_locally(&inner, &commit, &clones)?;
+            if is_local && Git::at(&inner).args(diff).test().is_ok_and(|same| !same) {
+                make_empty(&inner)?;
+                is_local = fetch_locally(&inner, &commit, &clones)?;
+            }
+            if is_local {
                 Git::at(&inner)
                     .args(["checkout", "-q", "--force", "--detach", commit.as_str()])
                     .run()?;
@@ -82,8 +123,8 @@ impl Checkout {
         let ask =
             |what: &str| Git::at(inner).args(["rev-parse", what]).path().ok()?.canonicalize().ok();
         let (git_dir, inner) = (ask("--absolute-git-dir")?, inner.canonicalize().ok()?);
-        let is_ours =
-            git_dir == inner.join(".git") || git_dir.starts_with(self.git_dir.join("modules"));
+        let is_ours = git_dir.starts_with(self.path.canonicalize().ok()?)
+            || git_dir.starts_with(self.git_dir.join("modules"));
         (is_ours && ask("--show-toplevel")? == inner).then_some(git_dir)
     }
 

@@ -11,7 +11,7 @@ use super::{Checkout, INDEX};
 use crate::error::{Context, Result};
 use crate::git::{Git, Oid};
 
-const DISTURBED: &str = "a tracked folder was removed, replaced or locked";
+const DISTURBED: &str = "a tracked folder was removed or replaced";
 
 impl Checkout {
     /// The quick way from the commit of the last run to the next, given the paths in which they
@@ -70,6 +70,10 @@ impl Checkout {
     /// Makes every file untracked.
     pub fn forget_files(&self) {
         fs::remove_file(self.git_dir.join(INDEX)).ok();
+        self.forget_submodules();
+        if let Ok(meta) = self.path.metadata() {
+            super::unlock(&self.path, &meta);
+        }
     }
 
     /// Writes every touched file again, whatever git would make of the change.

@@ -78,8 +78,9 @@ fn node(files: Files<'_>) -> Option<Project> {
     Some(Project {
         name,
         setup: Some(setup.into()),
-        setup_inputs: (!builds_at_install(&files("*package.json").unwrap_or_default(), &package))
-            .then(|| std::iter::once("package.json").chain(lock).collect()),
+        setup_inputs: (!has("binding.gyp")
+            && !builds_at_install(&files("*package.json").unwrap_or_default(), &package))
+        .then(|| std::iter::once("package.json").chain(lock).collect()),
         checks: ["build", "typecheck", "test", "lint"].into_iter().filter_map(scripted).collect(),
     })
 }
