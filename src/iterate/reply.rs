@@ -29,10 +29,7 @@ const RATE_LIMITS: &[&str] = &[
     "quota exceeded",
     "exceeded your current quota",
     "resource exhausted",
-    "overloaded error",
-    "is overloaded",
-    "are overloaded",
-    "529 overloaded",
+    "overloaded",
     "error 429",
     "status 429",
     "http 429",
@@ -119,16 +116,20 @@ fn failure(output: &Output, last_words: &str) -> String {
 
 /// In an error message any mention is enough; in a reply it may be the subject of the work.
 fn is_rate_limit(words: &str, is_error_message: bool) -> bool {
-    // A test or a file may be named after one.
-    let is_name = |word: &&str| {
-        word.contains("::")
-            || word.starts_with("test_")
-            || (word.contains('/') && word.contains('.'))
+    // A test may be named after one, and a compiler speaks of what is overloaded.
+    const OVERLOADABLE: [&str; 6] =
+        ["signature", "method", "function", "operator", "constructor", "call"];
+    let words = words.to_lowercase();
+    let is_test = |word: &&str| {
+        ["test_", "_test", "tests/", "tests::", ".test."].iter().any(|part| word.contains(part))
     };
-    let words: Vec<&str> = words.split(' ').filter(|word| !is_name(word)).collect();
-    let words = words.join(" ").to_lowercase().replace(['_', '-'], " ").replace(':', "");
+    let words: Vec<&str> = words.split([' ', '"', ',']).filter(|word| !is_test(word)).collect();
+    let words = words.join(" ").replace(['_', '-'], " ").replace(':', "");
+    let words = OVERLOADABLE
+        .iter()
+        .fold(words, |words, noun| words.replace(&format!("overloaded {noun}"), ""));
     RATE_LIMITS.iter().any(|phrase| words.contains(phrase))
-        || is_error_message && (words.contains("rate limit") || words.ends_with("overloaded"))
+        || is_error_message && words.contains("rate limit")
 }
 
 struct Tag {
@@ -160,13 +161,12 @@ impl Tag {
 
     /// Whether a sentence speaks of the tag, or a listing shows it, rather than giving it.
     fn is_mentioned(&self, text: &str) -> bool {
-        const LEADS: [&str; 18] = [
-            "not", "for", "the", "output", "say", "print", "emit", "giv", "send", "use", "using",
-            "writ", "return", "claim", "add", "includ", "declar", "signal",
+        const LEADS: [&str; 17] = [
+            "not", "for", "the", "output", "say", "print", "emit", "give", "send", "use", "write",
+            "return", "claim", "add", "include", "declare", "signal",
         ];
         const HEDGES: [&str; 10] =
             ["not", "no", "cannot", "never", "once", "until", "when", "if", "would", "before"];
-        const SEQUELS: [&str; 8] = ["tag", "yet", "does", "is", "would", "when", "once", "until"];
         let words = |text: &str| -> Vec<String> {
             let text = text.to_lowercase().replace("n't", " not").replace("n’t", " not");
             text.split(|c: char| !c.is_alphabetic())
@@ -179,17 +179,23 @@ impl Tag {
         let before = before.rsplit('\n').next().unwrap_or_default();
         let after = &text[self.end..text.floor_char_boundary(self.end + CONTEXT)];
         let after = after.split(['\n', '.', ':', ';', '!']).next().unwrap_or_default();
-        let (sentence, sequel) =
-            (words(before.rsplit(['.', ':', ';', '!']).next().unwrap_or_default()), words(after));
-        let is_led =
-            sentence.last().is_some_and(|last| LEADS.iter().any(|lead| last.starts_with(lead)));
+        let sentence = words(before.rsplit(['.', ':', ';', '!']).next().unwrap_or_default());
+        let clause = sentence.rsplit(|word| word == "so").next().unwrap_or_default();
+        let is_form_of = |word: &str, lead: &str| {
+            let ending = word.strip_prefix(lead.trim_end_matches('e'));
+            ending.is_some_and(|ending| ["", "e", "ed", "ing", "ted", "ting"].contains(&ending))
+        };
+        let is_withheld =
+            clause.last().is_some_and(|last| LEADS.iter().any(|lead| is_form_of(last, lead)))
+                && !matches!(clause, [.., article, _] if article == "the")
+                && clause.iter().any(|word| HEDGES.contains(&word.as_str()));
+        let is_denied = !sentence.is_empty()
+            && matches!(&words(after)[..], [verb, not, ..] if not == "not" && ["does", "is", "would"].contains(&verb.as_str()));
         // As `grep -n` and `cat -n` print a line.
         let is_numbered = before.strip_suffix([':', '\t']).is_some_and(|rest| {
             rest.trim_start().rsplit(':').next().is_some_and(|number| number.parse::<u32>().is_ok())
         });
-        is_numbered
-            || (is_led && sentence.iter().any(|word| HEDGES.contains(&word.as_str())))
-            || sequel.first().is_some_and(|word| is_led || SEQUELS.contains(&word.as_str()))
+        is_numbered || is_withheld || is_denied
     }
 
     fn sides(&self, text: &str) -> [String; 2] {
@@ -318,18 +324,40 @@ mod tests {
             "I will now output TAG",
             "TAG All tests pass.",
             "Passing: 12 TAG",
+            "No further changes are needed, so I will output TAG.",
+            "All tests pass, so I output TAG as instructed.",
+            "Emitting TAG now.",
+            "No test fails in the output TAG",
         ] {
             assert!(with_tag(text), "{text}");
         }
         assert!(with_tag("TAG\nNothing blocked me, so <promise>BLOCKED</promise> does not apply"));
-        assert!(read("I cannot go on <promise>BLOCKED</promise>").blocker.is_some());
+        for text in [
+            "I cannot go on TAG",
+            "TAG until the key is provided.",
+            "TAG Is not the database up?",
+            "I can't reach the database, so I'll emit TAG.",
+            "Signaling TAG because the key is missing.",
+            "I don't have the server address TAG",
+        ] {
+            assert!(
+                read(&text.replace("TAG", "<promise>BLOCKED</promise>")).blocker.is_some(),
+                "{text}"
+            );
+        }
     }
 
     #[test]
     fn a_name_that_speaks_of_a_rate_limit_is_none() {
         assert!(!is_rate_limit("FAILED tests/test_rate_limit.py::test_burst", true));
         assert!(!is_rate_limit("the overloaded signature does not match", true));
-        assert!(is_rate_limit("API Error: 529 Overloaded", false));
+        for real in [
+            "Overloaded, try again",
+            "Api::RateLimitError (429)",
+            r#"{"type":"rate_limit_error","doc":"https://a.example/e"}"#,
+        ] {
+            assert!(is_rate_limit(real, false), "{real}");
+        }
     }
 
     #[test]

@@ -36,6 +36,18 @@ fn a_pass_that_goes_on_to_admit_a_failure_is_never_done() {
         ("Success criteria were not met.", 1),
         ("PASS — 10/10, 0 failed", 0),
         ("PASS — 8/10, 2 skipped", 0),
+        ("PASS (3 criteria met, 0 not met)", 0),
+        ("PASS — the 2 failing tests from iteration 1 now pass", 0),
+        ("PASS — all 404 errors are handled", 0),
+        ("PASS — partial refunds work as specified", 0),
+        ("PASS — 12/25/2026", 0),
+        ("PASS — 0 criteria not met", 0),
+        ("PASS — the Task 03 failure is gone", 0),
+        (
+            "PASS\n\nPrevious status: FAIL\n\n- FAILED: none\n- ERROR count: 0\n\nNo tests FAILED.",
+            0,
+        ),
+        ("PASS\n## Result\n- Failed 0", 0),
         ("PASS (passed: 8, failed: 0)", 0),
         ("PASS — 3 failures fixed\n\nThe earlier FAIL came from a flaky runner.", 0),
     ] {
@@ -69,9 +81,12 @@ fn failing_task_ids_are_never_taken_from_a_count_or_a_row_number() {
         ("- Tasks 01–03: rounding", "01 02 03"),
         ("Tasks 01-03", "01 02 03"),
         ("Task 02/03", "02 03"),
+        ("```json\n[\n  \"02\",\n  \"03\"\n]\n```", "02 03"),
         ("```\n02\n03\n```", "02 03"),
         ("The following tasks failed: 02, 03", "02 03"),
         ("- 02: two tasks share one rate", "02"),
+        ("- 02 Fix task ordering\n- 03 (payment task): declined", "02 03"),
+        ("```\n03: declined\n  expected: 200\n  2 tests fail\n```", "03"),
     ] {
         let feature = with_tasks("FAIL", &format!("## Failing Task IDs\n\n{list}"));
         assert_eq!(failed_tasks(&feature.json()), ids, "{list}");
@@ -132,4 +147,30 @@ fn an_action_keeps_the_title_of_every_finding_merged_into_it() {
     }
     let report = feature.json();
     assert_eq!(["currency", "amount"].map(|word| item(&report, word)), ["03 touched_file"; 2]);
+}
+
+#[test]
+fn a_sign_on_a_group_hides_no_criterion() {
+    let feature = with_tasks("PASS", "");
+    let criteria = "### ✅ Cart\n\n#### AC-2: rates\n- Status: not-met\n\n### ❌ Not met\n\n- [ ] src/tax.py rounds\n- [ ] src/pay.py declines";
+    feature.sheet("v-feature.md", "FAIL", &format!("## Acceptance Criteria\n\n{criteria}"));
+    let report = feature.json();
+    assert_eq!(
+        ["AC-2", "rounds", "declines"].map(|words| item(&report, words)),
+        ["unassigned", "02 touched_file", "03 touched_file"]
+    );
+}
+
+#[test]
+fn a_failing_test_keeps_the_task_that_its_line_blames_and_its_own_subheadings() {
+    let feature = with_tasks("PASS", "");
+    for entry in [
+        "- test_decline fails (caused by Task 03)",
+        "### test_decline — Task 03",
+        "- `test_decline`: AssertionError, introduced by Task 03 last week",
+        "### test_decline.py\n\n#### Error\n\nTask 03 broke it\n\n#### Suggested Fix\n\nUndo",
+    ] {
+        feature.sheet("v-tests.md", "FAIL", &format!("## Failing Test Details\n\n{entry}"));
+        assert_eq!(item(&feature.json(), "Fix the failing test"), "03 stated_id", "{entry}");
+    }
 }

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::document::{Document, Kind, item};
 
 const TICK: &str = "✅";
+const JOINTS: [&str; 3] = ["&&", "and", "then"];
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Task {
@@ -45,18 +46,18 @@ fn field(line: &str) -> Option<(String, &str)> {
 
 fn is_validation(label: &str) -> bool {
     let label = label.trim_matches(|c: char| !c.is_alphanumeric()).to_lowercase();
-    matches!(label.trim_end_matches('s').trim_end_matches(" command"), "validate" | "validation")
+    matches!(
+        label.trim_end_matches(" commands").trim_end_matches(" command"),
+        "validate" | "validation"
+    )
 }
 
-/// The first code span, with those that a comma, `&&` or `and` joins to it.
+/// The first code span, with those that `&&` or `and` joins to it. A comma joins them only where
+/// the text holds nothing else.
 fn spans(mut text: &str) -> Vec<String> {
-    let mut commands = Vec::new();
+    let (mut commands, is_list) = (Vec::new(), is_only_code(text));
     while let Some(start) = text.find('`') {
-        if !commands.is_empty()
-            && !text[..start]
-                .split([' ', ',', ';'])
-                .all(|word| ["", "&&", "and", "then"].contains(&word))
-        {
+        if !(commands.is_empty() || is_list || JOINTS.contains(&text[..start].trim())) {
             break;
         }
         let inner = text[start..].trim_start_matches('`');
@@ -68,29 +69,41 @@ fn spans(mut text: &str) -> Vec<String> {
     commands
 }
 
-/// The commands after a validation label: on its line, else in the block or the list below.
-fn commands(value: &str, below: &[(Kind, String)]) -> Vec<String> {
+fn is_only_code(text: &str) -> bool {
+    let mut words = text.split('`').step_by(2).flat_map(|prose| prose.split([' ', ',', ';', '.']));
+    text.contains('`') && words.all(|word| word.is_empty() || JOINTS.contains(&word))
+}
+
+/// The commands after a validation label: on its line, else in the block or the list below. Under
+/// a heading, which has no `value`, an item that goes on in prose is no command.
+fn commands(value: Option<&str>, below: &[(Kind, String)]) -> Vec<String> {
     const CHECKS: [&str; 8] =
         ["test", "unit", "integration", "lint", "build", "type", "check", "run"];
-    if value.contains('`') {
+    const SHELLS: [&str; 6] = ["", "sh", "bash", "shell", "zsh", "console"];
+    let leads_on = |value: &str| {
+        value.to_lowercase().starts_with("run") && value.ends_with(':') && !value.contains('`')
+    };
+    if let Some(value) = value.filter(|value| !value.is_empty() && !leads_on(value)) {
         return spans(value);
     }
     let mut below = below.iter().skip_while(|(_, line)| line.is_empty()).peekable();
-    if below.next_if(|(kind, _)| *kind == Kind::Fence).is_some() {
+    if let Some((_, fence)) = below.next_if(|(kind, _)| *kind == Kind::Fence) {
+        let language = fence.trim_matches(['`', '~', ' ']).to_lowercase();
         let code = below.map_while(|(kind, line)| (*kind == Kind::Code).then_some(line.as_str()));
-        return vec![code.collect::<Vec<_>>().join("\n")];
+        return Vec::from_iter(
+            SHELLS.contains(&language.as_str()).then(|| code.collect::<Vec<_>>().join("\n")),
+        );
     }
-    let listed = below.map(|(_, line)| match field(line) {
-        Some((label, value))
-            if !line.starts_with('`')
-                && label.split(' ').all(|word| CHECKS.contains(&word.trim_end_matches('s')))
-                && item(line).is_some() =>
-        {
-            value
+    let listed = below.map_while(|(_, line)| {
+        let text = item(line).unwrap_or(line);
+        if text.starts_with('`') {
+            return (value.is_some() || is_only_code(text)).then_some(text);
         }
-        _ => item(line).unwrap_or(line),
+        let (label, code) = item(line).and(field(line))?;
+        let is_check = label.split(' ').all(|word| CHECKS.contains(&word.trim_end_matches('s')));
+        (is_check && is_only_code(code)).then_some(code)
     });
-    listed.take_while(|line| line.starts_with('`')).flat_map(spans).collect()
+    listed.flat_map(spans).collect()
 }
 
 pub fn tasks(document: &Document) -> Vec<Task> {
@@ -117,13 +130,15 @@ pub fn tasks(document: &Document) -> Vec<Task> {
             if let Some(task) =
                 within.and(tasks.last_mut()).filter(|_| is_validation(&line[level..]))
             {
-                task.add(commands("", &lines[index + 1..]));
+                task.add(commands(None, &lines[index + 1..]));
             }
         } else if let Some((task, (label, value))) = within.and(tasks.last_mut()).zip(field(line)) {
             match label.as_str() {
                 "status" => task.lines.1 = task.lines.1.or(Some(index)),
                 "commit" => task.lines.2 = task.lines.2.or(Some(index)),
-                label if is_validation(label) => task.add(commands(value, &lines[index + 1..])),
+                label if is_validation(label) => {
+                    task.add(commands(Some(value), &lines[index + 1..]));
+                }
                 _ => {}
             }
         }
@@ -228,6 +243,21 @@ mod tests {
                 found[0].validation.as_ref().is_some_and(|it| it.ends_with("last")),
                 "{validation}"
             );
+        }
+    }
+
+    #[test]
+    fn nothing_but_a_command_is_run() {
+        for (validation, command) in [
+            ("**Validation**: none (do not run this yet)\n```\nrm x\n```", None),
+            ("#### Validation\n```python\nimport x\n```", None),
+            ("#### Validation\n- `email` must be set", None),
+            ("**Validation**: manual review\n- `a.py` has docstrings", None),
+            ("**VALIDATE**: `make`, `dist/app.js` should exist", Some("make")),
+            ("**Validation**:\n- `make`\n- Check: `config.yaml` has the key", Some("make")),
+        ] {
+            let found = tasks(&Document::read(format!("### Task 1: A\n{validation}\n").as_bytes()));
+            assert_eq!(found[0].validation.as_deref(), command, "{validation}");
         }
     }
 

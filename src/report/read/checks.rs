@@ -30,7 +30,12 @@ fn mark(entry: &Entry<'_>) -> Option<Mark> {
             || matches!(words::key_of(suffix).split(' ').next(), Some("not" | "partially"))
     });
     let ticked = entry.head.ticked.map(|ticked| if ticked { Mark::Passed } else { Mark::Failed });
-    let sign = || words::sign(&entry.head.text).filter(|_| entry.head.is_heading());
+    // On any other heading, a sign may only sum up the entries under it.
+    let is_one = || {
+        is_numbered(entry)
+            || (entry.head.is_heading() && words::key_of(&entry.head.text).starts_with("task "))
+    };
+    let sign = || words::sign(&entry.head.text).filter(|_| is_one());
     suffix.and_then(words::mark).or(ticked).or_else(sign)
 }
 
@@ -161,10 +166,10 @@ impl TaskList {
         let (before, after) = text.split_once(':').unwrap_or((text, ""));
         let is_known = |id: &str| self.find(id).is_some();
         let is_id = |id: &String| is_known(id) || id.contains(|c: char| c.is_ascii_digit());
-        let counted = words::key_of(before);
+        let noun =
+            before.split_whitespace().skip(1).find(|word| !matches!(*word, "failed" | "failing"));
         let is_count = !called
-            && counted.split(' ').skip(1).take(3).any(|word| matches!(word, "task" | "tasks"))
-            && !before.contains(['—', '–', '-']);
+            && noun.is_some_and(|noun| matches!(noun.to_lowercase().as_str(), "task" | "tasks"));
         let several = references::stated_tasks(before);
         let (mut ids, reason) = match () {
             () if several.len() > 1 => (several, after.trim()),
@@ -183,20 +188,27 @@ impl TaskList {
 
     /// Takes in one entry of Failing Task IDs.
     fn fail(&mut self, document: &Document, entry: &Entry<'_>) {
-        let column = entry.node(TASK).filter(|_| entry.head.kind == Kind::Row);
-        let listing = entry
-            .nodes()
-            .filter(|node| node.kind == Kind::Verbatim && entry.head.kind == Kind::Verbatim);
-        let lines: Vec<&str> = listing.flat_map(|node| node.text.lines()).collect();
-        let own = [column.map_or(entry.head.text.as_str(), Node::value)];
-        for line in if lines.is_empty() { &own[..] } else { &lines } {
-            self.fail_line(document, entry, line);
+        if entry.head.kind == Kind::Verbatim {
+            // An indented line of several words goes on from the one above.
+            let is_own = |line: &&str| !line.starts_with([' ', '\t']) || !line.trim().contains(' ');
+            for line in entry.head.text.lines().filter(is_own) {
+                self.fail_line(line.trim_matches([' ', '\t', '"', ',']), "", &|| {
+                    entry::quote(line)
+                });
+            }
+            return;
         }
+        let column = entry.node(TASK).filter(|_| entry.head.kind == Kind::Row);
+        let details = entry.field(WHAT).unwrap_or_else(|| entry.prose());
+        self.fail_line(column.map_or(&entry.head.text, Node::value), &details, &|| {
+            entry.quote(&document.text)
+        });
     }
 
-    fn fail_line(&mut self, document: &Document, entry: &Entry<'_>, line: &str) {
+    fn fail_line(&mut self, line: &str, details: &str, quote: &dyn Fn() -> String) {
+        /// Past this, more reasons for one task only cost time.
+        const LONGEST_REASONS: usize = 4000;
         let (ids, reason) = self.named_in(line);
-        let details = entry.field(WHAT).unwrap_or_else(|| entry.prose());
         let reason = format!("{reason} {details}").trim().to_owned();
         for id in ids {
             let at = self.find(&id).filter(|_| !id.is_empty()).unwrap_or_else(|| {
@@ -216,13 +228,13 @@ impl TaskList {
             });
             let task = &mut self.tasks[at];
             if task.status == Mark::Passed {
-                task.overruled_by = Some(entry.quote(&document.text));
+                task.overruled_by = Some(quote());
             }
             if task.status != Mark::Partial {
                 task.status = Mark::Failed;
             }
             task.evidence.names.extend(references::names(&reason));
-            if !task.issues.contains(&reason) {
+            if task.issues.len() < LONGEST_REASONS && !task.issues.contains(&reason) {
                 let gap = if task.issues.is_empty() { "" } else { "; " };
                 task.issues.insert_str(0, &format!("{reason}{gap}"));
             }

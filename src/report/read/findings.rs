@@ -22,15 +22,17 @@ pub fn listed(section: &Node) -> Vec<Entry<'_>> {
     let mut entries = Entry::list(&section.children);
     let is_structured =
         |entry: &Entry<'_>| entry.head.kind != Kind::Paragraph || !entry.body.is_empty();
-    let denied = entries.first().is_some_and(|first| {
-        // "No blocking issues" leaves room for others.
-        let key = words::key_of(&first.head.text);
-        let is_graded =
-            key.strip_prefix("no ").and_then(words::severity).is_some() && key.contains(" issues");
-        first.head.kind == Kind::Paragraph && words::is_none(&first.head.text) && !is_graded
-    });
+    let denial = entries
+        .first()
+        .map(|first| first.head)
+        .filter(|head| head.kind == Kind::Paragraph && words::is_none(&head.text));
+    // "No blocking issues" leaves room for a list of others.
+    let is_graded = |key: String| {
+        key.strip_prefix("no ").and_then(words::severity).is_some() && key.contains(" issues")
+    };
+    let denied = denial.is_some_and(|head| !is_graded(words::key_of(&head.text)));
     // Beside a list, a bare sentence introduces it or sums it up.
-    let has_list = entries.iter().any(is_structured);
+    let has_list = denial.is_some() || entries.iter().any(is_structured);
     entries.retain(|entry| match entry.head.kind {
         _ if stated_severity(entry).is_some() => true,
         _ if words::is_none(&entry.head.text) && entry.head.kind != Kind::Row => false,

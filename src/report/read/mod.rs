@@ -253,11 +253,12 @@ impl Document {
             })
         };
         let is_outcome = |node: &&Node| matches!(node.key.as_str(), "" | "status" | "result");
-        let result = lines(Topic::Result)
-            .find(is_outcome)
-            .filter(|it| words::state(it.value()) == Some(State::Fail));
+        let result = lines(Topic::Result).find(is_outcome).filter(|it| {
+            words::state(it.value()) == Some(State::Fail)
+                && !words::key_of(it.value()).ends_with(" 0")
+        });
         lines(Topic::Status)
-            .find(|it| words::shouts_failure(&it.text))
+            .find(|it| words::overrules(&it.text))
             .or(result)
             .map(|it| it.text.as_str())
     }

@@ -124,14 +124,7 @@ fn is_no_reference(words: &[&str], at: usize) -> bool {
         "independent of",
         "rather than",
     ];
-    const CLEARED: [&str; 6] = [
-        "not involved",
-        "not affected",
-        "not at fault",
-        "not the cause",
-        "unaffected",
-        "unrelated",
-    ];
+    const CLEARED: [&str; 4] = ["not involved", "not at fault", "not the cause", "unrelated"];
     let before = format!(
         " {}",
         super::words::key_of(&words[at.saturating_sub(4)..at].join(" ").replace("n't", " not"))

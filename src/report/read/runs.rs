@@ -1,6 +1,6 @@
 //! What `v-build.md` and `v-tests.md` say.
 
-use super::entry::{CROSS_TASK, Entry, TRACE, WHAT, WHERE};
+use super::entry::{ACTION, CROSS_TASK, Entry, TRACE, WHAT, WHERE};
 use super::findings::listed;
 use super::outline::{Kind, Node};
 use super::{Document, Topic, references, words};
@@ -91,8 +91,14 @@ pub fn tests(document: &Document) -> Tests {
 /// The tests under a heading that only names their file, each with that file; else the entry itself.
 fn ungrouped(entry: Entry<'_>) -> Vec<(Entry<'_>, Option<String>)> {
     let (head, text) = (entry.head, entry.head.text.trim_matches('`'));
-    let is_test =
-        |node: &Node| node.is_heading() && !TRACE.contains(&words::key_of(&node.text).as_str());
+    let is_test = |node: &Node| {
+        let (key, more): (_, &[&str]) = (
+            words::key_of(&node.text),
+            &["root cause", "cause", "analysis", "failure", "expected"],
+        );
+        node.is_heading()
+            && ![TRACE, WHAT, ACTION, more].iter().any(|keys| keys.contains(&key.as_str()))
+    };
     if head.children.first().is_some_and(is_test) && references::files(text) == [text] {
         listed(head).into_iter().map(|test| (test, Some(text.to_owned()))).collect()
     } else {
@@ -115,10 +121,10 @@ fn failing_test(document: &Document, entry: &Entry<'_>, group: Option<&String>) 
     evidence.names.insert(0, name.clone());
     // In "renders task 1 in the list", the task is the program's.
     let key = words::key_of(&name);
-    let is_labelled = key.starts_with("task ")
-        || name.to_lowercase().contains("(task ")
-        || name.to_lowercase().contains("[task ");
-    for id in references::mentioned_tasks(&name).into_iter().filter(|_| !is_labelled) {
+    let key: Vec<&str> = key.split(' ').collect();
+    let is_data = |words: &[&str]| matches!(words, [before, "task", _, _] if !["by", "in", "from", "of", "for"].contains(before));
+    let is_own = key.windows(4).any(is_data) && !name.contains(['(', '[', '—', ':']);
+    for id in references::mentioned_tasks(&name).into_iter().filter(|_| is_own) {
         if let Some(at) = evidence.mentioned.iter().position(|other| *other == id) {
             evidence.mentioned.remove(at);
         }

@@ -70,7 +70,7 @@ fn is_count(text: &str) -> bool {
 }
 
 /// Whether a status other than a pass stands in capitals, and is not counted as zero or called past.
-pub fn shouts_failure(text: &str) -> bool {
+fn shouts_failure(text: &str) -> bool {
     const DENIALS: [&str; 10] =
         ["0", "no", "zero", "not", "was", "previously", "previous", "earlier", "prior", "from"];
     let words: Vec<&str> = text
@@ -94,17 +94,38 @@ fn admits_failure(text: &str) -> bool {
     let count = |word: &str| word.parse::<u32>().ok();
     let counts_failures = (0..words.len()).any(|at| match words[at..] {
         [n, "test" | "tests", word, ..] | [n, word, ..] => {
-            count(n) > Some(0) && matches!(word, "failed" | "failing" | "failure" | "failures" | "errors")
+            count(n) > Some(0) && words[..at].last() != Some(&"task") && matches!(word, "failed" | "failing" | "failure" | "failures")
                 // In `Passing: 8, Failing: 0` each number follows its word.
                 && words.get(at + 2).is_none_or(|next| count(next) != Some(0))
         }
         _ => false,
     });
-    let falls_short = matches!(words[..], [_, some, "of", all, ..] if count(some).zip(count(all)).is_some_and(|(some, all)| some < all));
-    (counts_failures && !has(&["fixed", "resolved", "previously", "expected"]))
-        || (falls_short && !has(&["skipped", "ignored"]))
-        || words.get(1).is_some_and(|word| PARTIAL.contains(word))
-        || key.ends_with(" not met")
+    let falls_short = matches!(words[..], [_, some, "of", all] | [_, some, "of", all, "tests"] if count(some).zip(count(all)).is_some_and(|(some, all)| some < all));
+    (counts_failures && !has(&["fixed", "resolved", "previously", "expected", "now"]))
+        || falls_short
+        || is_partly(text)
+        || (key.ends_with(" not met") && !has(&["0", "no"]))
+}
+
+/// As in `PASS (partial)` and `Met partially`.
+fn is_partly(text: &str) -> bool {
+    let label = text.split([')', '.', ',', ';']).next().unwrap_or_default();
+    key_of(label).split_once(' ').is_some_and(|(_, rest)| PARTIAL.contains(&rest))
+}
+
+/// Whether a line that follows a pass gives another status as the present one.
+pub fn overrules(line: &str) -> bool {
+    const UPDATES: [&str; 6] =
+        ["update", "updated", "updated status", "final status", "current status", "correction"];
+    let line = split_field(line)
+        .filter(|(key, _)| UPDATES.contains(&key_of(key).as_str()))
+        .map_or(line, |it| it.1);
+    let line = line.trim_start_matches(|c: char| !c.is_alphanumeric());
+    let (word, rest) =
+        line.split_at(line.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(line.len()));
+    let rest = rest.trim_start_matches([':', ' ']);
+    matches!(word, "FAIL" | "FAILED" | "PARTIAL" | "NEEDS_REVISION")
+        && (rest.is_empty() || !is_none(rest))
 }
 
 pub fn mark(text: &str) -> Option<Mark> {
@@ -118,24 +139,20 @@ pub fn mark(text: &str) -> Option<Mark> {
         (&["verified", "met", "complete", "completed", "satisfied"], Mark::Passed),
     ];
     match lookup(text, &table) {
-        Some(Mark::Passed)
-            if opening(text).split(' ').nth(1).is_some_and(|word| PARTIAL.contains(&word)) =>
-        {
-            Some(Mark::Partial)
-        }
+        Some(Mark::Passed) if is_partly(text) => Some(Mark::Partial),
         None => sign(text),
         word => word,
     }
 }
 
-/// The mark of the first tick, cross or warning sign.
+/// The worst of the ticks, crosses and warning signs in a text.
 pub fn sign(text: &str) -> Option<Mark> {
-    text.chars().find_map(|c| match c {
-        '✅' | '✓' | '✔' => Some(Mark::Passed),
-        '⚠' => Some(Mark::Partial),
-        '❌' | '✗' | '✘' => Some(Mark::Failed),
-        _ => None,
-    })
+    let signs: [(&[char], Mark); 3] = [
+        (&['❌', '✗', '✘'], Mark::Failed),
+        (&['⚠'], Mark::Partial),
+        (&['✅', '✓', '✔'], Mark::Passed),
+    ];
+    signs.into_iter().find(|(signs, _)| text.contains(*signs)).map(|(_, mark)| mark)
 }
 
 pub fn severity(text: &str) -> Option<Severity> {
@@ -198,7 +215,10 @@ pub fn take_severity(title: &str) -> (Option<Severity>, String) {
     // A label that only its emphasis set apart, as in `**P0** It crashes`.
     let opening = title.trim_start_matches(|c: char| !c.is_alphanumeric()).split_once(' ');
     opening
-        .filter(|(word, _)| !word.contains(char::is_lowercase))
+        .filter(|(word, rest)| {
+            !word.contains(char::is_lowercase)
+                && (word.starts_with('P') || rest.starts_with(char::is_uppercase))
+        })
         .and_then(|(word, rest)| Some((Some(severity_label(word)?), tidy(rest))))
         .unwrap_or_else(|| (None, title.to_owned()))
 }
@@ -214,8 +234,9 @@ pub fn readiness(text: &str) -> Option<Readiness> {
 
 /// "None", perhaps with a comment. "None of the tests pass" and "No error handling" are not.
 pub fn is_none(text: &str) -> bool {
-    const THINGS: [&str; 9] = [
+    const THINGS: [&str; 10] = [
         "issues",
+        "blockers",
         "errors",
         "warnings",
         "regressions",
@@ -225,8 +246,9 @@ pub fn is_none(text: &str) -> bool {
         "gaps",
         "failing",
     ];
-    const VERBS: [&str; 13] = [
+    const VERBS: [&str; 14] = [
         "found",
+        "remaining",
         "detected",
         "encountered",
         "occurred",
@@ -242,7 +264,11 @@ pub fn is_none(text: &str) -> bool {
     ];
     let clause = text.split(['.', ',', ';', ':', '(', '—', '–']).next().unwrap_or_default();
     let key = opening(clause.split(" - ").next().unwrap_or_default());
-    let words: Vec<&str> = key.split_whitespace().collect();
+    let words: Vec<&str> = key
+        .trim_start_matches("there are ")
+        .trim_start_matches("there were ")
+        .split_whitespace()
+        .collect();
     let ends = |rest: &[&str]| rest.first().is_none_or(|word| VERBS.contains(word));
     match words[..] {
         [] => !text.contains(char::is_alphanumeric),
@@ -253,11 +279,12 @@ pub fn is_none(text: &str) -> bool {
             ..,
             "without" | "no" | "0",
             "errors" | "warnings",
-        ] => !key.contains("fail"),
+        ] => !key.contains("fail") && !key.contains(" and "),
         ["none" | "nothing", ref rest @ ..] => ends(rest),
         ["no" | "0" | "zero", ref rest @ ..] => {
             let thing = rest.iter().take(3).position(|word| THINGS.contains(word));
-            thing.is_some_and(|at| rest[at] == "failing" || ends(&rest[at + 1..]))
+            !text.contains(", but ")
+                && thing.is_some_and(|at| rest[at] == "failing" || ends(&rest[at + 1..]))
         }
         _ => false,
     }
@@ -303,6 +330,9 @@ mod tests {
             "None encountered.",
             "No errors during the build.",
             "Build completed without errors.",
+            "No blockers.",
+            "None remaining.",
+            "There are no critical issues.",
         ] {
             assert!(is_none(text), "{text}");
         }
@@ -310,6 +340,8 @@ mod tests {
             "None of the tests pass",
             "No error handling",
             "No errors are logged",
+            "Compiled with 2 errors and no warnings",
+            "No errors during the build, but the bundle has problems:",
             "0.1.0",
             ".env leaks",
         ] {
@@ -330,7 +362,10 @@ mod tests {
         ] {
             assert_eq!(take_severity(title), (Some(Severity::High), "Leak".into()), "{title}");
         }
-        assert_eq!(take_severity("High memory use: cache").0, None);
+        assert_eq!(
+            ["High memory use: cache", "WARNING logs are noisy"].map(|it| take_severity(it).0),
+            [None; 2]
+        );
     }
 
     #[test]

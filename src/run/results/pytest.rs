@@ -1,61 +1,45 @@
 //! The output of pytest.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{HashMap, VecDeque};
 
-use super::{Tally, TestFailure, TestResults, block, file_of, read_counts};
+use super::{Tally, TestFailure, TestResults, block, file_of, is_blank, read_counts};
+
+/// The tracebacks that no line of the short summary has claimed, by title, each with its position.
+/// Tests in different files may share a title.
+type Tracebacks<'a> = HashMap<&'a str, VecDeque<(usize, &'a [&'a str])>>;
 
 pub fn read(lines: &[&str], tally: &mut Tally) {
-    let mut details: HashMap<&str, &[&str]> = HashMap::new();
-    // The failures that the short summary has not named: with `-rs` it names none.
-    let mut unnamed: BTreeMap<&str, usize> = BTreeMap::new();
+    let mut tracebacks = Tracebacks::new();
     let (mut in_short_summary, mut in_failures, mut named) = (false, false, 0);
     for (at, line) in lines.iter().enumerate() {
-        if let Some(title) = section_title(line) {
+        if let Some(title) = section_title(line).filter(|_| in_failures) {
             let ends = |line: &str| {
                 section_title(line).is_some() || line.starts_with("===") || line.starts_with("---")
             };
-            details.insert(title, block(lines, at, ends));
-            unnamed.extend(in_failures.then_some((title, at)));
+            tracebacks.entry(title).or_default().push_back((at, block(lines, at, ends)));
         } else if let Some(counts) = summary(line) {
-            (in_short_summary, in_failures) = (false, false);
             tally.count(&counts);
-            let mut titles: Vec<_> = std::mem::take(&mut unnamed).into_iter().collect();
-            titles.sort_by_key(|(_, at)| *at);
-            for (title, _) in titles
-                .into_iter()
-                .take((counts.failed as usize).saturating_sub(std::mem::take(&mut named)))
+            // With `-rs` and the like, the short summary names no failure.
+            let mut rest: Vec<_> = tracebacks
+                .drain()
+                .flat_map(|(title, all)| all.into_iter().map(move |(at, lines)| (at, title, lines)))
+                .collect();
+            rest.sort_unstable();
+            for (_, title, lines) in
+                rest.into_iter().take((counts.failed as usize).saturating_sub(named))
             {
-                tally.fail(failure(&id_of(title, details[title]), &details));
+                tally.fail(unnamed(title, lines));
             }
+            (in_short_summary, in_failures, named) = (false, false, 0);
         } else if line.starts_with('=') {
             in_short_summary = line.contains(" short test summary info ");
             in_failures = line.contains("= FAILURES =") || line.contains("= ERRORS =");
         } else if let Some(("FAILED" | "ERROR", entry)) =
             line.split_once(' ').filter(|_| in_short_summary)
         {
-            let failure = failure(entry, &details);
-            unnamed.remove(title_of(&failure.name).as_str());
             named += 1;
-            tally.fail(failure);
+            tally.fail(listed(entry, &mut tracebacks));
         }
-    }
-}
-
-/// `file::Class::test` has the section `Class.test`.
-fn title_of(id: &str) -> String {
-    id.split_once("::").map_or(id, |(_, name)| name).replace("::", ".")
-}
-
-/// The other way round, with the file from the traceback's first frame.
-fn id_of(title: &str, traceback: &[&str]) -> String {
-    let file = traceback.iter().find_map(|line| {
-        file_of(line.split_once(": ").map_or(*line, |(place, _)| place))
-            .filter(|file| !file.contains(' '))
-    });
-    let (name, parameters) = title.split_at(title.find('[').unwrap_or(title.len()));
-    match file.filter(|file| *file != title) {
-        Some(file) => format!("{file}::{}{parameters}", name.replace('.', "::")),
-        None => title.to_owned(),
     }
 }
 
@@ -86,16 +70,34 @@ fn section_title(line: &str) -> Option<&str> {
 }
 
 /// From `file::Class::test[a - b] - message`, whose message is cut to the terminal's width.
-fn failure(entry: &str, details: &HashMap<&str, &[&str]>) -> TestFailure {
+fn listed(entry: &str, tracebacks: &mut Tracebacks<'_>) -> TestFailure {
     let end = match (entry.find('['), entry.find(" - ")) {
         (Some(open), Some(dash)) if open < dash => entry.find("] - ").map(|close| close + 1),
         (_, dash) => dash,
     };
     let (id, short) = entry.split_at(end.unwrap_or(entry.len()));
-    let file = id.split_once("::").map_or(id, |(file, _)| file);
-    let lines = details.get(title_of(id).as_str()).copied().unwrap_or_default();
+    let (file, name) = id.split_once("::").unwrap_or((id, id));
+    let lines = tracebacks.get_mut(name.replace("::", ".").as_str()).and_then(VecDeque::pop_front);
+    failure(id, Some(file), short.trim_start_matches(" - "), lines.unwrap_or_default().1)
+}
+
+/// From a traceback alone. Its first frame is the test's, unless a fixture failed.
+fn unnamed(title: &str, lines: &[&str]) -> TestFailure {
+    let frame = lines
+        .iter()
+        .find_map(|line| file_of(line.split(": ").next()?).filter(|file| !file.contains(' ')));
+    let file = frame.filter(|file| !file.ends_with("conftest.py"));
+    let (name, parameters) = title.split_at(title.find('[').unwrap_or(title.len()));
+    let id = match file.filter(|file| *file != title && !file.starts_with('/')) {
+        Some(file) => format!("{file}::{}{parameters}", name.replace('.', "::")),
+        None => title.to_owned(),
+    };
+    failure(&id, file, lines.iter().rfind(|line| !is_blank(line)).unwrap_or(&""), lines)
+}
+
+fn failure(id: &str, file: Option<&str>, fallback: &str, lines: &[&str]) -> TestFailure {
     let error = lines.iter().position(|line| line.starts_with("E  "));
-    let message = error.map_or(short.trim_start_matches(" - "), |at| &lines[at][1..]);
+    let message = error.map_or(fallback, |at| &lines[at][1..]);
     // The source before the error can be long, and the error is what a reader needs.
-    TestFailure::new(id, Some(file), message, &lines[error.unwrap_or(0).saturating_sub(5)..])
+    TestFailure::new(id, file, message, &lines[error.unwrap_or(0).saturating_sub(5)..])
 }
