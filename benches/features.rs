@@ -60,20 +60,40 @@ pub fn report(sandbox: &Sandbox) {
     at_most("seconds", time / 1000.0, 2.0);
 }
 
-/// The agent notes the time and changes a file, so the gap between two notes is all our own work
-/// for an iteration, with a verification of `true`.
+/// A young loop and an old one take turns, so that noise falls on both alike. Each agent waits for
+/// its turn and changes a file; until it is started again, all is our own work for an iteration,
+/// with a verification of `true`.
 pub fn iterations(sandbox: &Sandbox) {
-    let repo = sandbox.repo("repo", TINY, 1);
+    const ROUNDS: usize = 21;
     let spec = "---\nralph_spec:\n  completion_promise: DONE\n  acceptance_criteria:\n    - command: 'true'\n---\nCount.\n";
-    let agent = "echo $EPOCHREALTIME >> ~/times; echo $RALPH_ITERATION > counter";
-    let script = format!(
-        "git ralph install; git ralph start b -F -; git ralph loop start b --agent '{agent}' --max-iterations 511 >/dev/null || test $? = 5"
+    let mut script = String::new();
+    for (name, first) in [("late", 490), ("early", 1)] {
+        let repo = sandbox.repo(name, TINY, 1);
+        sandbox.feed(&repo, "git ralph install; git ralph start b -F -", spec);
+        let agent = format!(
+            "if [ $RALPH_ITERATION -ge {first} ]; then echo > ~/{name}.ready; read < ~/{name}.go; fi; echo $RALPH_ITERATION > counter"
+        );
+        script += &format!(
+            "mkfifo {name}.ready {name}.go
+             git -C {name} ralph loop start b --agent '{agent}' --max-iterations {} >/dev/null &
+             read -t 300 <> {name}.ready\n",
+            first + ROUNDS
+        );
+    }
+    script += &format!(
+        "exec {{early}}<> early.ready {{late}}<> late.ready
+         for round in $(seq {ROUNDS}); do for name in early late; do
+             started=$EPOCHREALTIME; echo > $name.go; read -t 60 -u ${{!name}}
+             echo $((${{EPOCHREALTIME/./}} - ${{started/./}})) >> $name.times
+         done; done
+         echo > early.go; echo > late.go; wait"
     );
-    sandbox.feed(&repo, &script, spec);
-    let times: Vec<f64> =
-        sandbox.sh(&repo, "cat ~/times").lines().map(|time| time.parse().unwrap()).collect();
-    let mut gaps: Vec<f64> = times.windows(2).map(|pair| (pair[1] - pair[0]) * 1000.0).collect();
-    let (early, late) = (median(&mut gaps[1..22]), median(&mut gaps[489..510]));
+    sandbox.sh(&sandbox.home, &script);
+    let [early, late] = ["early", "late"].map(|name| {
+        let times = fs::read_to_string(sandbox.home.join(format!("{name}.times"))).unwrap();
+        let mut times: Vec<f64> = times.lines().map(|time| time.parse().unwrap()).collect();
+        median(&mut times) / 1000.0
+    });
     at_most("milliseconds an iteration, around iteration 10", early, 100.0);
     at_most("milliseconds an iteration, around iteration 500", late, 100.0);
     at_most("late / early, allowing a tenth for noise", late / early, 1.1);
