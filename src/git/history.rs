@@ -135,7 +135,9 @@ impl Repo {
     }
 
     fn difference(&self, from: &Oid, to: &Oid) -> Git {
+        // git would load the whole index, though nothing in it bears on these names.
         self.git()
+            .env("GIT_INDEX_FILE", self.common_dir.join("ralph-no-index"))
             .args([
                 "diff-tree",
                 "-r",
