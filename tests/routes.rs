@@ -51,6 +51,7 @@ const MERGES: &[Route] = &[
 const OTHERS: &[Route] = &[
     route("cherry-pick", true, "git cherry-pick ralph/x~1", OneCommand),
     route("cherry-pick --ff", false, "git cherry-pick --ff ralph/x~1", Untouched),
+    route("am", true, "git format-patch -1 --stdout ralph/x~1 | git am", OneCommand),
     route("rebase", true, "git rebase --autostash ralph/x", OneCommand),
     route("fast-forwarding rebase", false, "git rebase --autostash ralph/x", OneCommand),
     route("reset --hard", false, "git reset --hard ralph/x", Clean),
