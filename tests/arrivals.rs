@@ -134,6 +134,19 @@ fn a_bead_that_landed_by_a_squash_is_not_judged_again_under_its_stack() {
 }
 
 #[test]
+fn a_landed_bead_that_the_next_one_replaced_is_not_judged_under_a_third() {
+    for replace in ["echo new > part", "git mv part other"] {
+        let lab = Lab::gated();
+        lab.bead("x", "echo old > part", "grep old part");
+        lab.ok("git ralph start y --from x");
+        lab.bead("y", replace, "true");
+        lab.ok("git ralph start z --from y");
+        lab.bead("z", "touch z", "true");
+        lab.ok("for bead in x y z; do git ralph merge --squash $bead; done; test -e z");
+    }
+}
+
+#[test]
 fn all_takes_neither_a_stale_remote_copy_nor_the_stack_of_a_busy_bead() {
     let lab = Lab::gated();
     lab.remote();

@@ -41,6 +41,19 @@ fn a_pull_with_rebase_does_not_bring_landed_beads_back_to_be_judged() {
 }
 
 #[test]
+fn a_pull_with_rebase_does_not_bring_back_a_bead_whose_lines_have_changed_since() {
+    let lab = Lab::gated();
+    lab.remote();
+    lab.bead("a", "echo old > a", "grep old a");
+    lab.ok("git ralph merge a");
+    lab.commit("echo new > a");
+    lab.green("c");
+    lab.ok(PULL);
+    lab.ok("git reset -q --hard ORIG_HEAD; git pull -q --rebase; git push -q origin main ralph/c");
+    lab.ok("git ralph merge c; grep new a");
+}
+
+#[test]
 fn a_bead_does_not_answer_for_the_targets_own_rebased_edit_of_the_config() {
     let lab = Lab::gated();
     let config = |first: &str, last: &str| lab.config(&format!("# {first}\n\n\n\n\n# {last}\n"));
@@ -88,4 +101,22 @@ fn a_refusal_names_only_the_beads_that_failed() {
     lab.ok("git ralph start above --from ralph/below");
     lab.bead("above", "touch above", "true");
     lab.sh("git merge ralph/above").fails().says("a required criterion of below failed");
+}
+
+#[test]
+fn a_reverted_bead_is_judged_again_when_git_cannot_tell_what_it_brings() {
+    for (obstacle, edit) in
+        [("git config merge.broken.name broken", "s/^9$/nine/"), (":", "s/^1$/uno/")]
+    {
+        let lab = Lab::gated();
+        lab.commit("seq 9 > list; echo 'list merge=broken' > .gitattributes");
+        lab.bead("a", "sed -i.old s/^1$/one/ list; rm list.old", "test ! -e later");
+        lab.ok("git ralph merge a --squash; git revert --no-edit HEAD");
+        lab.commit(&format!("sed -i.old '{edit}' list; rm list.old; touch later"));
+        let before = lab.rev("main");
+        let merge = "git commit-tree -p main -p ralph/a -m m $(git write-tree)";
+        lab.ok(&format!("{obstacle}; git checkout ralph/a -- list"));
+        lab.sh(&format!("git update-ref HEAD $({merge})")).fails().says("VERIFICATION FAILED");
+        assert_eq!(lab.rev("main"), before);
+    }
 }

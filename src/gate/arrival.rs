@@ -185,24 +185,33 @@ impl<'a> Survey<'a> {
             return Ok(false);
         }
         let repo = &self.gate.repo;
-        let brought_by = |commit: &Oid| match repo.merge_trees(base, commit) {
-            Ok(Merged::Clean(merged)) => repo.changed(base, &merged).map(Some),
-            _ => Ok(None),
+        // A landing that was reverted would come back, cleanly or as a conflict is resolved.
+        let returning = match repo.merge_trees(base, &branch.tip) {
+            Ok(Merged::Clean(merged)) => repo.changed(base, &merged)?,
+            Ok(Merged::Conflict(paths)) => paths,
+            Err(_) => return Ok(false),
         };
-        // A landing that was reverted would come back.
-        let returning = brought_by(&branch.tip)?.unwrap_or_default();
         if returning.is_empty() {
             return Ok(true);
         }
-        // Unless what undid it comes along too, as it does from the branch before a `pull --rebase`.
+        // Unless what undid it comes along too: the branch as it was before a `pull --rebase`, or a
+        // bead on top that has landed as well.
         let above = self.graph.above(&HashSet::from([&branch.tip]));
+        let follows = |commit: &&Oid| {
+            **commit != branch.tip && above.contains(commit) && arriving.contains(commit)
+        };
         let reflog = repo.reflog(&format!("refs/heads/{}", self.receiver.name)).unwrap_or_default();
-        let former = reflog
-            .iter()
-            .rev()
-            .find(|entry| above.contains(&entry.new) && arriving.contains(&entry.new));
-        let brought = former.map(|entry| brought_by(&entry.new)).transpose()?.flatten();
-        Ok(brought.is_some_and(|paths| !paths.iter().any(|path| returning.contains(path))))
+        let former = reflog.iter().rev().map(|entry| &entry.new).find(follows);
+        let stacked = self.branches.iter().map(|other| &other.tip).filter(follows);
+        let landed = stacked.filter(|tip| self.gate.landing_of_tip(tip).is_some());
+        for commit in former.into_iter().chain(landed) {
+            if let Ok(Merged::Clean(merged)) = repo.merge_trees(base, commit)
+                && !repo.changed(base, &merged)?.iter().any(|path| returning.contains(path))
+            {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     pub fn never_committed(&self, branch: &Branch) -> Result<bool> {
