@@ -156,10 +156,10 @@ impl Gate {
                 anchored,
             };
             let offered = || -> Result<Incoming> {
-                let text = other.map(|note| repo.blob(note)).transpose()?.map(|bytes| {
-                    text::decode(&bytes)
-                        .unwrap_or_else(|_| String::from_utf8_lossy(&bytes).into_owned())
-                });
+                let text = other
+                    .map(|note| repo.blob(note))
+                    .transpose()?
+                    .map(|bytes| text::decode_lossy(&bytes));
                 Ok(Incoming { bead: bead.clone(), is_new: mine.is_none(), text })
             };
             let chosen = match decide(old, mine, other) {

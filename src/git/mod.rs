@@ -13,7 +13,6 @@ mod notes;
 mod objects;
 mod refs;
 mod remote;
-
 pub mod work;
 mod worktree;
 

@@ -164,8 +164,8 @@ impl<'a> Control<'a> {
 
     fn draft(&self, bead: &str, config: Option<&LoopConfig>) -> Result<Box<Draft>> {
         let mut draft = setup::draft(self.gate, bead, config, self.options)?;
-        draft.warnings.iter().for_each(|warning| self.audience.observer.warn(warning));
         let observer = self.audience.observer;
+        draft.warnings.iter().for_each(|warning| observer.warn(warning));
         self.locate_archon(&mut draft.terms)?;
         preflight::check(self.gate, (&draft.terms, &draft.state), &draft.from, observer)?;
         for warning in &draft.terms.spec.warnings {

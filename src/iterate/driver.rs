@@ -26,7 +26,6 @@ pub struct Loop<'a> {
     pub lock: Lock,
     pub terms: Terms,
     pub state: State,
-
     pub basis: Option<Basis>,
     /// The repositories inside the worktree that the last commit had to leave out.
     pub nested: Vec<String>,
@@ -65,7 +64,6 @@ impl<'a> Loop<'a> {
             mirror: terms.archon.as_ref().and_then(Mirror::new),
             terms,
             state,
-
             basis: None,
             nested: Vec::new(),
             criteria_ms: 0,

@@ -80,9 +80,7 @@ pub fn decode(bytes: &[u8]) -> Result<String, Problem> {
 
 /// Whether a note means to be a spec. One that does must parse; any other is not ours.
 pub fn is_mentioned(bytes: &[u8]) -> bool {
-    let text = text::decode(bytes)
-        .unwrap_or_else(|_| String::from_utf8_lossy(bytes).into_owned())
-        .to_lowercase();
+    let text = text::decode_lossy(bytes).to_lowercase();
     ["ralph_spec", "ralph-spec", "acceptance_criteria"].iter().any(|word| text.contains(word))
 }
 

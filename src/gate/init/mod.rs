@@ -68,10 +68,7 @@ fn toml_text(projects: &[Project]) -> String {
 
 /// See `detect::Files`.
 fn look_at(dir: &Path, name: &str) -> Option<String> {
-    let content = |path: &Path| {
-        let bytes = fs::read(dir.join(path)).ok()?;
-        Some(text::decode(&bytes).unwrap_or_else(|_| String::from_utf8_lossy(&bytes).into_owned()))
-    };
+    let content = |path: &Path| Some(text::decode_lossy(&fs::read(dir.join(path)).ok()?));
     let (worktree, path) = (Worktree::at(dir), dir.join(name));
     if name.contains('*') {
         return Some(

@@ -39,9 +39,7 @@ impl Gate {
         let mut settings = Copies::matching(worktree, &[".env*".into(), "!**/.env/*".into()])?;
         let dependencies = Globs::new(&Config::default().keep)?;
         settings.retain(|path| !dependencies.matches(path));
-        if !copied.is_empty() {
-            settings.extend(Copies::matching(worktree, &copied)?);
-        }
+        settings.extend(Copies::matching(worktree, &copied)?);
         settings.sort();
         settings.dedup();
         let is_own = |path: &PathBuf| {

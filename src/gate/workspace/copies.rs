@@ -28,8 +28,7 @@ impl Copies {
         let listed = committed
             .or_else(|| fs::read(gate.repo.root().join(INCLUDE_FILE)).ok())
             .unwrap_or_default();
-        let listed =
-            text::decode(&listed).unwrap_or_else(|_| String::from_utf8_lossy(&listed).into_owned());
+        let listed = text::decode_lossy(&listed);
         let included = listed
             .lines()
             .map(str::trim)
@@ -41,7 +40,7 @@ impl Copies {
         Ok(included.map(str::to_owned).chain(copied).collect())
     }
 
-    /// The ignored files of a checkout that match any of `patterns`, which must not be empty.
+    /// The ignored files of a checkout that match any of `patterns`.
     pub fn matching(worktree: &Worktree, patterns: &[String]) -> Result<Vec<PathBuf>> {
         let pathspecs: Vec<String> = patterns
             .iter()
@@ -49,6 +48,9 @@ impl Copies {
             .map(|pattern| Globs::rooted(pattern))
             .flat_map(|glob| [format!(":(glob){glob}"), format!(":(glob){glob}/**")])
             .collect();
+        if pathspecs.is_empty() {
+            return Ok(Vec::new());
+        }
         let (globs, mut paths) = (Globs::new(patterns)?, worktree.ignored(&pathspecs)?);
         paths.retain(|path| globs.matches(path));
         Ok(paths)

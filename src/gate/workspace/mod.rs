@@ -11,7 +11,6 @@ use anyhow::bail;
 use serde::{Deserialize, Serialize};
 
 pub use copies::Copies;
-
 pub use shelf::{SHELF_PREFIX, Shelf, Turn};
 
 use super::Gate;
@@ -26,7 +25,6 @@ use litter::{Litter, Stamp};
 
 pub const SLOT_PREFIX: &str = "ralph-gate-";
 const STATE: &str = "slot.json";
-
 const WRITTEN: &str = "written.json";
 
 /// A gate worktree that is ours alone for as long as this lives.
@@ -159,7 +157,7 @@ impl Slot {
                 setup = None;
             }
             if setup.is_some() {
-                state.made = Litter::new(checkout, &config.keep)?.stamps()?;
+                state.made = litter.stamps()?;
             }
         }
         store.save(STATE, &State { setup, made: state.made })

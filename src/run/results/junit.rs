@@ -10,7 +10,7 @@ const MAX_DEPTH: usize = 100;
 
 /// The error completes the sentence "the file ...".
 pub fn read(bytes: &[u8]) -> Result<TestResults, String> {
-    let xml = text::decode(bytes).unwrap_or_else(|_| String::from_utf8_lossy(bytes).into_owned());
+    let xml = text::decode_lossy(bytes);
     // Runners copy colour codes into their reports, though XML forbids them.
     let xml = if xml.contains('\u{1b}') { text::plain(xml.as_bytes()) } else { xml };
     if is_too_deep(&xml) {
