@@ -5,6 +5,7 @@ mod lab;
 mod adoption;
 mod arrivals;
 mod batches;
+mod compatibility;
 mod crashes;
 mod hook_managers;
 mod install;

@@ -1,0 +1,101 @@
+//! A repository that release 0.1.0 wrote, which this binary opens and carries on with.
+//! `scripts/make-release-fixture` made it, and shows what is in it.
+
+use std::fs;
+
+use serde_json::{Value, json};
+
+use crate::lab::{Lab, quote};
+
+const ARCHIVE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/release-0.1.0.tar.gz");
+const GATE: &str = ".worktrees/ralph-gate-1";
+
+/// The release's hooks are in place, and call the binary under test.
+fn released() -> Lab {
+    let lab = Lab::empty();
+    lab.ok(&format!("tar -C ~ -xzf {}", quote(ARCHIVE)));
+    for file in lab.out("grep -rlF @HOME@ .").lines() {
+        let text = fs::read_to_string(lab.repo.join(file)).unwrap();
+        lab.write(file, text.replace("@HOME@", lab.home.to_str().unwrap()));
+    }
+    lab
+}
+
+fn open_beads(lab: &Lab) -> Value {
+    let status = lab.ok("git ralph status --format json").json();
+    let rows = status["beads"].as_array().unwrap().iter();
+    rows.map(|row| (row["bead"].as_str().unwrap().to_owned(), row["next_step"].clone())).collect()
+}
+
+#[test]
+fn its_beads_specs_and_history_are_read() {
+    let lab = released();
+    assert_eq!(
+        open_beads(&lab),
+        json!({"green": "merge", "red": "mend", "approved": "verify", "unapproved": "verify", "looped": "resume"})
+    );
+    lab.ok("git ralph spec show green").says("test ! -e bug").says("Finish the job.");
+    lab.ok("git ralph log merged").says("LANDED");
+    lab.ok("git ralph log approved").says("APPROVED");
+    lab.ok("git ralph log red --output").says("FAIL");
+}
+
+#[test]
+fn its_approvals_and_landings_still_count() {
+    let lab = released();
+    let before = lab.rev("main");
+    lab.ok("git ralph merge merged squashed").says("LANDED: merged").says("LANDED: squashed");
+    lab.sh("git ralph merge unapproved").exits(1);
+    assert_eq!(lab.rev("main"), before);
+    lab.ok("git ralph merge approved; test -e approved.txt");
+}
+
+#[test]
+fn its_hooks_refuse_a_red_bead_and_pass_a_green_one() {
+    let lab = released();
+    lab.remote();
+    let before = lab.rev("main");
+    lab.sh("git push origin ralph/red:main").fails().says("FAIL");
+    lab.sh("git merge --no-ff ralph/red").fails().says("FAIL");
+    lab.ok("git reset -q --hard");
+    lab.sh("git update-ref refs/heads/main ralph/red").fails().says("FAIL");
+    assert_eq!([lab.rev("main"), lab.rev("origin/main")], [before.as_str(); 2]);
+    lab.ok("git merge --no-ff ralph/green; git push origin main; git cat-file -e origin/main:green.txt");
+}
+
+#[test]
+fn its_gate_worktree_goes_on_judging_until_it_is_cleaned_away() {
+    let lab = released();
+    lab.ok("git ralph verify green --no-cache").never_says("left alone");
+    lab.ok(&format!("cd {GATE}; test -e green.txt -a -e deps/installed; touch deps/kept litter"));
+    lab.sh("git ralph verify red --no-cache").exits(1);
+    lab.ok(&format!("cd {GATE}; test -e bug -a -e deps/kept; test ! -e green.txt -a ! -e litter"));
+    lab.work("green", "touch ci.yaml");
+    lab.sh("git ralph verify green").exits(1).says("ci.yaml");
+    lab.ok("git ralph clean; git worktree list").says("ralph-green");
+    lab.ok(&format!("test ! -e {GATE}; git worktree list")).never_says("ralph-gate");
+}
+
+#[test]
+fn doctor_and_clean_work_on_it_untouched() {
+    let lab = released();
+    assert_eq!(lab.ok("git ralph doctor --format json").json()["gate_on"], true);
+    let before = (lab.snapshot(), open_beads(&lab));
+    lab.ok(&format!("test -e {GATE}/deps/installed; git ralph clean; test ! -e {GATE}"));
+    assert_eq!((lab.snapshot(), open_beads(&lab)), before);
+    lab.ok("git ralph verify approved; git ralph doctor; git fsck --no-dangling");
+}
+
+#[test]
+fn its_stopped_loop_resumes_and_completes() {
+    let lab = released();
+    let state = || lab.ok("git ralph loop status looped --format json").json()["loops"][0].take();
+    assert_eq!(state()["status"], "max_iterations_reached");
+    lab.script("../bin/agent", "touch step-$RALPH_ITERATION; echo '<promise>DONE</promise>'");
+    lab.ok("git ralph loop resume looped --add-iterations 2 --merge");
+    let state = state();
+    let iterations = state["iterations"].as_array().unwrap();
+    let files: Vec<_> = iterations.iter().map(|iteration| &iteration["files_changed"]).collect();
+    assert_eq!(json!([state["status"], files]), json!(["complete", [["step-1"], ["step-2"]]]));
+    lab.ok("test -e step-1 -a -e step-2");
+}
