@@ -7,6 +7,7 @@ mod arrivals;
 mod batches;
 mod compatibility;
 mod crashes;
+mod damage;
 mod hook_managers;
 mod install;
 mod loops;

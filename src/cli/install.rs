@@ -57,7 +57,11 @@ pub fn uninstall(ui: &Ui) -> Result<Exit> {
 }
 
 pub fn doctor(ui: &Ui) -> Result<Exit> {
-    let diagnosis = Gate::open()?.doctor()?;
+    let gate = Gate::open()?;
+    let bead_of = crate::gate::specs::names_by_digest(&gate.repo);
+    let mut damaged = gate.store.damaged_beads(&bead_of);
+    damaged.extend(crate::iterate::damaged_loops(&gate, &bead_of));
+    let diagnosis = gate.doctor(&damaged)?;
     let exit =
         Exit::of(diagnosis.findings.iter().any(|finding| finding.level == Level::Problem), false);
     Ok(ui.finish(exit, &diagnosis, || {

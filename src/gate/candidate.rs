@@ -92,12 +92,10 @@ impl Survey<'_> {
             branch.remote.is_some()
                 && !self.gate.repo.is_ancestor(&landing.tip, &branch.tip).unwrap_or(false)
         };
-        let landing = self
-            .gate
-            .store
-            .bead(id_of(&branch.name))?
-            .landing
-            .filter(|landing| landing.tip == branch.tip || is_stale(landing));
+        // With a damaged record it is not known to have landed, and `spec_of` refuses it.
+        let record = self.gate.store.bead(id_of(&branch.name)).unwrap_or_default();
+        let landing =
+            record.landing.filter(|landing| landing.tip == branch.tip || is_stale(landing));
         let merged = match &self.receiver.base {
             Some(_) if self.graph.contains(&branch.tip) => false,
             Some(base) => {

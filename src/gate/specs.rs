@@ -1,6 +1,7 @@
 //! Where a bead's spec is kept: its own note, a note on one of its commits, or its branch's
 //! description.
 
+use std::collections::HashMap;
 use std::fmt;
 
 use anyhow::bail;
@@ -10,8 +11,9 @@ use super::arrival::Survey;
 use super::bead::id_of;
 use super::policy::Policy;
 use crate::error::{Code, Failure, Result};
-use crate::git::{Branch, Notes, Oid};
+use crate::git::{Branch, Notes, Oid, Repo};
 use crate::spec::{self, Problem, Spec};
+use crate::store::digest;
 use crate::text::quote;
 
 pub const NOTES_REF: &str = "refs/notes/ralph";
@@ -213,10 +215,11 @@ impl<'a> Sources<'a> {
         )
     }
 
+    /// A damaged record counts as a yes: the branch is then a bead, which `of_branch` refuses.
     pub(super) fn had_spec(&self, bead: &str) -> Result<bool> {
         let repo = &self.gate.repo;
         Ok(repo.is_anchored(&self.ralph, &repo.blob_id(bead.as_bytes())?)?
-            || self.gate.store.bead(bead)?.had_spec)
+            || self.gate.store.bead(bead).map_or(true, |record| record.had_spec))
     }
 
     /// Whether a branch is a bead by all that can be told without knowing its commits.
@@ -231,6 +234,7 @@ impl<'a> Sources<'a> {
     /// The spec of a bead, `None` for a plain branch, or an error for a bead without a usable one.
     pub fn of_branch(&self, policy: &Policy, lineage: &Lineage) -> Result<Option<StoredSpec>> {
         let bead = id_of(&lineage.branch.name);
+        let record = self.gate.store.bead(bead)?;
         let all = self.all(bead, Some(lineage))?;
         let Some((first, later)) = all.split_first() else {
             let behind = self.left_behind(lineage)?;
@@ -254,7 +258,7 @@ impl<'a> Sources<'a> {
                 Ok(None)
             };
         };
-        if !self.gate.store.bead(bead)?.had_spec {
+        if !record.had_spec {
             self.gate.store.update_bead(bead, |record| record.had_spec = true)?;
         }
         let mut stored = first.parse(bead)?;
@@ -274,6 +278,28 @@ impl<'a> Sources<'a> {
         }
         Ok(Some(stored))
     }
+}
+
+/// Names a bead from the digest of its id, which is all that a damaged file tells of it.
+pub fn names_by_digest(repo: &Repo) -> impl Fn(&str) -> String + use<> {
+    // A file is still named when the refs or notes are damaged too.
+    let beads = possible_beads(repo).unwrap_or_default();
+    let known: HashMap<String, String> =
+        beads.iter().map(|bead| (digest(bead), crate::text::one_line(bead))).collect();
+    move |digest| known.get(digest).cloned().unwrap_or_else(|| "an unknown bead".to_owned())
+}
+
+/// Every id that has a branch or a note of its own.
+fn possible_beads(repo: &Repo) -> Result<Vec<String>> {
+    let mut beads: Vec<String> =
+        repo.branches()?.iter().map(|branch| id_of(&branch.name).to_owned()).collect();
+    let notes = repo.notes(NOTES_REF)?;
+    for object in repo.all_notes(&notes)?.keys() {
+        if repo.is_anchored(&notes, object)? {
+            beads.push(String::from_utf8_lossy(&repo.blob(object)?).into_owned());
+        }
+    }
+    Ok(beads)
 }
 
 /// Whether the note's `bead_id` is this bead. It looks at the text, so a broken note still counts.

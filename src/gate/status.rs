@@ -89,6 +89,9 @@ impl NextStep {
             Self::Merge => format!("git ralph merge {some}"),
             Self::Verify if names.len() > NAMED_AT_MOST => "git ralph verify --all".into(),
             Self::Verify => format!("git ralph verify {some}"),
+            Self::MendSpec if beads.iter().any(|status| gate.store.bead(&status.bead).is_err()) => {
+                "git ralph doctor".into()
+            }
             Self::MendSpec => format!("git ralph spec edit {first}"),
             // In a fresh clone, the specs of the remote's beads have yet to be fetched.
             Self::AddSpec if beads.iter().any(|status| gate.awaits_sync(&status.branch)) => {
@@ -139,7 +142,9 @@ impl Gate {
             let spec = contain(survey.spec_of(&survey.lineage(&branch)?))?;
             let judged_by =
                 digest(&spec.as_ref().ok().and_then(|stored| Some(&stored.as_ref()?.text)));
-            let last_verdict = self.store.bead(&bead)?.last_verdict.map(|last| LastVerdict {
+            // A damaged record is already the error in `spec`.
+            let record = self.store.bead(&bead).unwrap_or_default();
+            let last_verdict = record.last_verdict.map(|last| LastVerdict {
                 passed: last.passed,
                 current: last.tip == branch.tip
                     && last.base == receiver.base

@@ -147,8 +147,9 @@ impl Loop<'_> {
         };
         let subject = |bead: &String| {
             let folder = Folder::of(self.gate, bead);
-            let state = folder.state().ok().flatten().filter(State::has_landed)?;
-            let mut pinned = folder.terms().ok()?.pinned();
+            let warn = |error| self.warn(&format!("{error}; its criteria are left out"));
+            let state = folder.state().map_err(warn).ok().flatten().filter(State::has_landed)?;
+            let mut pinned = folder.terms().map_err(warn).ok()?.pinned();
             pinned.spec.criteria.retain(lasts);
             // As a plain branch, so that the repository's sign-offs are not asked for again.
             Some(Subject { spec_text: None, ..Subject::new(bead, &state.tip?, Some(pinned)) })

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::bail;
+use serde::de::DeserializeOwned;
 
 use super::record::Iteration;
 use super::state::State;
@@ -35,15 +36,38 @@ impl<'a> Folder<'a> {
 
     /// Every loop, oldest first. One whose state cannot be read goes to `damaged`.
     pub fn all(gate: &Gate, damaged: &dyn Fn(anyhow::Error)) -> Vec<State> {
-        let entries = fs::read_dir(gate.store.path(ROOT)).into_iter().flatten().flatten();
-        let load = |entry: fs::DirEntry| {
-            let name = format!("{ROOT}/{}/{STATE}", entry.file_name().to_string_lossy());
+        let load = |dir: &String| {
+            let name = format!("{ROOT}/{dir}/{STATE}");
             gate.store.load(&name).map_err(damaged).ok().flatten()
         };
-        let mut states: Vec<State> =
-            entries.filter(|e| e.path().is_dir()).filter_map(load).collect();
+        let mut states: Vec<State> = Self::digests(gate).iter().filter_map(load).collect();
         states.sort_by(|a, b| (&a.started_at, &a.bead).cmp(&(&b.started_at, &b.bead)));
         states
+    }
+
+    /// The digest of each bead that has a loop's folder.
+    fn digests(gate: &Gate) -> Vec<String> {
+        let mut names = gate.store.list(ROOT);
+        names.retain(|name| gate.store.path(ROOT).join(name).is_dir());
+        names
+    }
+
+    /// An error for each loop that cannot go on. `bead_of` names the bead that has a digest.
+    pub fn damaged(gate: &'a Gate, bead_of: &dyn Fn(&str) -> String) -> Vec<anyhow::Error> {
+        let check = |digest: &String| {
+            let folder = Self { gate, bead: bead_of(digest), dir: format!("{ROOT}/{digest}") };
+            folder.state().and_then(|_| folder.load_terms()).err()
+        };
+        Self::digests(gate).iter().filter_map(check).collect()
+    }
+
+    fn load<T: DeserializeOwned>(&self, file: &str, lost: &str) -> Result<Option<T>> {
+        let record = format_args!("the loop on {}", self.bead);
+        self.gate.store.load_described(&self.name(file), record, lost)
+    }
+
+    fn load_terms(&self) -> Result<Option<Terms>> {
+        self.load(TERMS, "the loop must be cancelled and started again; its commits stay")
     }
 
     fn name(&self, file: &str) -> String {
@@ -82,7 +106,8 @@ impl<'a> Folder<'a> {
     }
 
     pub fn state(&self) -> Result<Option<State>> {
-        let mut state: Option<State> = self.gate.store.load(&self.name(STATE))?;
+        let mut state: Option<State> =
+            self.load(STATE, "the loop must be started again; its commits stay")?;
         if let Some(state) = &mut state {
             let clock = fs::read_to_string(self.path(CLOCK)).ok().and_then(|ms| ms.parse().ok());
             state.elapsed_ms = state.elapsed_ms.max(clock.unwrap_or(0));
@@ -111,7 +136,7 @@ impl<'a> Folder<'a> {
     }
 
     pub fn terms(&self) -> Result<Terms> {
-        Ok(self.gate.store.load(&self.name(TERMS))?.ok_or_else(|| {
+        Ok(self.load_terms()?.ok_or_else(|| {
             Code::LoopNotFound.because(format!("{} is gone", self.path(TERMS).display())).hint(
                 format!(
                     "run `git ralph loop cancel {}`, then start the loop again",

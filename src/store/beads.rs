@@ -52,15 +52,32 @@ pub struct LastVerdict {
     pub spec: String,
 }
 
+const FOLDER: &str = "beads";
+
 fn file_of(bead: &str) -> String {
-    format!("beads/{}.json", digest(bead))
+    format!("{FOLDER}/{}.json", digest(bead))
 }
 
 impl Store {
+    /// Fails if the record is damaged. Whoever looks at many beads must not fail with it.
     pub fn bead(&self, bead: &str) -> Result<BeadRecord> {
         Ok(self
-            .load(&file_of(bead))?
+            .load_bead(&file_of(bead), bead)?
             .unwrap_or_else(|| BeadRecord { bead: bead.to_owned(), ..BeadRecord::default() }))
+    }
+
+    fn load_bead(&self, file: &str, bead: &str) -> Result<Option<BeadRecord>> {
+        let lost = "the bead's approvals and its landing are forgotten";
+        self.load_described(file, format_args!("the record of {bead}"), lost)
+    }
+
+    /// An error for each record that cannot be read. `bead_of` names the bead that has a digest.
+    pub fn damaged_beads(&self, bead_of: &dyn Fn(&str) -> String) -> Vec<anyhow::Error> {
+        let check = |name: &String| {
+            let bead = bead_of(name.strip_suffix(".json")?);
+            self.load_bead(&format!("{FOLDER}/{name}"), &bead).err()
+        };
+        self.list(FOLDER).iter().filter_map(check).collect()
     }
 
     pub fn update_bead(&self, bead: &str, change: impl FnOnce(&mut BeadRecord)) -> Result<()> {

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{FORMAT_VERSION, Store, Versioned};
+use super::{FORMAT_VERSION, Store, Versioned, sync_name};
 use crate::error::{Context, Result};
 use crate::git::Oid;
 
@@ -60,6 +60,8 @@ pub enum Happening {
 
 impl Store {
     pub fn record(&self, beads: &[String], happening: Happening) -> Result<()> {
+        // A verdict can be had again, and every `verify` writes one.
+        let is_durable = !matches!(happening, Happening::Verdict { .. } | Happening::Error { .. });
         let record = Entry { time: Timestamp::now(), beads: beads.to_vec(), happening };
         let mut line = serde_json::to_vec(&Versioned { format_version: FORMAT_VERSION, record })?;
         line.push(b'\n');
@@ -79,7 +81,12 @@ impl Store {
         if last != [b'\n'] {
             line.insert(0, b'\n');
         }
-        Ok(file.write_all(&line)?)
+        file.write_all(&line)?;
+        if is_durable {
+            file.sync_all().context("cannot write the history")?;
+            sync_name(&self.path(FILE));
+        }
+        Ok(())
     }
 
     /// Oldest first, without any line that was cut short.

@@ -1,14 +1,15 @@
 //! What we keep under `ralph/` in the common git directory.
 //!
 //! Every record carries a format version, every write is atomic, and every lock dies with its
-//! process.
+//! process. A record that cannot be worked out again is on the disk before its write returns.
 
 mod beads;
 mod history;
 mod lock;
 
-use std::fs;
-use std::io::{ErrorKind, Write};
+use std::fmt::Display;
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::bail;
@@ -20,9 +21,12 @@ pub use beads::{Approval, FailedCriterion, Landing, LastVerdict};
 pub use history::{Entry, Happening};
 pub use lock::Lock;
 
-use crate::error::{Code, Context, Result};
+use crate::error::{Code, Context, Failure, Result};
 
 const FORMAT_VERSION: u32 = 1;
+
+/// How the names of the records that must survive a power cut begin.
+const DURABLE: [&str; 6] = ["beads/", "landings/", "landing-", "loops/", "sync-", "install.json"];
 
 pub struct Store {
     root: PathBuf,
@@ -48,6 +52,16 @@ pub fn digest_bytes(bytes: &[u8]) -> String {
 /// Replaces a file in one step, so that a reader or a crash never meets half of it. A new file
 /// gets `mode`, less the umask.
 pub fn write_atomically(path: &Path, content: &[u8], mode: u32) -> Result<()> {
+    replace(path, content, mode, |_| Ok(()))
+}
+
+/// `sync` is given the new file before it is renamed.
+fn replace(
+    path: &Path,
+    content: &[u8],
+    mode: u32,
+    sync: fn(&File) -> io::Result<()>,
+) -> Result<()> {
     use std::os::unix::fs::PermissionsExt;
     let write = || -> Result<()> {
         let dir = path.parent().context("it has no folder")?;
@@ -56,10 +70,19 @@ pub fn write_atomically(path: &Path, content: &[u8], mode: u32) -> Result<()> {
             .permissions(fs::Permissions::from_mode(mode))
             .tempfile_in(dir)?;
         file.write_all(content)?;
+        sync(file.as_file())?;
         file.persist(path)?;
         Ok(())
     };
     write().with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// Puts a file's name on the disk. Some file systems cannot sync a folder; a power cut there may
+/// bring back the earlier record, which is still whole.
+fn sync_name(path: &Path) {
+    if let Some(dir) = path.parent() {
+        File::open(dir).and_then(|dir| dir.sync_all()).ok();
+    }
 }
 
 impl Store {
@@ -88,6 +111,21 @@ impl Store {
         }
     }
 
+    /// Like `load`, for a record of one bead. Its error says whose `record` it is, and what is
+    /// `lost` with the file.
+    pub fn load_described<T: DeserializeOwned>(
+        &self,
+        name: &str,
+        record: impl Display,
+        lost: &str,
+    ) -> Result<Option<T>> {
+        self.load(name).map_err(|error| {
+            let Failure { message, hint, .. } = Failure::of(&error);
+            let hint = format!("{}; without the file, {lost}", hint.unwrap_or_default());
+            Code::Io.because(format!("{record}: {message}")).hint(hint).into()
+        })
+    }
+
     /// Reads a record that can be worked out again: one that cannot be read is absent.
     pub fn recall<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
         self.load(name).ok().flatten()
@@ -95,7 +133,23 @@ impl Store {
 
     pub fn save<T: Serialize>(&self, name: &str, record: &T) -> Result<()> {
         let json = serde_json::to_vec(&Versioned { format_version: FORMAT_VERSION, record })?;
-        write_atomically(&self.path(name), &json, 0o666)
+        let path = self.path(name);
+        if !DURABLE.iter().any(|start| name.starts_with(start)) {
+            return write_atomically(&path, &json, 0o666);
+        }
+        replace(&path, &json, 0o666, File::sync_all)?;
+        sync_name(&path);
+        Ok(())
+    }
+
+    /// The names in a folder of the store, in order, without unfinished writes.
+    pub fn list(&self, folder: &str) -> Vec<String> {
+        let entries = fs::read_dir(self.path(folder)).into_iter().flatten().flatten();
+        let mut names: Vec<String> =
+            entries.map(|entry| entry.file_name().to_string_lossy().into_owned()).collect();
+        names.retain(|name| !name.starts_with('.'));
+        names.sort();
+        names
     }
 
     pub fn forget(&self, name: &str) -> Result<()> {

@@ -57,7 +57,8 @@ pub struct Diagnosis {
 }
 
 impl Gate {
-    pub fn doctor(&self) -> Result<Diagnosis> {
+    /// `damaged` holds an error for each stored record that cannot be read.
+    pub fn doctor(&self, damaged: &[anyhow::Error]) -> Result<Diagnosis> {
         let mut findings = self.check_hooks()?;
         let mut gate_on = findings.iter().all(|finding| finding.level != Level::Problem);
         match self.policy().and_then(|policy| self.check_specs(&policy)) {
@@ -65,6 +66,11 @@ impl Gate {
             Err(error) => {
                 gate_on = false;
                 findings.push(problem(&error));
+            }
+        }
+        for finding in damaged.iter().map(problem) {
+            if !findings.contains(&finding) {
+                findings.push(finding);
             }
         }
         if self.repo.is_reftable() {

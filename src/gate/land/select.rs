@@ -67,6 +67,9 @@ impl Survey<'_> {
                 worktrees.iter().find(|worktree| worktree.branch.as_ref() == Some(&branch.name));
             let reason = match self.standing(&branch)? {
                 Standing::Landed(_) => continue,
+                Standing::Empty if self.gate.store.bead(&bead).is_err() => {
+                    "its record is damaged; run `git ralph doctor`"
+                }
                 Standing::Empty => "it has no commits",
                 Standing::Open if self.gate.has_live_loop(&bead)? => "a loop is running on it",
                 Standing::Open
@@ -137,9 +140,10 @@ impl Survey<'_> {
             };
             Box::new(BeadOutcome { already_landed: true, ..BeadOutcome::landed(bead, commit) })
         };
+        let record = gate.store.bead(bead)?;
         if pinned.is_none()
             && gate.find_branch(bead)?.is_none()
-            && let Some(landing) = gate.store.bead(bead)?.landing
+            && let Some(landing) = record.landing
             && self.holds(&landing)?
         {
             return Ok(Selected::AlreadyLanded(already(&landing.commit), None));
