@@ -74,7 +74,7 @@ fn without_bd_the_export_is_read_with_a_warning() {
 #[test]
 fn the_tracker_hears_of_refusals_and_landings_only_if_asked_and_cannot_undo_one() {
     let lab = Lab::gated();
-    with_bd(&lab, &Value::Null, &Value::Null);
+    with_bd(&lab, &json!([{"id": "x"}]), &Value::Null);
     lab.bead("x", "touch bug", "test ! -e bug || { echo '$(wrong)'; false; }");
     lab.sh("git ralph merge x").exits(1);
     assert_eq!(lab.trace("told"), "");
@@ -102,7 +102,7 @@ fn a_landing_by_plain_git_closes_the_issue_once_the_target_has_moved() {
         "git merge --squash ralph/x; git commit -m x",
     ] {
         Lab::in_both(Lab::gated, |lab| {
-            with_bd(lab, &Value::Null, &Value::Null);
+            with_bd(lab, &json!([{"id": "x"}]), &Value::Null);
             lab.config("protected = ['staging']\n[beads]\nclose_on_landing = true\n");
             lab.green("x");
             lab.ok("git branch staging; git branch -f staging ralph/x");
@@ -114,4 +114,18 @@ fn a_landing_by_plain_git_closes_the_issue_once_the_target_has_moved() {
             assert_eq!(lab.trace("told"), closed, "{route}");
         });
     }
+}
+
+#[test]
+fn an_issue_whose_id_only_contains_the_beads_is_neither_imported_nor_told() {
+    let lab = Lab::gated();
+    lab.config("[beads]\ncomment_on_refusal = true\nclose_on_landing = true\n");
+    with_bd(&lab, &json!([{"id": "x1", "notes": spec("other")}]), &json!([]));
+    lab.sh("git ralph spec import x").exits(2).says("bd knows no issue x, only x1");
+    lab.sh("git ralph spec show x").exits(2);
+    lab.red("x");
+    lab.sh("git ralph merge x").exits(1).says("the tracker was not told");
+    lab.work("x", "rm bug");
+    lab.ok("git ralph merge x").says("the tracker was not told").says("LANDED: x");
+    assert_eq!(lab.trace("told"), "");
 }

@@ -66,24 +66,32 @@ impl Gate {
         }
     }
 
+    fn bd_json(&self, verb: &str, bead: &str) -> Result<Value> {
+        let reply = self.bd(&[verb, bead, "--json"])?;
+        Ok(serde_json::from_str(&reply).map_err(|error| {
+            Code::TrackerFailed.because(format!("`bd {verb}` printed no JSON: {error}"))
+        })?)
+    }
+
+    /// The issue with exactly this id. Ask before any other call about a bead: with no `bd-12`,
+    /// `bd` takes that id to mean `bd-123`.
+    fn exact_issue(&self, bead: &str) -> Result<Value> {
+        let shown = self.bd_json("show", bead)?;
+        let issues = issue::records(&shown);
+        let Some(issue) = issues.iter().find(|issue| issue["id"] == bead) else {
+            let other = issues.first().and_then(|issue| issue["id"].as_str());
+            let only = other.map(|id| format!(", only {}", text::one_line(id))).unwrap_or_default();
+            bail!(Code::TrackerFailed.because(format!("bd knows no issue {bead}{only}")));
+        };
+        Ok((*issue).clone())
+    }
+
     /// The issue with its comments. Without those, an older spec could pass for the current one.
     fn ask_bd(&self, bead: &str) -> Result<Value> {
-        let ask = |verb: &str| -> Result<Value> {
-            let reply = self.bd(&[verb, bead, "--json"])?;
-            Ok(serde_json::from_str(&reply).map_err(|error| {
-                Code::TrackerFailed.because(format!("`bd {verb}` printed no JSON: {error}"))
-            })?)
-        };
-        let shown = ask("show")?;
-        let Some(Value::Object(issue)) = issue::records(&shown).first().copied() else {
-            bail!(Code::TrackerFailed.because(format!("bd knows no issue {bead}")));
-        };
-        let mut issue = issue.clone();
-        issue.insert(
-            "comments".into(),
-            issue::records(&ask("comments")?).into_iter().cloned().collect(),
-        );
-        Ok(issue.into())
+        let mut issue = self.exact_issue(bead)?;
+        let comments = self.bd_json("comments", bead)?;
+        issue["comments"] = issue::records(&comments).into_iter().cloned().collect();
+        Ok(issue)
     }
 
     /// The spec in the tracker's issue, and where it was. With `file`, `bd` is not asked.

@@ -24,8 +24,8 @@ struct ToClose {
 }
 
 impl Gate {
-    fn tell(&self, args: &[&str], observer: &dyn Observer) {
-        if let Err(error) = self.bd(args) {
+    fn tell(&self, bead: &str, args: &[&str], observer: &dyn Observer) {
+        if let Err(error) = self.exact_issue(bead).and_then(|_| self.bd(args)) {
             observer.warn(&format!("the tracker was not told: {}", Failure::of(&error)));
         }
     }
@@ -43,7 +43,7 @@ impl Gate {
             let text = failures.fold(format!("{COMMENT_PREFIX} refused {why}"), |text, result| {
                 format!("{text}\n- {}: {}", result.name, result.output)
             });
-            self.tell(&["comments", "add", bead, &text], observer);
+            self.tell(bead, &["comments", "add", bead, &text], observer);
         }
     }
 
@@ -55,6 +55,7 @@ impl Gate {
         observer: &dyn Observer,
     ) {
         self.tell(
+            bead,
             &["close", bead, "--reason", &format!("Landed on {target} at {commit}")],
             observer,
         );
