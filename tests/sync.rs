@@ -67,3 +67,65 @@ fn a_remote_that_cannot_be_reached_changes_nothing() {
     lab.sh("git ralph sync nowhere").exits(2).says("no remote called nowhere");
     assert_eq!(lab.snapshot(), before);
 }
+
+/// Kills `git ralph sync -y` once its `calls`-th call of git has ended. False if it made fewer.
+fn sync_killed_after(lab: &Lab, calls: usize) -> bool {
+    lab.script("../shim/git", &format!("~/bin/git \"$@\"; code=$?; echo >> ~/calls; [ $(wc -l < ~/calls) -ne {calls} ] || kill -KILL $(cat ~/sync); exit $code"));
+    let run = lab.sh("rm -f ~/calls; echo $$ > ~/sync; PATH=~/shim:$PATH exec git-ralph sync -y");
+    assert!(run.code <= 0, "{run:?}");
+    run.code != 0
+}
+
+#[test]
+fn a_sync_killed_at_any_call_of_git_does_not_clash_with_itself() {
+    for is_first in [true, false] {
+        let lab = two_clones();
+        if !is_first {
+            lab.ok("for b in out1 out2 in1 in2; do git ralph spec add $b base; done; git ralph sync; git -C ~/other ralph sync -y");
+        }
+        lab.ok("for b in out1 out2; do git ralph spec add $b sent; done");
+        lab.ok("cd ~/other; for b in in1 in2; do git ralph spec add $b sent; done; git ralph sync");
+        lab.ok("cd; mkdir saved; cp -R repo other origin.git saved");
+        let sides =
+            || lab.out("for side in . ~/origin.git; do git -C $side for-each-ref refs/notes; done");
+        let (before, mut halfway) = (sides(), 0);
+        for calls in (1..).take_while(|calls| sync_killed_after(&lab, *calls)) {
+            // Until a side has moved, the next attempt meets whatever this one left.
+            if sides() == before {
+                continue;
+            }
+            // A spec that has crossed over is edited on its new side; any is edited on its old one.
+            lab.ok(r"again() { if git ralph spec show $1 | grep -q sent; then git ralph spec add $1 again; fi; }
+                again out1; again in1
+                cd ~/other; git ralph sync -y; again out2; again in2; git ralph sync");
+            lab.ok("git ralph sync -y; git -C ~/other ralph sync -y");
+            lab.ok("git ralph spec show out1 | grep again; git ralph spec show in2 | grep again");
+            lab.ok("git ralph spec show out2 | grep sent; git ralph spec show in1 | grep sent");
+            let notes = |clone| lab.out(&format!("git -C ~/{clone} notes --ref ralph list"));
+            assert_eq!(notes("repo"), notes("other"), "killed after call {calls}");
+            lab.ok("cd; rm -rf repo other origin.git; cp -R saved/* .");
+            halfway += 1;
+        }
+        assert!(halfway > 4, "only {halfway} runs were killed halfway");
+    }
+}
+
+#[test]
+fn a_publication_that_was_rejected_is_not_taken_for_agreed() {
+    let lab = two_clones();
+    lab.ok("git ralph spec add x base; git ralph sync; git -C ~/other ralph sync -y");
+    lab.script("../origin.git/hooks/pre-receive", "exit 1");
+    lab.sh("git ralph spec add x ours; git ralph sync").exits(2);
+    lab.ok("rm ~/origin.git/hooks/pre-receive; cd ~/other; git ralph spec add x theirs; git ralph sync");
+    lab.sh("git ralph sync -y").exits(1).says("CLASH: x");
+}
+
+#[test]
+fn a_clash_after_lost_notes_stays_a_clash() {
+    let lab = two_clones();
+    lab.ok("git ralph spec add x first; git ralph sync");
+    lab.ok("git update-ref -d refs/notes/ralph; git ralph spec add x second");
+    for _ in 0..2 {
+        lab.sh("git ralph sync -y").exits(1).says("CLASH: x");
+    }
+}

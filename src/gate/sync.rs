@@ -2,18 +2,21 @@
 //!
 //! For each remote we keep the notes as both sides last agreed on them. Against those, a change
 //! on one side goes to the other, and a change on both is a clash that neither side loses.
+//!
+//! The two sides and that agreement cannot move in one step. So a sync writes a journal first, from
+//! which the next one works out how far an interrupted one got.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::bail;
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::Gate;
 use super::specs::NOTES_REF;
 use crate::error::{Code, Failure, Result};
-use crate::git::{NoteEdit, Notes, Oid};
-use crate::store::digest;
+use crate::git::{NoteEdit, Notes, Oid, Repo};
+use crate::store::{Store, digest};
 use crate::text::{self, quote};
 
 pub struct Request<'a> {
@@ -70,6 +73,102 @@ fn home_of(remote: &str) -> String {
     format!("refs/ralph/remotes/{}", digest(remote))
 }
 
+fn journal_file(remote: &str) -> String {
+    format!("sync-{}.json", digest(remote))
+}
+
+/// What a sync does to the notes of one side.
+#[derive(Serialize, Deserialize)]
+struct Transfer {
+    from: Option<Oid>,
+    /// `None` if they stay as they are.
+    to: Option<Oid>,
+    /// What the side takes over from the other.
+    edits: Vec<NoteEdit>,
+}
+
+/// Written before either side moves, and removed once the agreement is recorded.
+#[derive(Serialize, Deserialize)]
+struct Journal {
+    /// The agreement as it was stored, and the notes that the sides were compared with.
+    agreed: Option<Oid>,
+    base: Option<Oid>,
+    /// What both sides changed in the same way.
+    alike: Vec<NoteEdit>,
+    local: Transfer,
+    remote: Transfer,
+}
+
+impl Journal {
+    /// Records as agreed what has reached the sides, which now stand at `tips`, the local one first.
+    fn conclude(&self, repo: &Repo, home: &str, tips: [Option<&Oid>; 2]) -> Result<()> {
+        let mut settled = self.alike.clone();
+        for ((name, transfer), tip) in
+            [("local", &self.local), ("remote", &self.remote)].into_iter().zip(tips)
+        {
+            let mut reached = transfer.from.as_ref();
+            if let Some((to, tip)) = transfer.to.as_ref().zip(tip)
+                && (to == tip || repo.has_commit(to) && repo.is_ancestor(to, tip)?)
+            {
+                settled.extend_from_slice(&transfer.edits);
+                reached = Some(to);
+            }
+            if let Some(reached) = reached {
+                let reference = format!("{home}/{name}");
+                repo.update_ref(&reference, reached, repo.resolve(&reference)?.as_ref(), "sync")?;
+            }
+        }
+        // An agreement that was set aside, because a side lost its notes, must not come back.
+        let set_aside = self.agreed.is_some() && self.base.is_none();
+        if settled.is_empty() && !set_aside {
+            return Ok(());
+        }
+        let base = repo.notes_at(self.base.clone())?;
+        let agreed = repo.edit_notes(&base, &settled, None, "Agreed specs")?;
+        repo.update_ref(&format!("{home}/agreed"), &agreed, self.agreed.as_ref(), "sync")
+    }
+}
+
+/// Concludes a sync that was interrupted, unless the agreement has moved on or its notes are gone.
+fn recover(repo: &Repo, store: &Store, remote: &str, tips: [Option<&Oid>; 2]) -> Result<()> {
+    let (home, file) = (home_of(remote), journal_file(remote));
+    if let Some(journal) = store.recall::<Journal>(&file)
+        && journal.agreed == repo.resolve(&format!("{home}/agreed"))?
+        && [&journal.base, &journal.local.from, &journal.remote.from]
+            .into_iter()
+            .flatten()
+            .all(|commit| repo.has_commit(commit))
+    {
+        journal.conclude(repo, &home, tips)?;
+    }
+    store.forget(&file)
+}
+
+/// Makes the commits that the local notes and the remote's are to move to.
+fn transfers(
+    repo: &Repo,
+    has_clashes: bool,
+    (ours, adopt): (&Side, Vec<NoteEdit>),
+    (theirs, publish): (&Side, Vec<NoteEdit>),
+) -> Result<[Transfer; 2]> {
+    // Without clashes both sides end alike, and can share one history.
+    let commit = |side: &Side, edits: &[NoteEdit], other: &Side, message: &str| {
+        let joined = other.notes.commit.as_ref().filter(|_| !has_clashes);
+        (!edits.is_empty())
+            .then(|| repo.edit_notes(&side.notes, edits, joined, message))
+            .transpose()
+    };
+    let pushed = commit(theirs, &publish, ours, "Publish specs")?;
+    let local = match &pushed {
+        Some(pushed) if !has_clashes => Some(pushed.clone()),
+        _ => commit(ours, &adopt, theirs, "Adopt specs")?,
+    };
+    Ok([
+        Transfer { from: ours.notes.commit.clone(), to: local, edits: adopt },
+        Transfer { from: theirs.notes.commit.clone(), to: pushed, edits: publish },
+    ])
+}
+
 impl Gate {
     /// Whether a branch, by its label, is that of a remote whose specs were never fetched.
     pub(super) fn awaits_sync(&self, label: &str) -> bool {
@@ -111,8 +210,13 @@ impl Gate {
         let theirs =
             self.side(repo.fetch_ref(&remote, NOTES_REF, &format!("{home}/fetched"))?)?;
         let ours = self.side(repo.resolve(NOTES_REF)?)?;
-        let agreed_ref = format!("{home}/agreed");
-        let agreed = repo.resolve(&agreed_ref)?;
+        recover(
+            repo,
+            &self.store,
+            &remote,
+            [&ours, &theirs].map(|side| side.notes.commit.as_ref()),
+        )?;
+        let agreed = repo.resolve(&format!("{home}/agreed"))?;
         // A side that lost its whole notes ref has deleted nothing, even if it has begun a new one.
         let mut unbroken = true;
         for (name, side) in [("local", &ours), ("remote", &theirs)] {
@@ -133,7 +237,7 @@ impl Gate {
         )?;
 
         let mut report = SyncReport { remote, ..SyncReport::default() };
-        let (mut adopt, mut publish, mut settled, mut incoming) =
+        let (mut adopt, mut publish, mut alike, mut incoming) =
             (Vec::new(), Vec::new(), Vec::new(), Vec::new());
         for object in
             base.all.keys().chain(ours.all.keys()).chain(theirs.all.keys()).collect::<BTreeSet<_>>()
@@ -168,17 +272,15 @@ impl Gate {
                 other => other,
             };
             match chosen {
-                Move::Agreed => settled.push(edit(mine)),
+                Move::Agreed => alike.push(edit(mine)),
                 Move::Clash => report.clashes.push(offered()?),
                 Move::Publish => {
                     publish.push(edit(mine));
-                    settled.push(edit(mine));
                     report.published.push(bead);
                 }
                 Move::Adopt => {
                     incoming.push(offered()?);
                     adopt.push(edit(other));
-                    settled.push(edit(other));
                     report.adopted.push(bead);
                 }
             }
@@ -186,67 +288,39 @@ impl Gate {
         if !incoming.is_empty() {
             consent(&incoming)?;
         }
-        let tips = self.exchange(&report, (&ours, &adopt), (&theirs, &publish))?;
-        if !settled.is_empty() {
-            repo.update_ref(
-                &agreed_ref,
-                &repo.edit_notes(&base.notes, &settled, None, "Agreed specs")?,
-                agreed.as_ref(),
-                "sync",
-            )?;
-        }
-        for (name, tip) in ["local", "remote"].into_iter().zip(tips) {
-            if let Some(tip) = tip {
-                let reference = format!("{home}/{name}");
-                repo.update_ref(&reference, &tip, repo.resolve(&reference)?.as_ref(), "sync")?;
-            }
-        }
-        for change in incoming.iter().filter(|change| change.text.is_none()) {
-            self.store.update_bead(&change.bead, |record| record.had_spec = false)?;
-        }
+        let has_clashes = !report.clashes.is_empty();
+        let [local, remote] = transfers(repo, has_clashes, (&ours, adopt), (&theirs, publish))?;
+        let journal = Journal { agreed, base: base.notes.commit, alike, local, remote };
+        self.exchange(&report.remote, &journal, &incoming)?;
         Ok(report)
     }
 
-    /// Returns where the local notes and the remote's stand afterwards.
-    fn exchange(
-        &self,
-        report: &SyncReport,
-        (ours, adopt): (&Side, &[NoteEdit]),
-        (theirs, publish): (&Side, &[NoteEdit]),
-    ) -> Result<[Option<Oid>; 2]> {
-        let (repo, remote) = (&self.repo, &report.remote);
+    /// Moves the remote's notes, then the local ones, then the agreement.
+    fn exchange(&self, remote: &str, journal: &Journal, incoming: &[Incoming]) -> Result<()> {
+        let (repo, file) = (&self.repo, journal_file(remote));
         let again = |error: anyhow::Error| {
             Failure::of(&error).hint(format!(
                 "nothing is lost; if a spec changed meanwhile, run `git ralph sync {}` again",
                 quote(remote)
             ))
         };
-        // Without clashes both sides end alike, and can share one history.
-        let joined =
-            |other: &Side| other.notes.commit.clone().filter(|_| report.clashes.is_empty());
-        let (mut local, mut pushed) = (None, None);
-        if !publish.is_empty() {
-            let commit =
-                repo.edit_notes(&theirs.notes, publish, joined(ours).as_ref(), "Publish specs")?;
-            repo.push_ref(remote, &commit, NOTES_REF).map_err(again)?;
-            local = report.clashes.is_empty().then(|| commit.clone());
-            pushed = Some(commit);
+        self.store.save(&file, journal)?;
+        if let Some(commit) = &journal.remote.to {
+            repo.push_ref(remote, commit, NOTES_REF).map_err(again)?;
         }
-        if local.is_none() && !adopt.is_empty() {
-            local = Some(repo.edit_notes(
-                &ours.notes,
-                adopt,
-                joined(theirs).as_ref(),
-                "Adopt specs",
-            )?);
-        }
-        if let Some(local) = &local {
+        if let Some(commit) = &journal.local.to {
             let _lock = self.lock_specs()?;
-            repo.update_ref(NOTES_REF, local, ours.notes.commit.as_ref(), "sync").map_err(again)?;
+            // First, or a kill would leave a removed spec looking lost. A damaged record stays so.
+            for Incoming { bead, text, .. } in incoming {
+                if text.is_none() && self.store.bead(bead).is_ok() {
+                    self.store.update_bead(bead, |record| record.had_spec = false)?;
+                }
+            }
+            repo.update_ref(NOTES_REF, commit, journal.local.from.as_ref(), "sync")
+                .map_err(again)?;
         }
-        Ok([
-            local.or_else(|| ours.notes.commit.clone()),
-            pushed.or_else(|| theirs.notes.commit.clone()),
-        ])
+        let tips = [&journal.local, &journal.remote].map(|side| side.to.as_ref());
+        journal.conclude(repo, &home_of(remote), tips)?;
+        self.store.forget(&file)
     }
 }

@@ -5,6 +5,8 @@
 
 use std::collections::BTreeMap;
 
+use serde::{Deserialize, Serialize};
+
 use super::{Authorship, Oid, Repo};
 use crate::error::Result;
 
@@ -19,6 +21,7 @@ pub struct Notes {
     tree: Option<Oid>,
 }
 
+#[derive(Clone, Serialize, Deserialize)]
 pub struct NoteEdit {
     pub object: Oid,
     /// `None` removes the note and its anchor.
