@@ -99,8 +99,7 @@ impl Bench<'_> {
     pub fn stage(&self, since: &Oid, private: &[String], nested: &[String]) -> Result<Vec<Change>> {
         let excluded = nested.iter().map(|path| format!(":(exclude,literal){path}"));
         self.writer(&["add", "-A", "--", "."])?.args(excluded).run()?;
-        let git = self.git().args(["diff-index", "--cached"]).args(CHANGES);
-        let mut changes = parse_changes(&git.args([since.as_str(), "--"]).fields()?);
+        let mut changes = self.staged(since)?;
         let is_private = |change: &mut Change| {
             change.action == Action::Created && private.contains(&change.path)
         };
@@ -108,6 +107,18 @@ impl Bench<'_> {
             self.writer(&["update-index", "--force-remove", "--", &change.path])?.run()?;
         }
         Ok(changes)
+    }
+
+    fn staged(&self, since: &Oid) -> Result<Vec<Change>> {
+        let git = self.git().args(["diff-index", "--cached"]).args(CHANGES);
+        Ok(parse_changes(&git.args([since.as_str(), "--"]).fields()?))
+    }
+
+    /// Stages `paths` as `since` has them, and returns how the index then differs from `since`.
+    pub fn unstage(&self, since: &Oid, paths: &[String]) -> Result<Vec<Change>> {
+        let pathspecs = paths.iter().map(|path| format!(":(literal){path}"));
+        self.writer(&["reset", "-q", since.as_str(), "--"])?.args(pathspecs).run()?;
+        self.staged(since)
     }
 
     pub fn has_staged(&self) -> Result<bool> {

@@ -1,6 +1,6 @@
 //! Getting whatever is in the bead's worktree onto its branch.
 
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::bail;
@@ -10,6 +10,7 @@ use super::state::Conflict;
 use crate::error::{Code, Result, contain};
 use crate::git::Oid;
 use crate::git::work::{Bench, Change};
+use crate::spec::Globs;
 use crate::store::digest_bytes;
 use crate::text::{self, quote};
 
@@ -35,6 +36,22 @@ fn has_markers(content: &[u8]) -> bool {
     let mut lines = content.split(|byte| *byte == b'\n');
     lines.any(|line| line.starts_with(b"<<<<<<< "))
         && lines.any(|line| line.starts_with(b">>>>>>> "))
+}
+
+/// Whether `path` is a link that leads out of `root`, or would in another checkout.
+fn leads_out(root: &Path, path: &Path) -> bool {
+    let link = root.join(path);
+    let Ok(to) = link.read_link() else { return false };
+    let depth =
+        path.with_file_name("").join(to).components().try_fold(0_usize, |depth, part| match part {
+            Component::Normal(_) => Some(depth + 1),
+            Component::CurDir => Some(depth),
+            Component::ParentDir => depth.checked_sub(1),
+            Component::RootDir | Component::Prefix(_) => None,
+        });
+    // It may also leave by way of another link.
+    let real = link.canonicalize().ok().zip(root.canonicalize().ok());
+    depth.is_none() || real.is_some_and(|(end, root)| !end.starts_with(root))
 }
 
 impl Loop<'_> {
@@ -111,7 +128,15 @@ impl Loop<'_> {
                 bench.branch
             ));
         }
-        let changes = bench.stage(since, &self.terms.copied, &self.nested)?;
+        let mut changes = bench.stage(since, &self.terms.copied, &self.nested)?;
+        let links = self.borrowed_links(&changes)?;
+        if !links.is_empty() {
+            self.warn(&format!(
+                "not committing {}: a link at a `keep` path must not lead out of the worktree",
+                text::some_of(&links)
+            ));
+            changes = bench.unstage(since, &links)?;
+        }
         let staged =
             if on_branch && tip == *since { !changes.is_empty() } else { bench.has_staged()? };
         if staged || bench.is_merging()? {
@@ -122,6 +147,26 @@ impl Loop<'_> {
         }
         bench.reattach(&tip)?;
         self.gate.repo.changes(since, &self.tip()?)
+    }
+
+    /// The changes that are links from a `keep` path out of the worktree, as when an agent borrows
+    /// the main checkout's `node_modules`. The ignore pattern `node_modules/` covers no link.
+    fn borrowed_links(&self, changes: &[Change]) -> Result<Vec<String>> {
+        let root = &self.state.worktree;
+        let mut links: Vec<String> = changes
+            .iter()
+            .filter(|change| leads_out(root, Path::new(&change.path)))
+            .map(|change| change.path.clone())
+            .collect();
+        if links.is_empty() {
+            return Ok(links);
+        }
+        let target = self.gate.receiver(&self.state.target)?;
+        let keep = Globs::new(&self.gate.config_at(target.base.as_ref(), &target.name)?.keep)?;
+        // A link that came with a merge of the target is not the agent's.
+        let on_target = |path: &str| self.gate.repo.file_at(target.base.as_ref()?, path).ok()?;
+        links.retain(|path| keep.matches(path) && on_target(path) != self.content(path));
+        Ok(links)
     }
 
     /// Commits what no iteration made, so that none gets the credit and no merge overwrites it.

@@ -133,3 +133,19 @@ fn a_repository_inside_the_worktree_goes_back_to_the_agent() {
         assert!(lab.prompt(2).contains("a git repository of its own"));
     }
 }
+
+#[test]
+fn a_link_from_a_keep_path_out_of_the_worktree_is_not_committed() {
+    for own_commit in ["", "git add -A; git commit -qm mine"] {
+        let lab = Lab::looping(&format!(
+            "ln -s ~/repo/node_modules node_modules; ln -s ../../gone .venv; ln -s /usr/bin elsewhere
+            mkdir in by; touch in/file; ln -s ../in by/target; ln -s ../elsewhere in/target
+            touch finished; {own_commit}
+            {PROMISE}"
+        ));
+        lab.commit("echo node_modules/ > .gitignore; mkdir node_modules; touch node_modules/mine");
+        lab.ok("git ralph loop start a --merge").says("not committing").says("LANDED: a");
+        assert_eq!(lab.out("git ls-files -s | grep ^120000 | cut -f2"), "by/target\nelsewhere");
+        lab.ok(&format!("test -e node_modules/mine -a -L {PLACE}/node_modules"));
+    }
+}
