@@ -13,6 +13,7 @@ mod install;
 mod loops;
 mod merge;
 mod ordinary_git;
+mod patterns;
 mod processes;
 mod pushes;
 mod random_git;

@@ -42,12 +42,10 @@ impl Copies {
 
     /// The ignored files of a checkout that match any of `patterns`.
     pub fn matching(worktree: &Worktree, patterns: &[String]) -> Result<Vec<PathBuf>> {
-        let pathspecs: Vec<String> = patterns
-            .iter()
-            .filter(|pattern| !pattern.starts_with('!'))
-            .map(|pattern| Globs::rooted(pattern))
-            .flat_map(|glob| [format!(":(glob){glob}"), format!(":(glob){glob}/**")])
-            .collect();
+        let mut pathspecs = Vec::new();
+        for pattern in patterns.iter().filter(|pattern| !pattern.starts_with('!')) {
+            pathspecs.extend(Globs::for_git(pattern)?.iter().map(|glob| format!(":(glob){glob}")));
+        }
         if pathspecs.is_empty() {
             return Ok(Vec::new());
         }
