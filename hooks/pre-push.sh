@@ -1,5 +1,5 @@
 # The dot keeps the last newline, so both readers get exactly what git wrote.
-refs=$(cat && echo .)
+refs=$(cat && echo .) || exit
 refs=${refs%.}
 if [ -x "$kept" ]; then
 	printf %s "$refs" | "$kept" "$@" || exit

@@ -1,5 +1,5 @@
 if [ -x "$kept" ]; then
-	all=$(cat && echo .)
+	all=$(cat && echo .) || exit
 	printf %s "${all%.}" | "$kept" "$@" || exit
 	exec <<EOF
 ${all%.}

@@ -29,6 +29,7 @@ pub enum Code {
     WorktreeNotFound,
     WorktreeModified,
     NotVerified,
+    NotSealed,
     ConsentRequired,
     LoopNotFound,
     LoopRunning,

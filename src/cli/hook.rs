@@ -3,7 +3,7 @@ use std::io::Read;
 use super::ui::{Exit, Ui};
 use crate::error::Result;
 use crate::gate::Gate;
-use crate::gate::hooks::Hook;
+use crate::gate::hooks::{Cause, Hook};
 use crate::render::{self, Reporter, Verdicts};
 use crate::run;
 
@@ -35,6 +35,6 @@ pub fn run(args: &Args, ui: &Ui) -> Result<Exit> {
     Ok(if run::check_interrupt().is_err() {
         Exit::Interrupted
     } else {
-        Exit::of(refusal.error.is_none(), true)
+        Exit::of(!matches!(refusal.cause, Cause::Error(_)), true)
     })
 }

@@ -8,8 +8,9 @@ use crate::gate::Gate;
 use crate::gate::hooks::Hook;
 use crate::gate::init::Starter;
 use crate::gate::install::Change;
+use crate::gate::workspace::location::{Location, Nesting, command_to_unnest};
 use crate::render;
-use crate::spec::CONFIG_FILE;
+use crate::spec::{CONFIG_FILE, Config};
 use crate::text::quote;
 
 #[derive(Serialize, JsonSchema)]
@@ -24,8 +25,14 @@ pub fn run(ui: &Ui) -> Result<Exit> {
     let gate = Gate::open()?;
     let config = gate.write_starter()?;
     let changes = gate.install(&Hook::ALL, false, &ui.reporter())?;
-    let nesting = gate.check_nesting();
-    let mut next = Vec::from_iter(nesting.as_ref().map(|_| gate.command_to_unnest()));
+    // The `setup` that was just written ends the borrowing of modules, once it is committed.
+    let will_be = Config { setup: config.setup.clone(), ..Config::default() };
+    let is_nested = matches!(
+        Location::find(&gate.repo, &will_be).nesting,
+        Some(Nesting::Configured | Nesting::NoCacheFolder)
+    );
+    let nesting = gate.check_nesting().filter(|_| is_nested || config.setup.is_none());
+    let mut next = Vec::from_iter(is_nested.then(|| command_to_unnest(&gate.repo)));
     if gate.has_uncommitted_config()? {
         let at_top = gate.repo.work_dir == std::env::current_dir()?.canonicalize().ok();
         let file = if at_top { CONFIG_FILE.to_owned() } else { format!(":/{CONFIG_FILE}") };

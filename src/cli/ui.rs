@@ -98,7 +98,7 @@ impl RunFlags {
             no_cache: self.no_cache,
             fresh: self.fresh,
             fail_fast: self.fail_fast,
-            cached_only: false,
+            ..Options::default()
         }
     }
 }

@@ -100,7 +100,7 @@ impl<'a> Survey<'a> {
         } else {
             Role::Other
         };
-        let reflog = self.gate.repo.reflog(&branch.reference()).unwrap_or_default();
+        let reflog = self.gate.repo.reflog(&branch.reference())?;
         Ok(Holder::new(&self.graph, branch.clone(), role, &reflog))
     }
 

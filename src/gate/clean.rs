@@ -2,16 +2,18 @@
 //! approvals and the beads' own worktrees are never touched.
 
 use std::fs;
-use std::path::Path;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Gate;
-use super::workspace::{SHELF_PREFIX, SLOT_PREFIX};
+use super::workspace::SHELF_PREFIX;
+use super::workspace::location::{self, cached_roots, is_link_to_slot, slot_number};
 use crate::error::{Context, Result};
-use crate::git::remove_all;
+use crate::git::{is_orphan, remove_all};
 
 #[derive(Default, Serialize, JsonSchema)]
 pub struct CleanReport {
@@ -19,6 +21,8 @@ pub struct CleanReport {
     pub runs: usize,
     pub cache_entries: usize,
     pub kept: Vec<Kept>,
+    /// The disk space that the removed files took.
+    pub freed_bytes: u64,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -27,52 +31,102 @@ pub struct Kept {
     pub reason: String,
 }
 
-fn children(dir: &Path) -> Vec<fs::DirEntry> {
-    let mut entries: Vec<_> = fs::read_dir(dir).into_iter().flatten().flatten().collect();
-    entries.sort_by_key(fs::DirEntry::file_name);
-    entries
+fn children(dir: &Path) -> Vec<PathBuf> {
+    let entries = fs::read_dir(dir).into_iter().flatten().flatten();
+    let mut paths: Vec<PathBuf> = entries.map(|entry| entry.path()).collect();
+    paths.sort();
+    paths
+}
+
+fn disk_usage(path: &Path) -> u64 {
+    let Ok(meta) = path.symlink_metadata() else { return 0 };
+    let inside = if meta.is_dir() { children(path) } else { Vec::new() };
+    meta.blocks() * 512 + inside.iter().map(|path| disk_usage(path)).sum::<u64>()
+}
+
+impl CleanReport {
+    fn remove(&mut self, path: &Path) -> Result<()> {
+        self.freed_bytes += disk_usage(path);
+        remove_all(path).with_context(|| format!("cannot remove {}", path.display()))
+    }
+
+    /// Removes a gate worktree, and what a killed run had moved aside from it.
+    fn remove_worktree(&mut self, path: &Path, number: usize) -> Result<()> {
+        let prefix = format!("{SHELF_PREFIX}{number}-");
+        let mut doomed = children(&path.with_file_name(""));
+        doomed.retain(|it| {
+            it.file_name().is_some_and(|it| it.to_string_lossy().starts_with(&prefix))
+        });
+        doomed.iter().try_for_each(|shelf| self.remove(shelf))?;
+        self.remove(path)
+    }
+
+    /// Removes the gate worktrees in the cache folder whose repository is gone.
+    fn remove_orphans(&mut self) -> Result<()> {
+        for root in cached_roots() {
+            for path in children(&root).iter().filter(|path| is_orphan(path)) {
+                if let Some(number) = slot_number(path) {
+                    self.remove_worktree(path, number)?;
+                    self.worktrees.push(path.to_string_lossy().into_owned());
+                    // Each stays unless it is empty now.
+                    root.ancestors().take(2).for_each(|folder| drop(fs::remove_dir(folder)));
+                }
+            }
+        }
+        Ok(())
+    }
 }
 
 impl Gate {
     /// Logs go once they are `older_than`.
     pub fn clean(&self, older_than: Duration) -> Result<CleanReport> {
         let mut report = CleanReport::default();
-        let root = self.worktree_root();
-        // git also knows those under an earlier `ralph.worktreeRoot`.
-        let mut paths: Vec<_> = children(&root)
-            .iter()
-            .map(fs::DirEntry::path)
-            .chain(self.repo.worktrees()?.into_iter().map(|worktree| worktree.path))
-            .collect();
-        paths.sort();
-        paths.dedup();
+        report.remove_orphans()?;
+        let live = self.clean_worktrees(&mut report)?;
+        for run in children(&self.store.path("runs")) {
+            let is_old = run.metadata()?.modified()?.elapsed().is_ok_and(|age| age >= older_than);
+            // A run without a verdict may still be writing.
+            if is_old && (!live || run.join("verdict.json").exists()) {
+                report.remove(&run)?;
+                report.runs += 1;
+            }
+        }
+        for entry in children(&self.store.path("cache")) {
+            report.cache_entries +=
+                usize::from(entry.extension().is_some() && report.remove(&entry).is_ok());
+        }
+        Ok(report)
+    }
+
+    /// Returns whether a run is using any of them.
+    fn clean_worktrees(&self, report: &mut CleanReport) -> Result<bool> {
+        let mut paths = children(&self.worktree_root());
+        // git also knows those whose link is gone, and those under an earlier `ralph.worktreeRoot`.
+        let listed: Vec<PathBuf> = paths.iter().map(|path| location::resolve(path)).collect();
+        let registered = self.repo.gate_worktrees().into_iter().map(|worktree| worktree.path);
+        paths.extend(registered.filter(|path| path.exists() && !listed.contains(path)));
         let mut live = false;
         for path in paths {
-            let name = path.file_name().unwrap_or_default().to_string_lossy();
-            let Some(number) =
-                name.strip_prefix(SLOT_PREFIX).and_then(|number| number.parse().ok())
-            else {
-                continue;
-            };
-            let shown = path.to_string_lossy().into_owned();
+            let Some(number) = slot_number(&path) else { continue };
+            let (shown, is_link) = (path.to_string_lossy().into_owned(), is_link_to_slot(&path));
+            let real = if is_link { location::resolve(&path) } else { path.clone() };
             let lock = self.lock_slot(number)?;
-            let reason = match self.repo.owned_checkout(&path) {
+            let reason = match self.repo.owned_checkout(&real) {
                 _ if lock.is_none() => "a run is using it",
+                None if is_link && !real.exists() => {
+                    report.remove(&path)?;
+                    continue;
+                }
                 None => "it is not provably the gate's",
                 Some(checkout) if checkout.is_on_branch() => {
                     "someone has checked a branch out there"
                 }
                 Some(checkout) => {
                     let _worktrees = self.store.lock("worktrees")?;
-                    let prefix = format!("{SHELF_PREFIX}{number}-");
-                    let shelves = children(&root)
-                        .into_iter()
-                        .filter(|entry| entry.file_name().to_string_lossy().starts_with(&prefix));
-                    for doomed in
-                        shelves.map(|entry| entry.path()).chain([checkout.path, checkout.git_dir])
-                    {
-                        remove_all(&doomed)
-                            .with_context(|| format!("cannot remove {}", doomed.display()))?;
+                    report.remove_worktree(&real, number)?;
+                    report.remove(&checkout.git_dir)?;
+                    if is_link {
+                        report.remove(&path)?;
                     }
                     report.worktrees.push(shown);
                     continue;
@@ -81,20 +135,6 @@ impl Gate {
             live |= lock.is_none();
             report.kept.push(Kept { path: shown, reason: reason.to_owned() });
         }
-        for run in children(&self.store.path("runs")) {
-            let is_old = run.metadata()?.modified()?.elapsed().is_ok_and(|age| age >= older_than);
-            // A run without a verdict may still be writing.
-            if is_old && (!live || run.path().join("verdict.json").exists()) {
-                remove_all(&run.path())?;
-                report.runs += 1;
-            }
-        }
-        for entry in children(&self.store.path("cache"))
-            .iter()
-            .filter(|entry| entry.path().extension().is_some())
-        {
-            report.cache_entries += usize::from(fs::remove_file(entry.path()).is_ok());
-        }
-        Ok(report)
+        Ok(live)
     }
 }

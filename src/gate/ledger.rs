@@ -93,6 +93,21 @@ impl Gate {
     }
 
     pub fn landing_of_tip(&self, tip: &Oid) -> Option<Landing> {
-        self.store.recall(&format!("landings/{tip}.json"))
+        self.load_landing(tip).ok().flatten()
+    }
+
+    /// The same, for a caller that a damaged record must stop.
+    pub fn load_landing(&self, tip: &Oid) -> Result<Option<Landing>> {
+        self.store.load(&format!("landings/{tip}.json"))
+    }
+
+    /// Every tip that has a passing landing.
+    pub fn landed_tips(&self) -> Result<Vec<Oid>> {
+        let entries = match std::fs::read_dir(self.store.path("landings")) {
+            Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(Vec::new()),
+            entries => entries?.collect::<Result<Vec<_>, _>>()?,
+        };
+        let tip = |entry: &std::fs::DirEntry| Oid::parse(entry.path().file_stem()?.to_str()?);
+        Ok(entries.iter().filter_map(tip).collect())
     }
 }

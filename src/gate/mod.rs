@@ -27,11 +27,11 @@ pub mod sync;
 mod tracker;
 pub mod verdict;
 pub mod verify;
-mod workspace;
+pub mod workspace;
 
 use std::path::PathBuf;
 
-use crate::error::{Context, Result};
+use crate::error::Result;
 use crate::git::Repo;
 use crate::store::Store;
 
@@ -51,29 +51,19 @@ impl Gate {
     /// For paths that may finish without starting git, and check its version once they must.
     pub fn open_unchecked() -> Result<Self> {
         let repo = Repo::discover()?;
-        Ok(Self { store: Store::new(&repo.common_dir), repo })
+        let gate = Self { store: Store::new(&repo.common_dir), repo };
+        // A landing that cannot be recorded now, as where `.git` is read-only, is left for later.
+        land::plain::settle(&gate).ok();
+        Ok(gate)
     }
 
-    /// The folder that holds the beads' worktrees and the gate's.
+    /// The folder that holds the beads' worktrees.
     pub fn worktree_root(&self) -> PathBuf {
-        let configured = self.repo.config.get("ralph.worktreeroot").unwrap_or(".worktrees");
-        let root = match (configured.strip_prefix("~/"), std::env::home_dir()) {
-            (Some(rest), Some(home)) => home.join(rest),
-            _ => self.repo.root().join(configured),
-        };
-        root.canonicalize().unwrap_or(root)
+        workspace::location::worktree_root(&self.repo)
     }
 
-    /// Creates the worktree root, and hides it from `git status`.
-    fn make_worktree_root(&self) -> Result<PathBuf> {
-        let root = self.worktree_root();
-        std::fs::create_dir_all(&root)
-            .with_context(|| format!("cannot create {}", root.display()))?;
-        let root = root.canonicalize()?;
-        if let Ok(inside) = root.strip_prefix(self.repo.root()) {
-            self.repo.exclude(inside)?;
-        }
-        Ok(root)
+    fn make_worktree_root(&self) -> Result<()> {
+        workspace::location::make_worktree_root(&self.repo)
     }
 
     /// The prefix for every criterion's shell, from `ralph.runner`.

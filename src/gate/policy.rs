@@ -3,7 +3,7 @@
 use anyhow::bail;
 
 use super::Gate;
-use crate::error::{Code, Result};
+use crate::error::{Code, Failure, Result};
 use crate::event::Observer;
 use crate::git::Oid;
 use crate::spec::{self, CONFIG_FILE, Config, Globs};
@@ -73,7 +73,7 @@ impl Gate {
             for usual in USUAL_TARGETS {
                 let reference = format!("refs/heads/{usual}");
                 let message = format!("Branch: renamed refs/heads/{name} to {reference}");
-                let reflog = self.repo.reflog(&reference).unwrap_or_default();
+                let reflog = self.repo.reflog(&reference)?;
                 if reflog.iter().any(|entry| entry.message == message) {
                     // The reflog expires, and the old name may be checked out again.
                     self.repo.set_config("ralph.target", usual).ok();
@@ -109,10 +109,12 @@ impl Gate {
         let config = match (self.config_at(tip.as_ref(), &target), &tip) {
             (Ok(config), _) => config,
             // A typo must not unprotect the release branches.
-            (Err(_), Some(tip)) => (self.repo.revisions_of(tip, CONFIG_FILE, LOOK_BACK)?.iter())
-                .find_map(|commit| self.config_at(Some(commit), &target).ok())
-                .unwrap_or_default(),
-            (Err(error), None) => return Err(error),
+            (Err(error), Some(tip)) if Failure::of(&error).code == Code::ConfigInvalid => {
+                (self.repo.revisions_of(tip, CONFIG_FILE, LOOK_BACK)?.iter())
+                    .find_map(|commit| self.config_at(Some(commit), &target).ok())
+                    .unwrap_or_default()
+            }
+            (Err(error), _) => return Err(error),
         };
         Ok(Policy { target, tip, config })
     }

@@ -2,24 +2,70 @@
 
 use std::os::unix::process::parent_id;
 use std::process::Command;
+use std::time::{Duration, SystemTime};
 
-/// Its subcommand and what follows, if that can be told at no cost, as on Linux. An alias shows
-/// as typed.
-pub fn calling_git_at_hand() -> Vec<String> {
-    let raw = std::fs::read(format!("/proc/{}/cmdline", parent_id())).unwrap_or_default();
-    subcommand(String::from_utf8_lossy(&raw).split('\0'))
+/// How many processes of a hook manager may stand between git and us.
+const MAX_BETWEEN: usize = 6;
+
+/// The git command that our hook runs for.
+pub struct Caller {
+    pub pid: u32,
+    /// Its subcommand and what follows; empty if that cannot be told.
+    pub words: Vec<String>,
 }
 
-/// The same, by asking `ps` if need be.
-pub fn calling_git() -> Vec<String> {
-    Some(calling_git_at_hand()).filter(|words| !words.is_empty()).unwrap_or_else(|| {
-        let listing =
-            Command::new("ps").args(["-o", "args=", "-p", &parent_id().to_string()]).output();
-        subcommand(
-            String::from_utf8_lossy(&listing.map(|listing| listing.stdout).unwrap_or_default())
-                .split_whitespace(),
-        )
-    })
+impl Caller {
+    /// Our parent, with its words only if they can be read at no cost, as on Linux.
+    pub fn parent() -> Self {
+        Self::read(parent_id())
+    }
+
+    /// The nearest git above this process, or else our parent.
+    pub fn find() -> Self {
+        let mut pid = parent_id();
+        for _ in 0..=MAX_BETWEEN {
+            let caller = Self::read(pid);
+            let Some((parent, words)) = caller.words.is_empty().then(|| ask_ps(pid)).flatten()
+            else {
+                return if caller.words.is_empty() { Self::parent() } else { caller };
+            };
+            if !words.is_empty() {
+                return Self { pid, words };
+            }
+            pid = parent;
+        }
+        Self::parent()
+    }
+
+    fn read(pid: u32) -> Self {
+        let raw = std::fs::read(format!("/proc/{pid}/cmdline")).unwrap_or_default();
+        Self { pid, words: subcommand(String::from_utf8_lossy(&raw).split('\0')) }
+    }
+
+    pub fn command(&self) -> Option<&str> {
+        self.words.first().map(String::as_str)
+    }
+
+    /// A time shortly before it started, where Linux tells.
+    pub fn started(&self) -> Option<SystemTime> {
+        // The start and the uptime are both in hundredths of a second, and file times lag a little.
+        const SLACK: Duration = Duration::from_millis(40);
+        let now = SystemTime::now();
+        let uptime = std::fs::read_to_string("/proc/uptime").ok()?;
+        let uptime = Duration::try_from_secs_f64(uptime.split(' ').next()?.parse().ok()?).ok()?;
+        let stat = std::fs::read_to_string(format!("/proc/{}/stat", self.pid)).ok()?;
+        let ticks: u64 = stat.rsplit_once(") ")?.1.split(' ').nth(19)?.parse().ok()?;
+        now.checked_sub(uptime.checked_sub(Duration::from_millis(ticks * 10))? + SLACK)
+    }
+}
+
+/// The parent of a process, and its subcommand and what follows if it is git.
+fn ask_ps(pid: u32) -> Option<(u32, Vec<String>)> {
+    let listing =
+        Command::new("ps").args(["-o", "ppid=", "-o", "args=", "-p", &pid.to_string()]).output();
+    let listing = String::from_utf8_lossy(&listing.ok()?.stdout).into_owned();
+    let mut words = listing.split_whitespace();
+    Some((words.next()?.parse().ok()?, subcommand(words)))
 }
 
 fn subcommand<'a>(mut words: impl Iterator<Item = &'a str>) -> Vec<String> {

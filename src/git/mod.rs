@@ -13,6 +13,7 @@ mod notes;
 mod objects;
 mod refs;
 mod remote;
+mod staging;
 pub mod work;
 mod worktree;
 
@@ -25,16 +26,17 @@ use anyhow::bail;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub use caller::{calling_git, calling_git_at_hand};
-pub use checkout::{Checkout, is_redirected, remove_all, unlock};
+pub use caller::Caller;
+pub use checkout::{Checkout, is_orphan, is_redirected, remove_all, unlock};
 pub use command::{Git, scrub};
 pub use history::Graph;
 pub use merge::{Authorship, Merged};
 pub use notes::{NoteEdit, Notes};
 pub use refs::{Branch, ReflogEntry};
+pub use staging::{Rewritten, Snapshot};
 pub use worktree::Worktree;
 
-use crate::error::{Code, Result};
+use crate::error::{Code, Context, Result};
 
 const OLDEST_GIT: (u32, u32) = (2, 38);
 
@@ -199,6 +201,18 @@ impl Repo {
             ),
             _ => Ok(()),
         }
+    }
+}
+
+/// One of git's own files as text. It is empty if the file is absent, but not if it is unreadable.
+pub fn read_if_present(path: &Path) -> Result<String> {
+    use std::io::ErrorKind::{IsADirectory, NotADirectory, NotFound};
+    match std::fs::read(path) {
+        Ok(bytes) => Ok(String::from_utf8_lossy(&bytes).into_owned()),
+        Err(error) if matches!(error.kind(), NotFound | NotADirectory | IsADirectory) => {
+            Ok(String::new())
+        }
+        Err(error) => Err(error).with_context(|| format!("cannot read {}", path.display())),
     }
 }
 

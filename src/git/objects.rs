@@ -119,6 +119,25 @@ impl Repo {
         Ok(lines.iter().filter_map(split).collect())
     }
 
+    /// Whether a file of the tree has this text, leaving out those that match `excluded` globs.
+    pub fn tree_contains(&self, tree: &Oid, text: &str, excluded: &[&str]) -> Result<bool> {
+        self.git()
+            .args(["grep", "-q", "-F", "--recurse-submodules", "-e", text, tree.as_str(), "--"])
+            .args(excluded.iter().map(|glob| format!(":(top,exclude,icase){glob}")))
+            .test()
+    }
+
+    /// The commit that an object is, or that a tag leads to. `None` for a tree or a blob, and an
+    /// error for an object that cannot be read.
+    pub fn peel_to_commit(&self, object: &Oid) -> Result<Option<Oid>> {
+        if self.stored(object, Kind::Commit).is_some() {
+            return Ok(Some(object.clone()));
+        }
+        let peeled = self.git().args(["rev-parse", "--verify", &format!("{object}^{{}}")]).oid()?;
+        let kind = self.git().args(["cat-file", "-t", peeled.as_str()]).text()?;
+        Ok((kind == "commit").then_some(peeled))
+    }
+
     /// The id that a blob with this content has, stored or not.
     pub fn blob_id(&self, content: &[u8]) -> Result<Oid> {
         let id = gix::objs::compute_hash(self.hash_kind(), Kind::Blob, content)

@@ -7,7 +7,7 @@ use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Oid, Repo};
+use super::{Oid, Repo, read_if_present};
 use crate::error::Result;
 
 /// A local or remote-tracking branch.
@@ -166,7 +166,8 @@ impl Repo {
         if self.is_reftable() {
             return self.reflog_with_git(reference);
         }
-        let log = fs::read(self.common_dir.join("logs").join(reference)).unwrap_or_default();
+        let home = if reference == "HEAD" { &self.git_dir } else { &self.common_dir };
+        let log = read_if_present(&home.join("logs").join(reference))?;
         let parse = |line: &str| {
             let (fields, message) = line.split_once('\t').unwrap_or((line, ""));
             Some(ReflogEntry {
@@ -175,7 +176,12 @@ impl Repo {
                 message: message.to_owned(),
             })
         };
-        Ok(String::from_utf8_lossy(&log).lines().filter_map(parse).collect())
+        Ok(log.lines().filter_map(parse).collect())
+    }
+
+    /// The entries of the stash; none if they cannot be read.
+    pub fn stash(&self) -> Vec<Oid> {
+        self.reflog("refs/stash").into_iter().flatten().map(|entry| entry.new).collect()
     }
 
     fn reflog_with_git(&self, reference: &str) -> Result<Vec<ReflogEntry>> {
@@ -184,6 +190,7 @@ impl Repo {
             .args([
                 "log",
                 "-g",
+                "--ignore-missing",
                 "--no-show-signature",
                 "--date=unix",
                 "--format=%H %gd %gs",

@@ -54,10 +54,11 @@ pub fn diagnosis(findings: &[Finding], gate_on: bool) -> String {
 
 pub fn cleaned(report: &CleanReport) -> String {
     let removed = format!(
-        "Removed {}, the logs of {} and {}.\n",
+        "Removed {}, the logs of {} and {}.\nFreed {}.\n",
         count(report.worktrees.len(), "gate worktree"),
         count(report.runs, "run"),
         count(report.cache_entries, "cached result"),
+        indicatif::DecimalBytes(report.freed_bytes),
     );
     report.kept.iter().fold(removed, |text, kept| {
         text + &format!("Kept {}: {}.\n", single_line(&kept.path), kept.reason)

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::{BAD, CAUTION, GOOD, indented, paint, single_line};
 use crate::error::Failure;
-use crate::gate::hooks::Refusal;
+use crate::gate::hooks::{self, Refusal};
 use crate::gate::verdict::{Cause, CriterionResult, Reuse, Status, Verdict};
 use crate::spec::Severity;
 use crate::text::{count, quote, some_of};
@@ -189,13 +189,21 @@ pub fn could_not_verify(bead: &str, failure: &Failure) -> String {
 
 /// It never names the override: agents read this.
 pub fn refusal(refusal: &Refusal) -> String {
-    let Refusal { action, beads, error, aftermath } = refusal;
+    let Refusal { action, beads, cause, aftermath } = refusal;
     let mut text = format!("\n{} refused {action}", paint(BAD, "git-ralph"));
-    text += &match (error, beads.last()) {
-        (Some(failure), _) => {
+    text += &match (cause, beads.last()) {
+        (hooks::Cause::Error(failure), _) => {
             format!(": {}\n{}", single_line(&failure.message), super::detail_and_hint(failure))
         }
-        (None, Some(last)) => format!(
+        (hooks::Cause::Pull, Some(last)) => format!(
+            ": the commits that you pulled broke {}, which had landed\n{}",
+            beads.join(" and "),
+            super::hint(&format!(
+                "commit a fix and push again, or update an outdated criterion with `git ralph spec edit {}`",
+                quote(last)
+            ))
+        ),
+        (_, Some(last)) => format!(
             ": a required criterion of {} failed\n{}",
             beads.join(" or "),
             super::hint(&format!(
@@ -203,7 +211,7 @@ pub fn refusal(refusal: &Refusal) -> String {
                 quote(last)
             ))
         ),
-        (None, None) => format!(
+        (_, None) => format!(
             ": a repository-wide criterion failed\n{}",
             super::hint("see its output with `git ralph log --output`")
         ),

@@ -98,6 +98,14 @@ impl Criterion {
         matches!(self.kind.as_str(), "build" | "script")
     }
 
+    /// Whether it must go on passing once its bead has landed. One that reads history was about
+    /// that landing only.
+    pub fn outlasts_landing(&self) -> bool {
+        self.command.is_some()
+            && (self.severity == Severity::Required || self.prepares())
+            && !(self.mentions("RALPH_BASE") || self.mentions("RALPH_COMMIT"))
+    }
+
     /// Whether the command or its environment refers to a variable.
     pub fn mentions(&self, variable: &str) -> bool {
         self.command.iter().chain(self.env.values()).any(|text| text.contains(variable))

@@ -13,17 +13,28 @@ pub struct Lock {
 }
 
 impl Store {
-    pub fn try_lock(&self, name: &str) -> Result<Option<Lock>> {
+    fn lock_file(&self, name: &str) -> Result<File> {
         let dir = self.path("locks");
         let open = || File::options().read(true).append(true).create(true).open(dir.join(name));
-        let file = open()
+        open()
             .or_else(|_| fs::create_dir_all(&dir).and_then(|()| open()))
-            .with_context(|| format!("cannot create a lock in {}", dir.display()))?;
+            .with_context(|| format!("cannot create a lock in {}", dir.display()))
+    }
+
+    pub fn try_lock(&self, name: &str) -> Result<Option<Lock>> {
+        let file = self.lock_file(name)?;
         match file.try_lock() {
             Ok(()) => Ok(Some(Lock { file })),
             Err(TryLockError::WouldBlock) => Ok(None),
             Err(TryLockError::Error(error)) => Err(error).context("this file system has no locks"),
         }
+    }
+
+    /// A lock that many can hold at once, for a name that `lock` only ever holds for an instant.
+    pub fn lock_shared(&self, name: &str) -> Result<Lock> {
+        let file = self.lock_file(name)?;
+        file.lock_shared().context("this file system has no locks")?;
+        Ok(Lock { file })
     }
 
     /// Waits for a lock. It polls, because a blocking call would not notice Ctrl-C.

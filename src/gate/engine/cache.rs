@@ -4,12 +4,13 @@ use std::cell::OnceCell;
 
 use serde::{Deserialize, Serialize};
 
-use super::steps::{List, Step};
+use super::steps::{BEAD_VARIABLE, List, Step};
 use crate::error::Result;
 use crate::gate::Gate;
 use crate::gate::verdict::{CriterionResult, Outcome, Reuse, Status};
+use crate::gate::workspace::Copies;
 use crate::git::Oid;
-use crate::spec::{Config, Globs};
+use crate::spec::{CONFIG_FILE, Config, Globs};
 use crate::store::digest;
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -17,18 +18,38 @@ pub struct Remembered {
     pub outcome: Outcome,
     pub worktree: String,
     pub reuse: Reuse,
+    /// The bead that it ran for.
+    pub bead: String,
 }
 
 /// The files of the tree under test, listed only if a pattern needs them.
 pub struct TreeFiles<'a> {
     gate: &'a Gate,
     tree: &'a Oid,
+    copies: &'a Copies,
     files: OnceCell<Vec<(String, String)>>,
+    name_the_bead: OnceCell<bool>,
 }
 
 impl<'a> TreeFiles<'a> {
-    pub fn new(gate: &'a Gate, tree: &'a Oid) -> Self {
-        Self { gate, tree, files: OnceCell::new() }
+    pub fn new(gate: &'a Gate, tree: &'a Oid, copies: &'a Copies) -> Self {
+        Self { gate, tree, copies, files: OnceCell::new(), name_the_bead: OnceCell::new() }
+    }
+
+    /// Whether a tracked or copied file other than Markdown names `RALPH_BEAD`, so that any command
+    /// may read it. A search that fails counts as yes. It reads every file, so ask only when needed.
+    pub fn name_the_bead(&self) -> bool {
+        // The config's commands are each checked on their own.
+        const LEFT_OUT: [&str; 3] = ["*.md", "*.markdown", CONFIG_FILE];
+        *self.name_the_bead.get_or_init(|| {
+            let is_markdown = |path: &std::path::PathBuf| {
+                path.extension().is_some_and(|it| it.eq_ignore_ascii_case("md") || it == "markdown")
+            };
+            let names_it = |bytes: Vec<u8>| String::from_utf8_lossy(&bytes).contains(BEAD_VARIABLE);
+            let mut copied = self.copies.sources().filter(|path| !is_markdown(path));
+            copied.any(|path| std::fs::read(path).map_or(true, names_it))
+                || self.gate.repo.tree_contains(self.tree, BEAD_VARIABLE, &LEFT_OUT).unwrap_or(true)
+        })
     }
 
     /// A digest of the matching files; `None` if there are none.
@@ -52,6 +73,8 @@ pub struct Cache<'a> {
     pub gate: &'a Gate,
     pub config: &'a Config,
     pub files: &'a TreeFiles<'a>,
+    /// Whether a list counts as known though a criterion that only warns failed in it.
+    pub accepts_warnings: bool,
 }
 
 fn file_of(key: &str) -> String {
@@ -59,14 +82,20 @@ fn file_of(key: &str) -> String {
 }
 
 impl Cache<'_> {
+    /// An entry, unless it ran for another bead and may depend on that.
+    fn recall(&self, key: &str, bead: &str) -> Option<Remembered> {
+        let known: Remembered = self.gate.store.recall(&file_of(key))?;
+        (known.bead == bead || !self.files.name_the_bead()).then_some(known)
+    }
+
     /// The outcomes of all of a list's commands, if it passed on this tree before.
     pub fn whole(&self, list: &List<'_>) -> Option<Vec<Remembered>> {
         let recall = |step: &Step<'_>| {
-            let known: Remembered = self.gate.store.recall(&file_of(&step.cache_key))?;
-            // It may have been stored by a bead for which this failure was only a warning.
-            (step.criterion.cache
-                && !CriterionResult::of_outcome(step.criterion, &known.outcome).blocks())
-            .then_some(known)
+            let known = self.recall(&step.cache_key, list.bead())?;
+            let result = CriterionResult::of_outcome(step.criterion, &known.outcome);
+            let counts =
+                result.status == Status::Passed || self.accepts_warnings && !result.blocks();
+            (step.criterion.cache && counts).then_some(known)
         };
         list.commands().map(recall).collect()
     }
@@ -88,8 +117,8 @@ impl Cache<'_> {
             .map(|inputs| digest(&(&step.solo_key, inputs, setup))))
     }
 
-    pub fn by_inputs(&self, step: &Step<'_>) -> Result<Option<Remembered>> {
-        Ok(self.inputs_key(step)?.and_then(|key| self.gate.store.recall(&file_of(&key))))
+    pub fn by_inputs(&self, step: &Step<'_>, bead: &str) -> Result<Option<Remembered>> {
+        Ok(self.inputs_key(step)?.and_then(|key| self.recall(&key, bead)))
     }
 
     /// `known` has an entry for each command that has an outcome, in order.

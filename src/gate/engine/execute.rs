@@ -2,26 +2,30 @@
 
 use std::fs::File;
 use std::path::Path;
+use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 use crate::error::Result;
 use crate::event::{Event, Observer};
 use crate::gate::verdict::Outcome;
+use crate::gate::workspace::Environment;
 use crate::git;
 use crate::run::results::{Reading, Watch};
 use crate::run::{self, Capture, Exit, Supervised};
 use crate::spec::Criterion;
 
 /// Where commands run, and what they are told.
-pub struct Site<'a> {
+pub struct Site<'a, 'r> {
     pub dir: &'a Path,
     pub variables: Vec<(&'static str, String)>,
     pub runner: Option<&'a str>,
     pub lock: Option<&'a File>,
+    /// A gate worktree's, which is set before its first command.
+    pub environment: Option<&'a OnceLock<Environment<'r>>>,
     pub observer: &'a dyn Observer,
 }
 
-impl Site<'_> {
+impl Site<'_, '_> {
     /// Runs the criterion's command until it passes or has no retries left. The log has every
     /// attempt.
     pub fn execute(&self, criterion: &Criterion, label: &str, log: &Path) -> Result<Outcome> {
@@ -84,9 +88,10 @@ impl Site<'_> {
             )?;
             return Ok(Exit::Code(1));
         }
-        let mut command = run::shell(criterion.command.as_deref().unwrap_or("false"), self.runner);
+        let script = criterion.command.as_deref().unwrap_or("false");
+        let mut command = run::shell(script, self.runner);
         git::scrub(&mut command);
-        command.env("PWD", &dir).current_dir(dir).envs(self.variables.iter().cloned());
+        command.env("PWD", &dir).current_dir(&dir).envs(self.variables.iter().cloned());
         // Should the worktree lose its `.git`, git must not find the user's checkout above it.
         if let Some(parent) = self.dir.parent().filter(|_| self.lock.is_some()) {
             command.env("GIT_CEILING_DIRECTORIES", parent);
@@ -94,6 +99,9 @@ impl Site<'_> {
         // Their install scripts would take over the hooks of the whole repository.
         command.envs([("HUSKY", "0"), ("SKIP_INSTALL_SIMPLE_GIT_HOOKS", "1")]);
         command.envs(&criterion.env);
+        if let Some(environment) = self.environment.and_then(OnceLock::get) {
+            environment.apply(&mut command, script, &dir)?;
+        }
         Supervised {
             lock: self.lock,
             ..Supervised::new(command, Duration::from_millis(criterion.timeout_ms))

@@ -16,7 +16,8 @@ pub(super) use execute::Site;
 use super::Gate;
 use super::arrival::Subject;
 use super::verdict::Verdict;
-use super::workspace::{Contents, Copies, Slot};
+use super::workspace::location::Location;
+use super::workspace::{Contents, Copies};
 use crate::error::{Code, Failure, Result};
 use crate::event::{Event, Observer};
 use crate::git::Oid;
@@ -33,6 +34,8 @@ pub struct Options {
     pub fail_fast: bool,
     /// Run nothing: answer from the cache, or fail with `not_verified`.
     pub cached_only: bool,
+    /// Take a cached pass even if a criterion that only warns failed in it. Plain git must be quick.
+    pub accepts_warnings: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -51,6 +54,15 @@ impl Job<'_> {
     }
 }
 
+/// A command that starts git by its full path gets past the gate worktree's own stash.
+fn warn_of_lost_stashes(before: &[Oid], after: &[Oid], observer: &dyn Observer) {
+    for lost in before.iter().filter(|entry| !after.contains(entry)) {
+        observer.warn(&format!(
+            "a stash entry went away during this run; if that was not you, get it back with `git stash store {lost}`"
+        ));
+    }
+}
+
 impl Gate {
     /// Judges the job's commit in a gate worktree, and records the verdict in the history.
     pub fn judge(&self, job: Job<'_>, observer: &dyn Observer) -> Result<Verdict> {
@@ -63,6 +75,7 @@ impl Gate {
                 .filter(|(name, _)| config.setup.as_ref().is_some_and(|setup| setup.contains(name)))
                 .map(|(name, value)| format!("{name}={value}"))
                 .collect();
+            let location = Location::find(&self.repo, config);
             let context = digest(&(
                 &config.setup,
                 told,
@@ -71,30 +84,35 @@ impl Gate {
                 copies.digest(),
                 self.runner(),
                 // Tools that search parent folders can pass only where a worktree is nested.
-                self.repo.config.get("ralph.worktreeroot"),
+                location.nesting,
             ));
-            let lists = steps::plan(&job, &tree, &context);
-            let files = TreeFiles::new(self, &tree);
-            let cache = Cache { gate: self, config, files: &files };
+            let files = TreeFiles::new(self, &tree, &copies);
+            let reads_bead = job.subjects.len() > 1 && files.name_the_bead();
+            let lists = steps::plan(&job, &tree, &context, reads_bead);
+            let accepts_warnings = job.options.accepts_warnings;
+            let cache = Cache { gate: self, config, files: &files, accepts_warnings };
             let mut session = Session::new(self, job, run, &lists, observer);
             if !(job.options.no_cache || job.options.fresh) {
                 session.recall(&cache)?;
             }
             let place = if !session.has_work() {
-                Place::Nowhere
+                Place::Nowhere(location.shown(1))
             } else if job.options.cached_only {
                 bail!(Code::NotVerified.because("this tree has no cached pass"));
             } else {
-                Place::Slot(self.take_slot(job.commit, observer)?)
+                Place::Slot(Box::new(self.take_slot(&location, job.commit, observer)?))
             };
             session.announce(&place);
             let contents =
                 Contents { job: &job, files: &files, copies: &copies, context: &context };
-            let prepare = |slot: &Slot, site: &Site<'_>| {
-                slot.prepare(self, &contents, site, &self.run_dir(run))
+            let prepare = |site: &Site<'_, '_>| match &place {
+                Place::Slot(slot) => slot.prepare(self, &contents, site, &self.run_dir(run)),
+                _ => Ok(()),
             };
+            let stash = session.has_work().then(|| self.repo.stash());
             let verdict = session.run(&place, &prepare, Some(tree.clone()));
-            if matches!(place, Place::Slot(_)) {
+            if let Some(before) = stash {
+                warn_of_lost_stashes(&before, &self.repo.stash(), observer);
                 self.warn_if_hooks_are_off(observer);
             }
             let verdict = verdict?;
@@ -111,12 +129,21 @@ impl Gate {
         observer: &dyn Observer,
     ) -> Result<Verdict> {
         self.recorded(job, observer, |run| {
-            let lists = steps::plan(&job, job.commit, "");
+            let lists = steps::plan(
+                &job,
+                job.commit,
+                "",
+                job.subjects.len() > 1 && self.names_the_bead(job.commit)?,
+            );
             let mut session = Session::new(self, job, run, &lists, observer);
             let place = Place::AsItIs(dir);
             session.announce(&place);
-            session.run(&place, &|_, _| Ok(()), None)
+            session.run(&place, &|_| Ok(()), None)
         })
+    }
+
+    fn names_the_bead(&self, commit: &Oid) -> Result<bool> {
+        Ok(TreeFiles::new(self, &self.repo.tree_of(commit)?, &Copies::default()).name_the_bead())
     }
 
     pub fn run_dir(&self, run: &str) -> PathBuf {

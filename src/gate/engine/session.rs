@@ -15,14 +15,14 @@ use crate::git::Oid;
 use crate::spec::Criterion;
 
 pub enum Place<'a> {
-    Slot(Slot),
+    Slot(Box<Slot<'a>>),
     AsItIs(&'a Path),
-    /// Every result is known already.
-    Nowhere,
+    /// Every result is known already. The path is for a job without any.
+    Nowhere(PathBuf),
 }
 
 /// Makes a slot hold the tree under test and nothing of earlier runs.
-pub type Prepare<'a> = &'a dyn Fn(&Slot, &Site<'_>) -> Result<()>;
+pub type Prepare<'a> = &'a dyn Fn(&Site<'_, '_>) -> Result<()>;
 
 pub struct Session<'a> {
     gate: &'a Gate,
@@ -38,6 +38,10 @@ pub struct Session<'a> {
     no_inputs: HashSet<(usize, usize)>,
     /// By share key.
     ran: HashMap<&'a str, Outcome>,
+    /// By list and step: the outcome that each was judged by.
+    used: HashMap<(usize, usize), Outcome>,
+    /// The steps that ran after one bead's had changed the worktree, and so stand for no other bead.
+    private: Vec<&'a str>,
     /// The builds and scripts whose files went when the worktree had to be prepared again.
     undone: HashSet<&'a str>,
     logs: usize,
@@ -63,6 +67,8 @@ impl<'a> Session<'a> {
             settled,
             no_inputs,
             ran,
+            used: HashMap::new(),
+            private: Vec::new(),
             undone,
             logs,
             worktree,
@@ -92,7 +98,7 @@ impl<'a> Session<'a> {
                 if cache.inputs_key(step)?.is_none() {
                     self.no_inputs.insert(id);
                 }
-                self.recalled.extend(cache.by_inputs(step)?.map(|known| (id, known)));
+                self.recalled.extend(cache.by_inputs(step, list.bead())?.map(|known| (id, known)));
             }
         }
         Ok(())
@@ -104,18 +110,16 @@ impl<'a> Session<'a> {
 
     /// Whether a step's result is one for all beads.
     fn is_common(step: &Step<'_>) -> bool {
-        step.repository_wide
-            && step.criterion.command.is_some()
-            && !step.criterion.mentions("RALPH_BEAD")
+        step.repository_wide && step.criterion.command.is_some() && !step.is_per_bead
     }
 
     pub fn announce(&mut self, place: &Place<'_>) {
         self.worktree = match place {
-            Place::Slot(slot) => slot.checkout.path.clone(),
+            Place::Slot(slot) => slot.shown.clone(),
             Place::AsItIs(dir) => dir.to_path_buf(),
-            Place::Nowhere => match self.recalled.iter().min_by_key(|(id, _)| **id) {
+            Place::Nowhere(first) => match self.recalled.iter().min_by_key(|(id, _)| **id) {
                 Some((_, known)) => known.worktree.clone().into(),
-                None => self.gate.slot_path(1),
+                None => first.clone(),
             },
         };
         let count_of = |(index, list): (usize, &List<'_>)| {
@@ -131,13 +135,14 @@ impl<'a> Session<'a> {
         });
     }
 
-    fn site<'p>(&'p self, place: &'p Place<'_>, bead: &str) -> Site<'p> {
+    fn site<'p, 'r>(&'p self, place: &'p Place<'r>, bead: &str) -> Site<'p, 'r> {
         let slot = if let Place::Slot(slot) = place { Some(slot) } else { None };
         let variables = steps::variables(&self.job, bead)
             .into_iter()
             .map(|(name, value)| (name, value.to_owned()));
         Site {
-            dir: &self.worktree,
+            dir: slot.map_or(&self.worktree, |slot| &slot.checkout.path),
+            environment: slot.map(|slot| &slot.environment),
             variables: variables
                 .chain([("RALPH_SLOT", slot.map_or(0, |slot| slot.number).to_string())])
                 .collect(),
@@ -153,7 +158,7 @@ impl<'a> Session<'a> {
         'a: 'p,
     {
         let Place::Slot(slot) = place else { return Ok(None) };
-        prepare(slot, &self.site(place, &self.job.beads().join(" ")))?;
+        prepare(&self.site(place, &self.job.beads().join(" ")))?;
         let is_shared = self.lists.len() - self.settled.len() > 1;
         is_shared.then(|| Shelf::new(slot, self.job.config, self.lists.len())).transpose()
     }
@@ -168,6 +173,9 @@ impl<'a> Session<'a> {
         let mut results: Vec<CriterionResult> = Vec::new();
         let mut reported = HashSet::new();
         for (index, list) in self.lists.iter().enumerate() {
+            for key in self.private.drain(..) {
+                self.ran.remove(key);
+            }
             let has_work = (0..list.steps.len()).any(|at| self.is_pending(index, at));
             if has_work && partition.as_mut().map(Shelf::is_spoilt).transpose()? == Some(true) {
                 partition = self.set_up(place, prepare)?;
@@ -189,6 +197,8 @@ impl<'a> Session<'a> {
                 if !halted && self.is_pending(index, at) {
                     self.execute(place, partition.as_mut(), index, at)?;
                 }
+                let outcome = self.ran.get(step.share_key.as_str());
+                self.used.extend(outcome.map(|outcome| ((index, at), outcome.clone())));
                 let mut result = self.result(index, at)?;
                 result.repository_wide = step.repository_wide;
                 result.bead = list
@@ -219,7 +229,7 @@ impl<'a> Session<'a> {
             tree,
             base: self.job.base.cloned(),
             worktree: self.worktree.to_string_lossy().into_owned(),
-            cached: self.ran.is_empty() && !self.recalled.is_empty(),
+            cached: self.logs == 0 && !self.recalled.is_empty(),
             criteria: results,
         })
     }
@@ -261,11 +271,11 @@ impl<'a> Session<'a> {
         index: usize,
         first: usize,
     ) -> Result<()> {
-        let list = &self.lists[index];
+        let list: &'a List<'a> = &self.lists[index];
         let together =
             list.steps[first..].iter().take_while(|step| step.criterion.parallel).count().max(1);
         let mut keys = HashSet::new();
-        let group: Vec<&Step<'_>> = (first..first + together)
+        let group: Vec<&'a Step<'a>> = (first..first + together)
             .filter(|at| self.is_pending(index, *at))
             .map(|at| &list.steps[at])
             .filter(|step| keys.insert(&step.share_key))
@@ -280,6 +290,9 @@ impl<'a> Session<'a> {
             let prepares = group.iter().any(|step| step.criterion.prepares());
             partition
                 .arrange_for(Turn { users: group.iter().map(users_of).collect(), prepares })?;
+            if partition.was_spoilt() {
+                self.private.extend(group.iter().map(|step| step.share_key.as_str()));
+            }
         }
         let site = self.site(place, list.bead());
         let (lists, run_dir, done) = (self.lists, self.gate.run_dir(self.run), self.logs);
@@ -309,13 +322,14 @@ impl<'a> Session<'a> {
         for (index, list) in
             self.lists.iter().enumerate().filter(|(index, _)| !self.settled.contains(index))
         {
-            let known = |(id, step): ((usize, usize), &Step<'_>)| {
+            let known = |(id, _): ((usize, usize), &Step<'_>)| {
                 self.recalled.get(&id).cloned().or_else(|| {
-                    let outcome = self.ran.get(step.share_key.as_str())?.clone();
+                    let outcome = self.used.get(&id)?.clone();
                     Some(Remembered {
                         outcome,
                         worktree: self.worktree.to_string_lossy().into_owned(),
                         reuse: Reuse::Tree,
+                        bead: list.bead().to_owned(),
                     })
                 })
             };

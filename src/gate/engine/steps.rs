@@ -9,9 +9,13 @@ use crate::git::Oid;
 use crate::spec::Criterion;
 use crate::store::digest;
 
+pub const BEAD_VARIABLE: &str = "RALPH_BEAD";
+
 pub struct Step<'a> {
     pub criterion: &'a Criterion,
     pub repository_wide: bool,
+    /// Whether its result may depend on the bead's id, and so stands for no other bead.
+    pub is_per_bead: bool,
     /// Steps with the same key run once on a tree.
     pub share_key: String,
     /// Names the tree and the whole list up to this step, since it may need what those built.
@@ -39,34 +43,44 @@ impl List<'_> {
 /// The variables that a command is told about the job, but for the slot.
 pub fn variables<'a>(job: &Job<'a>, bead: &'a str) -> [(&'static str, &'a str); 3] {
     [
-        ("RALPH_BEAD", bead),
+        (BEAD_VARIABLE, bead),
         ("RALPH_BASE", job.base.map_or("", Oid::as_str)),
         ("RALPH_COMMIT", job.commit.as_str()),
     ]
 }
 
-/// `context` stands for all that prepares a worktree.
-pub fn plan<'a>(job: &Job<'a>, tree: &Oid, context: &str) -> Vec<List<'a>> {
+/// `context` stands for all that prepares a worktree. With `reads_bead`, any command may read the
+/// bead's id without naming it.
+pub fn plan<'a>(job: &Job<'a>, tree: &Oid, context: &str, reads_bead: bool) -> Vec<List<'a>> {
     let subjects: Vec<Option<&Subject>> =
         if job.subjects.is_empty() { vec![None] } else { job.subjects.iter().map(Some).collect() };
-    subjects.into_iter().map(|subject| list(job, subject, tree, context)).collect()
+    subjects
+        .into_iter()
+        .map(|subject| list(job, subject, &digest(&(tree, context)), context, reads_bead))
+        .collect()
 }
 
-fn list<'a>(job: &Job<'a>, subject: Option<&'a Subject>, tree: &Oid, context: &str) -> List<'a> {
+fn list<'a>(
+    job: &Job<'a>,
+    subject: Option<&'a Subject>,
+    origin: &str,
+    context: &str,
+    reads_bead: bool,
+) -> List<'a> {
     let values = variables(job, subject.map_or("", |subject| &subject.bead));
     let is_bead = subject.is_some_and(|subject| subject.spec_text.is_some());
     // Only a bead can be signed off.
     let shared =
         job.config.criteria.iter().filter(|criterion| is_bead || criterion.command.is_some());
     let own = subject.into_iter().flat_map(|subject| &subject.spec.criteria);
-    let (mut prepared, mut chain) = (String::new(), digest(&(tree, context)));
+    let (mut prepared, mut chain) = (String::new(), origin.to_owned());
     let mut repeats: HashMap<(bool, String), usize> = HashMap::new();
     let mut steps = Vec::new();
     for (criterion, repository_wide) in
         shared.map(|criterion| (criterion, true)).chain(own.map(|criterion| (criterion, false)))
     {
-        let mentioned: Vec<_> =
-            values.iter().filter(|(name, _)| criterion.mentions(name)).collect();
+        let reads = |name: &str| criterion.mentions(name) || reads_bead && name == BEAD_VARIABLE;
+        let mentioned: Vec<_> = values.iter().filter(|(name, _)| reads(name)).collect();
         let action = digest(&(
             &criterion.command,
             &criterion.cwd,
@@ -94,6 +108,7 @@ fn list<'a>(job: &Job<'a>, subject: Option<&'a Subject>, tree: &Oid, context: &s
         steps.push(Step {
             criterion,
             repository_wide,
+            is_per_bead: reads(BEAD_VARIABLE),
             share_key,
             cache_key: chain.clone(),
             solo_key: digest(&(context, terms)),

@@ -3,12 +3,13 @@
 
 use std::collections::HashSet;
 
-use super::{Decision, Refusal, Update, recovery, skip_reason};
+use super::{Cause, Decision, Refusal, Update, recovery, returning, skip_reason};
 use crate::error::{Code, Result};
 use crate::event::Observer;
 use crate::gate::Gate;
 use crate::gate::arrival::Survey;
-use crate::git::{Authorship, Branch, Merged, Oid};
+use crate::gate::land::plain;
+use crate::git::{Authorship, Branch, Caller, Merged, Oid, Snapshot, read_if_present};
 
 /// What `git merge` is merging, with the name that the user typed for each.
 pub struct Heads(Vec<(Oid, String)>);
@@ -36,11 +37,11 @@ impl Heads {
         survey: &Survey<'_>,
         arriving: &HashSet<&Oid>,
         merged: &[Oid],
-    ) -> Vec<Branch> {
+    ) -> Result<Vec<Branch>> {
         let is_pull = self.0.iter().any(|(commit, name)| commit.as_str() == name);
         let file = if is_pull { "FETCH_HEAD" } else { "MERGE_MSG" };
         let record = if is_pull || self.0.is_empty() {
-            std::fs::read_to_string(survey.gate.repo.git_dir.join(file)).unwrap_or_default()
+            read_if_present(&survey.gate.repo.git_dir.join(file))?
         } else {
             String::new()
         };
@@ -59,7 +60,7 @@ impl Heads {
                 && (typed
                     || lines.iter().any(|line| line.contains(&format!("'{}'", branch.label()))))
         };
-        survey.branches.iter().filter(is_named).cloned().collect()
+        Ok(survey.branches.iter().filter(is_named).cloned().collect())
     }
 }
 
@@ -74,7 +75,7 @@ impl Gate {
             self.judge_merge(&heads, true, observer, |base| self.foresee(base, &heads))?;
         // On reftable `pre-merge-commit` may still run the criteria; the ref update decides.
         Ok(refusal.filter(|refusal| {
-            refusal.error.as_ref().is_none_or(|error| error.code != Code::NotVerified)
+            !matches!(&refusal.cause, Cause::Error(error) if error.code == Code::NotVerified)
         }))
     }
 
@@ -126,12 +127,14 @@ impl Gate {
         result: impl FnOnce(&Oid) -> Result<Option<Oid>>,
     ) -> Result<Option<Refusal>> {
         let Some((policy, branch)) = self.protected_head()? else { return Ok(None) };
+        let before = Snapshot::take(&self.repo)?;
         let Some(base) = self.repo.resolve("HEAD")? else { return Ok(None) };
         if matches!(heads.0.as_slice(), [(head, _)] if self.is_landing(&branch, Some(&base), head))
             && is_early
         {
             return Ok(None);
         }
+        let _announced = plain::announce(&self.store, &branch)?;
         let receiver = self.receiver_at(&branch, Some(base.clone()))?;
         let survey = Survey::new(self, &policy, &receiver, &heads.commits())?;
         let arriving: HashSet<&Oid> =
@@ -141,17 +144,35 @@ impl Gate {
             return Ok(None);
         }
         let Some(commit) = result(&base)? else { return Ok(None) };
+        let named = heads.named(&survey, &arriving, &heads.commits())?;
+        if named.is_empty() && returning::undoes_a_reset(&survey, &commit)? {
+            return Ok(None);
+        }
+        let action = format!("the merge into {branch}");
         let update = Update {
-            action: format!("the merge into {branch}"),
+            action: action.clone(),
             survey: &survey,
-            arrivals: survey.owners(&arriving).and_then(|owners| {
-                survey.beads(owners, &heads.named(&survey, &arriving, &heads.commits()), &arriving)
-            }),
+            arrivals: survey
+                .owners(&arriving)
+                .and_then(|owners| survey.beads(owners, &named, &arriving)),
+            outrun: Vec::new(),
             is_merge: true,
             commit: &commit,
             config: self.config_at(Some(&base), &branch),
             cached_only: is_early && self.repo.is_reftable(),
         };
-        Ok(Decision::refusal(self.decide(update, observer)))
+        if let Decision::Refused(refusal) = self.decide(update, observer) {
+            return Ok(Some(refusal));
+        }
+        // git read both before it called us, and would now write over what changed.
+        if !before.is_current(&self.repo)? {
+            let error = Code::TargetBusy
+                .because("HEAD or the index changed while the merge was being verified")
+                .hint("your changes are safe; run the merge again");
+            let cause = Cause::Error(error);
+            return Ok(Some(Refusal { action, beads: Vec::new(), cause, aftermath: None }));
+        }
+        plain::announce_merge(&self.store, &branch, &base, Caller::find().pid)?;
+        Ok(None)
     }
 }

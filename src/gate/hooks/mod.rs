@@ -1,8 +1,10 @@
 //! What the git hooks decide. Each works out an update, and all judge it the same way.
 
 mod merge;
+mod pulled;
 mod push;
 mod recovery;
+mod returning;
 mod transaction;
 
 use std::fmt;
@@ -39,12 +41,19 @@ impl fmt::Display for Hook {
     }
 }
 
+pub enum Cause {
+    /// A required criterion failed.
+    Criterion,
+    /// One failed that passed until other people's commits were pulled.
+    Pull,
+    Error(Failure),
+}
+
 pub struct Refusal {
     /// What was refused, such as "the merge into main".
     pub action: String,
     pub beads: Vec<String>,
-    /// `None` if a required criterion failed.
-    pub error: Option<Failure>,
+    pub cause: Cause,
     /// What state git is left in, and how to get out of it.
     pub aftermath: Option<String>,
 }
@@ -68,6 +77,8 @@ struct Update<'a> {
     survey: &'a Survey<'a>,
     /// The beads that arrive, or why that cannot be told.
     arrivals: Result<Vec<Arrival>>,
+    /// In a push: the landed beads that a pull has since moved to another base.
+    outrun: Vec<pulled::Outrun>,
     /// Whether the repository-wide criteria apply even if no bead arrives.
     is_merge: bool,
     commit: &'a Oid,
@@ -87,6 +98,21 @@ fn skip_reason() -> Option<String> {
     std::env::var_os("RALPH_SKIP")
         .map(|reason| text::one_line(&reason.to_string_lossy()))
         .filter(|reason| !reason.is_empty())
+}
+
+/// The object that a field of a hook's input names; `None` for the zeros of a deletion.
+fn new_value(field: &str) -> Result<Option<Oid>, Failure> {
+    let is_zero = !field.is_empty() && field.bytes().all(|byte| byte == b'0');
+    if is_zero { Ok(None) } else { Oid::parse(field).map(Some).ok_or_else(|| unreadable(field)) }
+}
+
+fn unreadable(line: &str) -> Failure {
+    Code::Usage
+        .because(format!(
+            "the hook cannot read its input `{}`",
+            text::cut(&text::one_line(line), 200)
+        ))
+        .hint("pass git's input on unchanged; `git ralph doctor` shows how the hook is called")
 }
 
 fn not_cached(beads: &[String]) -> Failure {
@@ -141,7 +167,12 @@ impl Gate {
                 Failure { code: Code::NotVerified, .. } => not_cached(&beads),
                 failure => failure,
             };
-            Decision::Refused(Refusal { action, beads, error: Some(error), aftermath: None })
+            Decision::Refused(Refusal {
+                action,
+                beads,
+                cause: Cause::Error(error),
+                aftermath: None,
+            })
         })
     }
 
@@ -151,11 +182,15 @@ impl Gate {
         beads: &[String],
         observer: &dyn Observer,
     ) -> Result<Decision> {
-        let Update { action, survey, arrivals, is_merge, commit, config, cached_only } = update;
+        let Update { action, survey, arrivals, outrun, is_merge, commit, config, cached_only } =
+            update;
         let no_criteria = config.as_ref().is_ok_and(|config| {
             config.criteria.iter().all(|criterion| criterion.command.is_none())
         });
-        if arrivals.as_ref().is_ok_and(Vec::is_empty) && (!is_merge || no_criteria) {
+        if arrivals.as_ref().is_ok_and(Vec::is_empty)
+            && outrun.is_empty()
+            && (!is_merge || no_criteria)
+        {
             return Ok(Decision::Ungated);
         }
         let (receiver, skip) = (survey.receiver, skip_reason());
@@ -209,17 +244,19 @@ impl Gate {
                 .iter()
                 .flat_map(|subject| &subject.warnings)
                 .for_each(|warning| observer.warn(warning));
-            let options = Options { cached_only, ..Options::default() };
-            let verdict = self.judge(
-                Job {
-                    commit,
-                    base: receiver.base.as_ref(),
-                    config: &config,
-                    subjects: &subjects,
-                    options,
-                },
-                observer,
-            )?;
+            let options = Options { cached_only, accepts_warnings: true, ..Options::default() };
+            let base = receiver.base.as_ref();
+            let job = Job { commit, base, config: &config, subjects: &subjects, options };
+            if let Some((beads, verdict)) = pulled::broken(survey, &outrun, job, observer)? {
+                crate::event::replay(&verdict, observer);
+                return Ok(Decision::Refused(Refusal {
+                    action,
+                    beads,
+                    cause: Cause::Pull,
+                    aftermath: None,
+                }));
+            }
+            let verdict = self.judge(job, observer)?;
             self.remember(&verdict, &subjects)?;
             if !verdict.passed() {
                 let blamed = |bead: &&String| {
@@ -234,7 +271,7 @@ impl Gate {
                 return Ok(Decision::Refused(Refusal {
                     action,
                     beads,
-                    error: None,
+                    cause: Cause::Criterion,
                     aftermath: None,
                 }));
             }

@@ -2,8 +2,10 @@
 
 use std::collections::HashSet;
 
-use super::{Decision, Refusal, Update};
-use crate::error::Result;
+use anyhow::bail;
+
+use super::{Decision, Refusal, Update, new_value, pulled, unreadable};
+use crate::error::{Code, Failure, Result};
 use crate::event::Observer;
 use crate::gate::Gate;
 use crate::gate::arrival::{Arrival, Survey};
@@ -31,19 +33,17 @@ impl Gate {
         else {
             return Ok(None);
         };
-        for line in input.lines() {
+        for line in input.lines().filter(|line| !line.is_empty()) {
             // From the right: the first field may hold spaces.
             let [remote_tip, reference, object, source] =
                 line.rsplitn(4, ' ').collect::<Vec<_>>()[..]
             else {
-                continue;
+                bail!(unreadable(line));
             };
             let branch = reference.strip_prefix("refs/heads/");
-            let Some(object) = Oid::parse(object).filter(|_| !reference.starts_with("refs/notes/"))
-            else {
-                continue;
-            };
-            let Some(commit) = self.repo.commit_named(object.as_str()).ok().flatten() else {
+            let object = new_value(object)?.filter(|_| !reference.starts_with("refs/notes/"));
+            // A deletion brings nothing, and neither does a tag on a tree or a blob.
+            let Some(commit) = object.map_or(Ok(None), |it| self.repo.peel_to_commit(&it))? else {
                 continue;
             };
             let pushed = Pushed { source, commit, reference, remote_tip: Oid::parse(remote_tip) };
@@ -91,14 +91,21 @@ impl Gate {
             .transpose()?
             .flatten()
             .is_some();
-        let theirs = self.config_at(receiver.base.as_ref(), branch).ok().filter(|_| has_config);
+        let is_broken = |error: &anyhow::Error| Failure::of(error).code == Code::ConfigInvalid;
+        let theirs = Some(self.config_at(receiver.base.as_ref(), branch))
+            .filter(|config| has_config && !config.as_ref().is_err_and(is_broken));
+        let (arrivals, outrun) = match pulled::outrun(&survey, &arriving, &pushed.commit) {
+            Ok(outrun) => (self.unlanded(&survey, &arriving, pushed), outrun),
+            Err(error) => (Err(error), Vec::new()),
+        };
         let update = Update {
             action: format!("the push to {branch}"),
             survey: &survey,
-            arrivals: self.unlanded(&survey, &arriving, pushed),
+            arrivals,
+            outrun,
             is_merge: !arriving.is_empty(),
             commit: &pushed.commit,
-            config: theirs.map_or_else(|| self.config_at(policy.tip.as_ref(), &policy.target), Ok),
+            config: theirs.unwrap_or_else(|| self.config_at(policy.tip.as_ref(), &policy.target)),
             cached_only: false,
         };
         Ok(self.decide(update, observer))
@@ -194,6 +201,7 @@ impl Gate {
             arrivals: survey
                 .owners(&arriving)
                 .and_then(|owners| survey.beads(owners, &named, &arriving)),
+            outrun: Vec::new(),
             is_merge: false,
             commit: &pushed.commit,
             config: self.config_at(receiver.base.as_ref(), &policy.target),

@@ -1,9 +1,12 @@
 //! After a late refusal: put the user's files back, or say how, without losing their edits.
 
+use std::os::unix::fs::MetadataExt;
+use std::time::{Duration, UNIX_EPOCH};
+
 use super::transaction::Copied;
 use crate::error::Result;
 use crate::gate::Gate;
-use crate::git::{Oid, Worktree, calling_git};
+use crate::git::{Caller, Oid, Repo, Rewritten, Worktree};
 use crate::store::write_atomically;
 use crate::text::quote;
 
@@ -23,12 +26,70 @@ pub struct Underway<'a> {
 }
 
 pub fn after_refusal(gate: &Gate, underway: &Underway<'_>) -> Option<String> {
-    recover(gate, underway).unwrap_or_else(|_| {
-        Some(format!(
-            "if git had changed your files already, `git read-tree -m -u {} HEAD` puts them back",
-            underway.new.short()
-        ))
-    })
+    recover(gate, underway).unwrap_or_else(|_| Some(by_hand(underway.new)))
+}
+
+fn by_hand(new: &Oid) -> String {
+    format!(
+        "your files are left as they are; if git changed them, `git read-tree -m -u {} HEAD` puts them back",
+        new.short()
+    )
+}
+
+/// What a git command has done by the time it moves the branch.
+#[derive(Debug, PartialEq)]
+enum Effect {
+    Nothing,
+    Rewrote(Rewritten),
+    Unknown,
+}
+
+fn effect_of(words: &[String]) -> Effect {
+    let Some((command, arguments)) = words.split_first() else { return Effect::Unknown };
+    // git takes any unique start of an option.
+    let mode = |word: &String| {
+        let modes = ["--soft", "--mixed", "--hard", "--keep", "--merge"];
+        modes.into_iter().find(|mode| word.len() > 2 && mode.starts_with(word.as_str()))
+    };
+    match (command.as_str(), arguments.iter().rev().find_map(mode)) {
+        ("branch" | "update-ref" | "symbolic-ref" | "fetch" | "receive-pack" | "commit", _)
+        | ("reset", Some("--soft")) => Effect::Nothing,
+        ("reset", None | Some("--mixed")) => Effect::Rewrote(Rewritten::Index),
+        ("reset" | "checkout" | "switch" | "merge" | "pull" | "cherry-pick", _) => {
+            Effect::Rewrote(Rewritten::IndexAndFiles)
+        }
+        _ => Effect::Unknown,
+    }
+}
+
+/// Undoes what git wrote for the refused commit, if we know that git wrote it and not the user.
+fn undo(repo: &Repo, worktree: &Worktree, new: &Oid, head: &Oid) -> Result<Option<String>> {
+    let caller = Caller::find();
+    let effect = effect_of(&caller.words);
+    let staged = if effect == Effect::Nothing { None } else { worktree.staged_as(new, head)? };
+    let Some(paths) = staged else { return Ok(None) };
+    let Effect::Rewrote(what) = effect else { return Ok(Some(by_hand(new))) };
+    if what == Rewritten::IndexAndFiles {
+        // A reset away from that commit may have left its files here.
+        let was_reset = repo.reflog("HEAD")?.windows(2).any(|pair| {
+            pair[0].new == *new && pair[1].new != *new && pair[1].message.starts_with("reset:")
+        });
+        let started = caller.started().unwrap_or(UNIX_EPOCH);
+        let is_older = |meta: std::fs::Metadata| {
+            let seconds = meta.ctime().try_into().unwrap_or(0);
+            UNIX_EPOCH + Duration::new(seconds, meta.ctime_nsec().try_into().unwrap_or(0)) < started
+        };
+        let mut files =
+            paths.iter().filter_map(|it| worktree.path.join(it).symlink_metadata().ok());
+        if was_reset || files.any(|meta| !meta.is_dir() && is_older(meta)) {
+            return Ok(Some(by_hand(new)));
+        }
+    }
+    worktree.switch_back(new, head, what)?;
+    Ok(Some(match what {
+        Rewritten::Index => "the index is put back, and your files were not touched".into(),
+        Rewritten::IndexAndFiles => "the files that git had changed are put back".into(),
+    }))
 }
 
 fn recover(gate: &Gate, underway: &Underway<'_>) -> Result<Option<String>> {
@@ -59,17 +120,11 @@ fn recover(gate: &Gate, underway: &Underway<'_>) -> Result<Option<String>> {
         Copied::Picked(commit) => ("cherry-pick", vec![commit.clone()]),
         Copied::Squashed(commits) => ("squash", commits.clone()),
         Copied::Nothing => {
-            // These change no file, so whatever matches the refused commit is the user's own doing.
-            let caller = calling_git();
-            let only_moves_refs = caller.first().is_some_and(|command| {
-                ["branch", "update-ref", "fetch"].contains(&command.as_str())
-            }) || caller.iter().any(|word| word == "--soft");
-            let restored =
-                !only_moves_refs && Worktree::at(work_dir).undo_checkout(underway.new, &head)?;
+            let undone = undo(repo, &Worktree::at(work_dir), underway.new, &head)?;
             return Ok(if repo.resolve("MERGE_AUTOSTASH")?.is_some() {
                 Some("git had stashed your local edits; get them back with `git stash apply MERGE_AUTOSTASH`".into())
             } else {
-                restored.then(|| "the files that git had changed are put back".into())
+                undone
             });
         }
     };
@@ -114,4 +169,19 @@ fn pathspecs(gate: &Gate, paths: &[String], step: usize) -> Result<String> {
     let file = gate.repo.git_dir.join(format!("ralph-refused-paths-{step}"));
     write_atomically(&file, specs.join("\0").as_bytes(), 0o666)?;
     Ok(format!("--pathspec-file-nul --pathspec-from-file {}", quote(&file.to_string_lossy())))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_known_command_is_taken_to_have_written_files() {
+        let of = |line: &str| effect_of(&line.split(' ').map(String::from).collect::<Vec<_>>());
+        assert_eq!(of("reset -q HEAD@{1} --"), Effect::Rewrote(Rewritten::Index));
+        assert_eq!(of("reset --har x"), Effect::Rewrote(Rewritten::IndexAndFiles));
+        assert_eq!(of("reset --hard --so x"), Effect::Nothing);
+        assert_eq!(of("commit --amend"), Effect::Nothing);
+        assert_eq!(of("filter-branch"), Effect::Unknown);
+    }
 }

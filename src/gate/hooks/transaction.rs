@@ -4,13 +4,15 @@ use std::collections::HashSet;
 
 use super::merge::Heads;
 use super::recovery::{self, Underway};
-use super::{Decision, Refusal, Update};
+use super::{Decision, Refusal, Update, new_value, returning, unreadable};
 use crate::error::Result;
 use crate::event::Observer;
 use crate::gate::Gate;
 use crate::gate::arrival::{Subject, Survey};
+use crate::gate::land::advance::{Arrived, Journal};
+use crate::gate::land::plain;
 use crate::gate::policy::{Policy, USUAL_TARGETS};
-use crate::git::{Oid, calling_git, calling_git_at_hand};
+use crate::git::{Caller, Oid, read_if_present};
 use crate::store::Landing;
 
 /// The commits whose changes a new commit copies, where git says so.
@@ -36,13 +38,18 @@ impl Gate {
         input: &str,
         observer: &dyn Observer,
     ) -> Result<Option<Refusal>> {
-        for line in input.lines() {
-            let mut fields = line.split(' ').skip(1);
-            // A deletion is never refused: that is how `branch -M` would lose the renamed branch.
-            let Some((new, reference)) = fields.next().and_then(Oid::parse).zip(fields.next())
-            else {
-                continue;
+        for line in input.lines().filter(|line| !line.is_empty()) {
+            let [_, new, reference] = line.split(' ').collect::<Vec<_>>()[..] else {
+                anyhow::bail!(unreadable(line));
             };
+            let new = match new.strip_prefix("ref:") {
+                // A branch that becomes another name for a bead takes in its commits too.
+                Some(other) if reference.starts_with("refs/heads/") => self.repo.resolve(other)?,
+                Some(_) => None,
+                None => new_value(new)?,
+            };
+            // A deletion is never refused: that is how `branch -M` would lose the renamed branch.
+            let Some(new) = new else { continue };
             let refusal = match reference.strip_prefix("refs/heads/") {
                 Some(branch) => self.before_branch_update(branch, &new, observer)?,
                 None if reference == "ORIG_HEAD" => self.before_merge(observer)?,
@@ -91,7 +98,7 @@ impl Gate {
         if let ([parent], Copied::Nothing) = (parents.as_slice(), &copied)
             && old.as_ref() == Some(parent)
             && Heads::from_environment().commits().is_empty()
-            && (calling_git_at_hand().first().is_some_and(|command| command == "commit")
+            && (Caller::parent().command() == Some("commit")
                 || !(self.repo.is_on_a_branch(new, parent)?
                     || self.resembles_work(&policy, new)?))
         {
@@ -113,8 +120,7 @@ impl Gate {
         if let Some(commit) = self.repo.resolve("CHERRY_PICK_HEAD")? {
             return Ok(Copied::Picked(commit));
         }
-        let message = std::fs::read(self.repo.git_dir.join("SQUASH_MSG")).unwrap_or_default();
-        let message = String::from_utf8_lossy(&message);
+        let message = read_if_present(&self.repo.git_dir.join("SQUASH_MSG"))?;
         let listed = message
             .lines()
             .filter_map(|line| Oid::parse(line.strip_prefix("commit ")?.split(' ').next()?));
@@ -137,6 +143,7 @@ impl Gate {
         copied: &Copied,
         observer: &dyn Observer,
     ) -> Result<Option<Refusal>> {
+        let _announced = plain::announce(&self.store, branch)?;
         // A new protected branch is compared with the target.
         let mut receiver = self.receiver_at(branch, old.or(policy.tip.as_ref()).cloned())?;
         if old.is_none() {
@@ -170,6 +177,11 @@ impl Gate {
         if let Copied::Squashed(commits) = copied {
             merged.extend(commits.iter().cloned());
         }
+        let named = heads.named(&survey, &arriving, &merged)?;
+        let is_named = !named.is_empty() && !heads.commits().is_empty();
+        if !is_named && copied.commits().is_empty() && returning::undoes_a_reset(&survey, new)? {
+            return Ok(None);
+        }
         let update = Update {
             action: format!("the update of {branch}"),
             survey: &survey,
@@ -178,8 +190,9 @@ impl Gate {
                 owners.retain(|owner| {
                     receiver.base.is_some() || self.landing_of_tip(&owner.branch.tip).is_none()
                 });
-                survey.beads(owners, &heads.named(&survey, &arriving, &merged), &arriving)
+                survey.beads(owners, &named, &arriving)
             }),
+            outrun: Vec::new(),
             is_merge: merged.iter().any(|commit| arriving.contains(commit)),
             commit: new,
             config: self.config_at(receiver.base.as_ref(), branch),
@@ -195,10 +208,9 @@ impl Gate {
         let decision = self.decide(update, observer);
         self.store.forget(&self.granted_file())?;
         if let (Decision::Passed(subjects), Some(base)) = (&decision, &receiver.base) {
-            self.record_arrivals(subjects, branch, base, new, observer)?;
-            if closes {
-                self.close_once_landed(subjects, branch, new)?;
-            }
+            self.allow_landing(subjects, branch, base, new, observer)?;
+            // This also has the shim call us once git is done.
+            self.close_once_landed(if closes { subjects } else { &[] }, branch, new)?;
         }
         Ok(decision.refusal())
     }
@@ -206,7 +218,7 @@ impl Gate {
     /// `git fetch origin main:main` moves the branch before the remote-tracking one, so only the
     /// remote can say that the commits are published.
     fn is_being_fetched(&self, branch: &str, new: &Oid) -> Result<bool> {
-        let may_be_fetch = calling_git().first().is_none_or(|command| command == "fetch")
+        let may_be_fetch = Caller::find().command().is_none_or(|command| command == "fetch")
             && self.repo.current_branch()?.as_deref() != Some(branch);
         let Some(upstream) = self.repo.upstream(branch)?.filter(|_| may_be_fetch) else {
             return Ok(false);
@@ -216,7 +228,7 @@ impl Gate {
         }))
     }
 
-    fn record_arrivals(
+    fn allow_landing(
         &self,
         subjects: &[Subject],
         target: &str,
@@ -224,6 +236,7 @@ impl Gate {
         commit: &Oid,
         observer: &dyn Observer,
     ) -> Result<()> {
+        let mut beads = Vec::new();
         for subject in subjects {
             let changed = self.spec_changes(subject)?;
             if !changed.is_empty() {
@@ -237,9 +250,10 @@ impl Gate {
                     base: base.clone(),
                     commit: commit.clone(),
                 };
-                self.record_landing(&subject.bead, &landing, commit, &changed)?;
+                beads.push(Arrived { bead: subject.bead.clone(), landing, spec_changed: changed });
             }
         }
-        Ok(())
+        let (target, base, commit) = (target.to_owned(), base.clone(), commit.clone());
+        plain::allow(&self.store, Journal { target, base, commit, beads }, Caller::find().pid)
     }
 }

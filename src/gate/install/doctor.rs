@@ -14,6 +14,8 @@ use crate::gate::arrival::Survey;
 use crate::gate::candidate::Standing;
 use crate::gate::hooks::Hook;
 use crate::gate::policy::Policy;
+use crate::gate::workspace::location::Location;
+use crate::gate::workspace::redirections;
 use crate::git::Worktree;
 use crate::spec::CONFIG_FILE;
 use crate::text;
@@ -80,6 +82,7 @@ impl Gate {
             ));
         }
         findings.extend(self.check_nesting());
+        findings.extend(self.check_redirections());
         Ok(Diagnosis { gate_on, findings })
     }
 
@@ -214,32 +217,25 @@ impl Gate {
         Ok(findings)
     }
 
-    /// Tools that search parent folders see the main checkout from a nested worktree.
+    /// Tools that search parent folders see the main checkout from a worktree inside it.
     pub fn check_nesting(&self) -> Option<Finding> {
-        let root = self.repo.root();
-        let leaks: Vec<String> = [
-            "package.json",
-            "node_modules",
-            ".cargo/config.toml",
-            "go.work",
-            "conftest.py",
-            "pytest.ini",
-        ]
-        .into_iter()
-        .filter(|name| root.join(name).exists())
-        .map(String::from)
-        .collect();
-        (self.worktree_root().starts_with(&root) && !leaks.is_empty()).then(|| {
-            Level::Warning.finding(
-                format!("nested worktrees can pick up this checkout's {}", leaks.join(" and ")),
-                format!("run `{}`", self.command_to_unnest()),
-            )
-        })
+        let config = self.policy().map(|policy| policy.config).unwrap_or_default();
+        let nesting = Location::find(&self.repo, &config).nesting?;
+        let message = format!(
+            "gate worktrees are inside this checkout, where tools can pick up its files, because {}",
+            nesting.cause()
+        );
+        Some(Level::Warning.finding(message, nesting.remedy(&self.repo)))
     }
 
-    pub fn command_to_unnest(&self) -> String {
-        let name = self.repo.root().file_name().unwrap_or_default().to_string_lossy().into_owned();
-        format!("git config ralph.worktreeRoot {}", text::quote(&format!("../{name}.worktrees")))
+    fn check_redirections(&self) -> Vec<Finding> {
+        let Ok(Policy { config, tip: Some(tip), .. }) = self.policy() else { return Vec::new() };
+        match redirections(&self.repo, &config, &tip) {
+            Ok(found) => (found.iter())
+                .map(|what| fine(format!("{what} is redirected to the gate worktree during a run")))
+                .collect(),
+            Err(error) => vec![problem(&error)],
+        }
     }
 
     /// A package's install script can remove the hooks or point git elsewhere, even from a gate

@@ -1,10 +1,11 @@
 //! Landing: build what would land, verify it, and move the target to that very commit.
 
-mod advance;
+pub mod advance;
 mod batch;
 mod cleanup;
 pub mod combine;
 pub mod outcome;
+pub mod plain;
 mod select;
 mod trials;
 
@@ -141,6 +142,8 @@ impl Merge<'_> {
     fn round(&mut self) -> Result<bool> {
         let (gate, observer) = (self.gate, self.observer);
         let target = self.report.target.clone();
+        plain::wait(&gate.repo, &gate.store, &target, observer)?;
+        plain::settle(gate)?;
         let (policy, receiver) = (gate.policy()?, gate.receiver(&target)?);
         let Some(base) = &receiver.base else {
             bail!(Code::TargetNotFound.because(format!("{target} has no commits")))
@@ -210,6 +213,7 @@ impl Merge<'_> {
 
     fn carry_out(&mut self, plan: &Plan, trials: &mut Trials<'_>) -> Result<bool> {
         let journal = self.journal(plan, trials)?;
+        plain::wait(&self.gate.repo, &self.gate.store, &self.report.target, self.observer)?;
         let advanced = journal
             .as_ref()
             .map(|journal| contain(self.gate.advance(journal, &self.turn, self.observer)))

@@ -86,6 +86,11 @@ impl Copies {
         Ok(Self { from, files })
     }
 
+    /// The files in the main checkout.
+    pub fn sources(&self) -> impl Iterator<Item = PathBuf> {
+        self.files.iter().map(|(path, _)| self.from.join(path))
+    }
+
     pub fn digest(&self) -> String {
         digest(
             &self

@@ -6,6 +6,7 @@ use std::io::ErrorKind;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use super::packages::Packages;
 use crate::error::{Context, Result};
 use crate::git::{Checkout, unlock};
 use crate::spec::Globs;
@@ -29,13 +30,17 @@ pub fn stamp(meta: &fs::Metadata) -> (u64, i64, i64) {
     (meta.len(), meta.mtime(), meta.mtime_nsec())
 }
 
+pub fn stamps(items: &[Item]) -> BTreeMap<String, Stamp> {
+    items.iter().map(|item| (item.path.to_string_lossy().into_owned(), item.stamp)).collect()
+}
+
 impl<'a> Litter<'a> {
     pub fn new(checkout: &'a Checkout, keep: &[String]) -> Result<Self> {
         Ok(Self { checkout, keep: Globs::new(keep)? })
     }
 
     /// All that is at or under `roots`, each folder before its content. Kept folders stay closed.
-    fn expand(&self, roots: &[PathBuf]) -> Result<Vec<Item>> {
+    pub fn expand(&self, roots: &[PathBuf]) -> Result<Vec<Item>> {
         let mut pending: Vec<PathBuf> =
             roots.iter().map(|root| root.components().collect()).collect();
         let mut items = Vec::new();
@@ -44,7 +49,8 @@ impl<'a> Litter<'a> {
             let Ok(meta) = full.symlink_metadata() else { continue };
             // git names the root itself when it tracks nothing.
             let path = path.strip_prefix(".").map_or_else(|_| path.clone(), Path::to_owned);
-            let (is_dir, kept) = (meta.is_dir(), self.keep.matches(&path));
+            // A link is never kept: an installer would follow it out of the worktree.
+            let (is_dir, kept) = (meta.is_dir(), !meta.is_symlink() && self.keep.matches(&path));
             if is_dir && !kept {
                 unlock(&full, &meta);
                 for entry in fs::read_dir(&full)? {
@@ -68,14 +74,6 @@ impl<'a> Litter<'a> {
         self.expand(&self.checkout.untracked()?)
     }
 
-    pub fn stamps(&self) -> Result<BTreeMap<String, Stamp>> {
-        Ok(self
-            .items()?
-            .into_iter()
-            .map(|item| (item.path.to_string_lossy().into_owned(), item.stamp))
-            .collect())
-    }
-
     pub fn is_intact(&self, made: &BTreeMap<String, Stamp>) -> bool {
         made.iter().all(|(path, was)| {
             self.checkout
@@ -86,9 +84,16 @@ impl<'a> Litter<'a> {
         })
     }
 
-    /// Deletes all that is at or under `roots`, but for what is kept or `spared`.
-    pub fn sweep(&self, roots: &[PathBuf], spared: &BTreeMap<String, Stamp>) -> Result<()> {
-        for item in self.expand(roots)?.iter().rev() {
+    /// The packages among `items`.
+    pub fn packages(&self, items: &[Item]) -> Result<Packages> {
+        let kept: Vec<PathBuf> =
+            items.iter().filter(|item| item.kept).map(|item| item.path.clone()).collect();
+        Packages::read(&self.checkout.path, &self.keep, &kept)
+    }
+
+    /// Deletes the items, except those that are kept or `spared`.
+    pub fn sweep(&self, items: &[Item], spared: &BTreeMap<String, Stamp>) -> Result<()> {
+        for item in items.iter().rev() {
             if item.kept || spared.contains_key(&*item.path.to_string_lossy()) {
                 continue;
             }

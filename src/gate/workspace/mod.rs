@@ -1,37 +1,51 @@
 //! The gate's worktrees: taking one, and making it hold exactly the tree under test.
 
+mod checkouts;
 mod copies;
+mod environment;
+mod escapes;
 mod litter;
+pub mod location;
+mod packages;
 mod shelf;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use anyhow::bail;
 use serde::{Deserialize, Serialize};
 
 pub use copies::Copies;
+pub use environment::Environment;
 pub use shelf::{SHELF_PREFIX, Shelf, Turn};
 
 use super::Gate;
 use super::engine::{Job, Site, TreeFiles};
-use crate::error::{Code, Result};
+use crate::error::{Code, Context, Result};
 use crate::event::Observer;
-use crate::git::{Checkout, Oid};
+use crate::git::{Checkout, Oid, Repo, is_orphan, remove_all};
 use crate::spec::{CONFIG_FILE, Config, Criterion, Globs};
 use crate::store::{Lock, Store, digest};
 use crate::text;
+use checkouts::Checkouts;
 use litter::{Litter, Stamp};
+use location::{Location, Nesting};
+use packages::Packages;
 
-pub const SLOT_PREFIX: &str = "ralph-gate-";
 const STATE: &str = "slot.json";
 const WRITTEN: &str = "written.json";
 
 /// A gate worktree that is ours alone for as long as this lives.
-pub struct Slot {
+pub struct Slot<'a> {
     pub number: usize,
     pub lock: Lock,
     pub checkout: Checkout,
+    /// The path that we print, which may be a link to the checkout.
+    pub shown: PathBuf,
+    nesting: Option<Nesting>,
+    /// Set once the files are in place.
+    pub environment: OnceLock<Environment<'a>>,
 }
 
 /// What a slot holds. It is stored with the worktree, and absent while that is being changed.
@@ -40,6 +54,9 @@ struct State {
     setup: Option<String>,
     /// What `setup` left, by path.
     made: BTreeMap<String, Stamp>,
+    /// The packages that `setup` left.
+    #[serde(default)]
+    packages: Packages,
 }
 
 /// The commit whose files were last written. Unlike `State`, it outlives a failed setup.
@@ -49,49 +66,111 @@ struct Written {
 }
 
 impl Gate {
-    pub(super) fn slot_path(&self, number: usize) -> PathBuf {
-        self.worktree_root().join(format!("{SLOT_PREFIX}{number}"))
-    }
-
     pub(super) fn lock_slot(&self, number: usize) -> Result<Option<Lock>> {
         self.store.try_lock(&format!("slot-{number}"))
     }
 
     /// The first slot that is free, and whose folder is ours or absent.
-    pub(super) fn take_slot(&self, commit: &Oid, observer: &dyn Observer) -> Result<Slot> {
+    pub(super) fn take_slot(
+        &self,
+        location: &Location,
+        commit: &Oid,
+        observer: &dyn Observer,
+    ) -> Result<Slot<'_>> {
+        let nesting = location.nesting;
+        if let Some(nesting) = nesting.filter(|nesting| *nesting != Nesting::Configured) {
+            observer.warn(&format!(
+                "this run is not sealed from your checkout, because {}; {}",
+                nesting.cause(),
+                nesting.remedy(&self.repo)
+            ));
+        }
         let mut number = 0;
         loop {
             number += 1;
             let Some(lock) = self.lock_slot(number)? else { continue };
-            let path = self.slot_path(number);
-            let mut checkout = self.repo.owned_checkout(&path);
+            let (shown, real) = (location.shown(number), location.real(number));
+            let mut checkout =
+                self.repo.owned_checkout(&real).filter(|_| location.is_linked(number));
             if checkout.is_none() {
                 let worktrees = self.store.lock("worktrees")?;
-                self.make_worktree_root()?;
-                checkout =
-                    self.repo.create_checkout(&self.slot_path(number), commit, &worktrees.file)?;
+                checkout = create_slot(&self.repo, location, number, commit, &worktrees)?;
             }
             match checkout {
                 Some(checkout) if checkout.is_on_branch() => {
-                    observer.warn(&format!("someone has checked a branch out in {}, so it is left alone", path.display()));
+                    observer.warn(&format!("someone has checked a branch out in {}, so it is left alone", shown.display()));
                 }
-                Some(checkout) => return Ok(Slot { number, lock, checkout }),
+                Some(checkout) => {
+                    let environment = OnceLock::new();
+                    return Ok(Slot { number, lock, checkout, shown, nesting, environment });
+                }
                 None => observer.warn(&format!(
                     "{} is not provably the gate's worktree, so it is left alone; delete it if nobody needs it",
-                    path.display()
+                    location::resolve(&shown).display()
                 )),
             }
         }
     }
 }
 
-impl Drop for Slot {
+/// Makes the slot's worktree and its link, and removes the one that the slot had elsewhere.
+/// `None` if something that is not ours is in the way.
+fn create_slot(
+    repo: &Repo,
+    location: &Location,
+    number: usize,
+    commit: &Oid,
+    worktrees: &Lock,
+) -> Result<Option<Checkout>> {
+    let real = location.real(number);
+    let remove =
+        |it: &Path| remove_all(it).with_context(|| format!("cannot remove {}", it.display()));
+    location::make_worktree_root(repo)?;
+    for earlier in repo.gate_worktrees() {
+        if earlier.path != real && location::slot_number(&earlier.path) == Some(number) {
+            match repo.owned_checkout(&earlier.path) {
+                Some(checkout) if checkout.is_on_branch() => continue,
+                Some(checkout) => remove(&checkout.path)?,
+                // The repository was moved or copied, and only its record of the worktree is ours.
+                None => {}
+            }
+            remove(&earlier.git_dir)?;
+        }
+    }
+    // Left by a repository that once had this one's path.
+    if location.is_in_cache() && is_orphan(&real) {
+        remove(&real)?;
+    }
+    if !location.link(number)? {
+        return Ok(repo.owned_checkout(&location.shown(number)).filter(Checkout::is_on_branch));
+    }
+    match repo.owned_checkout(&real) {
+        Some(checkout) => Ok(Some(checkout)),
+        None => repo.create_checkout(&real, commit, &worktrees.file),
+    }
+}
+
+/// What a run of `commit` would redirect into the gate worktree, for people to read.
+pub fn redirections(repo: &Repo, config: &Config, commit: &Oid) -> Result<Vec<String>> {
+    let gate = Location::find(repo, config).real(1);
+    let checkouts = Checkouts::new(repo, &gate, &repo.tree_of(commit)?);
+    Ok(environment::describe(&checkouts, &repo.root(), config.setup.is_some()))
+}
+
+impl Drop for Slot<'_> {
     /// A branch that a criterion checked out must not look like a person's.
     fn drop(&mut self) {
         if self.checkout.is_on_branch() {
             self.checkout.detach().ok();
         }
     }
+}
+
+/// What was found on the way from the last run's files to this one's.
+#[derive(Default)]
+struct Reused {
+    untracked: Vec<PathBuf>,
+    changed: Vec<PathBuf>,
 }
 
 /// What a slot is to hold.
@@ -103,71 +182,117 @@ pub struct Contents<'a> {
     pub context: &'a str,
 }
 
-impl Slot {
+impl<'a> Slot<'a> {
     /// Leaves the job's tracked files, the copied files, what `setup` makes and the `keep`
     /// paths, and nothing else.
     pub fn prepare(
         &self,
-        gate: &Gate,
+        gate: &'a Gate,
         contents: &Contents<'_>,
-        site: &Site<'_>,
+        site: &Site<'_, '_>,
         run_dir: &Path,
     ) -> Result<()> {
         let Contents { job, files, copies, context } = *contents;
-        let (config, checkout) = (job.config, &self.checkout);
+        let (repo, config, checkout) = (&gate.repo, job.config, &self.checkout);
         let store = Store::new(&checkout.git_dir);
-        let mut state: State =
-            store.recall(STATE).filter(|_| !job.options.fresh).unwrap_or_default();
+        let state: Option<State> = store.recall(STATE);
         store.forget(STATE)?;
+        let reused = self.write_files(repo, job)?;
+        let mut state = state.filter(|_| reused.is_some()).unwrap_or_default();
+        let Reused { untracked, changed } = reused.unwrap_or_default();
         let mut setup = match &config.setup_inputs {
             Some(inputs) if config.setup.is_some() => {
                 Some(digest(&(context, files.digest(inputs)?)))
             }
             _ => None,
         };
-        if setup.is_none() || setup != state.setup {
-            (state.setup, state.made) = Default::default();
-        }
-        let written = store.recall::<Written>(WRITTEN).map(|written| written.commit);
-        store.forget(WRITTEN)?;
-        checkout.break_locks();
-        let reused = written
-            .filter(|_| !job.options.fresh)
-            .and_then(|written| self.check_out(gate, &written, job.commit).ok());
-        if reused.is_none() {
-            // The `keep` paths go too: any of them may hold files that an earlier commit tracked.
-            checkout.forget_files();
-            Litter::new(checkout, &[])?.sweep(&checkout.untracked()?, &BTreeMap::new())?;
-            checkout.fill(job.commit, &self.lock.file)?;
+        let litter = Litter::new(checkout, &config.keep)?;
+        let items = litter.expand(&[untracked, checkout.untracked_in_submodules()?].concat())?;
+        let packages = litter.packages(&items)?;
+        // An installer need not remove what another tree asked for, so it starts from nothing.
+        let needs_others = match state.setup.as_ref().zip(setup.as_ref()) {
+            Some((before, now)) => before != now,
+            None => changed.iter().any(|path| packages::lists_packages(path)),
+        };
+        if needs_others || packages != state.packages {
+            packages.remove(&checkout.path)?;
             state = State::default();
         }
-        store.save(WRITTEN, &Written { commit: job.commit.clone() })?;
-        checkout.fill_submodules(&gate.repo)?;
-        let litter = Litter::new(checkout, &config.keep)?;
-        if !litter.is_intact(&state.made) {
+        if setup.is_none() || setup != state.setup || !litter.is_intact(&state.made) {
             (state.setup, state.made) = Default::default();
         }
-        let untracked = [reused.unwrap_or_default(), checkout.untracked_in_submodules()?].concat();
-        litter.sweep(&untracked, &state.made)?;
+        litter.sweep(&items, &state.made)?;
         copies.place(gate, &checkout.path, job.commit)?;
-        if config.setup.is_some() && state.setup.is_none() {
+        self.seal(repo, job)?;
+        let needs_setup = config.setup.is_some() && state.setup.is_none();
+        if needs_setup {
             self.run_setup(config, site, run_dir)?;
             // What it did to tracked files is undone before the next run, so it must run again.
             if setup.is_some() && !checkout.is_pristine()? {
                 setup = None;
             }
-            if setup.is_some() {
-                state.made = litter.stamps()?;
+        }
+        if needs_setup || copies.sources().next().is_some() {
+            let items = litter.items()?;
+            state.packages = litter.packages(&items)?;
+            if needs_setup && setup.is_some() {
+                state.made = litter::stamps(&items);
             }
         }
-        store.save(STATE, &State { setup, made: state.made })
+        store.save(STATE, &State { setup, ..state })
+    }
+
+    /// Puts the tracked files in place. `None` if the worktree had to be emptied first.
+    fn write_files(&self, repo: &Repo, job: &Job<'_>) -> Result<Option<Reused>> {
+        let (checkout, store) = (&self.checkout, Store::new(&self.checkout.git_dir));
+        let written = store.recall::<Written>(WRITTEN).map(|written| written.commit);
+        store.forget(WRITTEN)?;
+        checkout.break_locks();
+        let reuse = |from: Oid| {
+            let changed = repo.changed_paths(&from, job.commit).ok()?;
+            let untracked = self.check_out(repo, [&from, job.commit], &changed).ok()?;
+            Some(Reused { untracked, changed })
+        };
+        let reused = written.filter(|_| !job.options.fresh).and_then(reuse);
+        if reused.is_none() {
+            // The `keep` paths go too: any of them may hold files that an earlier commit tracked.
+            checkout.forget_files();
+            let litter = Litter::new(checkout, &[])?;
+            litter.sweep(&litter.items()?, &BTreeMap::new())?;
+            checkout.fill(job.commit, &self.lock.file)?;
+        }
+        store.save(WRITTEN, &Written { commit: job.commit.clone() })?;
+        checkout.fill_submodules(repo)?;
+        Ok(reused)
+    }
+
+    /// Keeps the commands that follow away from the other checkouts, or refuses the tree.
+    fn seal(&self, repo: &'a Repo, job: &Job<'_>) -> Result<()> {
+        let (config, checkout) = (job.config, &self.checkout);
+        let checkouts = Checkouts::new(repo, &checkout.path, &repo.tree_of(job.commit)?);
+        escapes::require_safe_links(repo, &checkouts, checkout, config, job.base)?;
+        if let Some(nesting) = self.nesting {
+            escapes::require_manifests(repo, &checkout.path, nesting)?;
+            if config.setup.is_none() {
+                escapes::link_own_packages(repo, &checkouts, nesting)?;
+            }
+        }
+        if self.environment.get().is_none() {
+            let environment = Environment::new(repo, checkouts, checkout, config.setup.is_some())?;
+            self.environment.get_or_init(|| environment);
+        }
+        Ok(())
     }
 
     /// Goes from one commit's files to another's, and returns the untracked paths.
-    fn check_out(&self, gate: &Gate, from: &Oid, to: &Oid) -> Result<Vec<PathBuf>> {
+    fn check_out(
+        &self,
+        repo: &Repo,
+        [from, to]: [&Oid; 2],
+        changed: &[PathBuf],
+    ) -> Result<Vec<PathBuf>> {
         let (checkout, lock) = (&self.checkout, &self.lock.file);
-        let changed = &gate.repo.changed_paths(from, to)?;
-        checkout.retire_submodules(&gate.repo, to, changed)?;
+        checkout.retire_submodules(repo, to, changed)?;
         // git rewrites only the files that differ, but `.gitattributes` changes how all are written.
         if changed.iter().any(|path| path.ends_with(".gitattributes")) {
             checkout.empty(lock)?;
@@ -177,7 +302,7 @@ impl Slot {
         checkout.reset(to, lock)
     }
 
-    fn run_setup(&self, config: &Config, site: &Site<'_>, run_dir: &Path) -> Result<()> {
+    fn run_setup(&self, config: &Config, site: &Site<'_, '_>, run_dir: &Path) -> Result<()> {
         let setup = Criterion {
             timeout_ms: config.setup_timeout_ms,
             ..Criterion::new("setup", config.setup.clone())

@@ -12,6 +12,7 @@ use tempfile::TempDir;
 
 use super::Slot;
 use super::litter::{self, Item, Litter, Stamp};
+use super::packages::Packages;
 use crate::error::{Context, Result};
 use crate::git::Checkout;
 use crate::spec::Config;
@@ -48,6 +49,7 @@ pub struct Shelf<'a> {
     present: HashMap<PathBuf, Stamp>,
     /// The tracked files that `may_modify` has let a step change.
     rewritten: Vec<(String, Stamp)>,
+    packages: Packages,
     outputs: Vec<Output>,
     /// The steps since the last look.
     current: Option<Turn>,
@@ -55,14 +57,16 @@ pub struct Shelf<'a> {
 }
 
 impl<'a> Shelf<'a> {
-    pub fn new(slot: &'a Slot, config: &'a Config, beads: usize) -> Result<Self> {
+    pub fn new(slot: &'a Slot<'_>, config: &'a Config, beads: usize) -> Result<Self> {
         let checkout = &slot.checkout;
         let litter = Litter::new(checkout, &config.keep)?;
         let parent = checkout.path.parent().context("a worktree has no parent")?;
         let dir = tempfile::Builder::new()
             .prefix(&format!("{SHELF_PREFIX}{}-", slot.number))
             .tempdir_in(parent)?;
-        let present = litter.items()?.into_iter().map(|item| (item.path, item.stamp)).collect();
+        let items = litter.items()?;
+        let packages = litter.packages(&items)?;
+        let present = items.into_iter().map(|item| (item.path, item.stamp)).collect();
         let (rewritten, outputs, current, spoilt) = Default::default();
         let mut shelf = Self {
             checkout,
@@ -72,6 +76,7 @@ impl<'a> Shelf<'a> {
             dir,
             present,
             rewritten,
+            packages,
             outputs,
             current,
             spoilt,
@@ -108,8 +113,10 @@ impl<'a> Shelf<'a> {
         let overwrote = before
             .iter()
             .any(|(path, stamp)| self.present.get(path) != Some(stamp) && !free.contains(path));
-        self.spoilt |= users.len() < self.beads && (overwrote || rewritten != self.rewritten);
-        self.rewritten = rewritten;
+        let packages = self.litter.packages(&items)?;
+        self.spoilt |= users.len() < self.beads
+            && (overwrote || rewritten != self.rewritten || packages != self.packages);
+        (self.rewritten, self.packages) = (rewritten, packages);
         items.retain(|item| !item.kept && !before.contains_key(&item.path));
         self.outputs.push(Output { users, items, prepares: turn.prepares, shelved: false });
         Ok(())
@@ -119,6 +126,11 @@ impl<'a> Shelf<'a> {
     pub fn is_spoilt(&mut self) -> Result<bool> {
         self.look()?;
         Ok(self.spoilt)
+    }
+
+    /// The same, as of the last `arrange_for`.
+    pub fn was_spoilt(&self) -> bool {
+        self.spoilt
     }
 
     pub fn arrange_for(&mut self, turn: Turn) -> Result<()> {

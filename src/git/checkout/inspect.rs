@@ -8,7 +8,9 @@ use std::path::{Path, PathBuf};
 
 use super::scan::{Findings, Index, Question};
 use super::{Checkout, INDEX, is_redirected};
-use crate::error::Result;
+use crate::error::{Context, Result};
+
+const NO_INDEX: &str = "the gate worktree's list of tracked files cannot be read";
 
 /// Past this many paths, git is quicker at checking all files than at matching each against them.
 const MAX_NAMED: usize = 50;
@@ -29,6 +31,15 @@ impl Checkout {
         wanted: impl Fn(&Path) -> bool,
     ) -> Option<Findings> {
         self.with_index(|index| index.scan(&self.path, question, wanted))
+    }
+
+    /// The tracked paths that `wanted` accepts.
+    pub fn tracked_files(&self, wanted: impl Fn(&[u8]) -> bool) -> Result<Vec<PathBuf>> {
+        self.with_index(|index| Some(index.paths(|path, _| wanted(path)))).context(NO_INDEX)
+    }
+
+    pub fn tracked_links(&self) -> Result<Vec<PathBuf>> {
+        self.with_index(|index| Some(index.paths(|_, is_link| is_link))).context(NO_INDEX)
     }
 
     /// Untracked paths, ignored ones and those in submodules included. A wholly untracked folder

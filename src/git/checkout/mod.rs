@@ -1,6 +1,7 @@
 //! A detached worktree that the gate owns, and may therefore reset and delete.
 
 mod inspect;
+mod registry;
 mod scan;
 mod submodule;
 mod write;
@@ -12,6 +13,7 @@ use std::sync::Mutex;
 
 use super::{Git, Oid, Repo};
 use crate::error::Result;
+pub use registry::is_orphan;
 use scan::Index;
 
 /// In the worktree's git directory: the proof that we made it.

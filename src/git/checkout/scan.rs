@@ -13,6 +13,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use gix::index::entry::Mode as EntryMode;
 use gix::index::entry::stat::Time;
 use gix::index::{Entry, State};
 use rustix::fs::{AtFlags, Dir, Mode, OFlags, Stat};
@@ -137,6 +138,15 @@ impl Index {
 
     pub fn blob_at(&self, path: &Path) -> Option<String> {
         Some(self.state.entry_by_path(path.as_os_str().as_bytes().into())?.id.to_string())
+    }
+
+    /// The paths that `wanted` accepts, given each one's bytes and whether it is a link.
+    pub fn paths(&self, wanted: impl Fn(&[u8], bool) -> bool) -> Vec<PathBuf> {
+        let entries = self.state.entries().iter();
+        entries
+            .filter(|entry| wanted(entry.path(&self.state), entry.mode == EntryMode::SYMLINK))
+            .map(|entry| as_path(entry.path(&self.state)).into())
+            .collect()
     }
 
     pub fn gitlinks(&self) -> Vec<Gitlink> {

@@ -1,0 +1,56 @@
+//! Undoing a reset. A protected branch may return to a commit that it held, if every bead that
+//! comes back has a passing landing.
+
+use std::collections::HashSet;
+
+use crate::error::Result;
+use crate::gate::arrival::Survey;
+use crate::gate::bead::id_of;
+use crate::gate::specs::Lineage;
+use crate::git::Oid;
+use crate::store::{Happening, Store};
+
+/// The beads that came by the override after their last passing landing, or without one.
+fn overridden(store: &Store, branch: &str) -> Result<HashSet<String>> {
+    let mut beads = HashSet::new();
+    for entry in store.history()? {
+        match entry.happening {
+            Happening::Skip { target, .. } if target == branch => beads.extend(entry.beads),
+            Happening::Landing { .. } => beads.retain(|bead| !entry.beads.contains(bead)),
+            _ => {}
+        }
+    }
+    Ok(beads)
+}
+
+/// Whether moving the survey's receiver to `new` only undoes a reset.
+pub fn undoes_a_reset(survey: &Survey<'_>, new: &Oid) -> Result<bool> {
+    let (gate, graph, branch) = (survey.gate, &survey.graph, &survey.receiver.name);
+    let reflog = gate.repo.reflog(&format!("refs/heads/{branch}"))?;
+    if !reflog.iter().any(|entry| entry.new == *new) {
+        return Ok(false);
+    }
+    let arriving = graph.reach(new);
+    let owners = survey.owners(&arriving)?;
+    let overridden =
+        if owners.is_empty() { HashSet::new() } else { overridden(&gate.store, branch)? };
+    let has_landed = |owner: &Lineage| {
+        // It may have gained commits since, or landed as copies that a pull has since copied again.
+        let tips = std::iter::once(&owner.branch.tip).chain(&owner.own).chain(&owner.copied);
+        let (mut landed, originals) = (HashSet::new(), graph.reach(&owner.branch.tip));
+        for landing in tips.filter_map(|tip| gate.landing_of_tip(tip)) {
+            let work = graph.reach(&landing.tip);
+            if !owner.copied.is_empty() && owner.copied.iter().all(|it| work.contains(it)) {
+                landed.extend(owner.own.iter().filter(|commit| !originals.contains(commit)));
+            }
+            if arriving.contains(&landing.commit) {
+                landed.extend(work);
+            }
+        }
+        owner.own.iter().all(|commit| !arriving.contains(commit) || landed.contains(commit))
+    };
+    Ok(owners.iter().all(|owner| {
+        !overridden.contains(id_of(&owner.branch.name))
+            && (has_landed(owner) || matches!(survey.spec_of(owner), Ok(None)))
+    }))
+}

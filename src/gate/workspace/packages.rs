@@ -1,0 +1,107 @@
+//! The packages that are installed under `keep` paths. They stay between runs only while they are
+//! as `setup` left them.
+
+use std::collections::BTreeMap;
+use std::ffi::OsStr;
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use sha2::{Digest, Sha256};
+
+use super::escapes::MANIFESTS;
+use crate::error::Result;
+use crate::git::{remove_all, unlock};
+use crate::spec::Globs;
+use crate::store::digest_bytes;
+
+/// A kept folder holds packages if it has one of these names or is a Python environment. Any
+/// other, such as `target`, is a build tool's cache.
+const FOLDERS: [&str; 8] = [
+    "node_modules",
+    ".venv",
+    "venv",
+    "__pypackages__",
+    "vendor",
+    "deps",
+    "bower_components",
+    "Pods",
+];
+
+/// At the top of a package folder, a hidden name is a cache or bookkeeping, except for these.
+const HIDDEN_PACKAGES: [&str; 4] = [".bin", ".pnpm", ".prisma", ".store"];
+
+fn is_package_folder(path: &Path) -> bool {
+    FOLDERS.iter().any(|name| path.ends_with(name))
+}
+
+fn is_cache(path: &Path) -> bool {
+    let name = path.file_name().and_then(OsStr::to_str).unwrap_or_default();
+    let is_hidden = name.starts_with('.') && !HIDDEN_PACKAGES.contains(&name);
+    ["__pycache__", ".cache"].contains(&name)
+        || is_hidden && path.parent().is_some_and(is_package_folder)
+}
+
+/// Whether a file, by its name, says which packages a project needs.
+pub fn lists_packages(path: &Path) -> bool {
+    let name = path.file_name().and_then(OsStr::to_str).unwrap_or_default();
+    MANIFESTS.contains(&name)
+        || ["setup.py", "composer.json", "Pipfile"].contains(&name)
+        || [".lock", "-lock.json", "-lock.yaml"].iter().any(|end| name.ends_with(end))
+        || path.to_string_lossy().contains("requirements")
+}
+
+/// A digest of each kept path that holds any packages.
+#[derive(Default, PartialEq, serde::Serialize, serde::Deserialize)]
+pub struct Packages(BTreeMap<String, String>);
+
+impl Packages {
+    /// `kept` are the untracked paths of the worktree that match `keep`.
+    pub fn read(worktree: &Path, keep: &Globs, kept: &[PathBuf]) -> Result<Self> {
+        let mut packages = BTreeMap::new();
+        for path in kept {
+            let top = path.ancestors().take_while(|it| keep.matches(it)).last().unwrap_or(path);
+            if is_package_folder(top) || worktree.join(top).join("pyvenv.cfg").exists() {
+                let found = fingerprint(&worktree.join(path))?;
+                packages.extend(found.map(|found| (path.to_string_lossy().into_owned(), found)));
+            }
+        }
+        Ok(Self(packages))
+    }
+
+    pub fn remove(&self, worktree: &Path) -> Result<()> {
+        Ok(self.0.keys().try_for_each(|path| remove_all(&worktree.join(path)))?)
+    }
+}
+
+/// A digest of the names, sizes and times at and under `top`; `None` if there are only caches.
+fn fingerprint(top: &Path) -> Result<Option<String>> {
+    let (mut hash, mut is_empty) = (Sha256::new(), true);
+    let mut pending = vec![top.to_owned()];
+    while let Some(path) = pending.pop() {
+        if is_cache(&path) {
+            continue;
+        }
+        let meta = path.symlink_metadata()?;
+        if meta.is_dir() {
+            unlock(&path, &meta);
+            let first = pending.len();
+            for entry in fs::read_dir(&path)? {
+                pending.push(entry?.path());
+            }
+            pending[first..].sort_unstable_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
+            // A cache may bring its own `node_modules` folder with it.
+            if path == top || is_package_folder(&path) {
+                continue;
+            }
+        } else {
+            let (size, inode) = (meta.len().cast_signed(), meta.ino().cast_signed());
+            hash.update(
+                [size, inode, meta.mtime(), meta.mtime_nsec()].map(i64::to_le_bytes).concat(),
+            );
+        }
+        hash.update(path.as_os_str().as_encoded_bytes());
+        is_empty = false;
+    }
+    Ok((!is_empty).then(|| digest_bytes(&hash.finalize())))
+}
