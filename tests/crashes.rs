@@ -2,6 +2,14 @@
 
 use crate::lab::{Lab, Run, eventually};
 
+/// A prefix with which file modes bind a command even if the tests run as root.
+pub fn unprivileged() -> &'static str {
+    match rustix::process::geteuid().is_root() {
+        true => "setpriv --inh-caps=-all --bounding-set=-all",
+        false => "",
+    }
+}
+
 /// Stops the process that reaches it for the first time, and says which it is.
 const TRAP: &str = "if mkdir ~/trapped 2>/dev/null; then echo $PPID $$ > ~/p; mv ~/p ~/victims; until test -e ~/release; do sleep 0.02; done; fi";
 
@@ -85,4 +93,74 @@ fn sixteen_merges_at_once_land_sixteen_beads() {
         "{all:?}"
     );
     assert_eq!(lab.out("git status --porcelain; ls b[0-9]*.txt").lines().count(), 16);
+}
+
+/// A bead that changes files on both sides of `ro/`, and a checkout with edits of its own.
+fn with_a_wide_bead(big: &str) -> Lab {
+    let lab = Lab::gated();
+    lab.commit("mkdir ro dir; for f in a gone dir/f flat ro/f z absent; do echo old > $f; done");
+    let work = "rm -r gone dir flat; mkdir -p deep/er flat; ln -s a link
+        for f in a absent deep/er/new dir flat/f ro/f z; do echo new > $f; done";
+    lab.bead("x", &format!("{work}; {big}"), "true");
+    lab.ok("git ralph verify x; echo mine | tee -a notes.txt staged draft; git add staged");
+    lab
+}
+
+fn files(lab: &Lab) -> String {
+    lab.snapshot()
+        + &lab.out("find . -name .git -prune -o -name .worktrees -prune -o -print | sort")
+}
+
+fn retry_lands(lab: &Lab) {
+    lab.ok("git ralph merge x").says("LANDED: x");
+    assert_eq!(lab.out("git status --porcelain"), " M notes.txt\nA  staged\n?? draft");
+}
+
+#[test]
+fn a_landing_that_meets_a_read_only_folder_puts_the_files_back() {
+    let lab = with_a_wide_bead("");
+    let before = files(&lab);
+    lab.sh(&format!("chmod a-w ro; {} git ralph merge x", unprivileged()))
+        .exits(2)
+        .says("Permission denied")
+        .ends_with("NOT_LANDED: x error");
+    assert_eq!(files(&lab), before);
+    lab.ok("chmod u+w ro");
+    retry_lands(&lab);
+}
+
+#[test]
+fn a_landing_that_runs_out_of_room_puts_the_files_back() {
+    // With the signal ignored a write fails, as on a full disk. Otherwise git dies of it.
+    for trap in ["trap '' XFSZ", ":"] {
+        let lab = with_a_wide_bead("seq 100000 > m");
+        let before = files(&lab);
+        lab.sh(&format!("{trap}; ulimit -c 0 -f 100; git ralph merge x"))
+            .exits(2)
+            .says("could not move main");
+        assert_eq!(files(&lab), before);
+        retry_lands(&lab);
+    }
+}
+
+#[test]
+fn files_that_cannot_be_put_back_at_once_are_by_the_next_merge_which_spares_new_edits() {
+    let lab = Lab::new();
+    lab.commit("seq 100000 > big");
+    lab.bead("x", "seq 2 100000 > big; echo new > a", "true");
+    lab.sh("git ralph verify x; trap '' XFSZ; ulimit -f 100; git ralph merge x")
+        .exits(2)
+        .says("could be put back");
+    lab.sh("echo mine > a; git ralph merge x").exits(2).says("local changes");
+    assert_eq!(lab.out("git status --porcelain; cat a"), "?? a\nmine");
+    lab.ok("rm a; git ralph merge x");
+}
+
+#[test]
+fn an_edit_made_while_the_bead_is_verified_is_not_taken_for_gits() {
+    let lab = Lab::new();
+    let meddle = "cd ~/repo; echo ba > base.txt; rm notes.txt; touch new";
+    lab.bead("x", "printf 'ba\\nse\\n' | tee base.txt notes.txt new", meddle);
+    lab.sh("git ralph merge x").exits(2);
+    assert_eq!(lab.out("git status --porcelain"), " M base.txt\n D notes.txt\n?? new");
 }

@@ -1,5 +1,6 @@
 //! `merge` of one bead.
 
+use crate::crashes::unprivileged;
 use crate::lab::{COUNTED, Lab, NO_BUG};
 
 #[test]
@@ -309,4 +310,35 @@ fn a_landed_bead_is_reported_with_a_commit_of_this_target() {
     lab.green("x");
     lab.ok("git branch develop; git ralph merge x; git ralph merge x --into develop --squash");
     lab.ok("git ralph merge x").ends_with(&format!("LANDED: x {}", lab.rev("main")));
+}
+
+#[test]
+fn cleanup_removes_a_worktree_with_read_only_folders_or_keeps_it_whole() {
+    let mut obstacles = vec![
+        "",
+        "git worktree lock .",
+        "mkdir closed; touch closed/draft; chmod 0 closed",
+        "chmod a-w ..",
+    ];
+    // Only root can give a folder away.
+    if !unprivileged().is_empty() {
+        obstacles.push("chown 1 cache/mod");
+    }
+    for obstacle in obstacles {
+        let lab = Lab::new();
+        lab.commit("echo cache > .gitignore; mkdir src; touch src/f");
+        lab.green("x");
+        lab.ok(&format!("git ralph merge x; cd .worktrees/ralph-x; mkdir -p cache/mod; touch cache/mod/f; chmod a-w src cache/mod cache; {obstacle}"));
+        let listing = || lab.sh("ls -lAR .worktrees/ralph-x; git worktree list; git branch").stdout;
+        let before = listing();
+        let merge = lab.ok(&format!("{} git ralph merge x --cleanup", unprivileged()));
+        if obstacle.is_empty() {
+            merge.says("removed ralph/x");
+            lab.ok("test ! -e .worktrees/ralph-x");
+        } else {
+            merge.says("kept ralph/x");
+            assert_eq!(listing(), before, "{obstacle}");
+        }
+        lab.ok("chmod -R u+rwx .worktrees");
+    }
 }

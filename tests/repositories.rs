@@ -164,3 +164,99 @@ fn a_replaced_commit_is_judged_as_it_really_is() {
     lab.ok("git replace ralph/red ralph/green");
     lab.sh("git ralph merge red").exits(1);
 }
+
+/// With a program that may lie outside the lab's `PATH`.
+fn with_tool(name: &str) -> Lab {
+    let lab = Lab::new();
+    let tool = which::which(name).unwrap_or_else(|_| panic!("this test needs {name}"));
+    std::os::unix::fs::symlink(tool, lab.home.join("bin").join(name)).unwrap();
+    lab
+}
+
+fn with_git_crypt() -> Lab {
+    let lab = with_tool("git-crypt");
+    lab.ok("git-crypt init; git-crypt export-key ~/key");
+    lab.commit("echo 'secret* filter=git-crypt' > .gitattributes; echo plain > secret");
+    lab
+}
+
+#[test]
+fn git_crypt_works_unlocked_and_no_copy_of_its_key_is_made() {
+    let lab = with_git_crypt();
+    the_gate_holds(&lab);
+    lab.script(".git/hooks/post-checkout", "echo \"$* $(cat secret)\" > ~/hooked");
+    lab.ok("git ralph start x");
+    assert_eq!(lab.trace("hooked"), format!("{} {} 1 plain\n", "0".repeat(40), lab.rev("main")));
+    lab.bead("x", "echo more >> secret", "grep -qx plain secret && git diff --quiet");
+    lab.ok("git ralph verify x; git ralph merge x --no-ff --cleanup; grep -qx more secret");
+    lab.ok("git cat-file blob main:secret").says("GITCRYPT").never_says("more");
+    let keys = "grep -rl GITCRYPTKEY ~ | sort";
+    assert_eq!(lab.out(keys).lines().count(), 2);
+    lab.ok("git ralph clean; git-crypt lock");
+    assert_eq!(lab.out(keys), lab.home.join("key").to_str().unwrap());
+}
+
+#[test]
+fn a_criterion_that_locks_git_crypt_does_not_delete_the_users_key() {
+    let lab = with_git_crypt();
+    lab.bead("x", "touch x", "git-crypt lock && touch ~/locked");
+    lab.sh("git ralph verify x");
+    lab.ok("test -e ~/locked; cmp ~/key .git/git-crypt/keys/default");
+}
+
+#[test]
+fn a_gate_worktree_follows_git_crypt_as_it_is_locked_and_unlocked() {
+    let lab = with_git_crypt();
+    lab.ok("git-crypt lock");
+    lab.bead("x", "touch x", "grep -qx plain secret");
+    lab.ok("git worktree remove .worktrees/ralph-x");
+    lab.sh("git ralph verify x").exits(1);
+    // Earlier versions kept no record of the filters.
+    lab.ok(
+        "rm .git/worktrees/ralph-gate-1/ralph-filters; git-crypt unlock ~/key; git ralph verify x",
+    );
+    lab.commit("git-crypt lock; touch other");
+    lab.sh("git ralph verify x").exits(1);
+    lab.ok("git-crypt unlock ~/key; git ralph merge x");
+}
+
+#[test]
+fn git_lfs_files_are_judged_landed_and_pushed_in_full() {
+    let lab = with_tool("git-lfs");
+    lab.remote();
+    lab.commit("git lfs install; git lfs track '*.bin'; echo old > data.bin");
+    the_gate_holds(&lab);
+    lab.bead("x", "grep -qx old data.bin; echo new > data.bin", "grep -qx new data.bin");
+    lab.ok("git ralph merge x --no-ff --cleanup; grep -qx new data.bin").says("removed ralph/x");
+    lab.ok("git cat-file blob main:data.bin").says("oid sha256:");
+    lab.ok("git push -q; git clone -q ~/origin.git ~/other; grep -qx new ~/other/data.bin");
+}
+
+#[test]
+fn a_failed_start_leaves_nothing_behind_and_keeps_a_branch_that_was_there() {
+    for make in [Lab::new, with_git_crypt] {
+        for (fault, fix) in [
+            (
+                "git config filter.f.required true; git config filter.f.smudge false",
+                "git config --remove-section filter.f",
+            ),
+            ("ln -s /usr/bin/false .git/hooks/post-checkout", "rm .git/hooks/post-checkout"),
+            ("touch .worktrees", "rm .worktrees"),
+        ] {
+            let lab = make();
+            lab.commit("echo 'base.txt filter=f' >> .gitattributes");
+            lab.write(
+                "../spec",
+                "---\nralph_spec:\n  acceptance_criteria: [{command: 'true'}]\n---\n",
+            );
+            lab.ok(&format!("git branch ralph/old; {fault}"));
+            let state = "git for-each-ref; git worktree list; find . -name 'ralph-[xo]*'";
+            let before = lab.out(state);
+            for bead in ["x -F ~/spec", "old"] {
+                lab.sh(&format!("git ralph start {bead}")).exits(2);
+                assert_eq!(lab.out(state), before, "{fault}");
+            }
+            lab.ok(&format!("{fix}; git ralph start x -F ~/spec")).says("Started");
+        }
+    }
+}

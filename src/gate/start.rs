@@ -9,6 +9,7 @@ use super::bead::BRANCH_PREFIX;
 use super::specs::StoredSpec;
 use super::workspace::Copies;
 use crate::error::{Code, Result};
+use crate::git::Branch;
 use crate::text::{self, quote};
 
 pub struct Started {
@@ -78,16 +79,25 @@ impl Gate {
                     ))
             );
         }
-        if existing.as_ref().is_none_or(|branch| branch.remote.is_some()) {
+        let is_new = existing.as_ref().is_none_or(|branch| branch.remote.is_some());
+        if is_new {
             self.repo.create_branch(&name, &tip, &origin)?;
         }
-        if let Some(spec) = spec {
-            self.set_spec(bead, spec, &self.lock_specs()?)?;
-        }
-        if checked_out.is_none() {
-            self.make_worktree_root()?;
-            self.repo.add_worktree(&path, &name)?;
-            Copies::find(self, &policy.config, policy.tip.as_ref())?.place(self, &path, &tip)?;
+        let furnish = || {
+            if checked_out.is_none() {
+                self.make_worktree_root()?;
+                self.repo.add_worktree(&path, &name)?;
+                Copies::find(self, &policy.config, policy.tip.as_ref())?
+                    .place(self, &path, &tip)?;
+            }
+            spec.map_or(Ok(()), |spec| self.set_spec(bead, spec, &self.lock_specs()?))
+        };
+        if let Err(error) = furnish() {
+            // The first error is the one to report. A branch stays while it has a worktree.
+            if checked_out.is_none() && self.repo.discard_worktree(&path).is_ok() && is_new {
+                self.repo.delete_branch(&Branch { name, remote: None, tip }).ok();
+            }
+            return Err(error);
         }
         Ok(Started {
             worktree: checked_out.unwrap_or_else(|| self.bead_worktree(bead)),

@@ -7,10 +7,9 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
+use std::sync::OnceLock;
 
-use anyhow::bail;
-
-use super::Oid;
+use super::{GitConfig, Oid};
 use crate::error::{Code, Result};
 use crate::run;
 
@@ -40,6 +39,33 @@ const REPOSITORY_VARIABLES: &[&str] = &[
     "GIT_NOGLOB_PATHSPECS",
     "RALPH_SKIP",
 ];
+
+/// The events that our own git calls can set off.
+const HOOK_EVENTS: &[&str] = &[
+    "commit-msg",
+    "post-checkout",
+    "post-commit",
+    "post-index-change",
+    "post-merge",
+    "post-rewrite",
+    "pre-auto-gc",
+    "pre-commit",
+    "pre-merge-commit",
+    "pre-push",
+    "prepare-commit-msg",
+    "reference-transaction",
+];
+
+/// The names of the hooks that git config defines, which `core.hooksPath` does not turn off.
+static CONFIGURED_HOOKS: OnceLock<Vec<String>> = OnceLock::new();
+
+/// git 2.54 can turn these off only by name. Later versions can by event, which also covers the
+/// config of submodules and other worktrees.
+pub(super) fn turn_off_hooks_of(config: &GitConfig) {
+    // `-c` would end the key at an `=`.
+    let names = config.subsections("hook", "event").into_iter().filter(|name| !name.contains('='));
+    CONFIGURED_HOOKS.get_or_init(|| names.map(str::to_owned).collect());
+}
 
 fn remove_variables(command: &mut Command, names: &[&str], prefix: &str) {
     for (name, _) in std::env::vars_os() {
@@ -87,10 +113,13 @@ impl Git {
 
     /// On the checkout at `dir`.
     pub fn at(dir: &Path) -> Self {
-        Self::as_user(dir)
+        let git = Self::as_user(dir)
             .env("GIT_OPTIONAL_LOCKS", "0")
             .env("GIT_NO_REPLACE_OBJECTS", "1")
-            .config("core.hooksPath=/dev/null")
+            .config("core.hooksPath=/dev/null");
+        let names = CONFIGURED_HOOKS.get().into_iter().flatten().map(String::as_str);
+        (HOOK_EVENTS.iter().copied().chain(names))
+            .fold(git, |git, hook| git.config(&format!("hook.{hook}.enabled=false")))
     }
 
     pub(super) fn bare(git_dir: &Path) -> Self {
@@ -168,18 +197,24 @@ impl Git {
         if output.status.code().is_some_and(|code| codes.contains(&code)) {
             return Ok(output);
         }
+        Err(self.failure(&output))
+    }
+
+    pub(super) fn failure(&self, output: &Output) -> anyhow::Error {
         let mut args = self.command.get_args().map(OsStr::to_string_lossy);
         let mut name = args.next();
         while name.as_deref() == Some("-c") {
             name = args.nth(1);
         }
-        let complaint = crate::text::plain(&output.stderr);
-        bail!(
-            Code::GitFailed
-                .because(format!("`git {}` failed", name.unwrap_or_default()))
-                .detail(complaint)
-                .hint("mend what git reports, then run the command again")
-        )
+        let mut complaint = crate::text::plain(&output.stderr);
+        if output.status.code().is_none() {
+            complaint += &format!("git was ended by {}", output.status);
+        }
+        Code::GitFailed
+            .because(format!("`git {}` failed", name.unwrap_or_default()))
+            .detail(complaint)
+            .hint("fix what git reports, then run the command again")
+            .into()
     }
 
     pub fn bytes(self) -> Result<Vec<u8>> {

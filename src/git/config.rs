@@ -51,6 +51,12 @@ impl GitConfig {
         }
     }
 
+    /// The filters through which a checkout writes files, such as git-crypt's while it is unlocked.
+    pub fn filters(&self) -> String {
+        let filters = self.0.iter().filter(|(key, _)| key.starts_with("filter."));
+        filters.flat_map(|(key, value)| [key, "=", value, "\n"]).collect()
+    }
+
     /// The names in `[section "NAME"]` under which `key` is set.
     pub fn subsections(&self, section: &str, key: &str) -> Vec<&str> {
         let (prefix, suffix) = (format!("{section}."), format!(".{key}"));

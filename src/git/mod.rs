@@ -7,12 +7,15 @@ mod caller;
 mod checkout;
 mod command;
 mod config;
+mod crypt;
 mod history;
 mod merge;
 mod notes;
 mod objects;
 mod refs;
 mod remote;
+mod removal;
+mod rollback;
 mod staging;
 pub mod work;
 mod worktree;
@@ -29,10 +32,13 @@ use serde::{Deserialize, Serialize};
 pub use caller::Caller;
 pub use checkout::{Checkout, is_orphan, is_redirected, remove_all, unlock};
 pub use command::{Git, scrub};
+pub use config::GitConfig;
 pub use history::Graph;
 pub use merge::{Authorship, Merged};
 pub use notes::{NoteEdit, Notes};
 pub use refs::{Branch, ReflogEntry};
+pub use removal::Removable;
+pub use rollback::Rollback;
 pub use staging::{Rewritten, Snapshot};
 pub use worktree::Worktree;
 
@@ -110,6 +116,7 @@ impl Repo {
             }
             _ => config::GitConfig::from_git(&git_dir)?,
         };
+        command::turn_off_hooks_of(&config);
         Ok(Self {
             git_dir,
             common_dir: common_dir.canonicalize()?,

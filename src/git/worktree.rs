@@ -3,9 +3,10 @@
 use std::collections::HashSet;
 use std::fs::{self, File};
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 
-use super::{Git, Oid, Repo};
+use super::{Git, Oid, Removable, Repo, crypt};
 use crate::error::Result;
 
 #[derive(Clone, Debug, Default)]
@@ -109,6 +110,11 @@ impl Worktree {
             .path()
     }
 
+    /// The names of the hooks that git runs here for an event; none before git 2.54.
+    pub fn hooks_for(&self, event: &str) -> Vec<String> {
+        Git::as_user(&self.path).args(["hook", "list", "-z", event]).fields().unwrap_or_default()
+    }
+
     /// Moves the checked-out branch and its files forward, and returns what git and the user's
     /// hooks printed.
     pub fn fast_forward(
@@ -118,7 +124,7 @@ impl Worktree {
         action: &str,
         lock: &File,
     ) -> Result<Vec<u8>> {
-        let output = Git::as_user(&self.path)
+        let mut git = Git::as_user(&self.path)
             .env("GIT_REFLOG_ACTION", action)
             // The user's defaults could turn this into a squash or a new, unverified commit.
             .config(&format!("branch.{branch}.mergeOptions="))
@@ -131,9 +137,17 @@ impl Worktree {
                 "--no-stat",
             ])
             .arg(commit.as_str())
-            .holding(lock)?
-            .accepting(&[0])?;
-        Ok(output.stderr)
+            .holding(lock)?;
+        let output = git.output()?;
+        // A limit on file size ends git in mid-write, when the index is locked.
+        if output.status.signal() == Some(signal_hook::consts::SIGXFSZ) {
+            fs::remove_file(self.git_dir()?.join("index.lock")).ok();
+        }
+        if output.status.success() { Ok(output.stderr) } else { Err(git.failure(&output)) }
+    }
+
+    fn git_dir(&self) -> Result<PathBuf> {
+        Git::at(&self.path).args(["rev-parse", "--absolute-git-dir"]).path()
     }
 
     /// Undoes a checkout of `new` that git made before it failed to move the branch, keeping
@@ -256,11 +270,28 @@ impl Repo {
     pub fn add_worktree(&self, path: &Path, branch: &str) -> Result<()> {
         let here = self.work_dir.as_ref().unwrap_or(&self.git_dir);
         // `--force` only takes over a registration whose folder is gone.
-        Git::as_user(here)
-            .args(["worktree", "add", "-q", "--force", "--"])
-            .arg(path)
-            .arg(branch)
+        let add = Git::as_user(here).args(["worktree", "add", "-q", "--force"]);
+        if !crypt::is_unlocked(&self.common_dir) {
+            return add.arg("--").arg(path).arg(branch).run();
+        }
+        // The same steps as git takes, with the keys in place before any file is written.
+        add.args(["--no-checkout", "--"]).arg(path).arg(branch).run()?;
+        crypt::share_keys(&Worktree::at(path).git_dir()?)?;
+        Git::as_user(path).args(["reset", "-q", "--hard", "--no-recurse-submodules"]).run()?;
+        let head = Git::at(path).args(["rev-parse", "HEAD"]).text()?;
+        Git::as_user(path)
+            .args(["hook", "run", "--ignore-missing", "post-checkout", "--"])
+            .args([&"0".repeat(head.len()), &head, "1"])
             .run()
+    }
+
+    /// Removes whatever a failed `add_worktree` left at a path that held nothing before.
+    pub fn discard_worktree(&self, path: &Path) -> Result<()> {
+        if !path.join(".git").exists() {
+            return Ok(());
+        }
+        let _removable = Removable::make(path)?;
+        Git::bare(&self.common_dir).args(["worktree", "remove", "--force", "--"]).arg(path).run()
     }
 
     /// git refuses if the worktree is locked or has edits.

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use crate::error::{Code, Failure, Result};
 use crate::event::Observer;
 use crate::gate::Gate;
-use crate::git::{Oid, Worktree};
+use crate::git::{Oid, Rollback, Worktree};
 use crate::store::{Landing, Lock, digest};
 use crate::text::{self, quote};
 
@@ -29,6 +29,11 @@ pub struct Arrived {
 
 fn journal_file(target: &str) -> String {
     format!("landing-{}.json", digest(target))
+}
+
+/// Goes with the journal, where the target has a checkout.
+fn rollback_file(target: &str) -> String {
+    format!("rollback-{}.json", digest(target))
 }
 
 impl Gate {
@@ -83,6 +88,13 @@ impl Gate {
         if !unmoved()? {
             return Ok(false);
         }
+        match &checkout {
+            Some(worktree) => self.store.save(
+                &rollback_file(target),
+                &Rollback::prepare(&worktree.path, &self.repo.changed_paths(base, commit)?),
+            )?,
+            None => self.store.forget(&rollback_file(target))?,
+        }
         self.store.save(&journal_file(target), journal)?;
         let names: Vec<String> = beads.iter().map(|arrived| arrived.bead.clone()).collect();
         let action = format!("ralph merge {}", text::some_of(&names));
@@ -105,7 +117,7 @@ impl Gate {
                     .because(format!("git could not move {target}, which is unchanged"))
                     .detail(Failure::of(&error).detail.unwrap_or_default())
                     .hint(format!(
-                        "mend what git reports, then run `git ralph merge {}`; the pass is cached",
+                        "fix what git reports, then run `git ralph merge {}`; the pass is cached",
                         names.iter().map(|name| quote(name)).collect::<Vec<_>>().join(" ")
                     ))
             ),
@@ -132,9 +144,31 @@ impl Gate {
             .worktree_of(&journal.target)?
             .filter(|_| exists && tip.as_ref() == Some(&journal.base))
         {
-            worktree.undo_checkout(&journal.commit, &journal.base)?;
+            self.put_back(&worktree, journal).map_err(|error| {
+                let failure = Failure::of(&error);
+                Code::TargetBusy
+                    .because(format!(
+                        "a landing on {} failed, and not all files in {} could be put back",
+                        journal.target,
+                        worktree.path.display()
+                    ))
+                    .detail(failure.detail.unwrap_or(failure.message))
+                    .hint("make room or fix the permissions, then merge again, which puts them back first")
+            })?;
         }
         self.store.forget(&journal_file(&journal.target))?;
+        self.store.forget(&rollback_file(&journal.target))?;
         Ok(landed)
+    }
+
+    /// git writes the files, then the index, then the branch, and may have stopped anywhere.
+    fn put_back(&self, worktree: &Worktree, journal: &Journal) -> Result<()> {
+        let Journal { target, base, commit, .. } = journal;
+        if !worktree.undo_checkout(commit, base)?
+            && let Some(rollback) = self.store.recall::<Rollback>(&rollback_file(target))
+        {
+            rollback.run(&worktree.path, &self.repo.changed_paths(base, commit)?, commit)?;
+        }
+        Ok(())
     }
 }

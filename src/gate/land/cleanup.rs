@@ -8,7 +8,7 @@ use crate::event::Observer;
 use crate::gate::Gate;
 use crate::gate::bead::id_of;
 use crate::gate::workspace::Copies;
-use crate::git::{Branch, Worktree};
+use crate::git::{Branch, Removable, Worktree};
 use crate::spec::{Config, Globs};
 use crate::text;
 
@@ -66,10 +66,12 @@ impl Gate {
             return reason("a loop or a rebase is at work on it");
         }
         if let Some(worktree) = self.repo.worktree_of(&branch.name)? {
-            let edits = self.unsaved_in(&worktree, config)?;
             if worktree.is_main {
                 return reason("it is checked out in the main worktree");
             }
+            // First, since git overlooks the work in a folder that it cannot read.
+            let _removable = Removable::make(&worktree.path)?;
+            let edits = self.unsaved_in(&worktree, config)?;
             if !edits.is_empty() {
                 return reason(&format!(
                     "{} has uncommitted changes ({})",

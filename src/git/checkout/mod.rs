@@ -22,6 +22,9 @@ const MARKER: &str = "ralph-gate";
 /// Our own index. Whatever a criterion stages or marks as unchanged cannot hide from this one.
 const INDEX: &str = "ralph-index";
 
+/// The filters that the files were written through.
+const FILTERS: &str = "ralph-filters";
+
 const LIST_UNTRACKED: &[&str] = &["ls-files", "-z", "--others", "--directory"];
 
 /// Settings with which git would skip files or overlook changes to them.
@@ -40,6 +43,7 @@ pub struct Checkout {
     pub path: PathBuf,
     pub git_dir: PathBuf,
     hash: gix::hash::Kind,
+    filters: String,
     /// Our index as it was last read.
     index: Mutex<Option<Box<Index>>>,
 }
@@ -73,6 +77,7 @@ impl Repo {
             path: path.to_owned(),
             git_dir,
             hash: self.hash_kind(),
+            filters: self.config.filters(),
             index: Mutex::default(),
         })
     }

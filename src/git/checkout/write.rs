@@ -7,9 +7,9 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use super::scan::{Findings, Index, Question};
-use super::{Checkout, INDEX};
+use super::{Checkout, FILTERS, INDEX};
 use crate::error::{Context, Result};
-use crate::git::{Git, Oid};
+use crate::git::{Git, Oid, crypt};
 
 const DISTURBED: &str = "a tracked folder was removed or replaced";
 
@@ -22,6 +22,8 @@ impl Checkout {
         changed: &[PathBuf],
         lock: &File,
     ) -> Result<Vec<PathBuf>> {
+        self.require_same_filters()?;
+        crypt::share_keys(&self.git_dir)?;
         // The folders that git leaves alone are scanned while it writes, by the old index.
         let busy: HashSet<&Path> = changed.iter().flat_map(|path| path.ancestors()).collect();
         let old = File::open(self.git_dir.join(INDEX))?;
@@ -46,6 +48,7 @@ impl Checkout {
 
     /// Makes the tracked files those of `commit`, unless the worktree is too far gone for that.
     pub fn reset(&self, commit: &Oid, lock: &File) -> Result<Vec<PathBuf>> {
+        self.require_same_filters()?;
         self.with_index(|_| Some(())).context("the list of tracked files is lost")?;
         self.fill(commit, lock)?;
         // git takes files for intact even when a link to them has replaced their folder.
@@ -56,9 +59,18 @@ impl Checkout {
 
     /// For a worktree that holds no tracked file.
     pub fn fill(&self, commit: &Oid, lock: &File) -> Result<()> {
+        crypt::share_keys(&self.git_dir)?;
+        fs::write(self.git_dir.join(FILTERS), &self.filters)?;
         self.read_tree(&["--reset", commit.as_str()], lock)?;
         self.move_head(commit, lock)?;
         self.share_index()
+    }
+
+    /// git does not write files again when their filter changes, as after `git-crypt unlock`.
+    fn require_same_filters(&self) -> Result<()> {
+        let used = fs::read_to_string(self.git_dir.join(FILTERS)).unwrap_or_default();
+        anyhow::ensure!(used == self.filters, "the files were written through other filters");
+        Ok(())
     }
 
     /// Deletes the tracked files.
