@@ -128,10 +128,10 @@ impl Gate {
         let serves_others =
             self.repo.hooks_path_is_global()? && self.worktree_holding(&dir)?.is_none();
         for hook in Hook::ALL {
-            let wiring = Wiring::of(hook, &dir, &self.here().path);
+            let wiring = Wiring::with_config(hook, &dir, &self.here().path, &self.repo.config);
             if !hooks.contains(&hook) {
                 changes.extend(self.remove_shim(&wiring, &dir)?);
-            } else if serves_others {
+            } else if serves_others || wiring.owner == Owner::Config {
                 changes.push(Change::by_hand(&wiring));
             } else if !changes.iter().any(|change| Path::new(&change.path) == wiring.link) {
                 changes.push(self.add_shim(&wiring, &dir, &binary)?);
@@ -229,10 +229,11 @@ impl Gate {
             }
         }
         for hook in Hook::ALL {
-            let left = Wiring::of(hook, &self.hooks_dir()?, &self.here().path);
+            let left =
+                Wiring::with_config(hook, &self.hooks_dir()?, &self.here().path, &self.repo.config);
             if left.reaches_us() {
                 observer.warn(&format!(
-                    "{} still calls git-ralph; that file is yours to edit",
+                    "{} still calls git-ralph; that is yours to edit",
                     left.link.display()
                 ));
             }

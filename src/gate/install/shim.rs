@@ -24,6 +24,10 @@ pub fn is_shim(content: &str) -> bool {
     content.lines().nth(1).is_some_and(|line| line.starts_with(SIGNATURE))
 }
 
+pub fn is_shim_of(content: &str, hook: Hook) -> bool {
+    is_shim(content) && content.contains(&format!("\nhook='{hook}'\n"))
+}
+
 /// What another tool has added below a shim.
 pub fn appended(shim: &str) -> &str {
     shim.split_once(&format!("\n{END}"))

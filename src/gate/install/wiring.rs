@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use super::shim;
 use crate::gate::hooks::Hook;
+use crate::git::{GitConfig, Worktree};
 
 const LEFTHOOK_CONFIGS: [&str; 8] = [
     "lefthook.yml",
@@ -30,6 +31,8 @@ pub enum Owner {
     Husky,
     Lefthook,
     Other,
+    /// No file: a hook in git config calls us.
+    Config,
 }
 
 pub struct Wiring {
@@ -37,10 +40,12 @@ pub struct Wiring {
     /// The file that git runs.
     pub entry: PathBuf,
     pub owner: Owner,
-    /// The file through which we are called, or would be.
+    /// The file through which we are called, or would be, or else the setting.
     pub link: PathBuf,
     /// A further file that `link` must run to reach us.
     pub script: Option<PathBuf>,
+    /// Whether a hook in git config has the path of the program, and so needs no `PATH`.
+    pub knows_program: bool,
 }
 
 pub fn read(path: &Path) -> String {
@@ -80,11 +85,40 @@ impl Wiring {
                 configs.sort_by_key(|path| !read(path).contains("git-ralph"));
                 configs.into_iter().next().unwrap_or_else(|| checkout.join(LEFTHOOK_CONFIGS[0]))
             }
-            Owner::Nobody | Owner::Us | Owner::Other => entry.clone(),
+            Owner::Nobody | Owner::Us | Owner::Other | Owner::Config => entry.clone(),
         };
         let script = (owner == Owner::Lefthook && hook == Hook::PrePush)
             .then(|| checkout.join(shim::LEFTHOOK_SCRIPT));
-        Self { hook, entry, owner, link, script }
+        Self { hook, entry, owner, link, script, knows_program: false }
+    }
+
+    /// Like `of`, but where no file calls us, a hook in git config may.
+    pub fn with_config(hook: Hook, hooks_dir: &Path, checkout: &Path, config: &GitConfig) -> Self {
+        let files = Self::of(hook, hooks_dir, checkout);
+        if files.reaches_us() || config.subsections("hook", "command").is_empty() {
+            return files;
+        }
+        let configured = |name: String| {
+            let key = format!("hook.{name}.command");
+            let command = config.get(&key)?;
+            let program = checkout.join(shlex::split(command)?.first()?);
+            let knows_program = if shim::calls_us(&command.replace(['"', '\''], ""), hook) {
+                program.ends_with("git-ralph") && is_executable(&program)
+            } else {
+                let script = is_executable(&program).then(|| read(&program))?;
+                let is_ours = shim::is_shim_of(&script, hook);
+                (is_ours || shim::calls_us(&script, hook)).then_some(())?;
+                is_ours
+                    && config.get("ralph.binary").is_some_and(|path| is_executable(path.as_ref()))
+            };
+            Some((format!("git config {key}").into(), knows_program))
+        };
+        match Worktree::at(checkout).hooks_for(&hook.to_string()).into_iter().find_map(configured) {
+            Some((link, knows_program)) => {
+                Self { owner: Owner::Config, link, script: None, knows_program, ..files }
+            }
+            None => files,
+        }
     }
 
     pub fn has_shim(&self) -> bool {
@@ -92,6 +126,9 @@ impl Wiring {
     }
 
     pub fn reaches_us(&self) -> bool {
+        if self.owner == Owner::Config {
+            return true;
+        }
         let link = read(&self.link);
         let calls_us = match &self.script {
             Some(script) => {
