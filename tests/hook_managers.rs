@@ -70,3 +70,59 @@ fn a_section_that_beads_appends_runs_and_outlives_our_shim() {
     refuses_the_bead(&lab);
     assert_eq!(lab.trace("calls"), "earlier\nappended origin\n".repeat(3));
 }
+
+/// Whether git runs hooks that its config defines, as it does from 2.54.
+#[allow(clippy::print_stderr, reason = "a test that does less must say so")]
+fn git_has_config_hooks(lab: &Lab) -> bool {
+    let version = lab.out("git version");
+    let numbers = version.split([' ', '.']).skip(2).take(2).map(|number| number.parse().unwrap());
+    let has_them = numbers.collect::<Vec<u32>>() >= vec![2, 54];
+    if !has_them {
+        eprintln!("the rest is skipped: {version} has no hooks in config");
+    }
+    has_them
+}
+
+fn configure(lab: &Lab, name: &str, event: &str, command: &str) {
+    lab.ok(&format!(
+        "git config hook.{name}.event {event}; git config hook.{name}.command {}",
+        crate::lab::quote(command)
+    ));
+}
+
+#[test]
+fn hooks_in_config_run_for_the_landing_but_not_for_the_gates_own_work() {
+    let lab = Lab::new();
+    if !git_has_config_hooks(&lab) {
+        return;
+    }
+    lab.green("x");
+    for event in ["reference-transaction", "post-index-change", "post-checkout", "post-merge"] {
+        configure(&lab, &format!("my-{event}"), event, &format!("echo {event} >> ~/calls; :"));
+    }
+    lab.ok("git ralph verify x; git ralph spec add x true; git ralph status; git ralph clean");
+    assert_eq!(lab.trace("calls"), "");
+    lab.ok("git ralph merge x; grep -q post-merge ~/calls; grep -q reference-transaction ~/calls");
+}
+
+#[test]
+fn a_gate_that_is_wired_in_config_is_recognised_where_git_runs_it() {
+    let lab = with_red_bead();
+    lab.green("y");
+    lab.ok("git ralph install; mv .git/hooks/pre-push ~/shim; rm -r .git/hooks");
+    configure(&lab, "a", "pre-merge-commit", "git ralph hook pre-merge-commit");
+    configure(&lab, "b", "pre-push", lab.home.join("shim").to_str().unwrap());
+    configure(&lab, "c", "reference-transaction", "git-ralph hook reference-transaction");
+    if !git_has_config_hooks(&lab) {
+        lab.sh("git ralph doctor").exits(1).says("The gate is off");
+        return;
+    }
+    refuses_the_bead(&lab);
+    lab.ok("git ralph doctor").says("pre-push runs through git config hook.b.command");
+    lab.ok("test ! -e .git/hooks; git ralph status; git ralph merge y").never_says("does not run");
+    for off in ["hook.c.enabled=false", "hook.c.event=", "hook.c.command=true"] {
+        lab.sh(&format!("git -c {off} ralph doctor")).exits(1).says("reference-transaction is off");
+        lab.ok(&format!("git -c {off} ralph status")).says("does not run our");
+    }
+    lab.ok("git ralph uninstall").says("git config hook.a.command still calls git-ralph");
+}

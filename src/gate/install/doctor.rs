@@ -108,7 +108,7 @@ impl Gate {
             if !seen.contains(&dir) {
                 findings.extend(Hook::ALL.map(|hook| {
                     self.check_hook(
-                        &Wiring::of(hook, &dir, &worktree.path),
+                        &Wiring::with_config(hook, &dir, &worktree.path, &self.repo.config),
                         worktree,
                         chosen.contains(&hook),
                     )
@@ -162,7 +162,7 @@ impl Gate {
         let fallbacks = [recorded.as_deref(), self.repo.config.get("ralph.binary")];
         let recorded_works = wiring.has_shim()
             && fallbacks.iter().flatten().any(|path| wiring::is_executable(Path::new(path)));
-        match (recorded_works, which::which("git-ralph").is_ok()) {
+        match (recorded_works || wiring.knows_program, which::which("git-ralph").is_ok()) {
             (false, false) => Level::Problem.finding(
                 format!("{hook} cannot find the git-ralph program"),
                 "put git-ralph on PATH, and run `git ralph install`",
@@ -244,8 +244,10 @@ impl Gate {
         let Some(choice) = self.store.recall::<Choice>(CHOICE_FILE) else { return };
         let root = self.repo.root();
         let Ok(dir) = Worktree::at(&root).hooks_dir() else { return };
-        if let Some(hook) =
-            choice.hooks.into_iter().find(|hook| !Wiring::of(*hook, &dir, &root).reaches_us())
+        if let Some(hook) = choice
+            .hooks
+            .into_iter()
+            .find(|hook| !Wiring::with_config(*hook, &dir, &root, &self.repo.config).reaches_us())
         {
             observer.warn(&format!("git does not run our {hook} hook, so a red bead can land by plain git; run `git ralph install`"));
         }
