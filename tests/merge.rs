@@ -342,3 +342,99 @@ fn cleanup_removes_a_worktree_with_read_only_folders_or_keeps_it_whole() {
         lab.ok("chmod -R u+rwx .worktrees");
     }
 }
+
+#[test]
+fn a_reverted_bead_is_not_landed_until_the_revert_is_undone() {
+    for (flags, revert) in [
+        ("--no-ff", "-m 1 HEAD~"),
+        ("--no-ff", "HEAD~^2"),
+        ("--squash", "--reference HEAD~"),
+        ("--squash --cleanup", "HEAD~"),
+        ("--rebase", "HEAD~"),
+        ("--rebase --cleanup", "HEAD~"),
+    ] {
+        let lab = Lab::gated();
+        lab.commit("seq 20 > list");
+        lab.bead("x", "perl -pi -e 's/^1$/one/' list; touch new", "true");
+        lab.ok("git commit -q --allow-empty -m aside");
+        lab.ok(&format!("git ralph merge x {flags}"));
+        lab.commit("echo later >> list");
+        lab.ok("git ralph merge x; git ralph status").never_says("reverted");
+        lab.ok(&format!("git revert --no-edit {revert}"));
+        lab.commit("echo again >> list");
+        let before = lab.snapshot();
+        let refused = lab
+            .sh("git ralph merge x --cleanup")
+            .exits(2)
+            .says("main has since reverted it")
+            .ends_with("NOT_LANDED: x error");
+        if !flags.contains("--cleanup") {
+            lab.ok("git ralph merge --all --cleanup").says("Skipped x: it landed, but main has");
+            lab.ok("git ralph status").says("x landed, but main has since reverted it");
+        }
+        assert_eq!(lab.snapshot(), before);
+        lab.ok(&refused.suggestion());
+        lab.commit("grep -qx one list; echo more >> list");
+        lab.ok("git ralph merge x").says("already landed");
+    }
+}
+
+#[test]
+fn a_revert_is_told_from_other_changes_to_a_beads_files() {
+    let pull = "git rebase -q --onto $(git commit-tree -p HEAD~ -m theirs HEAD~^{tree}) HEAD~";
+    for (later, reverted) in [
+        ("git rm -q x.txt; git commit -qm 'by hand'", true),
+        ("git revert -n HEAD; git commit -qm 'in other words'", true),
+        (&format!("{pull}; git revert --no-edit HEAD; echo other > x.txt"), true),
+        ("git mv x.txt y.txt; git commit -qm move; echo rewritten > y.txt", false),
+        ("echo more >> x.txt; git commit -qam more; git revert --no-edit HEAD", false),
+        ("git revert --no-edit HEAD; git checkout ralph/x x.txt", false),
+    ] {
+        let lab = Lab::new();
+        lab.green("x");
+        lab.ok("git ralph merge x");
+        lab.commit(&format!("{later}; echo unrelated >> notes.txt"));
+        let expected = if reverted { "has since reverted it" } else { "already landed" };
+        lab.sh("git ralph merge x").says(expected);
+    }
+}
+
+#[test]
+fn a_revert_within_a_bead_or_before_its_next_landing_does_not_count() {
+    let lab = Lab::new();
+    lab.green("x");
+    lab.work("x", "git revert --no-edit HEAD; echo better > x.txt");
+    lab.ok("git ralph merge --squash x; git commit -q --allow-empty -m later; git ralph merge x");
+    lab.ok("git revert --no-edit HEAD~");
+    lab.work("x", "git merge -q -s ours main; echo best > x.txt");
+    lab.ok("git ralph merge x");
+    lab.commit("echo later >> x.txt");
+    lab.ok("git ralph merge x").says("already landed");
+}
+
+#[test]
+fn reverting_a_stacked_bead_leaves_the_one_below_landed() {
+    for land in ["git ralph merge above", "git merge ralph/above"] {
+        let lab = Lab::gated();
+        lab.green("below");
+        lab.ok("git ralph start above --from below");
+        lab.green("above");
+        lab.ok(&format!("{land}; git revert --no-edit HEAD; git ralph merge below"));
+        lab.sh("git ralph merge above").exits(2).says("has since reverted it");
+    }
+}
+
+#[test]
+fn landed_beads_cost_status_no_git_calls_of_their_own() {
+    let lab = Lab::new();
+    lab.script("../shim/git", "echo >> ~/calls; exec ~/bin/git \"$@\"");
+    let calls_after = |beads: &[&str]| {
+        for bead in beads {
+            lab.green(bead);
+            lab.ok(&format!("git ralph merge {bead}"));
+            lab.commit(&format!("echo later >> {bead}.txt"));
+        }
+        lab.out("rm -f ~/calls; PATH=~/shim:$PATH git-ralph status >&2; wc -l < ~/calls")
+    };
+    assert_eq!(calls_after(&["a"]), calls_after(&["b", "c", "d"]));
+}

@@ -7,7 +7,7 @@ use crate::render::status::{self, Row, StatusBody};
 
 pub fn run(ui: &Ui) -> Result<Exit> {
     let gate = Gate::open()?;
-    let (target, beads) = gate.status()?;
+    let (target, beads) = gate.status(&ui.reporter())?;
     gate.warn_if_hooks_are_off(&ui.reporter());
     let row = |status: BeadStatus| {
         let progress = iterate::progress(&gate, &status.bead)?;

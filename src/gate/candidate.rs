@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::arrival::{Subject, Survey};
 use super::bead::id_of;
-use super::specs;
+use super::{reverts, specs};
 use crate::error::{Code, Failure, Result};
 use crate::git::{Branch, Merged, Oid};
 use crate::spec::Config;
@@ -46,6 +46,7 @@ pub enum Standing {
     Open,
     /// It has no commits that the receiver lacks, and never landed.
     Empty,
+    /// The receiver may have reverted it since; see `Survey::reverted`.
     Landed(Landing),
 }
 
@@ -125,6 +126,17 @@ impl Survey<'_> {
         Ok(
             matches!(repo.merge_trees(base, &landing.tip), Ok(Merged::Clean(merged)) if merged == tree),
         )
+    }
+
+    /// Those of these landed beads that the receiver has since reverted, each with the explanation.
+    pub fn reverted(&self, landed: &[(String, Landing)]) -> Result<Vec<(String, Failure)>> {
+        let (repo, target) = (&self.gate.repo, &self.receiver.name);
+        let Some(tip) = self.receiver.tip() else { return Ok(Vec::new()) };
+        let landings: Vec<&Landing> = landed.iter().map(|(_, landing)| landing).collect();
+        let found = landed.iter().zip(reverts::find(repo, tip, &landings)?);
+        Ok(found
+            .filter_map(|((bead, _), by)| Some((bead.clone(), by?.explain(repo, bead, target))))
+            .collect())
     }
 
     /// One branch for each bead, oldest first. A bead with a broken or missing spec is one too.

@@ -19,6 +19,7 @@ pub mod log;
 mod ownership;
 pub mod policy;
 mod protect;
+mod reverts;
 pub mod spec_edit;
 pub mod specs;
 pub mod start;

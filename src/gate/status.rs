@@ -10,6 +10,7 @@ use super::arrival::Survey;
 use super::bead::id_of;
 use super::candidate::Standing;
 use crate::error::{Code, Failure, Result, contain};
+use crate::event::Observer;
 use crate::git::{Branch, Merged, Oid};
 use crate::run;
 use crate::store::digest;
@@ -126,15 +127,19 @@ struct Conflicts {
 
 impl Gate {
     /// The branch that the beads are compared with, and the open beads, oldest first.
-    pub fn status(&self) -> Result<(String, Vec<BeadStatus>)> {
+    pub fn status(&self, observer: &dyn Observer) -> Result<(String, Vec<BeadStatus>)> {
         let policy = self.policy()?;
         let receiver = self.receiver(&self.destination(&policy, None)?)?;
         let survey = Survey::new(self, &policy, &receiver, &[])?;
-        let mut open = Vec::new();
+        let (mut open, mut landed) = (Vec::new(), Vec::new());
         for branch in survey.bead_branches()? {
-            if !matches!(survey.standing(&branch)?, Standing::Landed(_)) {
-                open.push(branch);
+            match survey.standing(&branch)? {
+                Standing::Landed(landing) => landed.push((id_of(&branch.name).to_owned(), landing)),
+                _ => open.push(branch),
             }
+        }
+        for (_, why) in survey.reverted(&landed)? {
+            observer.warn(&format!("{}; {}", why.message, why.hint.unwrap_or_default()));
         }
         let conflicts = self.conflicts(&survey, &open)?;
         let status = |branch: Branch| {

@@ -9,8 +9,9 @@ use crate::gate::arrival::Survey;
 use crate::gate::bead::id_of;
 use crate::gate::candidate::{Candidate, Standing};
 use crate::gate::policy::Policy;
-use crate::git::{Branch, Oid, Worktree};
+use crate::git::{Branch, Worktree};
 use crate::spec::Config;
+use crate::store::Landing;
 use crate::text::{self, quote};
 
 pub enum Selected {
@@ -61,14 +62,18 @@ impl Survey<'_> {
         skipped: &mut Vec<Skipped>,
     ) -> Result<Vec<String>> {
         let (mut ready, worktrees) = (Vec::new(), self.gate.repo.worktrees()?);
+        let mut landed = Vec::new();
         for branch in self.bead_branches()? {
             let bead = id_of(&branch.name).to_owned();
             let worktree =
                 worktrees.iter().find(|worktree| worktree.branch.as_ref() == Some(&branch.name));
             let reason = match self.standing(&branch)? {
-                Standing::Landed(_) => continue,
                 Standing::Empty if self.gate.store.bead(&bead).is_err() => {
                     "its record is damaged; run `git ralph doctor`"
+                }
+                Standing::Landed(landing) => {
+                    landed.push((bead, landing));
+                    continue;
                 }
                 Standing::Empty => "it has no commits",
                 Standing::Open if self.gate.has_live_loop(&bead)? => "a loop is running on it",
@@ -97,6 +102,10 @@ impl Survey<'_> {
                 }
             };
             skipped.push(Skipped { bead, reason: reason.to_owned() });
+        }
+        for (bead, _) in self.reverted(&landed)? {
+            let reason = format!("it landed, but {} has since reverted it", self.receiver.name);
+            skipped.push(Skipped { bead, reason });
         }
         let busy: Vec<String> = skipped.iter().map(|skipped| skipped.bead.clone()).collect();
         let mut beads = Vec::new();
@@ -130,15 +139,19 @@ impl Survey<'_> {
         checkout: Option<&Worktree>,
     ) -> Result<Selected> {
         let (gate, target) = (self.gate, &self.receiver.name);
-        // The recorded commit may have been rewritten since, or be another target's.
-        let already = |recorded: &Oid| {
+        let already = |landing: Landing| {
+            let recorded = &landing.commit.clone();
+            if let Some((_, why)) = self.reverted(&[(bead.to_owned(), landing)])?.pop() {
+                bail!(why);
+            }
+            // The recorded commit may have been rewritten since, or be another target's.
             let base = self.receiver.base.as_ref().unwrap_or(recorded);
             let commit = if gate.repo.is_ancestor(recorded, base).unwrap_or(false) {
                 recorded
             } else {
                 base
             };
-            Box::new(BeadOutcome { already_landed: true, ..BeadOutcome::landed(bead, commit) })
+            Ok(Box::new(BeadOutcome { already_landed: true, ..BeadOutcome::landed(bead, commit) }))
         };
         let record = gate.store.bead(bead)?;
         if pinned.is_none()
@@ -146,12 +159,12 @@ impl Survey<'_> {
             && let Some(landing) = record.landing
             && self.holds(&landing)?
         {
-            return Ok(Selected::AlreadyLanded(already(&landing.commit), None));
+            return Ok(Selected::AlreadyLanded(already(landing)?, None));
         }
         let branch = pinned.cloned().map_or_else(|| gate.bead_branch(self.policy, bead), Ok)?;
         match self.standing(&branch)? {
             Standing::Landed(landing) => {
-                return Ok(Selected::AlreadyLanded(already(&landing.commit), Some(branch)));
+                return Ok(Selected::AlreadyLanded(already(landing)?, Some(branch)));
             }
             Standing::Empty => bail!(
                 Code::NoCommits
