@@ -1,11 +1,11 @@
 #!/bin/sh
 # Stands before git on the PATH of a gate run. All worktrees share one stash, so `git stash` in the
 # gate worktree is given a repository of its own, with the same files, index and objects.
-git=@GIT@
-git_dir=@GIT_DIR@
-common_dir=@COMMON_DIR@
-work_tree=@WORK_TREE@
-private=@PRIVATE@
+git='@GIT@'
+git_dir='@GIT_DIR@'
+common_dir='@COMMON_DIR@'
+work_tree='@WORK_TREE@'
+private='@PRIVATE@'
 
 # Prints the git directory that the arguments act on, if their subcommand is `stash`.
 stashes_in() {

@@ -65,7 +65,7 @@ def redirected(spec: "ModuleSpec") -> "ModuleSpec":
 
         found = spec_from_file_location(spec.name, ours) if os.path.exists(ours) else None
         if found is None:
-            message = "No module named {!r} in the tree under test".format(spec.name)
+            message = f"No module named {spec.name!r} in the tree under test"
             raise ModuleNotFoundError(message, name=spec.name)
         return found
     # A namespace package has folders, but no file of its own.

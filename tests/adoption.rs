@@ -183,7 +183,7 @@ fn init_reuses_no_setup_that_reads_the_projects_own_code() {
 #[test]
 fn leaving_a_nested_root_as_init_says_drops_the_passes_that_it_allowed() {
     let lab = Lab::new();
-    lab.commit("touch conftest.py");
+    lab.commit("git config ralph.worktreeRoot .worktrees; touch conftest.py");
     lab.bead("x", "git rm -q conftest.py", "test -e conftest.py -o -e ../../conftest.py");
     let next =
         lab.ok("git ralph verify x > /dev/null; git ralph init --format json").json()["next"][0]

@@ -160,6 +160,17 @@ impl Lab {
         lab
     }
 
+    /// Puts programs of this machine on the lab's `PATH`.
+    pub fn add_tools(&self, names: &[&str]) {
+        for name in names {
+            // rustup's own programs would look for the toolchain in the lab's home.
+            let beside_cargo = Path::new(env!("CARGO")).with_file_name(name);
+            let program = which::which(beside_cargo).or_else(|_| which::which(name));
+            let program = program.unwrap_or_else(|_| panic!("the tests need {name}"));
+            std::os::unix::fs::symlink(program, self.home.join("bin").join(name)).unwrap();
+        }
+    }
+
     /// Moves `main`, and the place where commands run, into a linked worktree.
     pub fn linked(mut self) -> Self {
         self.ok("git switch -q --detach && git worktree add -q ../linked main");

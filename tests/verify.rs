@@ -240,8 +240,9 @@ fn a_cached_warning_is_no_pass_once_the_criterion_is_required() {
     lab.work("x", "touch bug");
     lab.criteria("x", &format!("- command: {COUNTED}\n  severity: recommended"));
     lab.ok("git ralph verify x; git ralph verify x").says("WARNINGS:");
-    assert_eq!(lab.runs(), 1);
+    assert_eq!(lab.runs(), 2);
     lab.criteria("x", &format!("- command: {COUNTED}"));
+    lab.sh("git ralph install; git merge ralph/x").fails().says("VERIFICATION FAILED");
     lab.sh("git ralph verify x").exits(1);
 }
 

@@ -177,8 +177,8 @@ fn litter_never_mixes_with_what_the_next_commit_adds_or_removes() {
     );
     lab.bead("b", "mkdir new; touch new/b", &format!("{list}; echo litter > file"));
     lab.bead("c", "echo real > file", &format!("{list}; grep real file"));
-    lab.bead("d", "ln -s ~/repo gone", list);
-    lab.ok("git ralph verify a b c; git ralph verify a d --no-cache; test -e base.txt");
+    lab.bead("d", "mkdir ~/outside; touch ~/outside/a; ln -s ~/outside gone", list);
+    lab.ok("git ralph verify a b c; git ralph verify a d --no-cache; test -e ~/outside/a");
     assert_eq!(
         lab.trace("seen"),
         "./gone ./gone/a\n./new ./new/b\n./file\n./gone ./gone/a\n./gone\n"

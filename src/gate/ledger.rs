@@ -75,10 +75,13 @@ impl Gate {
         moved_to: &Oid,
         spec_changed: &[String],
     ) -> Result<()> {
-        self.store.update_bead(bead, |record| {
-            record.landing = Some(landing.clone());
-            record.failed.clear();
-        })?;
+        // A damaged record must not hold up the other beads' landings. `doctor` names it.
+        if self.store.bead(bead).is_ok() {
+            self.store.update_bead(bead, |record| {
+                record.landing = Some(landing.clone());
+                record.failed.clear();
+            })?;
+        }
         // By tip as well: a bead stacked on this one needs it after this branch is deleted.
         self.store.save(&format!("landings/{}.json", landing.tip), landing)?;
         self.store.record(

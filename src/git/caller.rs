@@ -2,7 +2,6 @@
 
 use std::os::unix::process::parent_id;
 use std::process::Command;
-use std::time::{Duration, SystemTime};
 
 /// How many processes of a hook manager may stand between git and us.
 const MAX_BETWEEN: usize = 6;
@@ -44,18 +43,6 @@ impl Caller {
 
     pub fn command(&self) -> Option<&str> {
         self.words.first().map(String::as_str)
-    }
-
-    /// A time shortly before it started, where Linux tells.
-    pub fn started(&self) -> Option<SystemTime> {
-        // The start and the uptime are both in hundredths of a second, and file times lag a little.
-        const SLACK: Duration = Duration::from_millis(40);
-        let now = SystemTime::now();
-        let uptime = std::fs::read_to_string("/proc/uptime").ok()?;
-        let uptime = Duration::try_from_secs_f64(uptime.split(' ').next()?.parse().ok()?).ok()?;
-        let stat = std::fs::read_to_string(format!("/proc/{}/stat", self.pid)).ok()?;
-        let ticks: u64 = stat.rsplit_once(") ")?.1.split(' ').nth(19)?.parse().ok()?;
-        now.checked_sub(uptime.checked_sub(Duration::from_millis(ticks * 10))? + SLACK)
     }
 }
 

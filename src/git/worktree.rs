@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 
-use super::{Git, Oid, Removable, Repo, crypt};
+use super::{Git, Oid, Removable, Repo, Rewritten, crypt};
 use crate::error::Result;
 
 #[derive(Clone, Debug, Default)]
@@ -153,28 +153,12 @@ impl Worktree {
     /// Undoes a checkout of `new` that git made before it failed to move the branch, keeping
     /// local edits. Returns whether there was one.
     pub fn undo_checkout(&self, new: &Oid, head: &Oid) -> Result<bool> {
-        let git = || Git::at(&self.path);
-        let names = ["-z", "--name-only", "--no-renames"];
-        let changed: HashSet<PathBuf> = git()
-            .args(["diff-tree", "-r"])
-            .args(names)
-            .args([head.as_str(), new.as_str()])
-            .paths()?
-            .into_iter()
-            .collect();
-        let unlike_new = git()
-            .args(["diff-index", "--cached"])
-            .args(names)
-            .args([new.as_str(), "--"])
-            .paths()?;
-        if changed.is_empty() || unlike_new.iter().any(|path| changed.contains(path)) {
+        if self.staged_as(new, head)?.is_none() {
             return Ok(false);
         }
-        git().args(["update-index", "-q", "--refresh"]).output()?;
-        let back =
-            |files: &str| git().args(["read-tree", "-m", files, new.as_str(), head.as_str()]).run();
-        // After a mixed reset only the index had moved.
-        back("-u").or_else(|_| back("-i"))?;
+        // If the user has edited one of the files since, they all stay.
+        self.switch_back(new, head, Rewritten::IndexAndFiles)
+            .or_else(|_| self.switch_back(new, head, Rewritten::Index))?;
         Ok(true)
     }
 }

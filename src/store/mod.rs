@@ -26,7 +26,8 @@ use crate::error::{Code, Context, Failure, Result};
 const FORMAT_VERSION: u32 = 1;
 
 /// How the names of the records that must survive a power cut begin.
-const DURABLE: [&str; 6] = ["beads/", "landings/", "landing-", "loops/", "sync-", "install.json"];
+const DURABLE: [&str; 8] =
+    ["allowed/", "rollback-", "beads/", "landings/", "landing-", "loops/", "sync-", "install.json"];
 
 pub struct Store {
     root: PathBuf,

@@ -83,6 +83,7 @@ impl Gate {
                 &config.may_modify,
                 copies.digest(),
                 self.runner(),
+                self.repo.config.filters(),
                 // Tools that search parent folders can pass only where a worktree is nested.
                 location.nesting,
             ));

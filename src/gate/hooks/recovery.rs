@@ -64,8 +64,7 @@ fn effect_of(words: &[String]) -> Effect {
 
 /// Undoes what git wrote for the refused commit, if we know that git wrote it and not the user.
 fn undo(repo: &Repo, worktree: &Worktree, new: &Oid, head: &Oid) -> Result<Option<String>> {
-    let caller = Caller::find();
-    let effect = effect_of(&caller.words);
+    let effect = effect_of(&Caller::find().words);
     let staged = if effect == Effect::Nothing { None } else { worktree.staged_as(new, head)? };
     let Some(paths) = staged else { return Ok(None) };
     let Effect::Rewrote(what) = effect else { return Ok(Some(by_hand(new))) };
@@ -74,7 +73,8 @@ fn undo(repo: &Repo, worktree: &Worktree, new: &Oid, head: &Oid) -> Result<Optio
         let was_reset = repo.reflog("HEAD")?.windows(2).any(|pair| {
             pair[0].new == *new && pair[1].new != *new && pair[1].message.starts_with("reset:")
         });
-        let started = caller.started().unwrap_or(UNIX_EPOCH);
+        // git creates the new index before it writes any file.
+        let started = repo.git_dir.join("index").metadata()?.created().unwrap_or(UNIX_EPOCH);
         let is_older = |meta: std::fs::Metadata| {
             let seconds = meta.ctime().try_into().unwrap_or(0);
             UNIX_EPOCH + Duration::new(seconds, meta.ctime_nsec().try_into().unwrap_or(0)) < started

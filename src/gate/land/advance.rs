@@ -135,7 +135,11 @@ impl Gate {
         };
         if landed {
             for Arrived { bead, landing, spec_changed } in &journal.beads {
-                if self.store.bead(bead)?.landing.as_ref() != Some(landing) {
+                if !self
+                    .store
+                    .bead(bead)
+                    .is_ok_and(|record| record.landing.as_ref() == Some(landing))
+                {
                     self.record_landing(bead, landing, &journal.commit, spec_changed)?;
                 }
             }

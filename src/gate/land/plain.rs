@@ -1,6 +1,5 @@
 //! Landings by plain git. Our hook allows one, and git makes it afterwards, or fails to.
 
-use std::fs;
 use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
@@ -79,8 +78,7 @@ pub fn allow(store: &Store, journal: Journal, pid: u32) -> Result<()> {
 /// may never tell us that git is done, so every command begins with this.
 pub fn settle(gate: &Gate) -> Result<()> {
     let (repo, store) = (&gate.repo, &gate.store);
-    let entries = fs::read_dir(store.path(ALLOWED)).into_iter().flatten().flatten();
-    for file in entries.map(|entry| format!("{ALLOWED}/{}", entry.file_name().display())) {
+    for file in store.list(ALLOWED).iter().map(|name| format!("{ALLOWED}/{name}")) {
         let _lock = store.lock(ALLOWED)?;
         let Some(Allowed { pid, journal }) = store.recall(&file) else { continue };
         // Asked first: a git that has ended by now has made its move by now.

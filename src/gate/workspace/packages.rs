@@ -17,16 +17,8 @@ use crate::store::digest_bytes;
 
 /// A kept folder holds packages if it has one of these names or is a Python environment. Any
 /// other, such as `target`, is a build tool's cache.
-const FOLDERS: [&str; 8] = [
-    "node_modules",
-    ".venv",
-    "venv",
-    "__pypackages__",
-    "vendor",
-    "deps",
-    "bower_components",
-    "Pods",
-];
+const FOLDERS: [&str; 7] =
+    ["node_modules", ".venv", "venv", "__pypackages__", "vendor", "bower_components", "Pods"];
 
 /// At the top of a package folder, a hidden name is a cache or bookkeeping, except for these.
 const HIDDEN_PACKAGES: [&str; 4] = [".bin", ".pnpm", ".prisma", ".store"];

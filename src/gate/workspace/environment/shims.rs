@@ -90,7 +90,9 @@ impl Shims {
             ("@WORK_TREE@", &checkout.path),
             ("@PRIVATE@", &shims.root.join("stash")),
         ];
-        let fill = |text: String, (name, path): &(&str, &PathBuf)| text.replace(name, &word(path));
+        let fill = |text: String, (name, path): &(&str, &PathBuf)| {
+            text.replace(&format!("'{name}'"), &word(path))
+        };
         shims.add(&git, &values.iter().fold(GIT.to_owned(), fill))?;
         Ok(shims)
     }

@@ -1,0 +1,405 @@
+//! A verdict depends on no other checkout of the repository, and on no earlier bead's run.
+
+use crate::lab::{COUNTED, Lab, quote};
+
+/// With `prelude` before each command, the bead `red` is refused on every route and `green` lands.
+#[track_caller]
+fn only_green_lands(lab: &Lab, prelude: &str) {
+    let before = lab.rev("main");
+    lab.ok("git ralph install; git init -q --bare ~/pushed.git");
+    for route in ["git ralph merge red", "git merge ralph/red", "git push ~/pushed.git ralph/red"] {
+        lab.sh(&format!("{prelude}\n{route}")).fails().says("VERIFICATION FAILED");
+    }
+    assert_eq!(lab.rev("main"), before);
+    lab.ok(&format!("{prelude}\ngit ralph merge green")).says("(required): PASS");
+    lab.ok("git merge-base --is-ancestor ralph/green main");
+}
+
+fn cargo_project() -> Lab {
+    let lab = Lab::new();
+    lab.add_tools(&["cargo", "rustc"]);
+    lab.write("Cargo.toml", "[package]\nname = 'p'\nversion = '0.1.0'\nedition = '2021'\n");
+    lab.write(
+        "src/lib.rs",
+        "pub fn two() -> u8 { 2 }\n#[test]\nfn is_two() { assert_eq!(two(), 2) }\n",
+    );
+    lab.commit("echo target > .gitignore; cargo generate-lockfile -q --offline");
+    lab
+}
+
+const CARGO_TEST: &str = "cargo test -q --lib";
+
+#[test]
+fn cargo_does_not_find_the_checkouts_manifest() {
+    let lab = cargo_project();
+    lab.bead(
+        "red",
+        "mkdir core; git mv Cargo.* src core; echo 'broken(' > core/src/lib.rs",
+        CARGO_TEST,
+    );
+    lab.bead("green", "touch g", CARGO_TEST);
+    lab.sh("git -c ralph.worktreeRoot=.worktrees ralph verify red")
+        .exits(2)
+        .says("this tree has no Cargo.toml")
+        .ends_with("ERROR: not_sealed");
+    only_green_lands(&lab, "");
+}
+
+#[test]
+fn a_shared_cargo_folder_is_replaced_wherever_it_is_set() {
+    let in_config = |key: &str, file: &str| {
+        format!("mkdir -p $(dirname {file}); echo \"build.{key} = '$HOME/shared'\" > {file}")
+    };
+    for (setting, prelude) in [
+        (String::new(), "export CARGO_TARGET_DIR=~/shared"),
+        (String::new(), "export CARGO_BUILD_TARGET_DIR=~/shared"),
+        (in_config("target-dir", "~/.cargo/config.toml"), ""),
+        (in_config("build-dir", ".cargo/config.toml"), ""),
+    ] {
+        let lab = cargo_project();
+        lab.commit(&format!("touch set; {setting}"));
+        lab.bead("red", "perl -pi -e 's/{ 2 }/{ 3 }/' src/lib.rs", CARGO_TEST);
+        lab.bead("green", "touch g", CARGO_TEST);
+        lab.sh(&format!("{prelude}\ngit ralph verify red")).exits(1);
+        // The user's own build is now newer than the bead's files.
+        lab.ok(&format!("test ! -e ~/shared; {prelude}\n{CARGO_TEST}; test -d ~/shared"));
+        lab.ok(&format!("{prelude}\ngit ralph doctor || true"))
+            .says("Cargo's shared target folder");
+        only_green_lands(&lab, prelude);
+    }
+}
+
+/// An npm project, and beside it the package `~/pad-1.0.0.tgz`.
+fn node_project(config: &str) -> Lab {
+    let lab = Lab::new();
+    lab.add_tools(&["node", "npm"]);
+    lab.write("../.npmrc", "offline=true\naudit=false\nfund=false\nupdate-notifier=false\n");
+    lab.write("../pad/package.json", r#"{"name": "pad", "version": "1.0.0"}"#);
+    lab.write("package.json", r#"{"name": "p", "version": "1.0.0", "workspaces": ["packages/*"]}"#);
+    lab.write("packages/two/package.json", r#"{"name": "@p/two", "version": "1.0.0"}"#);
+    lab.write("packages/two/index.js", "module.exports = 2\n");
+    lab.write("index.js", "require('assert').equal(require('@p/two'), 2)\n");
+    lab.ok("echo node_modules > .gitignore; touch ~/pad/index.js; (cd; npm pack -s ./pad); npm install -s");
+    lab.config(config);
+    lab
+}
+
+const NPM_CI: &str = "setup = 'echo >> ~/runs; npm ci -s'\nsetup_inputs = ['package*.json']\n";
+const INSTALL_PAD: &str = "npm install -s --no-save ~/pad-1.0.0.tgz";
+const NEEDS_PAD: &str = "echo 'require(\"pad\")' >> index.js";
+
+#[test]
+fn node_does_not_find_the_checkouts_modules() {
+    let lab = node_project(NPM_CI);
+    lab.bead("red", NEEDS_PAD, "node index.js");
+    lab.bead("green", "touch g", "node index.js");
+    lab.ok(INSTALL_PAD);
+    only_green_lands(&lab, "export NODE_PATH=$PWD/node_modules");
+}
+
+#[test]
+fn without_a_setup_modules_are_borrowed_but_the_workspaces_own_packages_are_not() {
+    let lab = node_project("");
+    lab.bead("red", "echo 'module.exports = 3' > packages/two/index.js", "node index.js");
+    lab.bead("gone", "git rm -qr packages", "node index.js");
+    lab.bead("green", NEEDS_PAD, "node index.js");
+    lab.ok(INSTALL_PAD);
+    lab.sh("git ralph merge gone").exits(2).says("this tree has no packages/two");
+    lab.sh("git ralph verify red").exits(1).says("not sealed").says("setup = \"npm ci\"");
+    only_green_lands(&lab, "");
+}
+
+#[test]
+fn one_beads_install_does_not_serve_another_in_turn_or_in_a_batch() {
+    let lab = node_project(NPM_CI);
+    lab.work("installs", "touch i");
+    lab.criteria("installs", &format!("- command: {INSTALL_PAD}\n- command: node index.js"));
+    lab.bead("needs", NEEDS_PAD, "node index.js");
+    lab.ok("git ralph verify installs");
+    lab.sh("git ralph verify needs").exits(1).says("Cannot find module 'pad'");
+    lab.sh("git ralph merge installs needs").exits(1).ends_with("NOT_LANDED: needs failed");
+}
+
+#[test]
+fn setup_runs_again_after_a_change_to_the_packages_but_not_to_a_cache() {
+    let site = ".venv/lib/python3.11/site-packages";
+    let lab = Lab::new();
+    lab.config(&format!(
+        "setup = 'echo >> ~/runs; mkdir -p node_modules/dep {site} target; echo real | tee node_modules/dep/a {site}/a'\nsetup_inputs = ['base.txt']\n"
+    ));
+    let pristine = format!(
+        "grep real node_modules/dep/a; grep real {site}/a; ! ls node_modules {site} | grep new"
+    );
+    lab.bead("changes", "touch c", ". ~/change");
+    lab.bead("next", "touch n", &pristine);
+    lab.ok("git ralph verify next");
+    lab.runs();
+    for (change, setups) in [
+        ("mkdir node_modules/new".to_owned(), 1),
+        ("rm -r node_modules/dep".into(), 1),
+        ("echo fake > node_modules/dep/a".into(), 1),
+        (format!("touch {site}/new.py"), 1),
+        ("mv node_modules ~/away; ln -s ~/away node_modules".into(), 1),
+        (
+            format!(
+                "mkdir -p node_modules/.cache/x node_modules/.vite {site}/__pycache__ target/debug"
+            ),
+            0,
+        ),
+    ] {
+        lab.write("../change", &change);
+        lab.ok("git ralph verify changes next --no-cache");
+        assert_eq!(lab.runs(), setups, "{change}");
+    }
+    lab.ok("test -e ~/away/dep/a");
+}
+
+#[test]
+fn what_setup_installed_for_one_tree_is_gone_for_the_next() {
+    for inputs in ["setup_inputs = ['requirements.txt']", ""] {
+        let lab = Lab::new();
+        lab.commit("echo old > requirements.txt");
+        lab.config(&format!("setup = 'mkdir -p .venv/lib; cd .venv/lib; xargs touch < ../../requirements.txt'\n{inputs}\n"));
+        lab.bead("adds", "echo new >> requirements.txt", "test -e .venv/lib/new");
+        lab.bead("forgets", "touch f", "test -e .venv/lib/new");
+        lab.ok("git ralph verify adds");
+        lab.sh("git ralph verify forgets").exits(1);
+    }
+}
+
+/// What `pip install -e` writes with each kind of build backend.
+const EDITABLE_INSTALLS: [&str; 3] = [
+    "echo $PWD/src > $site/calc.pth",
+    "echo 'import _editable_calc' > $site/calc.pth; cat > $site/_editable_calc.py <<END
+import importlib.util, sys
+class Finder:
+    def find_spec(name, path, target=None):
+        if name == 'calc':
+            return importlib.util.spec_from_file_location(name, '$PWD/src/calc/__init__.py')
+sys.meta_path.append(Finder)
+END",
+    "ln -s $PWD/src/calc $site/calc",
+];
+
+fn python_project(venv: &str, install: &str) -> Lab {
+    let lab = Lab::new();
+    lab.write("src/calc/__init__.py", "two = 2\n");
+    lab.write("check.py", "import calc, tool\nassert calc.two == 2\n");
+    lab.commit("printf '.venv\\n__pycache__\\n' > .gitignore");
+    lab.ok(&format!(
+        "python3 -m venv --without-pip {venv}; site=$(echo {venv}/lib/*/site-packages); touch $site/tool.py\n{install}\n{venv}/bin/python check.py"
+    ));
+    lab
+}
+
+#[test]
+fn an_editable_install_imports_the_tree_under_test() {
+    for install in EDITABLE_INSTALLS {
+        for (venv, prelude, command, damage) in [
+            (
+                ".venv",
+                ". .venv/bin/activate",
+                "python check.py",
+                "echo two = 3 > src/calc/__init__.py",
+            ),
+            ("~/env", "", "~/env/bin/python check.py", "git mv src/calc src/renamed"),
+        ] {
+            let lab = python_project(venv, install);
+            lab.bead("red", damage, command);
+            lab.bead(
+                "green",
+                "echo three = 3 > src/calc/new.py; echo import calc.new >> check.py",
+                command,
+            );
+            only_green_lands(&lab, prelude);
+        }
+    }
+}
+
+#[test]
+fn an_editable_install_stays_redirected_or_is_refused_when_a_command_sets_the_path_itself() {
+    let (lab, activate) = (python_project(".venv", EDITABLE_INSTALLS[0]), ". .venv/bin/activate");
+    lab.bead("red", "echo two = 3 > src/calc/__init__.py", "PYTHONPATH=tests python check.py");
+    lab.bead("green", "touch g", "PYTHONPATH=tests python check.py");
+    lab.bead("isolated", "echo two = 3 > src/calc/__init__.py", "python -I check.py");
+    lab.sh(&format!("{activate}; git ralph merge isolated")).exits(2).says("with -I or -E");
+    lab.sh(&format!("{activate}; git ralph doctor")).says("calc.pth is redirected");
+    only_green_lands(&lab, activate);
+}
+
+#[test]
+fn the_environments_own_sitecustomize_still_runs() {
+    let lab = Lab::new();
+    lab.bead(
+        "x",
+        "mkdir lib; echo 'print(\"customised\")' > lib/sitecustomize.py",
+        "python3 -c pass | grep customised",
+    );
+    lab.ok("PYTHONPATH=$PWD/lib git ralph verify x").says("(required): PASS");
+}
+
+#[test]
+fn variables_and_links_that_lead_into_another_checkout_lead_into_the_tree_under_test() {
+    for (prelude, command) in [
+        ("PATH=$PWD/bin:$PATH", "check"),
+        ("PATH=$PWD/.worktrees/ralph-green/bin:$PATH", "check"),
+        ("ln -sfn $PWD ~/alias; export TOOLS=/nowhere:~/alias/bin", "${TOOLS#*:}/check"),
+        ("export ROOT=$PWD FLAGS=\"-v -I$PWD/bin\"", "$ROOT/bin/check || ${FLAGS#*-I}/check"),
+        ("ln -sf $PWD/bin/check ~/bin/check", "check"),
+    ] {
+        let lab = Lab::new();
+        lab.script("bin/check", "true");
+        lab.commit("echo installed > .gitignore");
+        lab.script("installed/tool", "true");
+        let command = format!("tool; {command}");
+        lab.bead("red", "git rm -q bin/check", &command);
+        lab.bead("green", "touch g", &command);
+        only_green_lands(&lab, &format!("{prelude}; PATH=$PWD/installed:$PATH"));
+    }
+}
+
+#[test]
+fn a_result_is_not_shared_between_beads_when_a_script_may_read_the_id() {
+    for (file, config) in [("check.sh", ""), ("check.local", "copy = ['check.local']\n")] {
+        let lab = Lab::new();
+        lab.write(file, "test -e \"$RALPH_BEAD.done\"\n");
+        lab.write(".gitignore", "*.local\n");
+        lab.config(config);
+        let check = format!("sh {file}");
+        lab.bead("green", "touch green.done", &check);
+        lab.bead("red", "touch r", &check);
+        lab.bead("twin", "touch green.done", &check);
+        lab.ok("git ralph verify green");
+        lab.sh("git ralph verify twin").exits(1);
+        lab.sh("git ralph merge green red")
+            .says("LANDED: green")
+            .ends_with("NOT_LANDED: red failed");
+    }
+    let lab = Lab::new();
+    lab.commit("mkdir docs; echo RALPH_BEAD > docs/NOTES.MD");
+    lab.green("a");
+    lab.green("b");
+    lab.ok("git ralph merge a b");
+    assert_eq!(lab.runs(), 1);
+}
+
+#[test]
+fn a_failure_that_only_warns_is_tried_again_except_by_a_hook() {
+    let lab = Lab::gated();
+    lab.work("x", "touch x");
+    lab.criteria(
+        "x",
+        &format!(
+            "- command: {COUNTED}\n- {{type: lint, command: test -e ~/ok, severity: recommended}}"
+        ),
+    );
+    lab.ok("git ralph verify x; git init -q --bare ~/o").says("lint (recommended): FAIL");
+    lab.ok("git push ~/o ralph/x");
+    assert_eq!(lab.runs(), 1);
+    lab.ok("touch ~/ok; git ralph verify x").says("lint (recommended): PASS");
+}
+
+#[test]
+fn criteria_have_a_stash_of_their_own() {
+    let lab = Lab::new();
+    lab.ok("echo mine > fix; git add fix; git stash -q -m mine");
+    let before = lab.out("git stash list --format='%H %gs'");
+    lab.bead("red", "touch r", "git stash -q; git stash pop -q || true; test -e fix");
+    lab.sh("git ralph verify red").exits(1);
+    for (bead, command) in [
+        (
+            "pops",
+            "echo edit >> base.txt; git stash -q; git diff --quiet; git stash pop -q; grep edit base.txt; git checkout -q .",
+        ),
+        ("leaves", "echo edit >> base.txt; mkdir sub; git -c a.b=c -C sub stash -q"),
+        ("clears", "test -z \"$(git stash list)\"; git stash clear"),
+        (
+            "elsewhere",
+            "git init -q other; cd other; git commit -q --allow-empty -m stash; touch f; git stash -qu; git rev-parse refs/stash",
+        ),
+    ] {
+        lab.bead(bead, &format!("touch {bead}"), command);
+        lab.ok(&format!("git ralph verify {bead}")).never_says("warning:");
+        assert_eq!(lab.out("git stash list --format='%H %gs'"), before, "{bead}");
+    }
+    lab.bead("bypasses", "touch b", "~/bin/git stash drop");
+    lab.ok(&lab.ok("git ralph verify bypasses").suggestion());
+    lab.ok("git stash pop; grep mine fix");
+}
+
+#[test]
+fn a_committed_link_out_of_the_worktree_is_never_followed() {
+    let lab = Lab::new();
+    lab.config("setup = 'rm -rf node_modules/* dist/*'\n");
+    lab.ok("mkdir node_modules dist; touch node_modules/dep dist/app");
+    for (bead, link) in [("kept", "node_modules"), ("built", "dist"), ("source", "base.txt")] {
+        lab.bead(bead, &format!("rm -f {link}; ln -s ~/repo/{link} {link}"), "true");
+        lab.sh(&format!("git ralph merge {bead}")).exits(2);
+        lab.sh(&format!("git ralph verify {bead}"))
+            .exits(2)
+            .says(&format!("link {link} leads out"));
+    }
+    lab.bead(
+        "harmless",
+        "ln -s base.txt in; ln -s /nowhere dangling; ln -s /dev/null null",
+        "grep base in",
+    );
+    lab.ok("git ralph merge harmless; test -e node_modules/dep -a -e dist/app");
+}
+
+const WHERE: &str = "test \"$PWD\" = \"$(pwd -P)\"; echo \"$PWD\" > ~/where";
+
+#[test]
+fn commands_run_in_the_cache_folder_and_the_link_to_it_is_what_is_shown() {
+    let lab = Lab::new();
+    lab.bead("x", "touch x", WHERE);
+    lab.ok("git ralph verify x").says("/repo/.worktrees/ralph-gate-1\n").never_says("warning:");
+    let place = lab.trace("where");
+    assert!(place.starts_with(&format!("{}/.cache/git-ralph/", lab.home.display())), "{place}");
+    assert!(place.ends_with("/.worktrees/ralph-gate-1\n"), "{place}");
+    assert_eq!(
+        lab.out("git status --porcelain; readlink .worktrees/ralph-gate-1"),
+        place.trim_end()
+    );
+    // A lost cache, a lost link, another cache folder, and a repository that moved.
+    for change in [
+        "rm -r ~/.cache",
+        "rm .worktrees/ralph-gate-1",
+        "export XDG_CACHE_HOME=~/other",
+        "mv ~/repo ~/moved; cd ~/moved",
+    ] {
+        lab.ok(&format!("{change}; git ralph verify x --no-cache; test \"$(readlink .worktrees/ralph-gate-1)\" = \"$(cat ~/where)\"; test $(git worktree list | grep -c gate) = 1"))
+            .says("ralph-gate-1\n")
+            .never_says("warning:");
+    }
+}
+
+#[test]
+fn without_a_writable_cache_folder_runs_stay_inside_and_warn() {
+    let lab = Lab::new();
+    lab.bead("x", "touch x", WHERE);
+    for cache in ["~/.gitconfig/cache", "$PWD/.cache"] {
+        let verify = format!("XDG_CACHE_HOME={cache} git ralph verify x");
+        lab.ok(&format!("{verify} --no-cache")).says("not sealed").says("ralph.worktreeRoot");
+        assert!(lab.trace("where").ends_with("/repo/.worktrees/ralph-gate-1\n"));
+        lab.ok(&verify).never_says("not sealed");
+    }
+    // That pass does not count outside, and the worktree moves out.
+    lab.ok("git ralph verify x; test -L .worktrees/ralph-gate-1").never_says("Cached");
+}
+
+#[test]
+fn clean_frees_the_worktrees_of_repositories_that_are_gone_and_of_no_other() {
+    let lab = Lab::new();
+    for name in ["gone", "stays", "again"] {
+        let clone = format!("git clone -q ~/repo ~/{name}; cd ~/{name}; git ralph start x");
+        let fill = quote("head -c 3000000 /dev/urandom > big");
+        lab.ok(&format!("{clone}; git ralph spec add x {fill}; git ralph verify x"));
+    }
+    lab.ok("cd; rm -rf gone again; git clone -q repo again; cd again; git ralph start x; git ralph spec add x true; git ralph verify x")
+        .says("ralph-gate-1\n")
+        .never_says("left alone");
+    lab.ok("git ralph clean").says("Removed 1 gate worktree").says("Freed 3.");
+    assert_eq!(lab.out("ls ~/.cache/git-ralph/*/.worktrees/*/big | wc -l").trim(), "1");
+    lab.ok("cd ~/stays; git ralph clean; test ! -L .worktrees/ralph-gate-1").says("Freed 3.");
+}
