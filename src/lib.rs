@@ -2,6 +2,7 @@
 //!
 //! The supported interface is the `git ralph` command line; this library is its implementation.
 
+mod agent;
 mod cli;
 mod error;
 mod event;

@@ -4,10 +4,9 @@ use std::time::Duration;
 use super::ui::{Exit, Format, Ui, bead_ids};
 use crate::error::{Code, Result};
 use crate::gate::Gate;
-use crate::iterate::control::{Control, MAX_ITERATIONS, TEMPLATE};
 use crate::iterate::state::{State, Status};
 use crate::iterate::view::{self, LoopView};
-use crate::iterate::{Audience, News, Options, summary};
+use crate::iterate::{Audience, Control, MAX_ITERATIONS, News, Options, TEMPLATE, summary};
 use crate::render::loops::{LoopsBody, TemplateBody};
 use crate::{render, run, spec};
 

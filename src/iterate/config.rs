@@ -109,7 +109,8 @@ impl<'a> Group<'a> {
         Self { prefix: format!("{}{key}.", self.prefix), entries }.checked(known)
     }
 
-    /// A misspelt `test` would otherwise leave the loop without its criterion.
+    /// Refuses a key that is one typo away from a known one. Ignoring a misspelt `test` would
+    /// leave the loop without that criterion.
     fn checked(self, known: &[&str]) -> Parsed<Self> {
         for written in self.entries.into_iter().flat_map(Map::keys) {
             let distance = |key: &&&str| strsim::osa_distance(&folded(key), &folded(written));

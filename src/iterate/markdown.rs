@@ -1,6 +1,6 @@
-//! Other people's text, and our numbers, as they go into Markdown.
+//! Escaping text and formatting numbers for Markdown.
 
-use super::record::Tally;
+use super::plan::Tally;
 use crate::text;
 
 /// One line that renders as it was written.

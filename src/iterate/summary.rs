@@ -1,9 +1,9 @@
 //! How a loop stands or ended, in Markdown, for the terminal and for an Archon task. Pure.
 
-use super::decide;
 use super::markdown::{code, dollars, escape, span};
-use super::record::{Findings, Iteration, tests_of};
-use super::state::{State, Status};
+use super::state::record::{Findings, Iteration};
+use super::state::{State, Status, decide};
+use crate::error::Code;
 use crate::gate::verdict::{self, Cause, CriterionResult};
 use crate::spec::Severity;
 use crate::text::quote;
@@ -20,15 +20,8 @@ pub fn section(title: &str, body: &str) -> String {
 }
 
 fn list(items: &[String]) -> String {
-    let mut lines: String = items
-        .iter()
-        .take(LISTED)
-        .flat_map(|item| ["- ".into(), escape(item), "\n".into()])
-        .collect();
-    if items.len() > LISTED {
-        lines += "- …\n";
-    }
-    lines
+    let lines = items.iter().take(LISTED).map(|item| "- ".to_owned() + &escape(item) + "\n");
+    lines.collect::<String>() + if items.len() > LISTED { "- …\n" } else { "" }
 }
 
 fn result_line(result: &CriterionResult, all: &[CriterionResult]) -> String {
@@ -49,9 +42,9 @@ fn result_line(result: &CriterionResult, all: &[CriterionResult]) -> String {
         Severity::Required => "❌",
         _ => "⚠️",
     };
-    let detail = match tests_of(result) {
+    let detail = match &result.tests {
         Some(tests) if passed || tests.failed > 0 => {
-            format!("{}/{} passing", tests.passed, tests.run)
+            format!("{}/{} passing", tests.passed, tests.total)
         }
         _ if passed => "Success".to_owned(),
         _ if result.output.is_empty() => "Failed".to_owned(),
@@ -73,7 +66,7 @@ pub fn validation(state: &State) -> String {
 
 fn tests_passing(state: &State) -> String {
     let tests = state.findings.as_ref().and_then(Findings::tests);
-    tests.map_or_else(|| "unknown".to_owned(), |tests| format!("{}/{}", tests.passed, tests.run))
+    tests.map_or_else(|| "unknown".to_owned(), |tests| format!("{}/{}", tests.passed, tests.total))
 }
 
 fn cost_line(state: &State) -> String {
@@ -102,7 +95,7 @@ pub fn progress(state: &State, last: Option<&Iteration>) -> String {
     .concat()
 }
 
-/// The command that takes the loop, or its bead, further.
+/// The command to run next, for the loop or for its bead.
 pub fn next_command(state: &State) -> Option<String> {
     let (bead, limits) = (quote(&state.bead), &state.limits);
     let mut more = String::new();
@@ -115,17 +108,11 @@ pub fn next_command(state: &State) -> Option<String> {
     if decide::is_over_budget(state) {
         more += &format!(" --max-cost {:.2}", (state.cost_usd.unwrap_or(0.0) * 2.0).max(0.01));
     }
+    let no_commits = state.error.as_ref().is_some_and(|error| error.code == Code::NoCommits);
     let resume = format!("git ralph loop resume {bead}");
     Some(match (state.status, &state.landing) {
         // Nothing was changed, so there is nothing to try again.
-        (Status::Complete, _)
-            if state
-                .error
-                .as_ref()
-                .is_some_and(|error| error.code == crate::error::Code::NoCommits) =>
-        {
-            return None;
-        }
+        (Status::Complete, _) if no_commits => return None,
         (Status::Complete, Some(landing)) => landing.reason.as_ref().map(|_| resume)?,
         (Status::Complete, None) if state.is_unverified() || state.file_count == 0 => return None,
         (Status::Complete, None) => format!("git ralph merge {bead}"),

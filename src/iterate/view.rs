@@ -3,12 +3,12 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::control;
-use super::folder::Folder;
-use super::record::{Findings, Iteration, PlanProgress, Tally};
+use super::plan::{PlanProgress, Tally};
+use super::state::folder::Folder;
+use super::state::record::{Findings, Iteration};
 use super::state::{Landed, State, Status};
 use super::summary;
-use crate::error::{Failure, Result};
+use crate::error::{Failure, Result, contain};
 use crate::event::Observer;
 use crate::gate::Gate;
 use crate::git::Oid;
@@ -95,9 +95,55 @@ pub fn status(
         named => named.to_vec(),
     };
     let view = |bead: &String| {
-        // In this order, so that a loop that ends meanwhile is never shown as interrupted.
+        // Check the lock before the state, or a loop that ends in between looks interrupted.
         let live = gate.has_live_loop(bead)?;
-        Ok(LoopView::of(gate, &control::state_of(gate, bead)?, live, recent))
+        Ok(LoopView::of(gate, &Folder::of(gate, bead).require_state()?, live, recent))
     };
     beads.iter().map(view).collect()
+}
+
+/// A bead's loop at a glance.
+#[derive(Serialize, JsonSchema)]
+pub struct Progress {
+    /// As in `loop status`, or `damaged` if its state cannot be read.
+    pub status: String,
+    pub iteration: u32,
+    pub max_iterations: u32,
+    /// Whether a process is driving it now.
+    pub live: bool,
+}
+
+/// `None` for a bead that never had a loop. It reads one small file and starts no process.
+pub fn progress(gate: &Gate, bead: &str) -> Result<Option<Progress>> {
+    let Some(state) = Folder::of(gate, bead).state().transpose() else { return Ok(None) };
+    let live = gate.has_live_loop(bead)?;
+    let Ok(state) = state else {
+        let status = "damaged".to_owned();
+        return Ok(Some(Progress { status, iteration: 0, max_iterations: 0, live }));
+    };
+    Ok(Some(Progress {
+        status: state.status.seen(live).to_string(),
+        iteration: state.iteration,
+        max_iterations: state.limits.max_iterations,
+        live,
+    }))
+}
+
+/// Why the work at `tip` awaits a person, if a loop left it so.
+pub fn hold(gate: &Gate, bead: &str, tip: &Oid) -> Result<Option<&'static str>> {
+    // A damaged state might have been paused for a review, so it holds the bead too.
+    let Ok(state) = contain(Folder::of(gate, bead).state())? else {
+        return Ok(Some("its loop's state is damaged; run `git ralph doctor`"));
+    };
+    let state = state.filter(|state| state.tip.as_ref() == Some(tip));
+    Ok(state.and_then(|state| match state.status {
+        Status::Paused => Some("its loop is paused for a review"),
+        Status::Blocked if state.last.blocker.is_some() => Some("its agent is blocked"),
+        _ => None,
+    }))
+}
+
+/// An error for each loop whose files cannot be read. `bead_of` names the bead that has a digest.
+pub fn damaged_loops(gate: &Gate, bead_of: &dyn Fn(&str) -> String) -> Vec<anyhow::Error> {
+    Folder::damaged(gate, bead_of)
 }

@@ -4,9 +4,9 @@ use serde_json::{Map, Value, json};
 
 use crate::git::Oid;
 use crate::iterate::config::MAX_ITERATIONS;
-use crate::iterate::record::{Findings, Iteration};
+use crate::iterate::state::inputs::FrozenInputs;
+use crate::iterate::state::record::{Findings, Iteration};
 use crate::iterate::state::{State, Status};
-use crate::iterate::terms::Terms;
 
 const BEGIN: &str = "\n\n<!-- git-ralph: begin -->\n";
 const END: &str = "<!-- git-ralph: end -->";
@@ -15,7 +15,7 @@ fn object(content: Value) -> Map<String, Value> {
     if let Value::Object(entries) = content { entries } else { Map::new() }
 }
 
-/// The task's own words, before and after, with our block in place of the last one.
+/// The task's description with our block replaced, or added. The text around it stays.
 pub fn description(current: &str, block: &str) -> String {
     let ours = current.rsplit_once(BEGIN.trim()).and_then(|(before, rest)| {
         let gap = ["\n\n", "\r\n\r\n"].iter().find_map(|gap| before.strip_suffix(gap));
@@ -25,10 +25,15 @@ pub fn description(current: &str, block: &str) -> String {
     format!("{before}{BEGIN}\n---\n{block}\n{END}{after}")
 }
 
-/// The state document, over what is there: keys that are not ours stay.
-pub fn document(earlier: Value, state: &State, terms: &Terms, iterations: &[Iteration]) -> Value {
+/// The state document, merged into the earlier one so that other tools' keys stay.
+pub fn document(
+    earlier: Value,
+    state: &State,
+    inputs: &FrozenInputs,
+    iterations: &[Iteration],
+) -> Value {
     let mut content = object(earlier);
-    // An outage may have hidden an earlier run from recovery; its records are not ours to drop.
+    // Keep the records of an earlier run, which we may have missed if the server was down.
     if content.get("started_at").is_some_and(|time| *time != state.started_at.as_str())
         && let Some(Value::Array(records)) = content.remove("iterations")
         && !records.is_empty()
@@ -55,7 +60,7 @@ pub fn document(earlier: Value, state: &State, terms: &Terms, iterations: &[Iter
         "current_iteration": state.iteration,
         "max_iterations": state.limits.max_iterations,
         "task_id": state.mirrored.task_id,
-        "completion_promise": terms.promise,
+        "completion_promise": inputs.promise,
         "started_at": state.started_at,
         "last_updated": now,
         "completed_at": complete.then_some(now),

@@ -7,17 +7,15 @@ mod content;
 use std::time::{Duration, Instant};
 
 use anyhow::bail;
-use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 pub use content::Recovered;
 
-use super::config::LoopConfig;
-use super::folder::Folder;
-use super::record::Iteration;
+use super::state::folder::Folder;
+use super::state::inputs::{Address, FrozenInputs};
+use super::state::record::Iteration;
 use super::state::{State, Status};
 use super::summary;
-use super::terms::Terms;
 use crate::error::{Code, Result};
 use crate::event::Observer;
 use crate::gate::Gate;
@@ -25,35 +23,15 @@ use crate::text::{self, quote};
 use client::{Answer, Client, Trouble};
 
 const NOTES: &str = "Session Notes";
-/// A server that is slow to fail is left alone for ten times as long as that took.
+/// After a failure that took longer than this, wait ten times as long before the next sync.
 const SLOW: Duration = Duration::from_secs(4);
 
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Address {
-    url: Option<String>,
-    project_id: String,
-    task_id: Option<String>,
-    document_id: Option<String>,
-    harness: bool,
-}
-
-impl Address {
-    pub fn of(config: &LoopConfig) -> Option<Self> {
-        Some(Self {
-            url: None,
-            project_id: config.archon_project_id.clone()?,
-            task_id: config.archon_task_id.clone(),
-            document_id: config.archon_doc_id.clone(),
-            harness: config.harness,
-        })
-    }
-
-    /// Takes the server from the option, else the environment, else the loop's last run.
-    pub fn locate(&mut self, given: Option<&str>, observer: &dyn Observer) -> Result<()> {
-        let named = given.map(str::to_owned).or_else(|| std::env::var("ARCHON_URL").ok());
-        let named = named.map(|url| url.trim().to_owned()).filter(|url| !url.is_empty());
-        self.url = named.or(self.url.take());
-        match &self.url {
+/// Takes the server from the option, else the environment, else the loop's last run.
+pub fn locate(address: &mut Address, given: Option<&str>, observer: &dyn Observer) -> Result<()> {
+    let named = given.map(str::to_owned).or_else(|| std::env::var("ARCHON_URL").ok());
+    let named = named.map(|url| url.trim().to_owned()).filter(|url| !url.is_empty());
+    address.url = named.or(address.url.take());
+    match &address.url {
             Some(url) if !client::is_url(url) => bail!(
                 Code::Usage
                     .because(format!("`{}` is not the URL of a server", text::one_line(url)))
@@ -64,8 +42,7 @@ impl Address {
                 "`archon_project_id` is set, but neither --archon-url nor ARCHON_URL is; nothing is mirrored",
             ),
         }
-        Ok(())
-    }
+    Ok(())
 }
 
 pub struct Mirror {
@@ -100,7 +77,8 @@ impl Mirror {
 
     pub fn sync(
         &mut self,
-        (gate, folder, terms): (&Gate, &Folder<'_>, &Terms),
+        gate: &Gate,
+        inputs: &FrozenInputs,
         state: &mut State,
         observer: &dyn Observer,
     ) {
@@ -111,13 +89,14 @@ impl Mirror {
             return;
         }
         // A project's documents are one array on the server, so parallel writers lose updates.
-        let Ok(_turn) = gate.store.lock("archon") else { return };
+        let Ok(_lock) = gate.store.lock("archon") else { return };
         let known = self.iterations.last().map_or(0, |last| last.n);
-        self.iterations.extend(folder.iterations(known + 1..=state.iteration));
+        self.iterations
+            .extend(Folder::of(gate, &state.bead).iterations(known + 1..=state.iteration));
         let started = Instant::now();
-        let trouble = match self.send_document(state, terms) {
+        let trouble = match self.send_document(state, inputs) {
             Err(trouble @ Trouble::Unreachable(_)) => Some(trouble),
-            // A task that is gone must not cost the notes, nor the other way round.
+            // Send both, even if one of them fails.
             sent => sent.and(self.send_notes(state)).and(self.send_task(state)).err(),
         };
         state.mirrored.behind = trouble.is_some();
@@ -138,7 +117,7 @@ impl Mirror {
         self.failing = trouble.is_some();
     }
 
-    fn send_document(&self, state: &mut State, terms: &Terms) -> Answer<()> {
+    fn send_document(&self, state: &mut State, inputs: &FrozenInputs) -> Answer<()> {
         let known = state.mirrored.document_id.as_ref().or(self.address.document_id.as_ref());
         let found = self.client.find(known.map(String::as_str), &title(&state.bead))?;
         let (id, earlier) = found.map(|found| (Some(found.id), found.content)).unwrap_or_default();
@@ -146,7 +125,7 @@ impl Mirror {
             let named = earlier["task_id"].as_str().filter(|id| !id.is_empty());
             state.mirrored.task_id = named.map(str::to_owned);
         }
-        let content = content::document(earlier, state, terms, &self.iterations);
+        let content = content::document(earlier, state, inputs, &self.iterations);
         state.mirrored.document_id = self.client.store(id, &title(&state.bead), content)?;
         Ok(())
     }
@@ -169,7 +148,7 @@ impl Mirror {
         let Some(id) = state.mirrored.task_id.clone() else { return Ok(()) };
         let task = self.client.task(&id)?;
         state.mirrored.task_done = task["status"] == "done" && !state.mirrored.reopens_task;
-        // The block must read as it will once it has arrived.
+        // Cleared first, or the text that we send would call itself "not yet updated".
         state.mirrored.behind = false;
         let block = match state.status {
             Status::Running => summary::progress(state, self.iterations.last()),
@@ -177,7 +156,7 @@ impl Mirror {
         };
         let current = task["description"].as_str().unwrap_or_default();
         let mut fields = json!({"description": content::description(current, &block)});
-        // Sent only to change it, or it could undo a `done` that was set since we looked.
+        // Send the status only if it differs, so as not to undo a `done` set since we read it.
         if task["status"] != state.task_status() {
             fields["status"] = state.task_status().into();
         }

@@ -1,29 +1,52 @@
-//! The Spec Kit and PRP integrations: plans whose completion is a signal, never a pass. Pure.
+//! Spec Kit checklists and PRP plans. A finished plan says that the agent is done, but the
+//! criteria must still pass. Pure.
 
-mod checklist;
 mod document;
 mod prp;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::record::{PlanProgress, Tally};
 use crate::gate::verdict::{CriterionResult, Status};
 use crate::spec::{Criterion, Severity};
 use crate::text;
-use document::Document;
+use document::{Document, Kind, item};
 
 /// The type of the criteria that stand for a PRP task's validation.
 pub const TASK_KIND: &str = "prp task";
 const MAX_TASKS: usize = 1000;
 const SHOWN: usize = 20;
 
-/// The plans as they were at the start: dropping an item or its validation finishes nothing.
+#[derive(Clone, Copy, Default, Serialize, Deserialize, JsonSchema)]
+pub struct Tally {
+    pub done: usize,
+    pub total: usize,
+}
+
+impl Tally {
+    pub fn percent(self) -> usize {
+        (self.done * 100).checked_div(self.total).unwrap_or(0)
+    }
+}
+
+/// How far a Spec Kit checklist or a PRP plan has come.
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
+pub struct PlanProgress {
+    pub path: String,
+    #[serde(flatten)]
+    pub tally: Tally,
+    /// The first few items that are not done.
+    pub open: Vec<String>,
+}
+
+/// The plans as they were at the start, so that deleting an item does not count as doing it.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Plans {
     pub checklist: Option<Checklist>,
     pub prp: Option<Prp>,
 }
 
+/// A Spec Kit checklist, which the agent ticks and we only read.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Checklist(PlanProgress);
 
@@ -40,6 +63,14 @@ fn progress(path: &str, items: impl Iterator<Item = (String, bool)>) -> PlanProg
         tally: Tally { done: done.len(), total: done.len() + open.len() },
         open: open.iter().take(SHOWN).map(|(item, _)| text::cut(item, 200)).collect(),
     }
+}
+
+/// The text of a line such as `- [x] Do this`, and whether it is ticked.
+fn checkbox((kind, line): &(Kind, String)) -> Option<(String, bool)> {
+    let (mark, text) = item(line)?.strip_prefix('[')?.split_once(']')?;
+    // `- [x](url)` is a link.
+    let is_box = matches!(mark.trim(), "x" | "X" | "") && !text.starts_with('(');
+    (*kind == Kind::Prose && is_box).then(|| (text.trim().to_owned(), !mark.trim().is_empty()))
 }
 
 impl Plans {
@@ -59,8 +90,7 @@ impl Checklist {
     }
 
     fn count(path: &str, bytes: &[u8]) -> PlanProgress {
-        let items = checklist::items(&Document::read(bytes));
-        progress(path, items.into_iter().map(|item| (item.text, item.ticked)))
+        progress(path, Document::read(bytes).scan().iter().filter_map(checkbox))
     }
 
     pub fn path(&self) -> &str {
@@ -116,7 +146,7 @@ impl Prp {
         })
     }
 
-    /// The plan with its marks set as the validations came out; `None` if they are so already.
+    /// The plan with each task marked or unmarked to match its validation; `None` if unchanged.
     pub fn marked(
         bytes: &[u8],
         results: &[CriterionResult],

@@ -1,8 +1,8 @@
 //! The summary of one iteration.
 
 use crate::iterate::markdown::{bar, dollars, escape, span};
-use crate::iterate::record::{Findings, Iteration, short};
 use crate::iterate::state::State;
+use crate::iterate::state::record::{Findings, Iteration, short};
 use crate::iterate::summary::{paragraph, section, validation};
 use crate::text;
 

@@ -3,8 +3,8 @@
 use std::io::IsTerminal;
 
 use crate::iterate::markdown::{bar, dollars, span};
-use crate::iterate::record::Iteration;
 use crate::iterate::state::Status;
+use crate::iterate::state::record::Iteration;
 use crate::iterate::view::LoopView;
 use crate::render::{CAUTION, GOOD, STRONG, out, out_raw, paint, single_line};
 use crate::text;

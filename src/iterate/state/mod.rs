@@ -1,5 +1,10 @@
 //! Where a loop stands. It is saved after every step, and does not grow with the iterations.
 
+pub mod decide;
+pub mod folder;
+pub mod inputs;
+pub mod record;
+
 use std::fmt;
 use std::path::PathBuf;
 
@@ -7,11 +12,11 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::record::Findings;
-use super::reply::Reply;
+use crate::agent::Reply;
 use crate::error::{Code, Failure};
 use crate::gate::land::outcome::Reason;
 use crate::git::Oid;
+use record::Findings;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -78,7 +83,7 @@ pub struct Safety {
 
 /// An iteration that has begun and is not yet recorded.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Turn {
+pub struct OpenIteration {
     pub started_at: String,
     /// The loop's clock when it began.
     pub began_ms: u64,
@@ -91,7 +96,7 @@ pub struct Turn {
     pub cost_usd: Option<f64>,
 }
 
-/// What happened several times in a row. Resuming a stopped loop forgives it.
+/// How many times in a row each thing has happened. Resuming a stopped loop resets them.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Streaks {
     pub unchanged: u32,
@@ -105,7 +110,7 @@ pub struct Streaks {
 pub struct Last {
     pub summary: String,
     pub promised: bool,
-    /// It held the promise tag, but only as the prompt has it.
+    /// The reply held the promise tag, but only copied from the prompt.
     pub echoed: bool,
     pub blocker: Option<String>,
     pub timed_out: bool,
@@ -117,7 +122,8 @@ pub struct Last {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Conflict {
     pub path: String,
-    /// Of its content then, to tell whether a file without markers was dealt with.
+    /// The digest of its content after the merge. For a file without conflict markers, a
+    /// change of content shows that it was resolved.
     pub digest: Option<String>,
 }
 
@@ -138,7 +144,7 @@ pub struct Mirrored {
     pub task_id: Option<String>,
     /// Somebody else marked the task done.
     pub task_done: bool,
-    /// A task that is `done` is left from earlier work, until an update of ours has reached it.
+    /// Our first update has not reached the task, so a `done` there is from earlier work.
     pub reopens_task: bool,
     /// The last iteration that the harness notes hold.
     pub noted: u32,
@@ -157,7 +163,7 @@ pub struct State {
     /// The beads that were started with it. Once one has landed, this one must not break it.
     pub companions: Vec<String>,
     pub limits: Limits,
-    /// Whether completing takes a signal as well as passing.
+    /// Whether it needs a sign that the agent is done, such as the promise, as well as passing.
     pub needs_signal: bool,
     pub status: Status,
     /// It waits for one of the `--jobs` to be free.
@@ -177,12 +183,16 @@ pub struct State {
     /// The branch when the loop started, and when we last looked.
     pub first_commit: Option<Oid>,
     pub tip: Option<Oid>,
-    pub turn: Option<Turn>,
+    #[serde(rename = "turn")]
+    pub open: Option<OpenIteration>,
     pub streaks: Streaks,
     pub last: Last,
     /// `None` until a commit is judged.
     pub findings: Option<Findings>,
     pub conflicts: Vec<Conflict>,
+    /// The git repositories inside the worktree that the last commit had to leave out.
+    #[serde(skip)]
+    pub nested: Vec<String>,
     /// The stored spec is no longer the one that the loop started with.
     pub spec_changed: bool,
     /// Over the whole loop; worked out when it stops.

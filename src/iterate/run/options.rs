@@ -1,15 +1,9 @@
-//! What the user asks of a loop, and what is fixed when it starts.
+//! The options of `loop start` and `loop resume`.
 
 use std::path::PathBuf;
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
-
-use super::archon::Address;
-use super::plan::Plans;
-use super::state::{State, millis};
-use crate::gate::specs::StoredSpec;
-use crate::spec::Spec;
+use crate::iterate::state::{State, millis};
 
 /// What was given on the command line. `None` leaves a value as it is.
 #[derive(Default)]
@@ -31,7 +25,7 @@ pub struct Options {
 }
 
 impl Options {
-    /// Sets all that may differ from one run of a loop to the next.
+    /// Applies the options that may change when a loop is resumed.
     pub(super) fn apply(&self, state: &mut State) {
         let limits = &mut state.limits;
         limits.max_iterations = self
@@ -46,30 +40,5 @@ impl Options {
         if let Some(agent) = &self.agent {
             state.agent.clone_from(agent);
         }
-    }
-}
-
-/// Copies of all that a loop is judged by, so that the agent's edits cannot move the goal.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Terms {
-    pub task: String,
-    pub template: String,
-    pub promise: Option<String>,
-    pub spec: Spec,
-    /// The bead's stored spec at the start; `None` if it had none.
-    pub spec_text: Option<String>,
-    pub plans: Plans,
-    pub archon: Option<Address>,
-    /// For the `Task:` line of a commit.
-    pub task_id: String,
-    /// Ignored files, such as `.env`, that we put in the worktree. They stay out of our commits
-    /// even if the agent drops the rule that ignores them.
-    pub copied: Vec<String>,
-}
-
-impl Terms {
-    pub fn pinned(&self) -> StoredSpec {
-        let text = self.spec_text.clone().unwrap_or_default();
-        StoredSpec { text, spec: self.spec.clone(), warnings: Vec::new() }
     }
 }

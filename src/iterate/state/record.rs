@@ -9,6 +9,8 @@ use serde::{Deserialize, Serialize};
 use crate::gate::verdict::{Cause, CriterionResult, Status};
 use crate::git::Oid;
 use crate::git::work::Change;
+use crate::iterate::plan::{PlanProgress, Tally};
+use crate::run::results::TestResults;
 use crate::spec::Severity;
 
 /// A record lists no more files than this, however many changed.
@@ -46,36 +48,7 @@ pub struct Iteration {
     pub changes: Vec<Change>,
 }
 
-#[derive(Clone, Copy, Default, Serialize, Deserialize, JsonSchema)]
-pub struct Tally {
-    pub done: usize,
-    pub total: usize,
-}
-
-impl Tally {
-    pub fn percent(self) -> usize {
-        (self.done * 100).checked_div(self.total).unwrap_or(0)
-    }
-}
-
-/// How far a Spec Kit checklist or a PRP plan has come.
-#[derive(Clone, Serialize, Deserialize, JsonSchema)]
-pub struct PlanProgress {
-    pub path: String,
-    #[serde(flatten)]
-    pub tally: Tally,
-    /// The first few items that are not done.
-    pub open: Vec<String>,
-}
-
-#[derive(Clone, Copy)]
-pub struct Tests {
-    pub run: u32,
-    pub passed: u32,
-    pub failed: u32,
-}
-
-/// What the gate's engine made of the bead's tip.
+/// The result of judging the bead's tip.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Findings {
     pub run: Option<String>,
@@ -103,7 +76,7 @@ impl Findings {
         self.problem.is_none() && self.blocking().next().is_none()
     }
 
-    /// Whether anything could have failed.
+    /// Whether there is a required criterion. Without one, passing proves nothing.
     pub fn verifies(&self) -> bool {
         self.criteria.iter().any(|result| result.severity == Severity::Required)
     }
@@ -123,12 +96,10 @@ impl Findings {
         Tally { done: passed.count(), total: self.criteria.len() }
     }
 
-    pub fn tests(&self) -> Option<Tests> {
-        self.criteria.iter().filter_map(tests_of).reduce(|sum, next| Tests {
-            run: sum.run.saturating_add(next.run),
-            passed: sum.passed.saturating_add(next.passed),
-            failed: sum.failed.saturating_add(next.failed),
-        })
+    /// The test counts of all criteria together.
+    pub fn tests(&self) -> Option<TestResults> {
+        let each = self.criteria.iter().filter_map(|result| result.tests.clone());
+        each.reduce(|sum, next| sum.plus(&next))
     }
 
     pub fn build_success(&self) -> Option<bool> {
@@ -148,11 +119,6 @@ impl Findings {
             self.criteria.iter().rev().find_map(|result| TOTAL.captures(&result.excerpt))?;
         Some(found.iter().skip(1).flatten().next()?.as_str())
     }
-}
-
-pub fn tests_of(result: &CriterionResult) -> Option<Tests> {
-    let tests = result.tests.as_ref()?;
-    Some(Tests { run: tests.total, passed: tests.passed, failed: tests.failed })
 }
 
 pub fn short(commit: Option<&Oid>) -> &str {

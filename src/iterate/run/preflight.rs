@@ -1,32 +1,35 @@
-//! What would make every iteration fail, found before the first.
+//! Checks before the first iteration, for problems that would make every iteration fail.
 
 use std::process::Stdio;
 
 use anyhow::bail;
 
+use super::context::target;
 use super::prompt::{self, LastCommit};
-use super::state::State;
-use super::terms::Terms;
-use super::{agent, config};
+use crate::agent;
 use crate::error::{Code, Result};
 use crate::event::Observer;
 use crate::gate::Gate;
 use crate::git::Oid;
+use crate::iterate::config;
+use crate::iterate::state::State;
+use crate::iterate::state::inputs::FrozenInputs;
 use crate::spec::Severity;
 use crate::text::{self, quote};
 
 /// `from` is the commit that the agent will find.
 pub fn check(
     gate: &Gate,
-    (terms, state): (&Terms, &State),
+    inputs: &FrozenInputs,
+    state: &State,
     from: &Oid,
     observer: &dyn Observer,
 ) -> Result<()> {
     check_agent(gate, state, from)?;
-    let config = gate.config_at(gate.receiver(&state.target)?.base.as_ref(), &state.target)?;
+    let (_, config) = target(gate, state)?;
     // A runner or a setup may supply what this machine lacks.
     let as_it_is = config.setup.is_none() && gate.repo.config.get("ralph.runner").is_none();
-    for criterion in config.criteria.iter().chain(&terms.spec.criteria).filter(|_| as_it_is) {
+    for criterion in config.criteria.iter().chain(&inputs.spec.criteria).filter(|_| as_it_is) {
         let program = criterion.command.as_deref().and_then(program_of);
         let Some(program) = program.filter(|program| {
             !program.contains('/') && !criterion.env.contains_key("PATH") && !is_known(program)
@@ -42,7 +45,7 @@ pub fn check(
         }
         observer.warn(&message);
     }
-    if state.merge && terms.spec.criteria.is_empty() {
+    if state.merge && inputs.spec.criteria.is_empty() {
         bail!(
             Code::SpecNotFound
                 .because(format!("{} has no criteria, so the gate cannot land it", state.bead))
@@ -63,7 +66,7 @@ pub fn check(
         );
     }
     let commit = LastCommit { id: from.short().to_owned(), message: String::new() };
-    prompt::build(terms, state, &config, &commit).map(drop)
+    prompt::build(inputs, state, &config, &commit).map(drop)
 }
 
 fn check_agent(gate: &Gate, state: &State, from: &Oid) -> Result<()> {

@@ -7,36 +7,17 @@ use std::process::{Command, Stdio};
 use std::sync::{LazyLock, mpsc};
 use std::time::Duration;
 
+use super::presets::{FILE, PROMPT, preset};
 use super::reply::Output;
 use crate::error::Result;
-use crate::event::{Event, Observer};
 use crate::run::{Capture, Supervised};
-use crate::store::write_atomically;
 use crate::{git, text};
-
-const PROMPT: &str = "PROMPT";
-const FILE: &str = "FILE";
-const PRESETS: [&[&str]; 5] = [
-    &["claude", "-p", "--permission-mode", "acceptEdits", "--output-format", "json"],
-    &["codex", "exec", "--sandbox", "workspace-write", PROMPT],
-    &["gemini", "--approval-mode=auto_edit", "-p", PROMPT],
-    &["aider", "--message-file", FILE, "--yes", "--no-auto-commits"],
-    &["opencode", "run", PROMPT],
-];
 
 /// Linux takes no argument longer than 128 KiB.
 const LONGEST_ARGUMENT: usize = 100 * 1024;
 /// The reply is read from this much of the end of stdout.
 const KEPT_STDOUT: usize = 4 * 1024 * 1024;
 const KEPT_STDERR: u64 = 4 * 1024;
-
-pub fn preset(agent: &str) -> Option<&'static [&'static str]> {
-    PRESETS.into_iter().find(|words| words[0].eq_ignore_ascii_case(agent.trim()))
-}
-
-pub fn preset_names() -> String {
-    PRESETS.map(|words| words[0]).join(", ")
-}
 
 /// Without `-e`: an agent's command is not a check, and one failing part need not end it.
 pub fn shell(script: &str) -> Command {
@@ -52,8 +33,9 @@ pub struct Call<'a> {
     pub dir: &'a Path,
     pub iteration: u32,
     pub prompt: &'a str,
+    /// A file that already holds the prompt.
     pub prompt_file: PathBuf,
-    /// Its stderr goes beside this, with the extension `err`.
+    /// Where stdout is saved. Stderr goes to the same path with the extension `err`.
     pub log: PathBuf,
     pub timeout: Duration,
     pub lock: &'a File,
@@ -84,8 +66,7 @@ impl Call<'_> {
         (command, !(words.contains(&FILE) || fits && words.contains(&PROMPT)))
     }
 
-    pub fn run(&self, observer: &dyn Observer) -> Result<Output> {
-        write_atomically(&self.prompt_file, self.prompt.as_bytes(), 0o666)?;
+    pub fn run(&self, on_stdout: impl Fn(&[u8])) -> Result<Output> {
         let (mut command, on_stdin) = self.command();
         git::scrub(&mut command);
         command
@@ -94,7 +75,7 @@ impl Call<'_> {
             .env("RALPH_BEAD", self.bead)
             .env("RALPH_ITERATION", self.iteration.to_string())
             .env("RALPH_PROMPT_FILE", &self.prompt_file)
-            // Claude Code refuses to start where it finds this, as in a loop that it began itself.
+            // Claude Code sets this for its children, and refuses to start if it is set.
             .env_remove("CLAUDECODE");
         // Should the worktree lose its `.git`, git must not find the user's checkout above it.
         command.envs(self.dir.parent().map(|parent| ("GIT_CEILING_DIRECTORIES", parent)));
@@ -102,8 +83,6 @@ impl Call<'_> {
         let stderr_log = self.log.with_extension("err");
         let (stderr, drained) = drain_into(&stderr_log)?;
         let (mut capture, mut stdout) = (Capture::create(&self.log)?, Vec::new());
-        let label = format!("{} agent", self.bead);
-        observer.on(Event::Running(&label));
         let exit = Supervised {
             stdin,
             stderr: Some(stderr),
@@ -111,14 +90,13 @@ impl Call<'_> {
             ..Supervised::new(command, self.timeout)
         }
         .run(&mut |chunk| {
-            observer.on(Event::Output { name: &label, chunk });
+            on_stdout(chunk);
             stdout.extend_from_slice(chunk);
             if stdout.len() > 2 * KEPT_STDOUT {
                 stdout.drain(..stdout.len() - KEPT_STDOUT);
             }
             capture.write(chunk)
         });
-        observer.on(Event::Stopped(&label));
         capture.finish()?;
         let exit = exit?;
         // A process that left the group may keep the pipe open for ever.

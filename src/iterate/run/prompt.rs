@@ -4,16 +4,17 @@ use minijinja::syntax::SyntaxConfig;
 use minijinja::{Environment, UndefinedBehavior, Value};
 use serde::Serialize;
 
-use super::markdown::{code, fence};
-use super::record::{Findings, PlanProgress};
-use super::state::State;
-use super::terms::Terms;
 use crate::error::{Code, Result};
 use crate::gate::verdict::{Cause, CriterionResult, Status};
+use crate::iterate::markdown::{code, fence};
+use crate::iterate::plan::PlanProgress;
+use crate::iterate::state::State;
+use crate::iterate::state::inputs::FrozenInputs;
+use crate::iterate::state::record::Findings;
 use crate::spec::{Config, Criterion, Severity};
 use crate::text;
 
-pub const TEMPLATE: &str = include_str!("../../templates/prompt.md");
+pub const TEMPLATE: &str = include_str!("../../../templates/prompt.md");
 pub const TEMPLATE_FILE: &str = ".ralph/prompts/template.md";
 /// Failures past this many are named without their output.
 const MAX_EXCERPTS: usize = 8;
@@ -93,24 +94,24 @@ fn value_of(json: serde_json::Value) -> Value {
 }
 
 pub fn build(
-    terms: &Terms,
+    inputs: &FrozenInputs,
     state: &State,
     config: &Config,
     last_commit: &LastCommit,
 ) -> Result<String> {
     let nothing = Findings::default();
     let findings = state.findings.as_ref().unwrap_or(&nothing);
-    let unjudged = terms.plans.at_start();
+    let unjudged = inputs.plans.at_start();
     let context = Context {
         bead: &state.bead,
         title: &state.title,
-        task: terms.task.trim(),
+        task: inputs.task.trim(),
         target: &state.target,
         iteration: state.iteration + 1,
         max_iterations: state.limits.max_iterations,
-        criteria: config.criteria.iter().chain(&terms.spec.criteria).collect(),
-        protect: config.protect.iter().chain(&terms.spec.protect).collect(),
-        promise: terms.promise.as_deref(),
+        criteria: config.criteria.iter().chain(&inputs.spec.criteria).collect(),
+        protect: config.protect.iter().chain(&inputs.spec.protect).collect(),
+        promise: inputs.promise.as_deref(),
         last_commit,
         failures: failures(findings),
         problem: findings.problem.as_deref(),
@@ -128,7 +129,7 @@ pub fn build(
     environment.add_filter("code", |text: &str| code(text));
     environment.add_filter("fence", |text: &str| fence(text));
     let context = value_of(serde_json::to_value(context)?);
-    let prompt = environment.render_str(&terms.template, context).map_err(|error| {
+    let prompt = environment.render_str(&inputs.template, context).map_err(|error| {
         let problem = text::one_line(&error.to_string().replace("(in <string>:", "(line "));
         Code::ConfigInvalid
             .because(format!("the prompt template cannot be used: {problem}"))

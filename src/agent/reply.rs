@@ -11,9 +11,9 @@ use crate::text;
 pub const BLOCKED: &str = "BLOCKED";
 const OPEN: &str = "<promise>";
 const CLOSE: &str = "</promise>";
-/// A tag with this many letters of the prompt beside it was copied from there.
+/// A tag counts as copied from the prompt if this many letters next to it match the prompt.
 const CONTEXT: usize = 40;
-/// Only the last tags of a reply are weighed.
+/// Only the last tags of a reply are considered.
 const MAX_TAGS: usize = 200;
 const RATE_LIMITS: &[&str] = &[
     "rate limit exceeded",
@@ -39,6 +39,7 @@ const RATE_LIMITS: &[&str] = &[
 pub struct Reply {
     pub summary: String,
     pub promised: bool,
+    /// The promise tag appears, but only copied from the prompt or mentioned in a sentence.
     pub echoed: bool,
     pub blocker: Option<String>,
     pub cost_usd: Option<f64>,
@@ -79,7 +80,7 @@ impl Reply {
             cost_usd: field("total_cost_usd").and_then(Value::as_f64).filter(|cost| *cost >= 0.0),
             timed_out,
             failure: failed.then(|| failure(output, &last_words(&lines))),
-            // Prose about rate limits comes from an agent that worked; a real one makes it fail.
+            // Only a failed run can be rate limited. A successful one may just discuss limits.
             rate_limited: failed
                 && (is_rate_limit(&last_words(&own_lines(&output.stderr, prompt)), true)
                     || is_rate_limit(&last_words(&lines), marked_as_error)),
@@ -116,7 +117,7 @@ fn failure(output: &Output, last_words: &str) -> String {
 
 /// In an error message any mention is enough; in a reply it may be the subject of the work.
 fn is_rate_limit(words: &str, is_error_message: bool) -> bool {
-    // A test may be named after one, and a compiler speaks of what is overloaded.
+    // Not rate limits: a test named `test_rate_limit`, or a compiler's "overloaded method".
     const OVERLOADABLE: [&str; 6] =
         ["signature", "method", "function", "operator", "constructor", "call"];
     let words = words.to_lowercase();
@@ -149,8 +150,8 @@ fn tags(text: &str) -> impl Iterator<Item = Tag> {
 }
 
 impl Tag {
-    /// The nearest letters on either side, up to a `stop`. Letters alone survive the quoting,
-    /// wrapping and numbering that an echo may add.
+    /// The nearest letters before and after the tag, up to a `stop`. Only letters are compared,
+    /// since a copy of the prompt may be quoted, wrapped or numbered.
     fn letters(&self, text: &str, stop: Option<char>) -> [String; 2] {
         let near = |chars: &mut dyn Iterator<Item = char>| -> String {
             let reach = chars.take(CONTEXT * 20).take_while(|c| Some(*c) != stop);
@@ -159,7 +160,7 @@ impl Tag {
         [near(&mut text[..self.start].chars().rev()), near(&mut text[self.end..].chars())]
     }
 
-    /// Whether a sentence speaks of the tag, or a listing shows it, rather than giving it.
+    /// Whether the tag is only talked about ("I will not print TAG") or shown in a file listing.
     fn is_mentioned(&self, text: &str) -> bool {
         const LEADS: [&str; 17] = [
             "not", "for", "the", "output", "say", "print", "emit", "give", "send", "use", "write",
@@ -197,14 +198,6 @@ impl Tag {
         });
         is_numbered || is_withheld || is_denied
     }
-
-    fn sides(&self, text: &str) -> [String; 2] {
-        self.letters(text, None)
-    }
-
-    fn line(&self, text: &str) -> [String; 2] {
-        self.letters(text, Some('\n'))
-    }
 }
 
 /// The surroundings of each tag in the prompt.
@@ -218,12 +211,12 @@ impl Echoes {
     fn of(prompt: &str) -> Self {
         let (mut sides, mut lines) = (HashSet::new(), Vec::new());
         for tag in tags(prompt) {
-            let near = tag.sides(prompt).into_iter().enumerate();
+            let near = tag.letters(prompt, None).into_iter().enumerate();
             sides.extend(
                 near.filter(|(_, near)| !near.is_empty())
                     .map(|(side, near)| (tag.text.clone(), side, near)),
             );
-            let line = tag.line(prompt);
+            let line = tag.letters(prompt, Some('\n'));
             if line.iter().any(|side| !side.is_empty()) {
                 lines.push((tag.text, line));
             }
@@ -236,7 +229,8 @@ impl Echoes {
         let mut found: Vec<Tag> = tags(message).collect();
         found.drain(..found.len().saturating_sub(MAX_TAGS));
         let is_echo = |tag: &Tag| {
-            let ([before, after], sides) = (tag.line(message), tag.sides(message));
+            let ([before, after], sides) =
+                (tag.letters(message, Some('\n')), tag.letters(message, None));
             tag.is_mentioned(message)
                 || (sides.into_iter().enumerate())
                     .any(|(side, near)| self.sides.contains(&(tag.text.clone(), side, near)))
@@ -250,7 +244,8 @@ impl Echoes {
     }
 }
 
-/// The last lines that are not the prompt's, without tags: they go into the next prompt.
+/// The last lines that the agent wrote itself. Tags are removed, since these lines are
+/// quoted in the next prompt.
 fn own_lines(message: &str, prompt: &str) -> Vec<String> {
     const KEPT: usize = 200;
     let theirs: HashSet<&str> = prompt.lines().map(str::trim).collect();

@@ -6,51 +6,35 @@ use std::time::Duration;
 
 use anyhow::bail;
 
-use super::archon::{self, Mirror};
-use super::config::LoopConfig;
+use super::context::Audience;
 use super::driver::{CANCELLED, Loop};
-use super::folder::Folder;
+use super::options::Options;
+use super::preflight;
 use super::setup::{self, Draft};
-use super::state::{State, Status, Streaks};
-use super::terms::{Options, Terms};
-use super::{Audience, preflight};
-use crate::error::{Code, Failure, Result};
+use crate::error::{Code, Result};
 use crate::gate::Gate;
 use crate::git::Worktree;
+use crate::iterate::archon::{self, Mirror};
+use crate::iterate::config::LoopConfig;
+use crate::iterate::state::folder::{Folder, not_found};
+use crate::iterate::state::inputs::FrozenInputs;
+use crate::iterate::state::{State, Status, Streaks};
 use crate::run;
 use crate::store::Lock;
 use crate::text::{self, quote};
 
-pub use super::config::MAX_ITERATIONS;
-pub use super::prompt::TEMPLATE;
-
-/// A loop that has passed every check, with its bead locked and nothing yet changed.
-struct Checked {
-    lock: Lock,
-    origin: Origin,
-}
-
+/// Where a loop comes from, once it has passed every check and before anything is changed.
 enum Origin {
     New(Box<Draft>),
     /// Its local state is gone, and Archon has this much of it.
     Recovered(Box<Draft>, archon::Recovered),
-    Saved(Box<(Terms, State)>),
+    Saved(Box<(FrozenInputs, State)>),
 }
 
 pub struct Control<'a> {
     pub gate: &'a Gate,
     pub options: &'a Options,
     pub audience: Audience<'a>,
-}
-
-fn not_found(bead: &str) -> Failure {
-    Code::LoopNotFound
-        .because(format!("{bead} has no loop"))
-        .hint(format!("start one with `git ralph loop start {} --agent COMMAND`", quote(bead)))
-}
-
-pub(super) fn state_of(gate: &Gate, bead: &str) -> Result<State> {
-    Ok(Folder::of(gate, bead).state()?.ok_or_else(|| not_found(bead))?)
 }
 
 impl<'a> Control<'a> {
@@ -102,32 +86,32 @@ impl<'a> Control<'a> {
     /// Ends loops, whether a process is driving them or not. Their work stays.
     pub fn cancel(&self, beads: &[String]) -> Result<Vec<State>> {
         let beads = self.named_or_only(beads, "cancel", |state| state.status == Status::Running)?;
-        let live = |bead: &String| {
-            state_of(self.gate, bead)?;
-            Ok(std::fs::write(Folder::of(self.gate, bead).cancel_file(), "")?)
-        };
-        beads.iter().try_for_each::<_, Result<()>>(live)?;
+        for bead in &beads {
+            let folder = Folder::of(self.gate, bead);
+            folder.require_state()?;
+            std::fs::write(folder.cancel_file(), "")?;
+        }
         beads.iter().map(|bead| self.await_cancel(bead)).collect()
     }
 
     fn await_cancel(&self, bead: &str) -> Result<State> {
         let folder = Folder::of(self.gate, bead);
         // A loop that waits for a free job notices only when its turn comes.
-        let patience = if state_of(self.gate, bead)?.queued { 2 } else { 30 };
+        let patience = if folder.require_state()?.queued { 2 } else { 30 };
         let Some(lock) = folder.try_lock(Duration::from_secs(patience))? else {
             self.audience.observer.note(&format!("{bead} is asked to stop, and will when it can"));
-            return state_of(self.gate, bead);
+            return folder.require_state();
         };
-        let mut state = state_of(self.gate, bead)?;
+        let mut state = folder.require_state()?;
         if !matches!(state.status, Status::Complete | Status::Cancelled) {
             (state.status, state.reason) = (Status::Cancelled, CANCELLED.to_owned());
             folder.save(&state)?;
         } else if !state.mirrored.behind {
             return Ok(state);
         }
-        let Ok(mut terms) = folder.terms() else { return Ok(state) };
-        self.locate_archon(&mut terms)?;
-        Ok(Loop::new(self.gate, self.audience, lock, terms, state).close())
+        let Ok(mut inputs) = folder.inputs() else { return Ok(state) };
+        self.locate_archon(&mut inputs)?;
+        Ok(Loop::new(self.gate, self.audience, lock, inputs, state).close())
     }
 
     /// The named beads, else the only one that the command could mean.
@@ -166,13 +150,13 @@ impl<'a> Control<'a> {
         let mut draft = setup::draft(self.gate, bead, config, self.options)?;
         let observer = self.audience.observer;
         draft.warnings.iter().for_each(|warning| observer.warn(warning));
-        self.locate_archon(&mut draft.terms)?;
-        preflight::check(self.gate, (&draft.terms, &draft.state), &draft.from, observer)?;
-        for warning in &draft.terms.spec.warnings {
+        self.locate_archon(&mut draft.inputs)?;
+        preflight::check(self.gate, &draft.inputs, &draft.state, &draft.from, observer)?;
+        for warning in &draft.inputs.spec.warnings {
             observer.warn(&format!("the spec of {bead}: {warning}"));
         }
         if setup::config_of(config, bead).is_some_and(|own| own.harness)
-            && draft.terms.archon.is_none()
+            && draft.inputs.archon.is_none()
         {
             observer.warn("the harness notes are kept in Archon, and `archon_project_id` is unset");
         }
@@ -189,23 +173,23 @@ impl<'a> Control<'a> {
     }
 
     fn saved(&self, mut state: State) -> Result<Origin> {
-        let mut terms = Folder::of(self.gate, &state.bead).terms()?;
-        self.locate_archon(&mut terms)?;
+        let mut inputs = Folder::of(self.gate, &state.bead).inputs()?;
+        self.locate_archon(&mut inputs)?;
         self.options.apply(&mut state);
         if !is_over(&state) {
             let tip = self.gate.bead_branch(&self.gate.policy()?, &state.bead)?.tip;
-            preflight::check(self.gate, (&terms, &state), &tip, self.audience.observer)?;
+            preflight::check(self.gate, &inputs, &state, &tip, self.audience.observer)?;
         }
-        Ok(Origin::Saved(Box::new((terms, state))))
+        Ok(Origin::Saved(Box::new((inputs, state))))
     }
 
-    fn locate_archon(&self, terms: &mut Terms) -> Result<()> {
-        let given = self.options.archon_url.as_deref();
-        terms.archon.as_mut().map_or(Ok(()), |archon| archon.locate(given, self.audience.observer))
+    fn locate_archon(&self, inputs: &mut FrozenInputs) -> Result<()> {
+        let (given, observer) = (self.options.archon_url.as_deref(), self.audience.observer);
+        inputs.archon.as_mut().map_or(Ok(()), |address| archon::locate(address, given, observer))
     }
 
     fn recover(&self, draft: &Draft) -> Option<archon::Recovered> {
-        let mirror = Mirror::new(draft.terms.archon.as_ref()?)?;
+        let mirror = Mirror::new(draft.inputs.archon.as_ref()?)?;
         let warn = |trouble| {
             self.audience.observer.warn(&format!("cannot look for this loop in Archon: {trouble}"));
         };
@@ -218,11 +202,9 @@ impl<'a> Control<'a> {
         beads: &[String],
         origin: impl Fn(&str) -> Result<Origin>,
     ) -> Result<Vec<State>> {
-        let check = |bead: &String| {
-            Ok(Checked { lock: Folder::of(self.gate, bead).lock()?, origin: origin(bead)? })
-        };
+        let check = |bead: &String| Ok((Folder::of(self.gate, bead).lock()?, origin(bead)?));
         let checked = beads.iter().map(check).collect::<Result<Vec<_>>>()?;
-        let open = |checked| Ok(Mutex::new(Some(self.open(checked, beads)?)));
+        let open = |(lock, origin)| Ok(Mutex::new(Some(self.open(lock, origin, beads)?)));
         let loops = checked.into_iter().map(open).collect::<Result<Vec<_>>>()?;
         // Each is taken out of its slot, so that its bead is free as soon as it ends.
         let ended = run::in_parallel(&loops, self.options.jobs, |_, slot| {
@@ -231,46 +213,50 @@ impl<'a> Control<'a> {
         Ok(ended.into_iter().flatten().collect())
     }
 
-    fn open(&self, Checked { lock, origin }: Checked, beads: &[String]) -> Result<Loop<'a>> {
-        let (anew, (terms, mut state)) = match origin {
+    fn open(&self, lock: Lock, origin: Origin, beads: &[String]) -> Result<Loop<'a>> {
+        let (anew, (inputs, mut state)) = match origin {
             Origin::New(draft) => (true, self.create(*draft, None)?),
             Origin::Recovered(draft, found) => (false, self.create(*draft, Some(found))?),
             Origin::Saved(saved) => {
-                let (terms, mut state) = *saved;
+                let (inputs, mut state) = *saved;
                 // A task that we marked done ourselves must not end the loop.
                 let anew = state.status == Status::Complete;
                 self.reopen(&mut state)?;
-                Folder::of(self.gate, &state.bead).save_terms(&terms)?;
-                (anew, (terms, state))
+                Folder::of(self.gate, &state.bead).save_inputs(&inputs)?;
+                (anew, (inputs, state))
             }
         };
         state.companions.extend(beads.iter().filter(|bead| **bead != state.bead).cloned());
         state.companions.sort();
         state.companions.dedup();
-        let mut opened = Loop::new(self.gate, self.audience, lock, terms, state);
-        opened.state.mirrored.reopens_task |= anew;
-        opened.state.queued = true;
+        state.mirrored.reopens_task |= anew;
+        state.queued = true;
+        let mut opened = Loop::new(self.gate, self.audience, lock, inputs, state);
         opened.save()?;
         Ok(opened)
     }
 
-    fn create(&self, draft: Draft, found: Option<archon::Recovered>) -> Result<(Terms, State)> {
-        let Draft { mut terms, mut state, generated, from, .. } = draft;
+    fn create(
+        &self,
+        draft: Draft,
+        found: Option<archon::Recovered>,
+    ) -> Result<(FrozenInputs, State)> {
+        let Draft { mut inputs, mut state, generated, from, .. } = draft;
         let started = self.gate.start(&state.bead, generated.as_ref(), None)?;
         let copied = self.copied(&started.worktree)?;
-        terms.copied = copied.iter().map(|path| path.to_string_lossy().into_owned()).collect();
+        inputs.copied = copied.iter().map(|path| path.to_string_lossy().into_owned()).collect();
         (state.branch, state.worktree) = (started.branch, started.worktree);
         (state.first_commit, state.tip) = (Some(from.clone()), Some(from));
         let folder = Folder::of(self.gate, &state.bead);
         folder.clear()?;
-        folder.save_terms(&terms)?;
+        folder.save_inputs(&inputs)?;
         if let Some(found) = found {
             found.iterations.iter().try_for_each(|iteration| folder.record(iteration))?;
             found.restore(&mut state);
             self.options.apply(&mut state);
             self.audience.observer.note(&format!("recovered {} from Archon", state.bead));
         }
-        Ok((terms, state))
+        Ok((inputs, state))
     }
 
     /// The ignored files of a worktree, outside ignored folders, that the main checkout has too.
@@ -284,12 +270,12 @@ impl<'a> Control<'a> {
         if is_over(state) {
             return Ok(());
         }
-        // A worktree that is there may be off its branch, which the loop mends.
+        // Only a missing worktree is made again. The loop itself fixes one that left its branch.
         if !state.worktree.join(".git").exists() {
             state.worktree = self.gate.start(&state.bead, None, None)?.worktree;
         }
         if state.status != Status::Running {
-            // Whoever resumes a stopped loop has looked at it, and may have signed off or mended.
+            // Whoever resumes a stopped loop has looked at it, and may have fixed the cause.
             state.streaks = Streaks::default();
             (state.last.blocker, state.last.files, state.last.lines) = (None, 0, 0);
             (state.findings, state.agent_error, state.landing) = (None, None, None);

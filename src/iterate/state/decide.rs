@@ -1,8 +1,8 @@
 //! The loop's next step, from its state alone. Pure.
 
-use super::markdown::{dollars, span};
 use super::record::Findings;
-use super::state::{State, Status};
+use super::{State, Status};
+use crate::iterate::markdown::{dollars, span};
 use crate::text::{self, count};
 
 const MAX_UNCHANGED: u32 = 3;
@@ -26,8 +26,8 @@ pub enum Next {
 }
 
 pub fn next(state: &State) -> Next {
-    match &state.turn {
-        Some(turn) if turn.reply.is_some() => return Next::Settle,
+    match &state.open {
+        Some(open) if open.reply.is_some() => return Next::Settle,
         Some(_) => {}
         None => {
             if let Some(next) = outcome(state) {

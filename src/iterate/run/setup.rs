@@ -1,4 +1,4 @@
-//! From the command line, the spec and the config to the terms of a new loop. It changes nothing.
+//! Works out a new loop's inputs from the command line, the spec and the config. It writes nothing.
 
 use std::fs::File;
 use std::io::{ErrorKind, Read};
@@ -7,18 +7,18 @@ use std::path::{Path, PathBuf};
 use anyhow::bail;
 use serde_json::json;
 
-use super::archon::Address;
-use super::config::{self, LoopConfig};
-use super::plan::{Checklist, Plans, Prp};
-use super::reply::BLOCKED;
-use super::state::{self, Limits, State};
-use super::terms::{Options, Terms};
-use super::{agent, prompt};
+use super::options::Options;
+use super::prompt;
+use crate::agent::{self, BLOCKED};
 use crate::error::{Code, Failure, Result};
 use crate::gate::Gate;
 use crate::gate::bead::parse_id;
 use crate::gate::specs::{self, StoredSpec};
 use crate::git::Oid;
+use crate::iterate::config::{self, LoopConfig};
+use crate::iterate::plan::{Checklist, Plans, Prp};
+use crate::iterate::state::inputs::{Address, FrozenInputs};
+use crate::iterate::state::{self, Limits, State};
 use crate::spec::{self, Spec};
 use crate::text::{self, quote};
 
@@ -26,11 +26,11 @@ const DEFAULT_ITERATIONS: u32 = 50;
 const DEFAULT_PROMISE: &str = "COMPLETE";
 const DEFAULT_AGENT_TIMEOUT_MS: u64 = 30 * 60 * 1000;
 const DEFAULT_RATE_LIMIT_WAIT_MS: u64 = 60 * 1000;
-/// In the front matter of a spec that we wrote from the config, and may therefore write again.
+/// The front matter key that marks a spec as generated from the config, so we may overwrite it.
 const GENERATED: &str = "generated_from";
 
 pub struct Draft {
-    pub terms: Terms,
+    pub inputs: FrozenInputs,
     pub state: State,
     /// The config's criteria, to store so that the gate can judge the bead without the loop.
     pub generated: Option<StoredSpec>,
@@ -149,7 +149,7 @@ pub fn draft(
         ..State::default()
     };
     options.apply(&mut state);
-    let terms = Terms {
+    let inputs = FrozenInputs {
         task,
         template: match &options.template {
             Some(path) => require_text(path, "template")?,
@@ -161,18 +161,28 @@ pub fn draft(
         spec,
         spec_text: generated.as_ref().or(stored.as_ref()).map(|stored| stored.text.clone()),
         plans: own.map(|own| plans_of(gate, own, &from)).transpose()?.unwrap_or_default(),
-        archon: own.and_then(Address::of),
+        archon: own.and_then(address_of),
         task_id: own.and_then(|own| own.archon_task_id.clone()).unwrap_or_else(|| bead.to_owned()),
         copied: Vec::new(),
     };
-    let unchecked: Vec<String> = terms.plans.prp.iter().flat_map(Prp::unchecked).collect();
+    let unchecked: Vec<String> = inputs.plans.prp.iter().flat_map(Prp::unchecked).collect();
     if !unchecked.is_empty() {
         warnings.push(format!(
             "the validation of {} has no command in backticks, so the agent's mark is believed",
             text::some_of(&unchecked)
         ));
     }
-    Ok(Draft { terms, state, generated, from, warnings })
+    Ok(Draft { inputs, state, generated, from, warnings })
+}
+
+fn address_of(config: &LoopConfig) -> Option<Address> {
+    Some(Address {
+        url: None,
+        project_id: config.archon_project_id.clone()?,
+        task_id: config.archon_task_id.clone(),
+        document_id: config.archon_doc_id.clone(),
+        harness: config.harness,
+    })
 }
 
 fn agent_of(gate: &Gate, options: &Options) -> Result<String> {

@@ -7,10 +7,10 @@ use std::time::{Duration, Instant, SystemTime};
 use anyhow::bail;
 use serde::de::DeserializeOwned;
 
+use super::State;
+use super::inputs::FrozenInputs;
 use super::record::Iteration;
-use super::state::State;
-use super::terms::Terms;
-use crate::error::{Code, Result};
+use crate::error::{Code, Failure, Result};
 use crate::gate::Gate;
 use crate::run;
 use crate::store::{Lock, digest, write_atomically};
@@ -18,10 +18,16 @@ use crate::text::quote;
 
 const ROOT: &str = "loops";
 const STATE: &str = "state.json";
-const TERMS: &str = "terms.json";
+const INPUTS: &str = "terms.json";
 const PROMPT: &str = "prompt.md";
 const CLOCK: &str = "clock";
 const CANCEL: &str = "cancel";
+
+pub fn not_found(bead: &str) -> Failure {
+    Code::LoopNotFound
+        .because(format!("{bead} has no loop"))
+        .hint(format!("start one with `git ralph loop start {} --agent COMMAND`", quote(bead)))
+}
 
 pub struct Folder<'a> {
     gate: &'a Gate,
@@ -56,7 +62,7 @@ impl<'a> Folder<'a> {
     pub fn damaged(gate: &'a Gate, bead_of: &dyn Fn(&str) -> String) -> Vec<anyhow::Error> {
         let check = |digest: &String| {
             let folder = Self { gate, bead: bead_of(digest), dir: format!("{ROOT}/{digest}") };
-            folder.state().and_then(|_| folder.load_terms()).err()
+            folder.state().and_then(|_| folder.load_inputs()).err()
         };
         Self::digests(gate).iter().filter_map(check).collect()
     }
@@ -66,8 +72,8 @@ impl<'a> Folder<'a> {
         self.gate.store.load_described(&self.name(file), record, lost)
     }
 
-    fn load_terms(&self) -> Result<Option<Terms>> {
-        self.load(TERMS, "the loop must be cancelled and started again; its commits stay")
+    fn load_inputs(&self) -> Result<Option<FrozenInputs>> {
+        self.load(INPUTS, "the loop must be cancelled and started again; its commits stay")
     }
 
     fn name(&self, file: &str) -> String {
@@ -100,7 +106,7 @@ impl<'a> Folder<'a> {
                 )
             ));
         };
-        // It was meant for the loop that held the lock before.
+        // Any request to cancel was meant for the loop that held the lock before.
         self.gate.store.forget(&self.name(CANCEL))?;
         Ok(lock)
     }
@@ -115,11 +121,15 @@ impl<'a> Folder<'a> {
         Ok(state)
     }
 
+    pub fn require_state(&self) -> Result<State> {
+        Ok(self.state()?.ok_or_else(|| not_found(&self.bead))?)
+    }
+
     pub fn save(&self, state: &State) -> Result<()> {
         self.gate.store.save(&self.name(STATE), state)
     }
 
-    /// Notes the time spent between two steps, so that a kill does not refund it.
+    /// Records the time spent between two saves, so that it still counts after a kill.
     pub fn tick(&self, elapsed_ms: u64) {
         write_atomically(&self.path(CLOCK), elapsed_ms.to_string().as_bytes(), 0o666).ok();
     }
@@ -135,9 +145,9 @@ impl<'a> Folder<'a> {
         Some((began, written(CLOCK).map_or(began, |alive| alive.max(began))))
     }
 
-    pub fn terms(&self) -> Result<Terms> {
-        Ok(self.load_terms()?.ok_or_else(|| {
-            Code::LoopNotFound.because(format!("{} is gone", self.path(TERMS).display())).hint(
+    pub fn inputs(&self) -> Result<FrozenInputs> {
+        Ok(self.load_inputs()?.ok_or_else(|| {
+            Code::LoopNotFound.because(format!("{} is gone", self.path(INPUTS).display())).hint(
                 format!(
                     "run `git ralph loop cancel {}`, then start the loop again",
                     quote(&self.bead)
@@ -146,8 +156,8 @@ impl<'a> Folder<'a> {
         })?)
     }
 
-    pub fn save_terms(&self, terms: &Terms) -> Result<()> {
-        self.gate.store.save(&self.name(TERMS), terms)
+    pub fn save_inputs(&self, inputs: &FrozenInputs) -> Result<()> {
+        self.gate.store.save(&self.name(INPUTS), inputs)
     }
 
     /// Drops an earlier loop's files. The state goes first, so that no part of it can be resumed.

@@ -1,0 +1,246 @@
+//! Judging the bead's tip with the gate's engine, under the criteria fixed at the start.
+
+use std::os::unix::fs::PermissionsExt;
+
+use super::commit;
+use super::context::{LoopContext, target};
+use crate::error::{Code, Context, Failure, Result};
+use crate::event::ProgressOnly;
+use crate::gate::arrival::{Subject, Survey};
+use crate::gate::engine::{Job, Options};
+use crate::gate::policy::Receiver;
+use crate::gate::verdict::{CriterionResult, Status};
+use crate::git::work::Change;
+use crate::git::{Branch, Oid};
+use crate::iterate::plan::{Prp, TASK_KIND};
+use crate::iterate::state::State;
+use crate::iterate::state::folder::Folder;
+use crate::iterate::state::record::Findings;
+use crate::spec::{Config, Criterion, Globs, Severity, Spec};
+use crate::store::write_atomically;
+use crate::text;
+
+/// Past this many new commits, a full survey is no slower than following them.
+const MAX_FOLLOWED: usize = 64;
+
+/// What one run of a loop remembers from one judgement to the next.
+#[derive(Default)]
+pub struct Judge {
+    pub basis: Option<Basis>,
+    /// The time spent on criteria's commands since this was last reset.
+    pub criteria_ms: u64,
+}
+
+/// What would land, as last worked out. A survey walks all of the bead's commits, so it is
+/// repeated only when something happened that could change its answer.
+pub struct Basis {
+    base: Option<Oid>,
+    tip: Oid,
+    commit: Oid,
+    subjects: Vec<Subject>,
+    companions: Vec<Subject>,
+}
+
+/// Judges the tip. A problem that the agent can fix is a finding; any other is an error.
+pub fn assess(
+    cx: &LoopContext<'_>,
+    state: &mut State,
+    judge: &mut Judge,
+    iteration: u32,
+) -> Result<Findings> {
+    if !state.conflicts.is_empty() {
+        let paths: Vec<String> = state.conflicts.iter().map(|c| c.path.clone()).collect();
+        let problem = format!("conflicts are unresolved in {}", text::some_of(&paths));
+        return Ok(Findings::of_problem(problem));
+    }
+    if !state.nested.is_empty() {
+        return Ok(Findings::of_problem(format!(
+            "{} cannot be committed, being a git repository of its own; delete its `.git`, ignore it, or make it a submodule",
+            text::some_of(&state.nested)
+        )));
+    }
+    let findings = judge_with_plans(cx, state, judge, iteration);
+    state.tip = Some(commit::tip(&cx.gate.repo, state)?);
+    findings.or_else(|error| {
+        let Failure { code, message, detail, .. } = Failure::of(&error);
+        if !matches!(code, Code::Conflict | Code::SetupFailed | Code::WorktreeModified) {
+            return Err(error);
+        }
+        Ok(Findings { problem_output: detail, behind: true, ..Findings::of_problem(message) })
+    })
+}
+
+fn judge_with_plans(
+    cx: &LoopContext<'_>,
+    state: &mut State,
+    judge: &mut Judge,
+    iteration: u32,
+) -> Result<Findings> {
+    let plans = &cx.inputs.plans;
+    let mut findings =
+        run_criteria(cx, state, judge, plans.prp.iter().flat_map(Prp::validations).collect())?;
+    let tasks: Vec<CriterionResult> =
+        findings.criteria.extract_if(.., |result| result.kind == TASK_KIND).collect();
+    if let Some(prp) = &plans.prp
+        && mark_tasks(cx, state, &prp.path, &tasks, iteration)?
+    {
+        // The marks made a new tree, and only a tree that was judged may complete.
+        findings = run_criteria(cx, state, judge, Vec::new())?;
+    }
+    let tip = commit::tip(&cx.gate.repo, state)?;
+    let file = |path: &str| cx.gate.repo.file_at(&tip, path).map(Option::unwrap_or_default);
+    if let Some(checklist) = &plans.checklist {
+        findings.plans.push(checklist.progress(&file(checklist.path())?));
+    }
+    if let Some(prp) = &plans.prp {
+        findings.plans.push(prp.progress(&file(&prp.path)?, &tasks));
+    }
+    findings.failed_tasks = tasks.into_iter().filter(|t| t.status == Status::Failed).collect();
+    Ok(findings)
+}
+
+/// Returns whether the plan changed.
+fn mark_tasks(
+    cx: &LoopContext<'_>,
+    state: &mut State,
+    path: &str,
+    tasks: &[CriterionResult],
+    n: u32,
+) -> Result<bool> {
+    let (file, tip) = (state.worktree.join(path), commit::tip(&cx.gate.repo, state)?);
+    let is_ours = file.canonicalize().ok() == Some(state.worktree.canonicalize()?.join(path));
+    let plan = std::fs::read(&file).ok().filter(|_| is_ours);
+    let Some(marked) = plan.and_then(|plan| Prp::marked(&plan, tasks, n, tip.short())) else {
+        return Ok(false);
+    };
+    write_atomically(&file, &marked, file.metadata()?.permissions().mode())?;
+    let (kind, trailers) = (format!("Ralph iteration {n}"), commit::trailers(&cx.inputs, state, n));
+    commit::commit_work(cx, state, &tip, |changes: &[Change]| {
+        commit::message(&kind, "mark the plan's tasks as they validate", changes, &trailers)
+    })?;
+    Ok(true)
+}
+
+fn run_criteria(
+    cx: &LoopContext<'_>,
+    state: &State,
+    judge: &mut Judge,
+    extra: Vec<Criterion>,
+) -> Result<Findings> {
+    let (gate, tip) = (cx.gate, commit::tip(&cx.gate.repo, state)?);
+    let (receiver, config) = target(gate, state)?;
+    let mut basis = match judge.basis.take() {
+        Some(basis) if still_holds(cx, &basis, &receiver, &config, &tip)? => {
+            Basis { tip: tip.clone(), commit: tip.clone(), ..basis }
+        }
+        _ => survey(cx, state, &receiver, &config, &tip)?,
+    };
+    basis.subjects.last_mut().context("the bead is not among the subjects")?.tip = tip;
+    let mut subjects = [basis.companions.as_slice(), &basis.subjects].concat();
+    if let Some(own) = subjects.last_mut() {
+        own.spec.criteria.extend(extra);
+    }
+    let job = Job {
+        commit: &basis.commit,
+        base: receiver.base.as_ref(),
+        config: &config,
+        subjects: &subjects,
+        options: Options::default(),
+    };
+    let mut verdict = gate.judge(job, &ProgressOnly(cx.audience.observer))?;
+    gate.remember(&verdict, &basis.subjects)?;
+    for result in &mut verdict.criteria {
+        let is_its = |other: &&Subject| result.bead.as_ref() == Some(&other.bead);
+        if let Some(companion) = basis.companions.iter().find(is_its) {
+            result.name = format!("{} of {}", result.name, companion.bead);
+        }
+    }
+    let ran = verdict.criteria.iter().filter(|result| result.reused.is_none());
+    judge.criteria_ms += ran.map(|result| result.duration_ms).sum::<u64>();
+    let behind = basis.commit != basis.tip;
+    judge.basis = Some(basis);
+    let (run, criteria) = (Some(verdict.run), verdict.criteria);
+    Ok(Findings { run, criteria, behind, ..Findings::default() })
+}
+
+/// The companions that have landed, each with the criteria that must go on passing. Criteria
+/// that read git history are left out, since they held only for that bead's own landing.
+pub fn landed_companions(cx: &LoopContext<'_>, state: &State) -> Vec<Subject> {
+    let lasts = |criterion: &Criterion| {
+        criterion.command.is_some()
+            && (criterion.severity == Severity::Required || criterion.prepares())
+            && criterion.cache
+            && !(criterion.mentions("RALPH_BASE") || criterion.mentions("RALPH_COMMIT"))
+    };
+    let subject = |bead: &String| {
+        let folder = Folder::of(cx.gate, bead);
+        let warn = |error| cx.warn(&format!("{error}; its criteria are left out"));
+        let state = folder.state().map_err(warn).ok().flatten().filter(State::has_landed)?;
+        let mut pinned = folder.inputs().map_err(warn).ok()?.pinned();
+        pinned.spec.criteria.retain(lasts);
+        // As a plain branch, so that the repository's sign-offs are not asked for again.
+        Some(Subject { spec_text: None, ..Subject::new(bead, &state.tip?, Some(pinned)) })
+    };
+    state.companions.iter().filter_map(subject).collect()
+}
+
+fn protected(spec: &Spec, config: &Config) -> Result<Globs> {
+    Globs::new(&[config.guarded_paths(), spec.protect.clone()].concat())
+}
+
+/// Whether the bead only gained plain commits, which left every protected path alone.
+fn still_holds(
+    cx: &LoopContext<'_>,
+    basis: &Basis,
+    receiver: &Receiver,
+    config: &Config,
+    tip: &Oid,
+) -> Result<bool> {
+    let repo = &cx.gate.repo;
+    if basis.base != receiver.base || basis.commit != basis.tip {
+        return Ok(false);
+    }
+    let mut commit = tip.clone();
+    for _ in 0..MAX_FOLLOWED {
+        if commit == basis.tip {
+            let protected = protected(&cx.inputs.spec, config)?;
+            return Ok(!repo.changed(&commit, tip)?.iter().any(|path| protected.matches(path)));
+        }
+        let Ok([parent]) = <[Oid; 1]>::try_from(repo.commit(&commit)?.parents) else { break };
+        commit = parent;
+    }
+    Ok(false)
+}
+
+fn survey(
+    cx: &LoopContext<'_>,
+    state: &State,
+    receiver: &Receiver,
+    config: &Config,
+    tip: &Oid,
+) -> Result<Basis> {
+    let (gate, repo, bead) = (cx.gate, &cx.gate.repo, &state.bead);
+    let policy = gate.policy()?;
+    let mut survey = Survey::new(gate, &policy, receiver, std::slice::from_ref(tip))?;
+    survey.pinned.insert(bead.clone(), cx.inputs.pinned());
+    let branch = Branch { tip: tip.clone(), ..gate.bead_branch(&policy, bead)? };
+    let prepared = survey.prepare(&branch, config)?;
+    let mut subjects = prepared.candidate.subjects;
+    // The gate checks only the bead's own commits for protected paths. Here every change since
+    // the loop started counts, even one that the agent committed on another branch.
+    if let (Some(own), Some(first), Some(base)) =
+        (subjects.last_mut(), &state.first_commit, &receiver.base)
+        && !cx.inputs.spec.protect.is_empty()
+        && repo.has_commit(first)
+    {
+        let protected = protected(&cx.inputs.spec, config)?;
+        let arriving = repo.changed(base, &prepared.commit)?;
+        let mut changed = repo.changed(first, tip)?;
+        changed.retain(|path| protected.matches(path) && arriving.contains(path));
+        own.violations.extend(changed);
+        own.violations.sort();
+        own.violations.dedup();
+    }
+    let (base, companions) = (receiver.base.clone(), landed_companions(cx, state));
+    Ok(Basis { base, tip: tip.clone(), commit: prepared.commit, subjects, companions })
+}

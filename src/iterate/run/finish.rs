@@ -1,0 +1,153 @@
+//! The end of a loop: its last commit, its landing, and what its summary needs.
+
+use std::collections::HashMap;
+
+use super::assess::{self, Judge};
+use super::commit;
+use super::context::LoopContext;
+use crate::error::{Result, contain};
+use crate::event::ProgressOnly;
+use crate::gate::land::Request;
+use crate::gate::land::outcome::{BeadOutcome, Reason};
+use crate::iterate::state::record::{Findings, LISTED_FILES};
+use crate::iterate::state::{Landed, State, Status};
+use crate::text;
+
+const COMPLETE: &str = "Ralph complete";
+
+/// Ends the loop, and lands the bead if asked to. If the bead needs more work, the loop goes on.
+pub fn complete(
+    cx: &LoopContext<'_>,
+    state: &mut State,
+    judge: &mut Judge,
+    signal: &str,
+) -> Result<()> {
+    // Held until the landing is saved, so that the next loop is judged with this one.
+    let _lock = state.merge.then(|| cx.gate.store.lock("loop-landing")).transpose()?;
+    if state.merge && clashes(cx, state, judge)? {
+        return Ok(());
+    }
+    commit_completion(cx, state)?;
+    sum_up(cx, state);
+    if state.merge {
+        cx.save(state)?;
+        let outcome = land(cx, state)?;
+        if let Some(Reason::Conflict | Reason::Clash | Reason::Failed) = outcome.reason {
+            send_back(cx, state, outcome);
+            return Ok(());
+        }
+        let reason = outcome.reason.map(|reason| reason.to_string());
+        state.landing =
+            Some(Landed { commit: outcome.commit, reason, spec_changed: outcome.spec_changed });
+        state.error = outcome.error;
+    }
+    let plans = state.findings.iter().flat_map(|findings| &findings.plans);
+    let open = plans.filter(|plan| plan.tally.done < plan.tally.total);
+    let reason = open.fold(signal.to_owned(), |reason, plan| {
+        format!(
+            "{reason}, with only {} of {} items of {} done",
+            plan.tally.done, plan.tally.total, plan.path
+        )
+    });
+    if reason != signal {
+        cx.warn(&reason);
+    }
+    (state.status, state.reason) = (Status::Complete, reason);
+    cx.save(state)
+}
+
+/// Whether the bead breaks a companion that has landed. The gate would not notice, since it
+/// judges only the beads that arrive.
+fn clashes(cx: &LoopContext<'_>, state: &mut State, judge: &mut Judge) -> Result<bool> {
+    if assess::landed_companions(cx, state).is_empty() {
+        return Ok(false);
+    }
+    judge.basis = None;
+    let findings = assess::assess(cx, state, judge, state.iteration)?;
+    let clashes = !findings.passed();
+    if clashes {
+        let problem = findings.problem.clone().unwrap_or_else(|| fails_merged(state));
+        cx.note(&format!("it goes back to the agent: {problem}"));
+    }
+    state.findings = Some(findings);
+    Ok(clashes)
+}
+
+fn fails_merged(state: &State) -> String {
+    format!("the work fails once it is merged with {}", state.target)
+}
+
+/// An empty commit, so the tree that passed is still the tree at the tip.
+fn commit_completion(cx: &LoopContext<'_>, state: &mut State) -> Result<()> {
+    let (repo, tip) = (&cx.gate.repo, commit::tip(&cx.gate.repo, state)?);
+    let mut findings = state.findings.iter().flat_map(|findings| &findings.criteria);
+    // A sign-off is for one commit, so a new commit would void it.
+    let signed = findings.any(|result| result.command.is_none());
+    if signed
+        || state.first_commit.as_ref() == Some(&tip)
+        || repo.commit(&tip)?.message.starts_with(COMPLETE)
+        || commit::bench(&cx.lock, state).has_staged()?
+    {
+        return Ok(());
+    }
+    let verified = state.findings.as_ref().is_some_and(Findings::verifies);
+    commit::bench(&cx.lock, state).commit(&format!(
+        "{COMPLETE}: {}\n\n- {}\n\nLoop: {}\nIterations: {}\nStatus: Complete{}\n",
+        state.title,
+        state.last.summary,
+        state.bead,
+        state.iteration,
+        if verified { "" } else { " (unverified)" }
+    ))?;
+    let new = commit::tip(&cx.gate.repo, state)?;
+    cx.gate.store.update_bead(&state.bead, |record| {
+        if let Some(verdict) = record.last_verdict.as_mut().filter(|last| last.tip == tip) {
+            verdict.tip = new.clone();
+        }
+    })?;
+    state.tip = Some(new);
+    Ok(())
+}
+
+fn land(cx: &LoopContext<'_>, state: &State) -> Result<BeadOutcome> {
+    let bead = &state.bead;
+    let request = Request {
+        beads: Some(vec![bead.clone()]),
+        into: Some(&state.target),
+        pinned_specs: HashMap::from([(bead.clone(), cx.inputs.pinned())]),
+        ..Request::default()
+    };
+    Ok(match contain(cx.gate.merge(&request, &ProgressOnly(cx.audience.observer)))? {
+        Ok(mut report) => report.beads.pop().unwrap_or_default(),
+        Err(failure) => BeadOutcome::refused(bead, failure),
+    })
+}
+
+fn send_back(cx: &LoopContext<'_>, state: &mut State, outcome: BeadOutcome) {
+    let problem = outcome.error.map_or_else(|| fails_merged(state), |failure| failure.message);
+    cx.note(&format!("it goes back to the agent: {}", text::one_line(&problem)));
+    let (run, criteria) = outcome.verdict.map(|v| (Some(v.run), v.criteria)).unwrap_or_default();
+    state.findings =
+        Some(Findings { run, criteria, behind: true, ..Findings::of_problem(problem) });
+}
+
+/// Collects what the closing summary shows. Errors are ignored: a partial summary beats none.
+pub fn sum_up(cx: &LoopContext<'_>, state: &mut State) {
+    let gate = cx.gate;
+    let changed = || -> Result<Vec<String>> {
+        let (tip, target) = (commit::tip(&cx.gate.repo, state)?, gate.receiver(&state.target)?);
+        let fork = target.base.map(|base| gate.repo.merge_base(&base, &tip)).transpose()?;
+        fork.flatten().map_or(Ok(Vec::new()), |fork| gate.repo.changed(&fork, &tip))
+    };
+    // Once the bead has landed there is no difference left to list.
+    let changed = changed().ok().filter(|changed| !changed.is_empty());
+    if let Ok(stored) = gate.raw_spec(&state.bead) {
+        let text = stored.map(|raw| text::decode(&raw.bytes).unwrap_or_default());
+        state.spec_changed = text != cx.inputs.spec_text;
+    }
+    if let Some(mut changed) = changed {
+        state.file_count = changed.len();
+        changed.truncate(LISTED_FILES);
+        state.files_changed = changed;
+    }
+}

@@ -1,0 +1,187 @@
+//! An iteration, in its two steps: the agent works, then what it left is committed and judged.
+
+use std::time::{Duration, Instant};
+
+use super::assess::{self, Judge};
+use super::commit;
+use super::context::{LoopContext, News, target};
+use super::prompt::{self, LastCommit};
+use crate::agent::{Call, Reply};
+use crate::error::{Context, Result};
+use crate::event::Event;
+use crate::git::work::Change;
+use crate::iterate::markdown::span;
+use crate::iterate::state::record::{Iteration, LISTED_FILES};
+use crate::iterate::state::{self, Last, OpenIteration, State, decide, millis};
+use crate::run;
+use crate::store::write_atomically;
+use crate::text::{self, count};
+
+const KEPT_ATTEMPTS: usize = 5;
+
+fn plus(sum: Option<f64>, cost: Option<f64>) -> Option<f64> {
+    sum.into_iter().chain(cost).reduce(|sum, cost| sum + cost)
+}
+
+pub fn work(cx: &LoopContext<'_>, state: &mut State, wait_ms: u64) -> Result<()> {
+    let (started_at, began_ms) = (state::now(), cx.elapsed_ms());
+    let mut open = if let Some(open) = state.open.clone() {
+        open
+    } else {
+        commit::catch_up(cx, state)?;
+        let from = commit::tip(&cx.gate.repo, state)?;
+        state.tip = Some(from.clone());
+        OpenIteration { started_at, began_ms, from, reply: None, agent_ms: 0, cost_usd: None }
+    };
+    state.open = Some(open.clone());
+    if wait_ms > 0 {
+        cx.note(&format!("rate limited; trying again in {}", span(wait_ms)));
+        run::sleep(Duration::from_millis(wait_ms))?;
+        open.agent_ms += wait_ms;
+    }
+    cx.save(state)?;
+    if decide::time_left_ms(state) == 0 {
+        return Ok(());
+    }
+    let (reply, took_ms) = call_agent(cx, state)?;
+    open.agent_ms += took_ms;
+    open.cost_usd = plus(open.cost_usd, reply.cost_usd);
+    state.cost_usd = plus(state.cost_usd, reply.cost_usd);
+    state.agent_error.clone_from(&reply.failure);
+    if reply.rate_limited {
+        state.streaks.rate_limits += 1;
+    } else {
+        state.streaks.rate_limits = 0;
+        open.reply = Some(reply);
+    }
+    state.open = Some(open);
+    Ok(())
+}
+
+fn call_agent(cx: &LoopContext<'_>, state: &State) -> Result<(Reply, u64)> {
+    let (gate, observer) = (cx.gate, cx.audience.observer);
+    let (tip, iteration) = (commit::tip(&cx.gate.repo, state)?, state.iteration + 1);
+    let message = text::plain(gate.repo.commit(&tip)?.message.as_bytes());
+    let commit = LastCommit { id: tip.short().to_owned(), message: text::cut(&message, 4000) };
+    let (_, config) = target(gate, state)?;
+    let prompt = prompt::build(&cx.inputs, state, &config, &commit)?;
+    let timeout_ms = state.limits.agent_timeout_ms.min(decide::time_left_ms(state));
+    let call = Call {
+        agent: &state.agent,
+        bead: &state.bead,
+        dir: &state.worktree,
+        iteration,
+        prompt: &prompt,
+        prompt_file: cx.folder.prompt_file(),
+        log: cx.folder.path(&format!("iterations/{iteration}.out")),
+        timeout: Duration::from_millis(timeout_ms),
+        lock: &cx.lock.file,
+    };
+    let started = Instant::now();
+    write_atomically(&call.prompt_file, prompt.as_bytes(), 0o666)?;
+    let name = &format!("{} agent", state.bead);
+    observer.on(Event::Running(name));
+    let output = call.run(|chunk| observer.on(Event::Output { name, chunk }));
+    observer.on(Event::Stopped(name));
+    let took_ms = millis(started.elapsed());
+    let reply = Reply::read(&output?, &prompt, cx.inputs.promise.as_deref());
+    if reply.timed_out {
+        cx.warn(&format!("the agent was stopped after {}", span(timeout_ms)));
+        commit::free_index(cx, state)?;
+    }
+    let unpriced = reply.cost_usd.or(state.cost_usd).is_none() && reply.failure.is_none();
+    if unpriced && state.limits.max_cost_usd.is_some() {
+        cx.warn("the agent's reply reports no cost, so --max-cost cannot stop it");
+    }
+    Ok((reply, took_ms))
+}
+
+/// Commits and judges what the agent left. It is safe to repeat after a kill, because changes
+/// are measured from the commit at which the iteration began.
+pub fn settle(cx: &LoopContext<'_>, state: &mut State, judge: &mut Judge) -> Result<()> {
+    let open = state.open.clone().context("no iteration is under way")?;
+    let reply = open.reply.clone().unwrap_or_default();
+    let (n, conflicts) = (state.iteration + 1, state.conflicts.len());
+    let summary = |changes: &[Change]| match (&reply.summary, changes.len()) {
+        (said, _) if !said.is_empty() => said.clone(),
+        (_, 0) => "No change".to_owned(),
+        (_, files) => format!("Changed {}", count(files, "file")),
+    };
+    let trailers = commit::trailers(&cx.inputs, state, n);
+    let changes = commit::commit_work(cx, state, &open.from, |changes| {
+        commit::message(&format!("Ralph iteration {n}"), &summary(changes), changes, &trailers)
+    })?;
+    let progressed = !changes.is_empty() || state.conflicts.len() < conflicts;
+    if let Some(failure) = &reply.failure {
+        cx.warn(&format!("the agent failed: {}", text::cut(&text::one_line(failure), 200)));
+        if !progressed {
+            // The agent failed before it changed anything, so this does not use up an iteration.
+            state.streaks.failures += 1;
+            state.open = None;
+            return Ok(());
+        }
+    }
+    state.tip = Some(commit::tip(&cx.gate.repo, state)?);
+    cx.save(state)?;
+    judge.criteria_ms = 0;
+    let findings = assess::assess(cx, state, judge, n)?;
+    let (tests, tally) = (findings.tests(), findings.tally());
+    let took_ms = cx.elapsed_ms().saturating_sub(open.began_ms);
+    let mut record = Iteration {
+        n,
+        started_at: open.started_at,
+        completed_at: state::now(),
+        duration_seconds: Duration::from_millis(took_ms).as_secs_f64(),
+        summary: summary(&changes),
+        files_changed: changes.iter().take(LISTED_FILES).map(|c| c.path.clone()).collect(),
+        tests_run: tests.as_ref().map(|tests| tests.total),
+        tests_passed: tests.as_ref().map(|tests| tests.passed),
+        tests_failed: tests.as_ref().map(|tests| tests.failed),
+        build_success: findings.build_success(),
+        commit_sha: state.tip.as_ref().map(ToString::to_string),
+        criteria_passed: tally.done,
+        criteria_total: tally.total,
+        failed: findings.blocking().map(|result| result.name.clone()).collect(),
+        promised: reply.promised,
+        run: findings.run.clone(),
+        cost_usd: open.cost_usd,
+        agent_ms: open.agent_ms,
+        criteria_ms: judge.criteria_ms,
+        controller_ms: took_ms.saturating_sub(open.agent_ms + judge.criteria_ms),
+        changes: Vec::new(),
+    };
+    // Write the record before the state, so that a kill in between only repeats this step.
+    cx.folder.record(&record)?;
+    // What a merge brings in from the target is not the agent's doing.
+    let own = if conflicts == 0 { changes.as_slice() } else { &[] };
+    count_iteration(state, &record, reply, own, progressed);
+    state.findings = Some(findings);
+    cx.save(state)?;
+    record.changes = changes;
+    (cx.audience.news)(News::Iterated(state, &record));
+    Ok(())
+}
+
+fn count_iteration(
+    state: &mut State,
+    record: &Iteration,
+    reply: Reply,
+    own: &[Change],
+    progressed: bool,
+) {
+    (state.iteration, state.open, state.agent_error) = (record.n, None, None);
+    state.streaks.failures = 0;
+    state.streaks.unreviewed += 1;
+    state.streaks.unchanged = if progressed { 0 } else { state.streaks.unchanged + 1 };
+    state.attempts.push(format!("Iteration {}: {}", record.n, record.summary));
+    state.attempts.drain(..state.attempts.len().saturating_sub(KEPT_ATTEMPTS));
+    state.last = Last {
+        summary: record.summary.clone(),
+        promised: reply.promised,
+        echoed: reply.echoed,
+        blocker: reply.blocker,
+        timed_out: reply.timed_out,
+        files: own.len(),
+        lines: own.iter().map(|change| change.lines).sum(),
+    };
+}

@@ -1,0 +1,18 @@
+//! Running loops. `control` starts them, and `driver` takes one loop through its steps.
+
+mod assess;
+mod commit;
+mod context;
+mod control;
+mod driver;
+mod finish;
+mod iteration;
+mod options;
+mod preflight;
+mod prompt;
+mod setup;
+
+pub use context::{Audience, News};
+pub use control::Control;
+pub use options::Options;
+pub use prompt::TEMPLATE;
