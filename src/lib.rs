@@ -11,6 +11,7 @@ mod git;
 mod iterate;
 mod render;
 mod report;
+mod results;
 mod run;
 mod spec;
 mod store;

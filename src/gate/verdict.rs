@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::git::Oid;
-use crate::run::results::{Reading, TestFailure, TestResults};
+use crate::results::{Reading, TestFailure, TestResults};
 use crate::spec::{Criterion, Severity};
 use crate::text;
 

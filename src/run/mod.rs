@@ -4,7 +4,6 @@ mod capture;
 mod group;
 mod interrupt;
 mod pool;
-pub mod results;
 
 use std::io::{PipeReader, Read};
 use std::os::unix::process::ExitStatusExt;

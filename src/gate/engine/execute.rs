@@ -10,7 +10,7 @@ use crate::event::{Event, Observer};
 use crate::gate::verdict::Outcome;
 use crate::gate::workspace::Environment;
 use crate::git;
-use crate::run::results::{Reading, Watch};
+use crate::results::{Reading, Watch};
 use crate::run::{self, Capture, Exit, Supervised};
 use crate::spec::Criterion;
 

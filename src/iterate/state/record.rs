@@ -10,7 +10,7 @@ use crate::gate::verdict::{Cause, CriterionResult, Status};
 use crate::git::Oid;
 use crate::git::work::Change;
 use crate::iterate::plan::{PlanProgress, Tally};
-use crate::run::results::TestResults;
+use crate::results::TestResults;
 use crate::spec::Severity;
 
 /// A record lists no more files than this, however many changed.

@@ -8,7 +8,7 @@ use crate::error::Failure;
 use crate::gate::verdict::{CriterionResult, Status, seconds};
 use crate::report::feature::{Attribution, Blame, FeatureRun, FeatureTask};
 use crate::report::model::{Mark, Readiness, Severity};
-use crate::run::results::{TestFailure, TestResults};
+use crate::results::{TestFailure, TestResults};
 use crate::spec;
 use crate::text::count;
 

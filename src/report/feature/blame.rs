@@ -11,7 +11,7 @@ use crate::gate::arrival::Survey;
 use crate::gate::engine::{Job, Options};
 use crate::gate::verdict::{CriterionResult, Status, Verdict};
 use crate::git::Oid;
-use crate::run::results::TestFailure;
+use crate::results::TestFailure;
 
 /// The failing tests of one command that are traced one by one.
 const TRACED_TESTS: usize = 100;

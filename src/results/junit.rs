@@ -2,7 +2,9 @@
 
 use roxmltree::{Document, Node};
 
-use super::{MAX_FAILURES, TestFailure, TestResults, file_of, first_text, rust};
+use super::lines::{file_of, first_text};
+use super::model::{MAX_FAILURES, TestFailure, TestResults};
+use super::rust;
 use crate::text;
 
 /// The parser recurses, and real reports nest a handful of suites.

@@ -1,22 +1,14 @@
-//! Which tests a command ran, from its `JUnit` file or from its runner's summary.
-
-mod go;
-mod javascript;
-mod junit;
-mod pytest;
-mod rust;
-mod watch;
+//! Counts of tests, and the failures among them.
 
 use std::collections::HashSet;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub use watch::Watch;
-
+use super::lines::{indent, is_blank};
 use crate::text;
 
-const MAX_FAILURES: usize = 1000;
+pub const MAX_FAILURES: usize = 1000;
 const MESSAGE_CHARS: usize = 500;
 const EXCERPT_LINES: usize = 20;
 const EXCERPT_CHARS: usize = 2000;
@@ -32,7 +24,7 @@ pub struct TestResults {
 }
 
 impl TestResults {
-    fn of(passed: u32, failed: u32, skipped: u32) -> Self {
+    pub fn of(passed: u32, failed: u32, skipped: u32) -> Self {
         let total = passed.saturating_add(failed).saturating_add(skipped);
         Self { total, passed, failed, skipped, failures: Vec::new() }
     }
@@ -62,7 +54,7 @@ pub struct TestFailure {
 }
 
 impl TestFailure {
-    fn new(name: &str, file: Option<&str>, message: &str, lines: &[&str]) -> Self {
+    pub fn new(name: &str, file: Option<&str>, message: &str, lines: &[&str]) -> Self {
         let lines: Vec<&str> =
             lines.iter().copied().skip_while(|line| is_blank(line)).take(EXCERPT_LINES).collect();
         let margin = lines.iter().filter(|line| !is_blank(line)).map(|line| indent(line)).min();
@@ -93,21 +85,21 @@ pub struct Reading {
 
 /// What the readers of all runners find in one output: a command may start several.
 #[derive(Default)]
-struct Tally {
-    counts: Option<TestResults>,
+pub struct Tally {
+    pub counts: Option<TestResults>,
     /// Some runner ran tests without counting them, so any sum would be wrong.
-    incomplete: bool,
+    pub incomplete: bool,
     failures: Vec<TestFailure>,
     seen: HashSet<(String, Option<String>)>,
 }
 
 impl Tally {
-    fn count(&mut self, counts: &TestResults) {
+    pub fn count(&mut self, counts: &TestResults) {
         self.counts = Some(self.counts.take().unwrap_or_default().plus(counts));
     }
 
     /// Runners repeat their failures at the end, so each is taken once.
-    fn fail(&mut self, failure: TestFailure) {
+    pub fn fail(&mut self, failure: TestFailure) {
         if self.failures.len() < MAX_FAILURES
             && self.seen.insert((failure.name.clone(), failure.file.clone()))
         {
@@ -115,7 +107,7 @@ impl Tally {
         }
     }
 
-    fn finish(self) -> Reading {
+    pub fn finish(self) -> Reading {
         match self.counts.filter(|_| !self.incomplete) {
             Some(counts) => Reading {
                 tests: Some(TestResults { failures: self.failures, ..counts }),
@@ -126,20 +118,8 @@ impl Tally {
     }
 }
 
-/// Reads the whole output of one attempt.
-fn read_output(output: &str) -> Reading {
-    let lines: Vec<&str> = output.lines().collect();
-    let mut tally = Tally::default();
-    for reader in
-        [rust::read, pytest::read, javascript::jest, javascript::vitest, javascript::node, go::read]
-    {
-        reader(&lines, &mut tally);
-    }
-    tally.finish()
-}
-
 /// Counts in the form `2 failed, 3 passed`; `None` if it holds no word that runners count by.
-fn read_counts(summary: &str) -> Option<TestResults> {
+pub fn read_counts(summary: &str) -> Option<TestResults> {
     let words: Vec<&str> =
         summary.split([' ', ',', ';', '|']).filter(|word| !word.is_empty()).collect();
     let mut counts: Option<TestResults> = None;
@@ -155,31 +135,4 @@ fn read_counts(summary: &str) -> Option<TestResults> {
         counts = Some(counts.unwrap_or_default().plus(&more));
     }
     counts
-}
-
-fn is_blank(line: &str) -> bool {
-    line.trim().is_empty()
-}
-
-fn indent(line: &str) -> usize {
-    line.len() - line.trim_start_matches([' ', '\t']).len()
-}
-
-/// The lines after `at`, up to the one that ends them. Bounded, so that reading stays linear.
-fn block<'a>(lines: &'a [&'a str], at: usize, ends: impl Fn(&str) -> bool) -> &'a [&'a str] {
-    const LONGEST: usize = 400;
-    let rest = &lines[at + 1..];
-    &rest[..rest.iter().take(LONGEST).take_while(|line| !ends(line)).count()]
-}
-
-fn first_text<'a>(lines: &[&'a str]) -> &'a str {
-    lines.iter().map(|line| line.trim()).find(|line| !line.is_empty()).unwrap_or_default()
-}
-
-/// The file of `path:line` or `path:line:column`.
-fn file_of(location: &str) -> Option<&str> {
-    let location = location.trim_matches(['(', ')', '\'', ',', ':', ' ']);
-    let (file, position) = location.trim_start_matches("file://").split_once(':')?;
-    let numeric = position.split(':').all(|number| number.parse::<u32>().is_ok());
-    (numeric && file.contains('.')).then_some(file)
 }

@@ -2,7 +2,8 @@
 
 use std::collections::{HashMap, VecDeque};
 
-use super::{Tally, TestFailure, TestResults, block, file_of, is_blank, read_counts};
+use super::lines::{block, file_of, is_blank};
+use super::model::{Tally, TestFailure, TestResults, read_counts};
 
 /// The tracebacks that no line of the short summary has claimed, by title, each with its position.
 /// Tests in different files may share a title.

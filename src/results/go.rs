@@ -2,7 +2,8 @@
 
 use std::collections::HashMap;
 
-use super::{Tally, TestFailure, TestResults, block, file_of, first_text, indent};
+use super::lines::{block, file_of, first_text, indent};
+use super::model::{Tally, TestFailure, TestResults};
 
 pub fn read(lines: &[&str], tally: &mut Tally) {
     let mut package = Package::default();

@@ -2,7 +2,8 @@
 
 use std::collections::HashMap;
 
-use super::{Tally, TestFailure, block, file_of, first_text, indent, read_counts};
+use super::lines::{block, file_of, first_text, indent};
+use super::model::{Tally, TestFailure, read_counts};
 
 pub fn read(lines: &[&str], tally: &mut Tally) {
     let panics = panics(lines);

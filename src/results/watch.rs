@@ -5,7 +5,8 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::{Reading, TestResults, junit, read_output};
+use super::model::{Reading, Tally, TestResults};
+use super::{go, javascript, junit, pytest, rust};
 use crate::text;
 
 const MAX_OUTPUT: usize = 16 * 1024 * 1024;
@@ -93,4 +94,16 @@ impl<'a> Watch<'a> {
             _ => file.trim_start_matches("./").to_owned(),
         }
     }
+}
+
+/// Reads the whole output of one attempt.
+fn read_output(output: &str) -> Reading {
+    let lines: Vec<&str> = output.lines().collect();
+    let mut tally = Tally::default();
+    for reader in
+        [rust::read, pytest::read, javascript::jest, javascript::vitest, javascript::node, go::read]
+    {
+        reader(&lines, &mut tally);
+    }
+    tally.finish()
 }

@@ -2,9 +2,8 @@
 
 use std::collections::HashMap;
 
-use super::{
-    Tally, TestFailure, TestResults, block, file_of, first_text, indent, is_blank, read_counts,
-};
+use super::lines::{block, file_of, first_text, indent, is_blank};
+use super::model::{Tally, TestFailure, TestResults, read_counts};
 
 pub fn jest(lines: &[&str], tally: &mut Tally) {
     let mut file = None;
