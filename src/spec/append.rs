@@ -1,8 +1,10 @@
 //! Adding a criterion to the text of a spec, keeping the rest as its author wrote it.
 
+use super::bead::Spec;
 use super::fields::normalise;
 use super::node::Node;
-use super::{Problem, Spec, locate, yaml};
+use super::source::Problem;
+use super::{locate, yaml};
 
 /// The keys and values of a criterion, in the order to write them.
 pub struct NewCriterion(pub Vec<(&'static str, String)>);

@@ -6,30 +6,15 @@ use serde::{Deserialize, Serialize};
 use toml::Spanned;
 use toml::de::DeValue;
 
-use super::criterion::{self, Criterion, DURATION, millis};
+use super::criterion::{self, Criterion, DURATION, millis, parse_duration};
 use super::fields::Fields;
+use super::globs::Globs;
+use super::keys;
 use super::node::{Fault, Node, Place};
-use super::{Globs, Problem, parse_duration};
+use super::source::{Problem, decode};
 use crate::text;
 
 pub const CONFIG_FILE: &str = ".ralph.toml";
-
-pub(super) const KEYS: &[&str] = &[
-    "protected",
-    "require_spec",
-    "push",
-    "setup",
-    "setup_inputs",
-    "setup_timeout",
-    "keep",
-    "copy",
-    "protect",
-    "may_modify",
-    "criteria",
-    "beads",
-];
-
-pub(super) const BEADS_KEYS: &[&str] = &["comment_on_refusal", "close_on_landing"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum PushPolicy {
@@ -78,7 +63,7 @@ impl Default for Config {
 impl Config {
     /// Every unknown key is an error: a setting that is silently ignored can open the gate.
     pub fn parse(bytes: &[u8]) -> Result<Self, Problem> {
-        let source = super::decode(bytes)?;
+        let source = decode(bytes)?;
         let table = toml::de::DeTable::parse(&source).map_err(|error| {
             let line = error.span().map_or(1, |span| text::line_of(&source, span.start));
             Problem::at(
@@ -103,11 +88,11 @@ impl Config {
 
     fn read(root: &Node, unknown: &mut Vec<Fault>) -> Result<Self, Fault> {
         let fields = Fields::of(root, Place::default(), "the config")?;
-        fields.check_keys(KEYS, criterion::KEYS, unknown)?;
+        fields.check_keys(keys::CONFIG, keys::CRITERION, unknown)?;
         let empty = Node::Map(Vec::new());
         let (node, place) = fields.get("beads").unwrap_or((&empty, Place::default()));
         let beads = Fields::of(node, place, "`beads`")?;
-        beads.check_keys(BEADS_KEYS, KEYS, unknown)?;
+        beads.check_keys(keys::BEADS, keys::CONFIG, unknown)?;
         let default = Self::default();
         let push = fields.parsed("push", "\"all\" or \"protected\"", |word| match word {
             "all" => Some(PushPolicy::All),
@@ -140,7 +125,7 @@ impl Config {
             && Globs::names(&self.require_spec, branch)
     }
 
-    /// The paths that no bead may change. The gate's own files come last, so no `!` frees them.
+    /// The paths that no bead may change. The gate's own files come last, so no `!` pattern exempts them.
     pub fn guarded_paths(&self) -> Vec<String> {
         self.protect
             .iter()

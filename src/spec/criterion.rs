@@ -9,31 +9,15 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::fields::{self, Fields};
+use super::keys;
 use super::node::{Fault, Node, Place};
 use crate::text;
 
 const MAX_CRITERIA: usize = 1000;
-/// Linux passes no longer argument to a program.
+/// Linux refuses to pass a much longer argument to a program.
 const MAX_COMMAND_BYTES: usize = 100 * 1024;
 const DEFAULT_TIMEOUT: Duration = Duration::from_mins(5);
 pub const DURATION: &str = "a time such as 300, 90s or 5m";
-
-pub const KEYS: &[&str] = &[
-    "type",
-    "name",
-    "command",
-    "check",
-    "severity",
-    "timeout",
-    "cwd",
-    "env",
-    "retries",
-    "min_tests",
-    "junit",
-    "cache",
-    "inputs",
-    "parallel",
-];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -179,7 +163,7 @@ fn read(node: &Node, place: Place, warnings: &mut Vec<Fault>) -> Result<(Criteri
     }
     let fields = Fields::of(node, place, "a criterion")?;
     // In TOML, a setting written below `[[criteria]]` becomes part of the criterion.
-    fields.check_keys(KEYS, &[super::SPEC_KEYS, super::config::KEYS].concat(), warnings)?;
+    fields.check_keys(keys::CRITERION, &[keys::SPEC, keys::CONFIG].concat(), warnings)?;
     let (command, check) = (read_command(&fields)?, fields.text("check")?);
     let label =
         |key: &str| Ok(fields.text(key)?.map(|label| text::cut(&text::one_line(&label), 100)));

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::ops::RangeInclusive;
 
-use super::Globs;
+use super::globs::Globs;
 use super::node::{Fault, Node, Place};
 use crate::text;
 

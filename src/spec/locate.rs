@@ -4,7 +4,8 @@
 use std::ops::Range;
 
 use super::fields::normalise;
-use super::{Problem, SPEC_KEYS};
+use super::keys;
+use super::source::{Problem, is_mentioned};
 
 pub struct Found {
     /// The YAML, padded so that its line numbers are the note's.
@@ -36,7 +37,7 @@ pub fn find(text: &str) -> Result<Found, Problem> {
         Some((index, segment.lines.clone().find(|at| is_anchor(lines[*at]))?))
     });
     let Some((index, anchor)) = anchored.next() else {
-        let mention = lines.iter().position(|line| super::is_mentioned(line.as_bytes()));
+        let mention = lines.iter().position(|line| is_mentioned(line.as_bytes()));
         return Err(Problem::at(
             mention.unwrap_or(0) + 1,
             "there is no `ralph_spec:` with `acceptance_criteria:` under it",
@@ -72,7 +73,7 @@ pub fn find(text: &str) -> Result<Found, Problem> {
             (inner.clone(), if heading { segment.lines.start - 1 } else { inner.start }..inner.end)
         }
     };
-    // A code block is the task's own business, unless it is never closed and so swallows the rest.
+    // Code blocks are not searched, except an unclosed one, which could hide the rest of a spec.
     for (_, other) in segments
         .iter()
         .enumerate()
@@ -155,7 +156,7 @@ fn key_of(line: &str) -> Option<String> {
 pub fn is_anchor(line: &str) -> bool {
     matches!(key_of(line).as_deref(), Some("ralph_spec" | "acceptance_criteria"))
         || (line.trim_start().starts_with(['{', '"'])
-            && super::is_mentioned(line.as_bytes())
+            && is_mentioned(line.as_bytes())
             && line.contains(':'))
 }
 
@@ -170,13 +171,13 @@ fn is_stray(line: &str, right_below: bool) -> bool {
         Some(key) => {
             right_below
                 && (item.is_some() || indented)
-                && [super::criterion::KEYS, SPEC_KEYS].concat().contains(&key)
+                && [keys::CRITERION, keys::SPEC].concat().contains(&key)
         }
         None => false,
     }
 }
 
-/// Whether a line could go on a YAML document.
+/// Whether a line could continue a YAML document.
 fn continues(line: &str) -> bool {
     line.trim().is_empty()
         || line.starts_with([' ', '\t', '#', '{', '}', ']', '"'])
@@ -188,7 +189,7 @@ fn continues(line: &str) -> bool {
 fn bare_extent(lines: &[&str], within: &Range<usize>, anchor: usize) -> Range<usize> {
     let ours = |line: &str| {
         key_of(line).is_some_and(|key| {
-            SPEC_KEYS.contains(&key.as_str()) || ["bead_id", "title"].contains(&key.as_str())
+            keys::SPEC.contains(&key.as_str()) || ["bead_id", "title"].contains(&key.as_str())
         })
     };
     let mut start = anchor;
@@ -210,7 +211,7 @@ fn bare_extent(lines: &[&str], within: &Range<usize>, anchor: usize) -> Range<us
         let item = line
             .strip_prefix("- ")
             .and_then(key_of)
-            .is_some_and(|key| super::criterion::KEYS.contains(&key.as_str()));
+            .is_some_and(|key| keys::CRITERION.contains(&key.as_str()));
         let plain_item =
             line.starts_with("- ") && !lines[end..at].iter().any(|line| line.starts_with('#'));
         if after_break
@@ -221,4 +222,9 @@ fn bare_extent(lines: &[&str], within: &Range<usize>, anchor: usize) -> Range<us
         (end, after_break) = (at + 1, false);
     }
     start..end
+}
+
+/// Whether a text has the key or the heading of a spec, and does not just talk about one.
+pub fn is_present(text: &str) -> bool {
+    text.lines().any(is_anchor)
 }

@@ -3,7 +3,8 @@
 
 use serde_json::{Value, json};
 
-use super::{Config, SPEC_KEYS, config, criterion};
+use super::config::Config;
+use super::keys;
 
 fn object(keys: &[&str], properties: &Value, closed: bool) -> Value {
     let mut described: Vec<&str> =
@@ -41,7 +42,7 @@ fn criteria(closed: bool) -> Value {
         "parallel": typed("boolean", "Neighbours that all have it run together"),
     });
     let sign_off = typed("string", "What a person must sign off");
-    json!({ "type": "array", "maxItems": 1000, "items": { "oneOf": [sign_off, object(criterion::KEYS, &properties, closed)] } })
+    json!({ "type": "array", "maxItems": 1000, "items": { "oneOf": [sign_off, object(keys::CRITERION, &properties, closed)] } })
 }
 
 pub fn spec() -> Value {
@@ -54,7 +55,7 @@ pub fn spec() -> Value {
         "impact_paths": patterns("Paths that help attribute failures to this bead"),
         "protect": patterns("Paths that the bead may not change"),
     });
-    let mut inner = object(SPEC_KEYS, &properties, false);
+    let mut inner = object(keys::SPEC, &properties, false);
     inner["required"] = json!(["acceptance_criteria"]);
     json!({
         "$schema": "https://json-schema.org/draft/2020-12/schema",
@@ -79,11 +80,11 @@ pub fn config() -> Value {
         "protect": patterns("Paths that no bead may change"),
         "may_modify": patterns("Tracked files that a run may rewrite"),
         "criteria": criteria(true),
-        "beads": object(config::BEADS_KEYS, &flags, true),
+        "beads": object(keys::BEADS, &flags, true),
     });
     properties["require_spec"]["default"] = Config::default().require_spec.into();
     properties["keep"]["default"] = Config::default().keep.into();
-    let mut schema = object(config::KEYS, &properties, true);
+    let mut schema = object(keys::CONFIG, &properties, true);
     schema["$schema"] = "https://json-schema.org/draft/2020-12/schema".into();
     schema["title"] = ".ralph.toml".into();
     schema

@@ -9,11 +9,11 @@ use serde::de::{
     VariantAccess, Visitor,
 };
 
-use super::Problem;
 use super::node::{Node, Place};
+use super::source::{MAX_BYTES, Problem};
 
 /// What aliases may expand to, counting a node as `NODE_COST` bytes.
-const MAX_EXPANDED: usize = 4 * super::MAX_BYTES;
+const MAX_EXPANDED: usize = 4 * MAX_BYTES;
 const NODE_COST: usize = 40;
 /// The scanner takes quadratic time in the depth of brackets.
 const MAX_OPEN_BRACKETS: usize = 2000;
@@ -30,7 +30,7 @@ pub fn parse(yaml: &str) -> Result<Node, Problem> {
     Ok(root)
 }
 
-/// JSON is YAML but for one thing: it may write a character as a pair of surrogate escapes.
+/// Makes JSON valid YAML. Only surrogate pairs such as `\ud83d\ude00` need rewriting.
 pub fn from_json(text: String) -> String {
     if !(text.trim_start().starts_with('{') && text.contains("\\u"))
         || serde_json::from_str::<IgnoredAny>(&text).is_err()
@@ -188,7 +188,7 @@ impl Visitor<'_> for NewKey<'_> {
     }
 }
 
-/// A second pass that knows the shape, and so can ask for each literal as text.
+/// A second pass that reads each number and boolean as text, so that `1.10` stays `1.10`.
 struct Respell<'a>(&'a mut Node);
 
 impl<'de> DeserializeSeed<'de> for Respell<'_> {

@@ -1,0 +1,85 @@
+//! A bead's spec: its task and its acceptance criteria.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::criterion::{self, Criterion};
+use super::fields::Fields;
+use super::node::{Fault, Node, Place};
+use super::source::Problem;
+use super::{keys, locate, yaml};
+use crate::text;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Spec {
+    pub bead_id: Option<String>,
+    pub title: Option<String>,
+    pub completion_promise: Option<String>,
+    pub max_iterations: Option<u32>,
+    pub impact_paths: Vec<String>,
+    pub protect: Vec<String>,
+    #[serde(rename = "acceptance_criteria")]
+    pub criteria: Vec<Criterion>,
+    /// The Markdown around the YAML: the task.
+    pub body: String,
+    pub warnings: Vec<String>,
+}
+
+impl Spec {
+    pub fn parse(text: &str) -> Result<Self, Problem> {
+        let found = locate::find(text)?;
+        let root = yaml::parse(&found.yaml)?;
+        let locate =
+            |fault: Fault| Problem::at(yaml::line_of(&found.yaml, &fault.place), fault.message);
+        let mut warnings = Vec::new();
+        let mut spec = Self::read(&root, &mut warnings).map_err(locate)?;
+        spec.body = found.body;
+        // Each line costs another pass over the text.
+        spec.warnings =
+            warnings.into_iter().take(10).map(|fault| locate(fault).to_string()).collect();
+        Ok(spec)
+    }
+
+    fn read(root: &Node, warnings: &mut Vec<Fault>) -> Result<Self, Fault> {
+        let top = Fields::of(root, Place::default(), "the spec")?;
+        let fields = match top.get("ralph_spec") {
+            // Written without indentation, the keys of `ralph_spec` stand beside it.
+            None | Some((Node::Null, _)) => {
+                top.check_keys(keys::SPEC, keys::CRITERION, &mut Vec::new())?;
+                top.clone()
+            }
+            Some((node, place)) => {
+                for key in ["acceptance_criteria", "protect", "command", "severity"] {
+                    match top.get(key) {
+                        // A tracker's own field of this name is prose.
+                        Some((Node::Text(_), _)) if key == "acceptance_criteria" => {}
+                        Some((_, place)) => {
+                            return Err(place
+                                .fault(format!("`{key}` stands outside `ralph_spec`; indent it")));
+                        }
+                        None => {}
+                    }
+                }
+                let fields = Fields::of(node, place, "`ralph_spec`")?;
+                fields.check_keys(keys::SPEC, keys::CRITERION, warnings)?;
+                fields
+            }
+        };
+        let criteria = criterion::read_list(&fields, "acceptance_criteria", warnings)?;
+        if criteria.is_empty() {
+            return Err(fields
+                .place_of("acceptance_criteria")
+                .fault("there are no criteria; list at least one under `acceptance_criteria`"));
+        }
+        Ok(Self {
+            bead_id: top.text("bead_id").ok().flatten(),
+            title: top.text("title").ok().flatten().map(|title| text::one_line(&title)),
+            completion_promise: fields.text("completion_promise")?,
+            max_iterations: fields.number("max_iterations", 1..=100_000)?,
+            impact_paths: fields.globs("impact_paths")?.unwrap_or_default(),
+            protect: fields.globs("protect")?.unwrap_or_default(),
+            criteria,
+            ..Self::default()
+        })
+    }
+}

@@ -1,0 +1,38 @@
+//! The keys of each kind of map. Readers also use the other lists, to spot a misplaced key.
+
+pub const SPEC: &[&str] =
+    &["acceptance_criteria", "completion_promise", "max_iterations", "impact_paths", "protect"];
+
+pub const CRITERION: &[&str] = &[
+    "type",
+    "name",
+    "command",
+    "check",
+    "severity",
+    "timeout",
+    "cwd",
+    "env",
+    "retries",
+    "min_tests",
+    "junit",
+    "cache",
+    "inputs",
+    "parallel",
+];
+
+pub const CONFIG: &[&str] = &[
+    "protected",
+    "require_spec",
+    "push",
+    "setup",
+    "setup_inputs",
+    "setup_timeout",
+    "keep",
+    "copy",
+    "protect",
+    "may_modify",
+    "criteria",
+    "beads",
+];
+
+pub const BEADS: &[&str] = &["comment_on_refusal", "close_on_landing"];
