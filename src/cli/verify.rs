@@ -6,7 +6,7 @@ use crate::event::Observer;
 use crate::gate::Gate;
 use crate::gate::in_place::VerifierRequest;
 use crate::gate::verify::{Request, Selection, Verified};
-use crate::render::report::{Judged, junit, sheets, summary};
+use crate::render::report::{Judged, junit, summary, verification};
 use crate::render::{self, Reporter, json};
 use crate::report::feature;
 use crate::report::folder::Folder;
@@ -118,12 +118,16 @@ fn together(args: &Args, slug: &str, ui: &Ui) -> Result<Exit> {
         Err(failure) => {
             // A mistyped name says nothing about the feature.
             if !matches!(failure.code, Code::Usage | Code::BeadNotFound | Code::TargetNotFound) {
-                folder.write_sheets(&sheets::of_failure(&failure), &gate.store, &reporter)?;
+                folder.write_verification(
+                    &verification::of_failure(&failure),
+                    &gate.store,
+                    &reporter,
+                )?;
             }
             return Err(failure.into());
         }
     };
-    let files = folder.write_sheets(&sheets::of_run(&run), &gate.store, &reporter)?;
+    let files = folder.write_verification(&verification::of_run(&run), &gate.store, &reporter)?;
     let mut judged: Vec<Judged<'_>> = vec![(slug, Ok(&run.verdict))];
     for task in &run.tasks {
         if let Some(failure) = &task.error {

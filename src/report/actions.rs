@@ -6,13 +6,13 @@ use super::assign::Assigner;
 use super::model::{
     Action, Assignment, Basis, Check, Evidence, Issue, Mark, Severity, Side, Source, State, Task,
 };
-use super::read::{Sheets, key_of};
+use super::read::{VerificationFiles, key_of};
 
 /// Also assigns the issues.
-pub fn list(sheets: &Sheets, issues: &mut [Issue]) -> Vec<Action> {
-    let mut assigner = Assigner::new(&sheets.tasks);
-    let mut actions: Vec<Action> = sheets.tasks.iter().filter_map(of_task).collect();
-    for test in &sheets.tests.failures {
+pub fn list(stated: &VerificationFiles, issues: &mut [Issue]) -> Vec<Action> {
+    let mut assigner = Assigner::new(&stated.tasks);
+    let mut actions: Vec<Action> = stated.tasks.iter().filter_map(of_task).collect();
+    for test in &stated.tests.failures {
         let what = sentence(&format!("Fix the failing test {}", test.name), &test.message);
         let assignment = assigner.test(&test.name, &test.evidence);
         actions.push(of_entry(Source::Tests, &test.evidence, Severity::High, assignment, what));
@@ -23,9 +23,9 @@ pub fn list(sheets: &Sheets, issues: &mut [Issue]) -> Vec<Action> {
         Some(of_entry(Source::Feature, &check.evidence, priority(check.status)?, assignment, what))
     };
     actions.extend(
-        sheets.feature.regressions.iter().filter_map(|it| of_check("Fix the regression:", it)),
+        stated.feature.regressions.iter().filter_map(|it| of_check("Fix the regression:", it)),
     );
-    actions.extend(sheets.feature.criteria.iter().filter_map(|it| of_check("Meet", it)));
+    actions.extend(stated.feature.criteria.iter().filter_map(|it| of_check("Meet", it)));
     for issue in issues {
         let evidence: Vec<&Evidence> = issue.findings.iter().map(|it| &it.evidence).collect();
         issue.assignment = assigner.entry(&evidence);
@@ -48,7 +48,7 @@ pub fn list(sheets: &Sheets, issues: &mut [Issue]) -> Vec<Action> {
             )
         });
     }
-    let gaps = of_files(sheets, &assigner, &actions);
+    let gaps = of_files(stated, &assigner, &actions);
     actions.extend(gaps);
     actions.sort_by_key(|action| (action.priority, action.assignment.tasks.is_empty()));
     actions
@@ -95,9 +95,13 @@ fn of_task(task: &Task) -> Option<Action> {
 }
 
 /// For a file that is of no use, or that fails and lists nothing to explain it.
-fn of_files(sheets: &Sheets, assigner: &Assigner<'_>, actions: &[Action]) -> Vec<Action> {
+fn of_files(
+    stated: &VerificationFiles,
+    assigner: &Assigner<'_>,
+    actions: &[Action],
+) -> Vec<Action> {
     let of_file = |source: Source| {
-        let (file, name) = (&sheets.files[source as usize], source.file_name());
+        let (file, name) = (&stated.files[source as usize], source.file_name());
         let is_explained = actions
             .iter()
             .any(|action| action.priority < Severity::Low && action.sources.contains(&source));
@@ -108,7 +112,7 @@ fn of_files(sheets: &Sheets, assigner: &Assigner<'_>, actions: &[Action]) -> Vec
             }
             _ if is_explained => return None,
             _ => (
-                assigner.entry(&[&sheets.statuses[source as usize]]),
+                assigner.entry(&[&stated.statuses[source as usize]]),
                 format!("Find out why {name} says {}", file.detail),
             ),
         };

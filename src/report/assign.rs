@@ -3,19 +3,10 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::model::{Assignment, Basis, Evidence, Task};
-use super::read::spelt_out;
+use super::read::{spelt_out, task_key};
 use crate::spec::Globs;
 
 const MAX_CANDIDATES: usize = 10;
-
-/// The same for `3`, `03`, `T03` and `task-3`.
-pub fn task_key(id: &str) -> String {
-    let id = id.to_lowercase();
-    let number = ["task-", "task_", "task", "t-", "t", ""]
-        .iter()
-        .find_map(|prefix| id.strip_prefix(prefix)?.parse::<u64>().ok());
-    number.map_or(id, |number| number.to_string())
-}
 
 type Owners<'a> = HashMap<&'a str, BTreeSet<&'a str>>;
 
@@ -23,7 +14,7 @@ type Owners<'a> = HashMap<&'a str, BTreeSet<&'a str>>;
 pub struct Assigner<'a> {
     ids: HashSet<&'a str>,
     by_key: HashMap<String, BTreeSet<&'a str>>,
-    /// By what a task's entry says of its tests and issues.
+    /// By the names of tests and symbols that a task's entry mentions.
     by_name: Owners<'a>,
     by_file: Owners<'a>,
     /// By each ending of a file's path, since runners often give no more.

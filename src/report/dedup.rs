@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::model::{Assignment, Finding, Issue, Severity};
-use super::read::key_of;
+use super::read::{key_of, task_key};
 
 /// A finding is compared with no more earlier ones than this, which keeps the work linear.
 const COMPARED: usize = 24;
@@ -111,7 +111,7 @@ impl Index {
             let words = key.split(' ').filter(|word| is_number(word) && !named.contains(word));
             words.take(8).map(str::to_owned).collect()
         };
-        let tasks = finding.evidence.stated.iter().flatten().map(|id| super::assign::task_key(id));
+        let tasks = finding.evidence.stated.iter().flatten().map(|id| task_key(id));
         let particulars = [numbers(&finding.place), numbers(&finding.title), tasks.collect()];
         Print { files, words, particulars }
     }

@@ -17,10 +17,10 @@ const MAX_BYTES: u64 = 16 * 1024 * 1024;
 const MAX_SLUG_BYTES: usize = 200;
 const SIGNATURE: &str = "\n<!-- Written by `git ralph verify --feature`: ";
 
-/// The sheet with a last line that shows whether anyone has edited it since.
-fn signed(sheet: &str) -> String {
-    let digest = digest_bytes(sheet.as_bytes());
-    format!("{sheet}{SIGNATURE}{} -->\n", &digest[..8])
+/// The text with a last line that shows whether anyone has edited it since.
+fn signed(content: &str) -> String {
+    let digest = digest_bytes(content.as_bytes());
+    format!("{content}{SIGNATURE}{} -->\n", &digest[..8])
 }
 
 #[derive(Serialize)]
@@ -116,25 +116,25 @@ impl Folder {
     }
 
     /// Writes the four files, and keeps a copy of any that someone else wrote or edited.
-    pub fn write_sheets(
+    pub fn write_verification(
         &self,
-        sheets: &[String; 4],
+        contents: &[String; 4],
         store: &Store,
         observer: &dyn Observer,
     ) -> Result<Vec<String>> {
         let mut written = Vec::new();
-        for (source, sheet) in Source::ALL.into_iter().zip(sheets) {
+        for (source, content) in Source::ALL.into_iter().zip(contents) {
             let (path, name) = (self.path_of(source), source.file_name());
             if path.is_file() {
                 let old = fs::read(&path)?;
                 let text = String::from_utf8_lossy(&old);
-                if text.rsplit_once(SIGNATURE).is_none_or(|(sheet, _)| signed(sheet) != text) {
+                if text.rsplit_once(SIGNATURE).is_none_or(|(content, _)| signed(content) != text) {
                     let copy = store.path(&format!("replaced/{}-{name}", &digest_bytes(&old)[..8]));
                     write_atomically(&copy, &old, 0o666)?;
                     observer.warn(&format!("the earlier {name} is kept as {}", copy.display()));
                 }
             }
-            write_atomically(&path, signed(sheet).as_bytes(), 0o666)?;
+            write_atomically(&path, signed(content).as_bytes(), 0o666)?;
             written.push(path.to_string_lossy().into_owned());
         }
         Ok(written)

@@ -37,17 +37,17 @@ pub fn publish(folder: &Folder, render: impl FnOnce(&Report) -> String) -> Resul
 }
 
 fn aggregate(slug: &str, inputs: &[Input; 4]) -> Report {
-    let mut sheets = read::all(inputs);
-    let mut issues = dedup::merge(std::mem::take(&mut sheets.findings));
-    let actions = actions::list(&sheets, &mut issues);
-    let tensions = tensions::find(&sheets, &issues, &actions);
-    // A failed task, test or criterion is as grave as any issue; the gap of a missing file is not.
+    let mut stated = read::all(inputs);
+    let mut issues = dedup::merge(std::mem::take(&mut stated.findings));
+    let actions = actions::list(&stated, &mut issues);
+    let tensions = tensions::find(&stated, &issues, &actions);
+    // A failed task, test or criterion counts as a grave issue, but a missing file does not.
     let is_finding =
         |action: &model::Action| action.origin.is_some() || !action.assignment.tasks.is_empty();
     let grave =
         actions.iter().any(|action| action.priority <= Severity::High && is_finding(action));
-    let (result, rule) = decide::decide(sheets.files.each_ref().map(|file| file.state), grave);
-    let read::Sheets { files, build, tests, tasks, feature, .. } = sheets;
+    let (result, rule) = decide::decide(stated.files.each_ref().map(|file| file.state), grave);
+    let read::VerificationFiles { files, build, tests, tasks, feature, .. } = stated;
     Report {
         feature: slug.to_owned(),
         result,

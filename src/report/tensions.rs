@@ -3,16 +3,16 @@
 use std::collections::{HashMap, HashSet};
 
 use super::model::{Action, Issue, Mark, Readiness, Severity, Side, Source, State, Task, Tension};
-use super::read::Sheets;
+use super::read::VerificationFiles;
 
-pub fn find(sheets: &Sheets, issues: &[Issue], actions: &[Action]) -> Vec<Tension> {
-    let mut tensions = against_tasks(sheets, actions);
+pub fn find(stated: &VerificationFiles, issues: &[Issue], actions: &[Action]) -> Vec<Tension> {
+    let mut tensions = against_tasks(stated, actions);
     // One tension is enough to show that an entry is contested.
     let contested: HashSet<&str> = tensions.iter().map(|it| it.sides[0].quote.as_str()).collect();
-    let mut of_statuses = against_statuses(sheets, actions);
+    let mut of_statuses = against_statuses(stated, actions);
     of_statuses.retain(|tension| !contested.contains(tension.sides[0].quote.as_str()));
     tensions.extend(of_statuses);
-    tensions.extend(against_readiness(sheets));
+    tensions.extend(against_readiness(stated));
     tensions.extend(issues.iter().filter_map(of_severities));
     tensions
 }
@@ -25,8 +25,8 @@ fn tension(category: &str, one: Side, other: Side) -> Tension {
     Tension { category: category.to_owned(), sides: [one, other] }
 }
 
-fn status(sheets: &Sheets, source: Source) -> Side {
-    side(source, &sheets.statuses[source as usize].quote)
+fn status(stated: &VerificationFiles, source: Source) -> Side {
+    side(source, &stated.statuses[source as usize].quote)
 }
 
 /// The Critical and High items, with the entries that they come from.
@@ -35,8 +35,8 @@ fn grave(actions: &[Action]) -> impl Iterator<Item = (&Action, &Side)> {
     grave.filter_map(|action| Some((action, action.origin.as_ref()?)))
 }
 
-fn against_tasks(sheets: &Sheets, actions: &[Action]) -> Vec<Tension> {
-    let passed = sheets.tasks.iter().filter(|task| task.status == Mark::Passed);
+fn against_tasks(stated: &VerificationFiles, actions: &[Action]) -> Vec<Tension> {
+    let passed = stated.tasks.iter().filter(|task| task.status == Mark::Passed);
     let passed: HashMap<&str, &Task> = passed.map(|task| (task.id.as_str(), task)).collect();
     let against = |task: &Task, origin: Side| {
         let category = format!("Failure vs. the verification of Task {}", task.id);
@@ -48,46 +48,46 @@ fn against_tasks(sheets: &Sheets, actions: &[Action]) -> Vec<Tension> {
         tensions.extend(tasks.map(|task| against(task, origin.clone())));
     }
     tensions.extend(
-        sheets.tasks.iter().filter_map(|task| {
+        stated.tasks.iter().filter_map(|task| {
             Some(against(task, side(Source::Tasks, task.overruled_by.as_ref()?)))
         }),
     );
     tensions
 }
 
-fn against_statuses(sheets: &Sheets, actions: &[Action]) -> Vec<Tension> {
+fn against_statuses(stated: &VerificationFiles, actions: &[Action]) -> Vec<Tension> {
     let mut failures: Vec<Side> = grave(actions).map(|(_, origin)| origin.clone()).collect();
     let unfinished =
-        sheets.tasks.iter().filter(|it| matches!(it.status, Mark::Failed | Mark::Partial));
+        stated.tasks.iter().filter(|it| matches!(it.status, Mark::Failed | Mark::Partial));
     failures.extend(unfinished.map(|task| {
         let written = [task.overruled_by.as_deref().unwrap_or_default(), &task.evidence.quote];
         let written = written.into_iter().find(|quote| !quote.is_empty());
         side(Source::Tasks, written.unwrap_or(&format!("Task {}: {}", task.id, task.issues)))
     }));
-    if let Some(failing @ 1..) = sheets.tests.failing.filter(|_| sheets.tests.failures.is_empty()) {
+    if let Some(failing @ 1..) = stated.tests.failing.filter(|_| stated.tests.failures.is_empty()) {
         failures.push(side(Source::Tests, &format!("Failing: {failing}")));
     }
-    if sheets.feature.readiness == Some(Readiness::NotReady) {
-        failures.push(side(Source::Feature, &sheets.feature.readiness_quote));
+    if stated.feature.readiness == Some(Readiness::NotReady) {
+        failures.push(side(Source::Feature, &stated.feature.readiness_quote));
     }
     failures
         .into_iter()
-        .filter(|failure| sheets.files[failure.source as usize].state == State::Pass)
+        .filter(|failure| stated.files[failure.source as usize].state == State::Pass)
         .map(|failure| {
-            let passing = status(sheets, failure.source);
+            let passing = status(stated, failure.source);
             tension("Failure vs. a passing status", failure, passing)
         })
         .collect()
 }
 
-fn against_readiness(sheets: &Sheets) -> impl Iterator<Item = Tension> {
-    let failing = sheets.files.iter().filter(|file| {
-        sheets.feature.readiness == Some(Readiness::Ready)
+fn against_readiness(stated: &VerificationFiles) -> impl Iterator<Item = Tension> {
+    let failing = stated.files.iter().filter(|file| {
+        stated.feature.readiness == Some(Readiness::Ready)
             && matches!(file.state, State::Fail | State::Partial | State::NeedsRevision)
     });
     failing.map(|file| {
-        let ready = side(Source::Feature, &sheets.feature.readiness_quote);
-        tension("Failing status vs. feature readiness", status(sheets, file.source), ready)
+        let ready = side(Source::Feature, &stated.feature.readiness_quote);
+        tension("Failing status vs. feature readiness", status(stated, file.source), ready)
     })
 }
 

@@ -3,8 +3,8 @@
 pub mod completion;
 pub mod junit;
 mod markdown;
-pub mod sheets;
 pub mod summary;
+pub mod verification;
 pub mod verifier;
 
 use crate::error::Failure;

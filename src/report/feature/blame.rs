@@ -1,10 +1,10 @@
-//! Whose fault a failure on the combined tree is, shown by running the criterion on smaller trees.
+//! Finding the bead that causes a failure, by running the criterion on trees with fewer beads.
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 
 use super::members::{Combined, Member, Work, apply};
-use super::{Attribution, Blame};
+use super::model::{Attribution, Blame};
 use crate::error::{Result, contain};
 use crate::event::Observer;
 use crate::gate::arrival::Survey;
@@ -99,7 +99,7 @@ impl<'a> Inquiry<'a> {
         Ok(Blame { with: with.filter(|with| *with != task), task: Some(task) })
     }
 
-    /// The bead whose arrival turns the answer to no, on trees that all hold `owner`.
+    /// Bisects for the first bead that makes the criterion fail. Every tree tried holds `owner`.
     fn breaker(
         &mut self,
         question: Question<'_>,

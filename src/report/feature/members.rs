@@ -2,7 +2,7 @@
 
 use anyhow::bail;
 
-use super::FeatureTask;
+use super::model::FeatureTask;
 use crate::error::{Code, Failure, Result, contain};
 use crate::gate::arrival::{Subject, Survey};
 use crate::gate::candidate::{Candidate, Standing};
@@ -86,7 +86,7 @@ fn find(survey: &Survey<'_>, config: &Config, bead: &str) -> Result<(Subject, Wo
     Ok((subject.unwrap_or_else(|| Subject::new(bead, &branch.tip, None)), Work::Open(candidate)))
 }
 
-/// A landed bead answers to the spec that it landed with.
+/// A landed bead is judged by the spec that it landed with.
 fn landed(bead: &str, landing: Landing) -> Result<(Subject, Work)> {
     let stored = landing.spec.as_ref().map(|text| StoredSpec::parse(text.as_bytes(), Some(bead)));
     let stored = stored.transpose().map_err(|problem| {

@@ -2,11 +2,11 @@
 
 use std::collections::HashMap;
 
-use super::entry::{self, Entry, STATUS, TASK, WHAT};
-use super::findings::listed;
+use super::document::{Document, Topic};
+use super::entry::{self, Entry, STATUS, TASK, WHAT, listed};
 use super::outline::{Kind, Node};
-use super::{Document, Topic, references, words};
-use crate::report::assign::task_key;
+use super::references::task_key;
+use super::{references, words};
 use crate::report::model::{Check, Evidence, FeatureLevel, Mark, State, Task};
 
 const FILES: &[&str] = &[

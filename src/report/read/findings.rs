@@ -2,62 +2,19 @@
 
 use std::collections::HashMap;
 
-use super::entry::{ACTION, Entry, IMPACT, SEVERITY, TITLE, WHAT, WHERE};
+use super::document::{Document, Topic};
+use super::entry::{ACTION, Entry, IMPACT, SEVERITY, TITLE, WHAT, WHERE, listed, stated_severity};
 use super::outline::{Kind, Node};
-use super::{Document, Topic, checks, words};
+use super::{checks, words};
 use crate::report::model::{Finding, Severity, Source};
 
 const LONG_STORY: usize = 100;
-const COMMENTS: [&str; 4] = ["notes", "note", "comments", "observations"];
 
 pub fn read(document: &Document) -> Vec<Finding> {
     let sections = document.outline().into_iter().map(|(topic, node)| (node.span.start, topic));
     let mut reader = Reader { document, sections: sections.collect(), found: Vec::new() };
     reader.search(&document.root);
     reader.found
-}
-
-/// The entries of a list section, without a "None" and the comments that follow it.
-pub fn listed(section: &Node) -> Vec<Entry<'_>> {
-    let mut entries = Entry::list(&section.children);
-    let is_structured =
-        |entry: &Entry<'_>| entry.head.kind != Kind::Paragraph || !entry.body.is_empty();
-    let denial = entries
-        .first()
-        .map(|first| first.head)
-        .filter(|head| head.kind == Kind::Paragraph && words::is_none(&head.text));
-    // "No blocking issues" leaves room for a list of others.
-    let is_graded = |key: String| {
-        key.strip_prefix("no ").and_then(words::severity).is_some() && key.contains(" issues")
-    };
-    let denied = denial.is_some_and(|head| !is_graded(words::key_of(&head.text)));
-    // Beside a list, a bare sentence introduces it or sums it up.
-    let has_list = denial.is_some() || entries.iter().any(is_structured);
-    entries.retain(|entry| match entry.head.kind {
-        _ if stated_severity(entry).is_some() => true,
-        _ if words::is_none(&entry.head.text) && entry.head.kind != Kind::Row => false,
-        Kind::Row => !entry.body.iter().all(|cell| words::is_none(cell.value())),
-        Kind::Heading(_) => !COMMENTS.contains(&words::key_of(&entry.head.text).as_str()),
-        _ => {
-            !denied
-                && (is_structured(entry)
-                    || !has_list
-                    || words::severity_label(&entry.head.text).is_some())
-        }
-    });
-    entries
-}
-
-fn stated_severity(entry: &Entry<'_>) -> Option<Severity> {
-    let field = entry.node(SEVERITY).and_then(|node| words::severity(node.value()));
-    let inline = || {
-        entry.nodes().filter(|_| !entry.head.is_heading()).find_map(|node| {
-            let text = node.text.to_lowercase();
-            words::severity(text.split_once("severity:").filter(|_| node.kind != Kind::Verbatim)?.1)
-        })
-    };
-    let (in_title, rest) = words::take_severity(&entry.head.text);
-    in_title.filter(|_| !words::is_none(&rest)).or(field).or_else(inline)
 }
 
 struct Reader<'a> {

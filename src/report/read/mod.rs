@@ -1,6 +1,7 @@
 //! Reading the four verification files. Models write them, so headings, lists and tables drift.
 
 mod checks;
+mod document;
 mod entry;
 mod findings;
 mod outline;
@@ -8,20 +9,17 @@ mod references;
 mod runs;
 mod words;
 
-use pulldown_cmark::HeadingLevel;
-
-pub use references::spelt_out;
+pub use references::{spelt_out, task_key};
 pub use words::key_of;
 
 use super::folder::Input;
 use super::model::{Build, Evidence, FeatureLevel, File, Finding, Source, State, Task, Tests};
-use crate::text;
-use outline::{Kind, Node};
+use document::Document;
 
 /// What the files say, before anything is merged or mapped.
-pub struct Sheets {
+pub struct VerificationFiles {
     pub files: [File; 4],
-    /// Of each file's status, which may name the task at fault.
+    /// The tasks and files that each file's status line mentions.
     pub statuses: [Evidence; 4],
     pub build: Build,
     pub tests: Tests,
@@ -30,7 +28,7 @@ pub struct Sheets {
     pub findings: Vec<Finding>,
 }
 
-pub fn all(inputs: &[Input; 4]) -> Sheets {
+pub fn all(inputs: &[Input; 4]) -> VerificationFiles {
     let documents = Source::ALL.map(|source| Document::new(source, &inputs[source as usize]));
     let files = documents.each_ref().map(|document| {
         let (state, detail) = match &inputs[document.source as usize] {
@@ -48,7 +46,7 @@ pub fn all(inputs: &[Input; 4]) -> Sheets {
         ..Evidence::default()
     });
     let [build, tests, tasks, feature] = &documents;
-    Sheets {
+    VerificationFiles {
         files,
         statuses,
         build: runs::build(build),
@@ -56,210 +54,5 @@ pub fn all(inputs: &[Input; 4]) -> Sheets {
         tasks: checks::tasks(tasks),
         feature: checks::feature(feature),
         findings: documents.iter().flat_map(findings::read).collect(),
-    }
-}
-
-/// What a section is about.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Topic {
-    Status,
-    Issues,
-    BuildSystem,
-    Result,
-    Errors,
-    Warnings,
-    Environment,
-    Results,
-    FailingTests,
-    Tasks,
-    FailingTasks,
-    Criteria,
-    Regressions,
-    Readiness,
-}
-
-impl Topic {
-    fn of(node: &Node) -> Option<Self> {
-        if !node.is_heading() {
-            return None;
-        }
-        let title = node.text.split([':', '(', '—', '–']).next().unwrap_or_default();
-        let title = key_of(title.split(" - ").next().unwrap_or_default());
-        let title = title.trim_start_matches(|c: char| c.is_ascii_digit() || c == ' ');
-        let title = [
-            "overall ",
-            "final ",
-            "updated ",
-            "revised ",
-            "verification ",
-            "build ",
-            "test ",
-            "feature level ",
-            "feature ",
-        ]
-        .iter()
-        .fold(title, |title, filler| title.strip_prefix(filler).unwrap_or(title));
-        Some(match title {
-            "status" | "verdict" => Self::Status,
-            "issues found" | "issues" | "findings" | "issues identified" | "issues summary"
-            | "problems" | "open issues" => Self::Issues,
-            "system" => Self::BuildSystem,
-            "result" => Self::Result,
-            "errors" => Self::Errors,
-            "warnings" => Self::Warnings,
-            "environment" => Self::Environment,
-            "results" | "summary" | "results summary" => Self::Results,
-            "failing tests" | "failed tests" | "failures" => Self::FailingTests,
-            "failing tasks" | "failed tasks" | "failed task ids" => Self::FailingTasks,
-            "tasks" | "task verification" | "task results" => Self::Tasks,
-            "regressions" | "regression check" => Self::Regressions,
-            "readiness" | "readiness assessment" => Self::Readiness,
-            _ if title.starts_with("issues found ") => Self::Issues,
-            _ if title.ends_with(" issues") && words::severity_label(title).is_some() => {
-                Self::Issues
-            }
-            _ if title.starts_with("failing task ") => Self::FailingTasks,
-            _ if title.starts_with("failing test ") => Self::FailingTests,
-            _ if title.starts_with("regression check ") => Self::Regressions,
-            _ if title.starts_with("per task ") => Self::Tasks,
-            _ if title.contains("acceptance criteria") || title == "criteria" => Self::Criteria,
-            _ => return None,
-        })
-    }
-}
-
-struct Document {
-    source: Source,
-    text: String,
-    root: Node,
-}
-
-impl Document {
-    fn new(source: Source, input: &Input) -> Self {
-        let text = if let Input::Text(text) = input { outline::tidy(text) } else { String::new() };
-        Self { source, root: outline::parse(&text), text }
-    }
-
-    /// The heading that all else stands under, if there is one.
-    fn title(&self) -> Option<&Node> {
-        let mut headings = self.root.children.iter().filter(|node| node.is_heading());
-        let first = headings.next()?;
-        let has_status = || first.children.iter().any(|it| Topic::of(it) == Some(Topic::Status));
-        let is_top = first.kind == Kind::Heading(HeadingLevel::H1);
-        let is_title = match Topic::of(first) {
-            None => is_top || headings.next().is_none(),
-            Some(_) => is_top && has_status(),
-        };
-        is_title.then_some(first)
-    }
-
-    /// The file's own sections. A heading further down may be the name of a test, or a part of
-    /// a task.
-    fn outline(&self) -> Vec<(Topic, &Node)> {
-        let title = self.title();
-        let mut found = Vec::new();
-        for top in &self.root.children {
-            let is_title = title.is_some_and(|title| std::ptr::eq(title, top));
-            let is_part = top.kind == Kind::Heading(HeadingLevel::H1) && Topic::of(top).is_none();
-            let nodes = if is_title || is_part { &top.children } else { std::slice::from_ref(top) };
-            for (topic, node) in nodes.iter().filter_map(|node| Some((Topic::of(node)?, node))) {
-                found.push((topic, node));
-                let inner: &[Topic] = match topic {
-                    Topic::Tasks => &[Topic::FailingTasks],
-                    Topic::Results => &[Topic::FailingTests, Topic::Issues],
-                    _ => continue,
-                };
-                let nested = node.children.iter().filter_map(|it| Some((Topic::of(it)?, it)));
-                found.extend(nested.filter(|(topic, _)| inner.contains(topic)));
-            }
-        }
-        found
-    }
-
-    fn sections(&self, topic: Topic) -> impl Iterator<Item = &Node> {
-        self.outline().into_iter().filter(move |(own, _)| *own == topic).map(|(_, node)| node)
-    }
-
-    /// The lines before the first section, where a short file may put its fields.
-    fn preamble(&self) -> impl Iterator<Item = &Node> {
-        let under_title = self.title().into_iter().flat_map(|title| &title.children);
-        self.root.children.iter().chain(under_title).filter(|node| !node.is_heading())
-    }
-
-    /// The state and the words that give it, or why there is none.
-    fn status(&self) -> Result<(State, String), String> {
-        let is_status =
-            |node: &&Node| matches!(node.key.as_str(), "status" | "overall status" | "verdict");
-        let mut stated: Vec<&str> = self.preamble().filter(is_status).map(Node::value).collect();
-        for section in self.sections(Topic::Status) {
-            // `PASS` above a rule is a heading to Markdown.
-            let underlined = || {
-                let next = self.root.walk().find(|node| node.span.start >= section.span.end)?;
-                Some(next).filter(|next| !self.text[next.span.clone()].starts_with('#'))
-            };
-            let own = Some(section).filter(|it| !it.key.is_empty() && !it.value().is_empty());
-            // Of a list of boxes, only a ticked one says anything.
-            let mut lines = section.children.iter().filter(|node| node.ticked != Some(false));
-            let first = own.or_else(|| lines.next());
-            let is_bare = |node: &&Node| {
-                node.text.len() < 24
-                    && matches!(
-                        words::key_of(&node.text).split_once(' '),
-                        None | Some((_, "revision"))
-                    )
-                    && words::state(&node.text).is_some()
-            };
-            let further = lines
-                .filter(|node| !node.is_heading())
-                .filter(is_bare)
-                .map(|node| node.text.as_str());
-            stated.push(first.or_else(underlined).map_or("", |node| {
-                let is_labelled = is_status(&node) || node.key == "result" || node.key == "overall";
-                if is_labelled { node.value() } else { &node.text }
-            }));
-            stated.extend(further);
-        }
-        let read = |said: &str| {
-            let shown = text::cut(&text::one_line(said), 300);
-            match words::state(said) {
-                Some(state) => Ok((state, shown)),
-                None if said.is_empty() => Err("its Status section is empty".to_owned()),
-                None => Err(format!(
-                    "\"{}\" is not one of PASS, FAIL and PARTIAL",
-                    text::cut(&shown, 60)
-                )),
-            }
-        };
-        let stated = stated.into_iter().map(read).collect::<Result<Vec<_>, _>>()?;
-        let first = stated.first().ok_or("it has no Status section")?;
-        match stated.iter().find(|(state, _)| *state != first.0) {
-            Some((other, _)) => Err(format!("it states both {} and {other}", first.0)),
-            None => match self.contradiction().filter(|_| first.0 == State::Pass) {
-                Some(line) => Err(format!(
-                    "it states both PASS and \"{}\"",
-                    text::cut(&text::one_line(line), 60)
-                )),
-                None => Ok(first.clone()),
-            },
-        }
-    }
-
-    /// A line under Status or Build Result that says that something fails.
-    fn contradiction(&self) -> Option<&str> {
-        let lines = |topic| {
-            let lines = self.sections(topic).flat_map(|section| &section.children);
-            lines.filter(|it| {
-                it.kind != Kind::Verbatim && !it.is_heading() && it.ticked != Some(false)
-            })
-        };
-        let is_outcome = |node: &&Node| matches!(node.key.as_str(), "" | "status" | "result");
-        let result = lines(Topic::Result).find(is_outcome).filter(|it| {
-            words::state(it.value()) == Some(State::Fail)
-                && !words::key_of(it.value()).ends_with(" 0")
-        });
-        lines(Topic::Status)
-            .find(|it| words::overrules(&it.text))
-            .or(result)
-            .map(|it| it.text.as_str())
     }
 }

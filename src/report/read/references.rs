@@ -216,3 +216,12 @@ pub fn stated_files(value: &str) -> Vec<String> {
     found.retain(|path| !path.is_empty() && !path.eq_ignore_ascii_case("unknown"));
     found
 }
+
+/// The same for `3`, `03`, `T03` and `task-3`.
+pub fn task_key(id: &str) -> String {
+    let id = id.to_lowercase();
+    let number = ["task-", "task_", "task", "t-", "t", ""]
+        .iter()
+        .find_map(|prefix| id.strip_prefix(prefix)?.parse::<u64>().ok());
+    number.map_or(id, |number| number.to_string())
+}

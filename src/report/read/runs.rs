@@ -1,9 +1,9 @@
 //! What `v-build.md` and `v-tests.md` say.
 
-use super::entry::{ACTION, CROSS_TASK, Entry, TRACE, WHAT, WHERE};
-use super::findings::listed;
+use super::document::{Document, Topic};
+use super::entry::{ACTION, CROSS_TASK, Entry, TRACE, WHAT, WHERE, listed};
 use super::outline::{Kind, Node};
-use super::{Document, Topic, references, words};
+use super::{references, words};
 use crate::report::model::{Build, FailingTest, Tests};
 use crate::text;
 
