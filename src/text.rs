@@ -2,37 +2,66 @@
 
 use std::borrow::Cow;
 
-/// Text that is not in any encoding we can recognise.
+use encoding_rs::{Encoding, UTF_8, UTF_16BE};
+
+/// The one place where a file's bytes become text. They are UTF-8 unless a byte order mark says
+/// UTF-16. The flag says whether any were malformed, and so replaced by U+FFFD.
+fn read(bytes: &[u8]) -> (Cow<'_, str>, &'static Encoding, bool) {
+    UTF_8.decode(bytes)
+}
+
+/// A file that is not text in an encoding that we read.
 #[derive(Debug)]
 pub struct Undecodable {
     pub line: usize,
 }
 
-/// Decodes a file as editors save it (UTF-8 or UTF-16, with or without a BOM) and normalises
-/// its line ends to `\n`.
+/// A file's text, with `\n` for line ends.
 pub fn decode(bytes: &[u8]) -> Result<String, Undecodable> {
-    let text = match bytes {
-        [0xFF, 0xFE, ..] | [1..=0x7F, 0, ..] => utf16(bytes, u16::from_le_bytes)?,
-        [0xFE, 0xFF, ..] | [0, 1..=0x7F, ..] => utf16(bytes, u16::from_be_bytes)?,
-        _ => std::str::from_utf8(bytes)
-            .map_err(|error| Undecodable {
-                line: bytes[..error.valid_up_to()].split(|byte| *byte == b'\n').count(),
-            })?
-            .to_owned(),
-    };
-    let text = text.trim_start_matches('\u{feff}').trim_end_matches('\u{1a}');
-    Ok(text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace('\r', "\n"))
+    match read(bytes) {
+        (text, ..) if has_early_nul(text.as_bytes()) => Err(Undecodable { line: 1 }),
+        (text, _, false) => Ok(tidy(&text)),
+        (text, _, true) => {
+            Err(Undecodable { line: line_of(&text, text.find('\u{fffd}').unwrap_or(0)) })
+        }
+    }
 }
 
-/// For a file of which what can be read is better than nothing.
+/// UTF-16 without a byte order mark can pass for UTF-8, but has a NUL in its first few bytes.
+fn has_early_nul(bytes: &[u8]) -> bool {
+    bytes.iter().take(4).any(|byte| *byte == 0)
+}
+
+/// Like `decode`, but it drops NULs and replaces malformed bytes instead of failing.
 pub fn decode_lossy(bytes: &[u8]) -> String {
-    decode(bytes).unwrap_or_else(|_| String::from_utf8_lossy(bytes).into_owned())
+    tidy(&read(bytes).0.replace('\0', ""))
 }
 
-fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<String, Undecodable> {
-    let (pairs, _) = bytes.as_chunks::<2>();
-    let units: Vec<u16> = pairs.iter().copied().map(unit).collect();
-    String::from_utf16(&units).map_err(|_| Undecodable { line: 1 })
+fn tidy(text: &str) -> String {
+    let text = text.trim_start_matches('\u{feff}').trim_end_matches('\u{1a}');
+    text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace('\r', "\n")
+}
+
+/// A file to edit: UTF-16 as UTF-8, and any other bytes as they are. `encode` undoes it.
+pub fn for_editing(bytes: &[u8]) -> (Vec<u8>, &'static Encoding) {
+    match read(bytes) {
+        (text, encoding, false) if encoding != UTF_8 => (text.as_bytes().to_vec(), encoding),
+        _ => (bytes.to_vec(), UTF_8),
+    }
+}
+
+/// Whether ASCII can be added to what `for_editing` gives, without mixing two encodings.
+pub fn is_editable(bytes: &[u8]) -> bool {
+    !has_early_nul(&for_editing(bytes).0)
+}
+
+pub fn encode(edited: Vec<u8>, encoding: &'static Encoding) -> Vec<u8> {
+    if encoding == UTF_8 {
+        return edited;
+    }
+    // `encoding_rs` reads UTF-16 but does not write it.
+    let unit = if encoding == UTF_16BE { u16::to_be_bytes } else { u16::to_le_bytes };
+    format!("\u{feff}{}", String::from_utf8_lossy(&edited)).encode_utf16().flat_map(unit).collect()
 }
 
 /// The 1-based line that holds a byte offset.
@@ -91,6 +120,18 @@ pub fn quote(word: &str) -> Cow<'_, str> {
     shlex::try_quote(word).unwrap_or(Cow::Borrowed("''"))
 }
 
+/// Implements `Display` with an enum's serialised names, so that text and JSON agree.
+macro_rules! display_as_serialised {
+    ($($name:ty),*) => {$(
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                self.serialize(f)
+            }
+        }
+    )*};
+}
+pub(crate) use display_as_serialised;
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -104,6 +145,8 @@ mod tests {
             assert_eq!(decode(bytes).unwrap(), "é\nb");
         }
         assert_eq!(decode(b"a\nb\n\xe9").unwrap_err().line, 3);
+        assert_eq!(decode(b"a\0b\0").unwrap_err().line, 1);
+        assert_eq!(decode(b"A task\0").unwrap(), "A task\0");
     }
 
     #[test]

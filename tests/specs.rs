@@ -180,3 +180,21 @@ fn start_makes_a_branch_and_a_worktree_that_status_does_not_show() {
         .exits(2)
         .says("is not a checkout");
 }
+
+#[test]
+fn utf16_without_a_byte_order_mark_is_refused_and_never_ignored() {
+    let lab = Lab::new();
+    lab.write("../spec.md", SPEC.bytes().flat_map(|byte| [byte, 0]).collect::<Vec<_>>());
+    lab.sh("git ralph spec set x -F ../spec.md").exits(2).says("not UTF-8 text");
+    lab.red("x");
+    lab.ok("git notes --ref ralph add -f -C $(git hash-object -w ../spec.md) $(printf x | git hash-object --stdin)");
+    lab.sh("git ralph verify x").exits(2).says("not UTF-8 text");
+}
+
+#[test]
+fn status_lines_up_its_columns_after_a_wide_id() {
+    let lab = Lab::new();
+    lab.red("日本語");
+    lab.red("abcdef");
+    lab.ok("git ralph status").says("\n日本語  1 ").says("\nabcdef  1 ");
+}

@@ -304,7 +304,7 @@ fn possible_beads(repo: &Repo) -> Result<Vec<String>> {
 
 /// Whether the note's `bead_id` is this bead. It looks at the text, so a broken note still counts.
 fn names_bead(bytes: &[u8], bead: &str) -> bool {
-    let text = spec::decode(bytes).unwrap_or_else(|_| String::from_utf8_lossy(bytes).into_owned());
+    let text = crate::text::decode_lossy(bytes);
     if let Ok(spec) = Spec::parse(&text) {
         return spec.bead_id.is_some_and(|named| id_of(&named) == bead);
     }

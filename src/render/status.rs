@@ -3,6 +3,7 @@
 use anstyle::Style;
 use schemars::JsonSchema;
 use serde::Serialize;
+use unicode_width::UnicodeWidthStr;
 
 use super::{BAD, CAUTION, GOOD, STRONG, paint, single_line};
 use crate::error::Code;
@@ -86,7 +87,7 @@ pub fn table(body: &StatusBody) -> String {
     let rows: Vec<[Cell; 7]> =
         std::iter::once(header).chain(body.beads.iter().map(cells)).collect();
     let widest = |column: usize, fits: usize| {
-        let widths = rows.iter().map(|row| row[column].1.chars().count());
+        let widths = rows.iter().map(|row| row[column].1.width());
         widths.filter(|width| *width <= fits).max().unwrap_or(0) + 2
     };
     let mut widths: [usize; 7] = std::array::from_fn(|column| widest(column, COLUMNS));
@@ -95,10 +96,10 @@ pub fn table(body: &StatusBody) -> String {
     let line = |row: &[Cell; 7]| {
         let cell = |(column, (style, text)): (usize, &Cell)| match widths[column] {
             // An id that would push its row past the edge gets a line of its own.
-            width if column == 0 && text.chars().count() + 2 > width => {
+            width if column == 0 && text.width() + 2 > width => {
                 format!("{text}\n{:width$}", "")
             }
-            width => paint(*style, format!("{text:width$}")),
+            width => paint(*style, text.clone() + &" ".repeat(width.saturating_sub(text.width()))),
         };
         row.iter().enumerate().map(cell).collect::<String>() + "\n"
     };

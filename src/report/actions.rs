@@ -8,7 +8,7 @@ use super::model::{
 };
 use super::read::{VerificationFiles, key_of};
 
-/// Also assigns the issues.
+/// Lists the actions, and on the way fills in which tasks each issue belongs to.
 pub fn list(stated: &VerificationFiles, issues: &mut [Issue]) -> Vec<Action> {
     let mut assigner = Assigner::new(&stated.tasks);
     let mut actions: Vec<Action> = stated.tasks.iter().filter_map(of_task).collect();
@@ -32,21 +32,14 @@ pub fn list(stated: &VerificationFiles, issues: &mut [Issue]) -> Vec<Action> {
         let first = &issue.findings[0];
         let remedy = issue.findings.iter().map(|it| &it.action).find(|it| !it.is_empty());
         let mut what = sentence(&first.title, remedy.unwrap_or(&first.what));
-        // Findings that were merged in error must still reach the planner.
+        // Name the other titles too, in case two different findings were merged by mistake.
         let mut seen = HashSet::from([key_of(&first.title)]);
         for other in issue.findings[1..].iter().filter(|it| seen.insert(key_of(&it.title))) {
             what += &format!(" (also reported as: {})", other.title);
         }
-        actions.push(Action {
-            sources: issue.sources.clone(),
-            ..of_entry(
-                first.source,
-                &first.evidence,
-                issue.severity,
-                issue.assignment.clone(),
-                what,
-            )
-        });
+        let assignment = issue.assignment.clone();
+        let action = of_entry(first.source, &first.evidence, issue.severity, assignment, what);
+        actions.push(Action { sources: issue.sources.clone(), ..action });
     }
     let gaps = of_files(stated, &assigner, &actions);
     actions.extend(gaps);
@@ -94,7 +87,7 @@ fn of_task(task: &Task) -> Option<Action> {
     })
 }
 
-/// For a file that is of no use, or that fails and lists nothing to explain it.
+/// Actions for files that are missing or unreadable, or that fail without listing why.
 fn of_files(
     stated: &VerificationFiles,
     assigner: &Assigner<'_>,

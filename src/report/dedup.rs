@@ -7,7 +7,7 @@ use super::read::{key_of, task_key};
 
 /// A finding is compared with no more earlier ones than this, which keeps the work linear.
 const COMPARED: usize = 24;
-/// Enough of a word to match its other forms.
+/// Words are compared by this many first letters, so that their other forms match.
 const STEM: usize = 5;
 const COMMON: [&str; 24] = [
     "the", "and", "for", "with", "that", "this", "are", "was", "has", "have", "not", "but", "from",
@@ -15,7 +15,7 @@ const COMMON: [&str; 24] = [
 ];
 
 pub fn merge(mut findings: Vec<Finding>) -> Vec<Issue> {
-    // What stands aside is matched last, when all that it could repeat is known.
+    // Findings from outside a list of issues come last, since they may repeat a listed one.
     findings.sort_by_key(|finding| finding.aside);
     let mut index = Index::default();
     let mut groups: Vec<Vec<Finding>> = Vec::new();
@@ -137,12 +137,12 @@ impl Index {
         let keys = self.keys(print);
         let mut postings: Vec<&Vec<usize>> =
             keys.iter().filter_map(|key| self.postings.get(key)).collect();
-        // The rarest words say the most.
+        // Rare words are the best at telling findings apart.
         postings.sort_by_key(|posting| posting.len());
         let candidates = postings.into_iter().flatten().take(COMPARED).map(|at| &self.prints[*at]);
         let scored = candidates.filter_map(|(other, group)| {
             let least = match (self.listed_by[*group][finding.source as usize], finding.aside) {
-                // A file that lists two issues means two.
+                // Two issues that one file lists separately are never merged.
                 (true, false) => return None,
                 _ if print.files.is_empty() => 80,
                 (true, true) => 40,

@@ -84,9 +84,13 @@ impl Folder {
         self.dir.join("verification").join(source.file_name())
     }
 
-    pub(super) fn input(&self, source: Source) -> Input {
+    pub(super) fn input(&self, source: Source, warnings: &mut Vec<String>) -> Input {
         match read(&self.path_of(source)) {
-            Ok(bytes) => Input::Text(text::decode(&bytes).unwrap_or_else(|_| mended(&bytes))),
+            Ok(bytes) => Input::Text(text::decode(&bytes).unwrap_or_else(|bad| {
+let (name, line) = (source.file_name(), bad.line);
+warnings.push(format!("{name} is not UTF-8 text at line {line}, so some characters may be misread; save it as UTF-8"));
+text::decode_lossy(&bytes)
+})),
             Err(error) if error.kind() == ErrorKind::NotFound => Input::Missing,
             Err(error) => Input::Unreadable(error.to_string()),
         }
@@ -94,10 +98,14 @@ impl Folder {
 
     /// The error is a warning for the user.
     pub(super) fn memory(&self) -> Result<Vec<u8>, String> {
-        read(&self.dir.join("memory.md")).map_err(|error| match error.kind() {
-            ErrorKind::NotFound => "memory.md is missing, so it was not updated".into(),
-            _ => format!("memory.md was not updated: {error}"),
-        })
+        match read(&self.dir.join("memory.md")) {
+            Ok(bytes) if text::is_editable(&bytes) => Ok(bytes),
+            Ok(_) => Err("memory.md was not updated: it is not UTF-8 text".into()),
+            Err(error) if error.kind() == ErrorKind::NotFound => {
+                Err("memory.md is missing, so it was not updated".into())
+            }
+            Err(error) => Err(format!("memory.md was not updated: {error}")),
+        }
     }
 
     pub(super) fn write_memory(&self, content: &[u8]) -> Result<()> {
@@ -147,17 +155,4 @@ fn read(path: &Path) -> io::Result<Vec<u8>> {
         file if file.len() > MAX_BYTES => Err(io::Error::other("it is past the limit of 16 MiB")),
         _ => fs::read(path),
     }
-}
-
-/// Reads what is not UTF-8 as Windows-1252, which is what older Windows tools save.
-fn mended(bytes: &[u8]) -> String {
-    const FROM_0X80: &str = "€?‚ƒ„…†‡ˆ‰Š‹Œ?Ž??‘’“”•–—˜™š›œ?žŸ";
-    let mut mended = String::with_capacity(bytes.len());
-    for chunk in bytes.utf8_chunks() {
-        mended += chunk.valid();
-        mended.extend(chunk.invalid().iter().map(|byte| {
-            FROM_0X80.chars().nth(usize::from(byte & 0x7f)).unwrap_or(char::from(*byte))
-        }));
-    }
-    text::decode(mended.as_bytes()).unwrap_or(mended)
 }

@@ -3,7 +3,7 @@
 use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 
 use super::model::{Basis, Report};
-use crate::text::count;
+use crate::text::{self, count};
 
 const AUTHOR: &str = "v-aggregator, step-6";
 const STAMP: &str = "(inputs ";
@@ -12,7 +12,8 @@ const KEY_SECTIONS: &str =
 
 /// The file with this report noted; `None` if its latest note is of the same inputs.
 pub fn updated(old: &[u8], report: &Report, inputs: &str) -> Option<Vec<u8>> {
-    let mut memory = Memory::new(old);
+    let (bytes, encoding) = text::for_editing(old);
+    let mut memory = Memory::new(bytes);
     let stamp = format!("{STAMP}{inputs})");
     let latest = memory.shadow.lines().rfind(|line| line.contains(AUTHOR) && line.contains(STAMP));
     if latest.is_some_and(|line| line.contains(&stamp)) {
@@ -28,10 +29,10 @@ pub fn updated(old: &[u8], report: &Report, inputs: &str) -> Option<Vec<u8>> {
         report.issue_counts()
     );
     memory.note("Recent Updates", &update, false);
-    Some(memory.bytes)
+    Some(text::encode(memory.bytes, encoding))
 }
 
-/// In our words only, so that nothing from an input reaches the agents that read this file.
+/// Lessons never quote the verification files, since agents read `memory.md` and trust it.
 fn lessons(report: &Report) -> Vec<String> {
     let gaps = report.files.iter().filter(|file| file.warning().is_some()).map(|file| {
         let state = file.state.to_string().to_lowercase();
@@ -60,21 +61,14 @@ fn lessons(report: &Report) -> Vec<String> {
     .collect()
 }
 
-#[derive(Clone, Copy)]
-enum Encoding {
-    Bytes,
-    Utf16 { big_endian: bool },
-}
-
 struct Memory {
     bytes: Vec<u8>,
-    encoding: Encoding,
-    /// One ASCII character for each code unit, so that its offsets are the file's.
+    /// A copy to search in, with one ASCII character for each byte so that offsets match.
     shadow: String,
     line_end: &'static str,
 }
 
-/// The blocks of a section, by where they end.
+/// Where a section starts and ends, and what it ends with.
 #[derive(Default)]
 struct Section {
     start: usize,
@@ -85,42 +79,20 @@ struct Section {
 }
 
 impl Memory {
-    fn new(bytes: &[u8]) -> Self {
-        let encoding = match bytes {
-            [0xFF, 0xFE, ..] | [1..=0x7F, 0, ..] => Encoding::Utf16 { big_endian: false },
-            [0xFE, 0xFF, ..] | [0, 1..=0x7F, ..] => Encoding::Utf16 { big_endian: true },
-            _ => Encoding::Bytes,
-        };
-        let units: Vec<u16> = match encoding {
-            Encoding::Bytes => bytes.iter().copied().map(u16::from).collect(),
-            Encoding::Utf16 { big_endian } => {
-                let unit = if big_endian { u16::from_be_bytes } else { u16::from_le_bytes };
-                bytes.as_chunks::<2>().0.iter().copied().map(unit).collect()
-            }
-        };
-        let ascii = |unit: &u16| u8::try_from(*unit).ok().filter(u8::is_ascii).map(char::from);
-        // As spaces, a byte order mark leaves the heading behind it a heading.
-        let shadow: String = units.iter().map(|unit| ascii(unit).unwrap_or(' ')).collect();
-        let mark = if bytes.starts_with(b"\xEF\xBB\xBF") { 3 } else { 1 };
-        let shadow = shadow
-            .char_indices()
-            .map(|(at, c)| if at >= mark && units[at] > 0x7f { '?' } else { c })
-            .collect::<String>();
+    fn new(bytes: Vec<u8>) -> Self {
+        // A byte order mark becomes spaces, so that a heading after it is still a heading.
+        let text = bytes.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(&bytes);
+        let mut shadow = " ".repeat(bytes.len() - text.len());
+        shadow
+            .extend(text.iter().map(|byte| if byte.is_ascii() { char::from(*byte) } else { '?' }));
         let line_end = ["\r\n", "\n", "\r"].into_iter().find(|end| shadow.contains(end));
-        Self { bytes: bytes.to_vec(), encoding, line_end: line_end.unwrap_or("\n"), shadow }
+        Self { bytes, line_end: line_end.unwrap_or("\n"), shadow }
     }
 
     /// `text` is ASCII.
     fn insert(&mut self, at: usize, text: &str) {
         let text = text.replace('\n', self.line_end);
-        let (at_byte, encoded): (usize, Vec<u8>) = match self.encoding {
-            Encoding::Bytes => (at, text.bytes().collect()),
-            Encoding::Utf16 { big_endian } => {
-                let unit = if big_endian { u16::to_be_bytes } else { u16::to_le_bytes };
-                (at * 2, text.encode_utf16().flat_map(unit).collect())
-            }
-        };
-        self.bytes.splice(at_byte..at_byte, encoded);
+        self.bytes.splice(at..at, text.bytes());
         self.shadow.insert_str(at, &text);
     }
 

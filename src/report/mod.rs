@@ -22,10 +22,11 @@ use crate::store::digest;
 /// `memory.md`.
 pub fn publish(folder: &Folder, render: impl FnOnce(&Report) -> String) -> Result<Report> {
     folder.require()?;
-    let inputs = Source::ALL.map(|source| folder.input(source));
+    let mut warnings = Vec::new();
+    let inputs = Source::ALL.map(|source| folder.input(source, &mut warnings));
     let mut report = aggregate(&folder.slug, &inputs);
     let memory = folder.memory();
-    report.warnings.extend(memory.as_ref().err().cloned());
+    report.warnings.extend(warnings.into_iter().chain(memory.as_ref().err().cloned()));
     folder.write_report(&render(&report))?;
     if let Ok(old) = memory
         && let Some(new) = memory::updated(&old, &report, &digest(&inputs)[..8])

@@ -1,7 +1,5 @@
 //! The report, as `--format json` gives it. A count that no file states is null, never zero.
 
-use std::fmt;
-
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -62,12 +60,13 @@ impl Severity {
 }
 
 /// How a task or a feature criterion fared.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Mark {
     Passed,
     Partial,
     Failed,
+    #[default]
     Unknown,
 }
 
@@ -92,17 +91,7 @@ pub enum Basis {
     Unassigned,
 }
 
-/// The words in reports are those of the JSON, so the two cannot drift apart.
-macro_rules! display_as_serialised {
-    ($($name:ty),*) => {$(
-        impl fmt::Display for $name {
-            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                self.serialize(f)
-            }
-        }
-    )*};
-}
-display_as_serialised!(Source, State, Conclusion, Severity, Readiness);
+crate::text::display_as_serialised!(Source, State, Conclusion, Severity, Readiness);
 
 #[derive(Serialize, JsonSchema)]
 pub struct Report {
@@ -188,7 +177,7 @@ pub struct FailingTest {
     pub evidence: Evidence,
 }
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Default, Serialize, JsonSchema)]
 pub struct Task {
     pub id: String,
     pub title: String,

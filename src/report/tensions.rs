@@ -91,7 +91,7 @@ fn against_readiness(stated: &VerificationFiles) -> impl Iterator<Item = Tension
     })
 }
 
-/// One source would hold the feature back for an issue, and another would not.
+/// An issue that one file rates High or Critical, and another rates lower.
 fn of_severities(issue: &Issue) -> Option<Tension> {
     let gravest = issue.findings.first().filter(|_| issue.severity <= Severity::High)?;
     let mild = issue.findings.iter().rfind(|finding| finding.severity > Some(Severity::High))?;

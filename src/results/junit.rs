@@ -1,61 +1,104 @@
 //! `JUnit` XML. The cases are counted, since writers disagree on what the totals mean.
 
-use roxmltree::{Document, Node};
+use std::collections::HashMap;
+use std::mem::replace;
+
+use anyhow::{Result, ensure};
+use quick_xml::escape::unescape;
+use quick_xml::events::{BytesStart, Event};
+use quick_xml::{Reader, XmlVersion};
 
 use super::lines::{file_of, first_text};
 use super::model::{MAX_FAILURES, TestFailure, TestResults};
 use super::rust;
 use crate::text;
 
-/// The parser recurses, and real reports nest a handful of suites.
+/// Real reports nest a handful of suites.
 const MAX_DEPTH: usize = 100;
+
+#[derive(Default)]
+struct Element {
+    tag: String,
+    attributes: HashMap<String, String>,
+    text: String,
+    children: Vec<Self>,
+}
+
+impl Element {
+    fn of(start: &BytesStart<'_>) -> Result<Self> {
+        let mut element = Self { tag: start.local_name().into_inner().into(), ..Self::default() };
+        for attribute in start.attributes() {
+            let attribute = attribute?;
+            let value = attribute.normalized_value(XmlVersion::Implicit1_0)?;
+            element.attributes.insert(attribute.key.into_inner().into(), value.into());
+        }
+        Ok(element)
+    }
+
+    fn attribute(&self, name: &str) -> Option<&str> {
+        self.attributes.get(name).map(String::as_str)
+    }
+}
 
 /// The error completes the sentence "the file ...".
 pub fn read(bytes: &[u8]) -> Result<TestResults, String> {
     let xml = text::decode_lossy(bytes);
     // Runners copy colour codes into their reports, though XML forbids them.
     let xml = if xml.contains('\u{1b}') { text::plain(xml.as_bytes()) } else { xml };
-    if is_too_deep(&xml) {
-        return Err(format!("nests elements more than {MAX_DEPTH} deep"));
-    }
-    let document =
-        Document::parse(xml.trim_start()).map_err(|error| format!("is not valid XML: {error}"))?;
-    if !matches!(document.root_element().tag_name().name(), "testsuites" | "testsuite") {
+    let root = parse(&xml).map_err(|error| format!("is not valid XML: {error}"))?;
+    if !matches!(root.tag.as_str(), "testsuites" | "testsuite") {
         return Err("is not a JUnit report".into());
     }
-    let (mut counts, mut failures) = (TestResults::default(), Vec::new());
-    for case in document.descendants().filter(|node| node.has_tag_name("testcase")) {
-        let child = |name| case.children().find(|node| node.has_tag_name(name));
-        counts =
-            counts.plus(&match (child("skipped"), child("failure").or_else(|| child("error"))) {
-                (_, Some(fault)) => {
-                    failures.extend((failures.len() < MAX_FAILURES).then(|| failure(case, fault)));
-                    TestResults::of(0, 1, 0)
-                }
-                (Some(_), None) => TestResults::of(0, 0, 1),
-                (None, None) => TestResults::of(1, 0, 0),
-            });
-    }
-    Ok(TestResults { failures, ..counts })
+    let mut results = TestResults::default();
+    count(&[&root], &mut results);
+    Ok(results)
 }
 
-fn is_too_deep(xml: &str) -> bool {
-    use quick_xml::events::Event;
-    let mut reader = quick_xml::Reader::from_str(xml);
-    let mut depth = 0_usize;
-    while depth <= MAX_DEPTH {
-        match reader.read_event() {
-            Ok(Event::Start(_)) => depth += 1,
-            Ok(Event::End(_)) => depth = depth.saturating_sub(1),
-            Ok(Event::Eof) | Err(_) => return false,
-            Ok(_) => {}
+fn parse(xml: &str) -> Result<Element> {
+    let mut reader = Reader::from_str(xml);
+    reader.config_mut().expand_empty_elements = true;
+    let (mut current, mut parents) = (Element::default(), Vec::new());
+    loop {
+        ensure!(parents.len() <= MAX_DEPTH, "it nests elements more than {MAX_DEPTH} deep");
+        match reader.read_event()? {
+            Event::Start(start) => parents.push(replace(&mut current, Element::of(&start)?)),
+            Event::End(_) => {
+                let closed = replace(&mut current, parents.pop().unwrap_or_default());
+                current.children.push(closed);
+            }
+            Event::Text(text) => current.text += &text,
+            Event::CData(text) => current.text += &text,
+            Event::GeneralRef(name) => current.text += &unescape(&format!("&{};", &*name))?,
+            Event::Eof => break,
+            _ => {}
         }
     }
-    true
+    ensure!(parents.is_empty(), "<{}> is never closed", current.tag);
+    ensure!(current.children.len() == 1, "it must have exactly one root element");
+    Ok(current.children.remove(0))
 }
 
-fn failure(case: Node<'_, '_>, fault: Node<'_, '_>) -> TestFailure {
-    let lines: Vec<&str> = fault.text().unwrap_or_default().lines().collect();
+/// Adds the cases at and below `path[0]`. The rest of `path` is its ancestors, nearest first.
+fn count(path: &[&Element], results: &mut TestResults) {
+    let child = |tag| path[0].children.iter().find(|child| child.tag == tag);
+    if path[0].tag == "testcase" {
+        results.total += 1;
+        if let Some(fault) = child("failure").or_else(|| child("error")) {
+            results.failed += 1;
+            results
+                .failures
+                .extend((results.failures.len() < MAX_FAILURES).then(|| failure(path, fault)));
+        } else if child("skipped").is_some() {
+            results.skipped += 1;
+        } else {
+            results.passed += 1;
+        }
+    }
+    path[0].children.iter().for_each(|child| count(&[&[child], path].concat(), results));
+}
+
+fn failure(path: &[&Element], fault: &Element) -> TestFailure {
+    let lines: Vec<&str> = fault.text.lines().collect();
     let panic = rust::panic_in(&lines);
     let stated: Vec<&str> = fault.attribute("message").unwrap_or_default().lines().collect();
     let message =
@@ -65,17 +108,17 @@ fn failure(case: Node<'_, '_>, fault: Node<'_, '_>) -> TestFailure {
         let words = lines.iter().flat_map(|line| line.split([' ', '(']));
         words.filter_map(file_of).find(is_own)
     };
-    let file = case.ancestors().find_map(|node| node.attribute("file")).or_else(traced);
-    TestFailure::new(&full_name(case, file), file, first_text(&message), &lines)
+    let file = path.iter().find_map(|node| node.attribute("file")).or_else(traced);
+    TestFailure::new(&full_name(path, file), file, first_text(&message), &lines)
 }
 
-/// With the class or the suites that tell it from a namesake in the same file.
-fn full_name(case: Node<'_, '_>, file: Option<&str>) -> String {
-    let name = case.attribute("name").unwrap_or("unnamed");
-    let mut parts: Vec<&str> = match case.attribute("classname") {
+/// The case's name, prefixed by its class or suites to tell it from others of that name.
+fn full_name(path: &[&Element], file: Option<&str>) -> String {
+    let name = path[0].attribute("name").unwrap_or("unnamed");
+    let mut parts: Vec<&str> = match path[0].attribute("classname") {
         // Node gives every case this class.
         None | Some("test") => {
-            let suites = case.ancestors().filter(|node| node.has_tag_name("testsuite"));
+            let suites = path.iter().filter(|node| node.tag == "testsuite");
             suites.filter_map(|suite| suite.attribute("name")).collect()
         }
         Some(class) => vec![class],

@@ -1,4 +1,4 @@
-//! Watching one attempt of a command, so that nothing from an earlier one is taken for its result.
+//! Collecting the test results of one attempt, without mistaking an earlier attempt's for them.
 
 use std::fs::{self, Metadata};
 use std::os::unix::fs::MetadataExt;

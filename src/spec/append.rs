@@ -11,12 +11,8 @@ pub struct NewCriterion(pub Vec<(&'static str, String)>);
 
 impl NewCriterion {
     fn node(&self) -> Node {
-        Node::Map(
-            self.0
-                .iter()
-                .map(|(key, value)| ((*key).to_owned(), Node::Text(value.clone())))
-                .collect(),
-        )
+        let entry = |(key, value): &(&str, String)| ((*key).to_owned(), Node::Text(value.clone()));
+        Node::Map(self.0.iter().map(entry).collect())
     }
 
     fn lines(&self, indent: &str) -> Vec<String> {
@@ -83,15 +79,8 @@ fn end_of_list(lines: &[String], found: &locate::Found) -> Option<(usize, String
     let inside = |at: &usize| {
         lines[*at].strip_prefix(indent).is_some_and(|rest| rest.starts_with([' ', '-']))
     };
-    Some((
-        content
-            .take_while(|at| inside(at) || is_comment(at))
-            .filter(inside)
-            .last()
-            .unwrap_or(first)
-            + 1,
-        indent.to_owned(),
-    ))
+    let last = content.take_while(|at| inside(at) || is_comment(at)).filter(inside).last();
+    Some((last.unwrap_or(first) + 1, indent.to_owned()))
 }
 
 fn push(node: &mut Node, criterion: &Node) {

@@ -1,7 +1,6 @@
 //! One acceptance criterion, in a spec or in `.ralph.toml`.
 
 use std::collections::{BTreeMap, HashSet};
-use std::fmt;
 use std::path::{Component, Path};
 use std::time::Duration;
 
@@ -30,11 +29,7 @@ pub enum Severity {
     Optional,
 }
 
-impl fmt::Display for Severity {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
-    }
-}
+text::display_as_serialised!(Severity);
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Criterion {
@@ -82,8 +77,8 @@ impl Criterion {
         matches!(self.kind.as_str(), "build" | "script")
     }
 
-    /// Whether it must go on passing once its bead has landed. One that reads history was about
-    /// that landing only.
+    /// Whether it must go on passing once its bead has landed. One that reads git history
+    /// held only for that landing.
     pub fn outlasts_landing(&self) -> bool {
         self.command.is_some()
             && (self.severity == Severity::Required || self.prepares())
@@ -96,7 +91,7 @@ impl Criterion {
     }
 }
 
-pub(super) fn millis(duration: Duration) -> u64 {
+pub fn millis(duration: Duration) -> u64 {
     duration.as_millis().try_into().unwrap_or(u64::MAX)
 }
 
@@ -179,18 +174,10 @@ fn read(node: &Node, place: Place, warnings: &mut Vec<Fault>) -> Result<(Criteri
             "this `{kind}` criterion has no `command`; add one, or a `check` for a person"
         )));
     }
-    let lines: Vec<&str> = command
-        .iter()
-        .flat_map(|command| command.lines())
-        .map(str::trim)
-        .filter(|line| !line.is_empty())
-        .collect();
-    if lines
-        .iter()
-        .rev()
-        .skip(1)
-        .any(|line| line.starts_with("! ") && !line.contains("||") && !line.ends_with(['\\', '&']))
-    {
+    let lines = command.as_deref().unwrap_or_default().trim_end().lines().map(str::trim);
+    let is_negated =
+        |line: &str| line.starts_with("! ") && !line.contains("||") && !line.ends_with(['\\', '&']);
+    if lines.rev().skip(1).any(is_negated) {
         warnings.push(fields.place_of("command").fault("the shell ignores the failure of a `!` line that is not the last; end it with `|| exit 1`"));
     }
     let name = label("name")?;

@@ -193,3 +193,17 @@ fn an_input_cannot_break_a_table_or_add_a_heading() {
     let row = verifier.lines().find(|line| line.starts_with("| High")).unwrap();
     assert_eq!(row.replace(r"\|", "").matches('|').count(), 5, "{row}");
 }
+
+#[test]
+fn a_file_in_another_encoding_gives_the_same_result_and_a_warning() {
+    let feature = Feature::checkout();
+    let expected = feature.report().exits(1).stdout.clone();
+    let forms: [fn(&str) -> Vec<u8>; 2] = [
+        |text| text.chars().chain(['é']).map(|c| u8::try_from(c).unwrap_or(0x97)).collect(),
+        |text| utf16(text, u16::to_le_bytes)[2..].to_vec(),
+    ];
+    for form in forms {
+        FILES.iter().for_each(|name| feature.write(name, form(&Feature::fixture(name))));
+        assert_eq!(feature.report().exits(1).says("v-tasks.md is not UTF-8 text").stdout, expected);
+    }
+}

@@ -77,3 +77,9 @@ fn a_missing_memory_is_a_warning_and_only_the_report_is_written() {
     feature.report().exits(0).says("warning: memory.md is missing");
     assert_eq!(feature.0.out("find . -type f ! -name 'v-*.md'"), "./docs/feature/f/verifier.md");
 }
+
+#[test]
+fn utf16_without_a_byte_order_mark_is_left_alone() {
+    let old = &utf16(MEMORY, u16::to_le_bytes)[2..];
+    assert_eq!(updated(old), old);
+}

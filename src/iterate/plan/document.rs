@@ -1,10 +1,8 @@
 //! A Markdown file as lines that can be written back byte for byte.
 
-#[derive(Clone, Copy)]
-enum Encoding {
-    Bytes,
-    Utf16 { big_endian: bool },
-}
+use encoding_rs::Encoding;
+
+use crate::text;
 
 pub struct Line {
     /// Without the line's end.
@@ -13,7 +11,7 @@ pub struct Line {
 }
 
 pub struct Document {
-    encoding: Encoding,
+    encoding: &'static Encoding,
     pub lines: Vec<Line>,
 }
 
@@ -26,22 +24,9 @@ pub enum Kind {
     Comment,
 }
 
-fn from_utf16(bytes: &[u8]) -> Option<(Encoding, Vec<u8>)> {
-    let big_endian = match bytes {
-        [0xFF, 0xFE, ..] | [1..=0x7F, 0, ..] => false,
-        [0xFE, 0xFF, ..] | [0, 1..=0x7F, ..] => true,
-        _ => return None,
-    };
-    let (pairs, []) = bytes.as_chunks::<2>() else { return None };
-    let unit = if big_endian { u16::from_be_bytes } else { u16::from_le_bytes };
-    let units: Vec<u16> = pairs.iter().copied().map(unit).collect();
-    Some((Encoding::Utf16 { big_endian }, String::from_utf16(&units).ok()?.into_bytes()))
-}
-
 impl Document {
     pub fn read(bytes: &[u8]) -> Self {
-        let (encoding, bytes) =
-            from_utf16(bytes).unwrap_or_else(|| (Encoding::Bytes, bytes.to_vec()));
+        let (bytes, encoding) = text::for_editing(bytes);
         let (mut lines, mut rest) = (Vec::new(), bytes.as_slice());
         while !rest.is_empty() {
             let length = rest.iter().position(|byte| b"\r\n".contains(byte)).unwrap_or(rest.len());
@@ -58,18 +43,11 @@ impl Document {
     }
 
     pub fn write(&self) -> Vec<u8> {
-        let bytes: Vec<u8> = self
-            .lines
-            .iter()
-            .flat_map(|line| line.bytes.iter().chain(&line.end))
-            .copied()
-            .collect();
-        let Encoding::Utf16 { big_endian } = self.encoding else { return bytes };
-        let unit = if big_endian { u16::to_be_bytes } else { u16::to_le_bytes };
-        String::from_utf8_lossy(&bytes).encode_utf16().flat_map(unit).collect()
+        let bytes = self.lines.iter().flat_map(|line| line.bytes.iter().chain(&line.end));
+        text::encode(bytes.copied().collect(), self.encoding)
     }
 
-    /// Adds a line that ends as the file's lines do.
+    /// Adds a line, with the same line end as the file's other lines.
     pub fn insert_after(&mut self, index: usize, text: &str) {
         let usual = self.lines.iter().map(|line| line.end.clone()).find(|end| !end.is_empty());
         let end = self.lines[index].end.clone();

@@ -16,16 +16,16 @@ use crate::iterate::plan::{Prp, TASK_KIND};
 use crate::iterate::state::State;
 use crate::iterate::state::folder::Folder;
 use crate::iterate::state::record::Findings;
-use crate::spec::{Config, Criterion, Globs, Severity, Spec};
+use crate::spec::{Config, Criterion, Globs, Spec};
 use crate::store::write_atomically;
 use crate::text;
 
 /// Past this many new commits, a full survey is no slower than following them.
 const MAX_FOLLOWED: usize = 64;
 
-/// What one run of a loop remembers from one judgement to the next.
-#[derive(Default)]
-pub struct Judge {
+/// Judges a loop's bead, and remembers what it can reuse next time.
+pub struct Judge<'a> {
+    cx: &'a LoopContext<'a>,
     pub basis: Option<Basis>,
     /// The time spent on criteria's commands since this was last reset.
     pub criteria_ms: u64,
@@ -41,62 +41,96 @@ pub struct Basis {
     companions: Vec<Subject>,
 }
 
-/// Judges the tip. A problem that the agent can fix is a finding; any other is an error.
-pub fn assess(
-    cx: &LoopContext<'_>,
-    state: &mut State,
-    judge: &mut Judge,
-    iteration: u32,
-) -> Result<Findings> {
-    if !state.conflicts.is_empty() {
-        let paths: Vec<String> = state.conflicts.iter().map(|c| c.path.clone()).collect();
-        let problem = format!("conflicts are unresolved in {}", text::some_of(&paths));
-        return Ok(Findings::of_problem(problem));
+impl<'a> Judge<'a> {
+    pub fn new(cx: &'a LoopContext<'a>) -> Self {
+        Self { cx, basis: None, criteria_ms: 0 }
     }
-    if !state.nested.is_empty() {
-        return Ok(Findings::of_problem(format!(
-            "{} cannot be committed, being a git repository of its own; delete its `.git`, ignore it, or make it a submodule",
-            text::some_of(&state.nested)
-        )));
-    }
-    let findings = judge_with_plans(cx, state, judge, iteration);
-    state.tip = Some(commit::tip(&cx.gate.repo, state)?);
-    findings.or_else(|error| {
-        let Failure { code, message, detail, .. } = Failure::of(&error);
-        if !matches!(code, Code::Conflict | Code::SetupFailed | Code::WorktreeModified) {
-            return Err(error);
-        }
-        Ok(Findings { problem_output: detail, behind: true, ..Findings::of_problem(message) })
-    })
-}
 
-fn judge_with_plans(
-    cx: &LoopContext<'_>,
-    state: &mut State,
-    judge: &mut Judge,
-    iteration: u32,
-) -> Result<Findings> {
-    let plans = &cx.inputs.plans;
-    let mut findings =
-        run_criteria(cx, state, judge, plans.prp.iter().flat_map(Prp::validations).collect())?;
-    let tasks: Vec<CriterionResult> =
-        findings.criteria.extract_if(.., |result| result.kind == TASK_KIND).collect();
-    if let Some(prp) = &plans.prp
-        && mark_tasks(cx, state, &prp.path, &tasks, iteration)?
-    {
-        // The marks made a new tree, and only a tree that was judged may complete.
-        findings = run_criteria(cx, state, judge, Vec::new())?;
+    /// Judges the tip. A problem that the agent can fix is a finding; any other is an error.
+    pub fn assess(&mut self, state: &mut State, iteration: u32) -> Result<Findings> {
+        if !state.conflicts.is_empty() {
+            let paths: Vec<String> = state.conflicts.iter().map(|c| c.path.clone()).collect();
+            let problem = format!("conflicts are unresolved in {}", text::some_of(&paths));
+            return Ok(Findings::of_problem(problem));
+        }
+        if !state.nested.is_empty() {
+            return Ok(Findings::of_problem(format!(
+                "{} cannot be committed, being a git repository of its own; delete its `.git`, ignore it, or make it a submodule",
+                text::some_of(&state.nested)
+            )));
+        }
+        let findings = self.judge_with_plans(state, iteration);
+        state.tip = Some(commit::tip(&self.cx.gate.repo, state)?);
+        findings.or_else(|error| {
+            let Failure { code, message, detail, .. } = Failure::of(&error);
+            if !matches!(code, Code::Conflict | Code::SetupFailed | Code::WorktreeModified) {
+                return Err(error);
+            }
+            Ok(Findings { problem_output: detail, behind: true, ..Findings::of_problem(message) })
+        })
     }
-    let tip = commit::tip(&cx.gate.repo, state)?;
-    let file = |path: &str| cx.gate.repo.file_at(&tip, path).map(Option::unwrap_or_default);
-    if let Some(checklist) = &plans.checklist {
-        findings.plans.push(checklist.progress(&file(checklist.path())?));
+
+    fn judge_with_plans(&mut self, state: &mut State, iteration: u32) -> Result<Findings> {
+        let (cx, plans) = (self.cx, &self.cx.inputs.plans);
+        let mut findings =
+            self.run_criteria(state, plans.prp.iter().flat_map(Prp::validations).collect())?;
+        let tasks: Vec<CriterionResult> =
+            findings.criteria.extract_if(.., |result| result.kind == TASK_KIND).collect();
+        if let Some(prp) = &plans.prp
+            && mark_tasks(cx, state, &prp.path, &tasks, iteration)?
+        {
+            // The marks made a new tree, and only a tree that was judged may complete.
+            findings = self.run_criteria(state, Vec::new())?;
+        }
+        let tip = commit::tip(&cx.gate.repo, state)?;
+        let file = |path: &str| cx.gate.repo.file_at(&tip, path).map(Option::unwrap_or_default);
+        if let Some(checklist) = &plans.checklist {
+            findings.plans.push(checklist.progress(&file(checklist.path())?));
+        }
+        if let Some(prp) = &plans.prp {
+            findings.plans.push(prp.progress(&file(&prp.path)?, &tasks));
+        }
+        findings.failed_tasks = tasks.into_iter().filter(|t| t.status == Status::Failed).collect();
+        Ok(findings)
     }
-    if let Some(prp) = &plans.prp {
-        findings.plans.push(prp.progress(&file(&prp.path)?, &tasks));
+
+    fn run_criteria(&mut self, state: &State, extra: Vec<Criterion>) -> Result<Findings> {
+        let (cx, gate) = (self.cx, self.cx.gate);
+        let tip = commit::tip(&gate.repo, state)?;
+        let (receiver, config) = target(gate, state)?;
+        let mut basis = match self.basis.take() {
+            Some(basis) if still_holds(cx, &basis, &receiver, &config, &tip)? => {
+                Basis { tip: tip.clone(), commit: tip.clone(), ..basis }
+            }
+            _ => survey(cx, state, &receiver, &config, &tip)?,
+        };
+        basis.subjects.last_mut().context("the bead is not among the subjects")?.tip = tip;
+        let mut subjects = [basis.companions.as_slice(), &basis.subjects].concat();
+        if let Some(own) = subjects.last_mut() {
+            own.spec.criteria.extend(extra);
+        }
+        let job = Job {
+            commit: &basis.commit,
+            base: receiver.base.as_ref(),
+            config: &config,
+            subjects: &subjects,
+            options: Options::default(),
+        };
+        let mut verdict = gate.judge(job, &ProgressOnly(cx.audience.observer))?;
+        gate.remember(&verdict, &basis.subjects)?;
+        for result in &mut verdict.criteria {
+            let is_its = |other: &&Subject| result.bead.as_ref() == Some(&other.bead);
+            if let Some(companion) = basis.companions.iter().find(is_its) {
+                result.name = format!("{} of {}", result.name, companion.bead);
+            }
+        }
+        let ran = verdict.criteria.iter().filter(|result| result.reused.is_none());
+        self.criteria_ms += ran.map(|result| result.duration_ms).sum::<u64>();
+        let behind = basis.commit != basis.tip;
+        self.basis = Some(basis);
+        let (run, criteria) = (Some(verdict.run), verdict.criteria);
+        Ok(Findings { run, criteria, behind, ..Findings::default() })
     }
-    findings.failed_tasks = tasks.into_iter().filter(|t| t.status == Status::Failed).collect();
-    Ok(findings)
 }
 
 /// Returns whether the plan changed.
@@ -121,63 +155,14 @@ fn mark_tasks(
     Ok(true)
 }
 
-fn run_criteria(
-    cx: &LoopContext<'_>,
-    state: &State,
-    judge: &mut Judge,
-    extra: Vec<Criterion>,
-) -> Result<Findings> {
-    let (gate, tip) = (cx.gate, commit::tip(&cx.gate.repo, state)?);
-    let (receiver, config) = target(gate, state)?;
-    let mut basis = match judge.basis.take() {
-        Some(basis) if still_holds(cx, &basis, &receiver, &config, &tip)? => {
-            Basis { tip: tip.clone(), commit: tip.clone(), ..basis }
-        }
-        _ => survey(cx, state, &receiver, &config, &tip)?,
-    };
-    basis.subjects.last_mut().context("the bead is not among the subjects")?.tip = tip;
-    let mut subjects = [basis.companions.as_slice(), &basis.subjects].concat();
-    if let Some(own) = subjects.last_mut() {
-        own.spec.criteria.extend(extra);
-    }
-    let job = Job {
-        commit: &basis.commit,
-        base: receiver.base.as_ref(),
-        config: &config,
-        subjects: &subjects,
-        options: Options::default(),
-    };
-    let mut verdict = gate.judge(job, &ProgressOnly(cx.audience.observer))?;
-    gate.remember(&verdict, &basis.subjects)?;
-    for result in &mut verdict.criteria {
-        let is_its = |other: &&Subject| result.bead.as_ref() == Some(&other.bead);
-        if let Some(companion) = basis.companions.iter().find(is_its) {
-            result.name = format!("{} of {}", result.name, companion.bead);
-        }
-    }
-    let ran = verdict.criteria.iter().filter(|result| result.reused.is_none());
-    judge.criteria_ms += ran.map(|result| result.duration_ms).sum::<u64>();
-    let behind = basis.commit != basis.tip;
-    judge.basis = Some(basis);
-    let (run, criteria) = (Some(verdict.run), verdict.criteria);
-    Ok(Findings { run, criteria, behind, ..Findings::default() })
-}
-
-/// The companions that have landed, each with the criteria that must go on passing. Criteria
-/// that read git history are left out, since they held only for that bead's own landing.
+/// The companions that have landed, each with the criteria that must go on passing.
 pub fn landed_companions(cx: &LoopContext<'_>, state: &State) -> Vec<Subject> {
-    let lasts = |criterion: &Criterion| {
-        criterion.command.is_some()
-            && (criterion.severity == Severity::Required || criterion.prepares())
-            && criterion.cache
-            && !(criterion.mentions("RALPH_BASE") || criterion.mentions("RALPH_COMMIT"))
-    };
     let subject = |bead: &String| {
         let folder = Folder::of(cx.gate, bead);
         let warn = |error| cx.warn(&format!("{error}; its criteria are left out"));
         let state = folder.state().map_err(warn).ok().flatten().filter(State::has_landed)?;
         let mut pinned = folder.inputs().map_err(warn).ok()?.pinned();
-        pinned.spec.criteria.retain(lasts);
+        pinned.spec.criteria.retain(|criterion| criterion.cache && criterion.outlasts_landing());
         // As a plain branch, so that the repository's sign-offs are not asked for again.
         Some(Subject { spec_text: None, ..Subject::new(bead, &state.tip?, Some(pinned)) })
     };

@@ -9,8 +9,8 @@ use crate::gate::policy::Receiver;
 use crate::iterate::state::folder::Folder;
 use crate::iterate::state::inputs::FrozenInputs;
 use crate::iterate::state::record::Iteration;
-use crate::iterate::state::{self, State, millis};
-use crate::spec::Config;
+use crate::iterate::state::{self, State};
+use crate::spec::{Config, millis};
 use crate::store::Lock;
 
 /// What a loop tells the user besides the gate's own events.

@@ -48,7 +48,7 @@ impl<'a> Control<'a> {
         self.run_all(&beads, |bead| match Folder::of(self.gate, bead).state()? {
             Some(state) if state.status == Status::Running => {
                 self.audience.observer.warn(&format!(
-                    "the loop on {bead} was interrupted, so it goes on with its task and criteria; for a new one, first run `git ralph loop cancel {}`",
+"the loop on {bead} was interrupted, so it goes on with its task and criteria; for a new one, first run `git ralph loop cancel {}`",
                     quote(bead)
                 ));
                 self.saved(state)

@@ -3,7 +3,7 @@
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
-use super::assess::{self, Judge};
+use super::assess::Judge;
 use super::context::{Audience, LoopContext, News};
 use super::{commit, finish, iteration};
 use crate::error::{Code, Failure, Result};
@@ -99,7 +99,7 @@ impl<'a> Loop<'a> {
 }
 
 fn drive(cx: &LoopContext<'_>, state: &mut State, mirror: &mut Option<Mirror>) -> Result<()> {
-    let judge = &mut Judge::default();
+    let judge = &mut Judge::new(cx);
     run::check_interrupt()?;
     commit::require_worktree(state)?;
     take_stock(cx, state)?;
@@ -113,9 +113,7 @@ fn drive(cx: &LoopContext<'_>, state: &mut State, mirror: &mut Option<Mirror>) -
                 iteration::settle(cx, state, judge)?;
                 sync(cx, state, mirror);
             }
-            Next::Assess => {
-                state.findings = Some(assess::assess(cx, state, judge, state.iteration)?)
-            }
+            Next::Assess => state.findings = Some(judge.assess(state, state.iteration)?),
             Next::Complete(signal) => finish::complete(cx, state, judge, signal)?,
             Next::Stop(status, reason) => (state.status, state.reason) = (status, reason),
         }

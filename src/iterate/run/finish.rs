@@ -19,7 +19,7 @@ const COMPLETE: &str = "Ralph complete";
 pub fn complete(
     cx: &LoopContext<'_>,
     state: &mut State,
-    judge: &mut Judge,
+    judge: &mut Judge<'_>,
     signal: &str,
 ) -> Result<()> {
     // Held until the landing is saved, so that the next loop is judged with this one.
@@ -58,12 +58,12 @@ pub fn complete(
 
 /// Whether the bead breaks a companion that has landed. The gate would not notice, since it
 /// judges only the beads that arrive.
-fn clashes(cx: &LoopContext<'_>, state: &mut State, judge: &mut Judge) -> Result<bool> {
+fn clashes(cx: &LoopContext<'_>, state: &mut State, judge: &mut Judge<'_>) -> Result<bool> {
     if assess::landed_companions(cx, state).is_empty() {
         return Ok(false);
     }
     judge.basis = None;
-    let findings = assess::assess(cx, state, judge, state.iteration)?;
+    let findings = judge.assess(state, state.iteration)?;
     let clashes = !findings.passed();
     if clashes {
         let problem = findings.problem.clone().unwrap_or_else(|| fails_merged(state));

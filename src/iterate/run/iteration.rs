@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use super::assess::{self, Judge};
+use super::assess::Judge;
 use super::commit;
 use super::context::{LoopContext, News, target};
 use super::prompt::{self, LastCommit};
@@ -12,8 +12,9 @@ use crate::event::Event;
 use crate::git::work::Change;
 use crate::iterate::markdown::span;
 use crate::iterate::state::record::{Iteration, LISTED_FILES};
-use crate::iterate::state::{self, Last, OpenIteration, State, decide, millis};
+use crate::iterate::state::{self, Last, OpenIteration, State, decide};
 use crate::run;
+use crate::spec::millis;
 use crate::store::write_atomically;
 use crate::text::{self, count};
 
@@ -23,6 +24,7 @@ fn plus(sum: Option<f64>, cost: Option<f64>) -> Option<f64> {
     sum.into_iter().chain(cost).reduce(|sum, cost| sum + cost)
 }
 
+/// Runs the agent once. A rate-limited run leaves the iteration open, to be tried again.
 pub fn work(cx: &LoopContext<'_>, state: &mut State, wait_ms: u64) -> Result<()> {
     let (started_at, began_ms) = (state::now(), cx.elapsed_ms());
     let mut open = if let Some(open) = state.open.clone() {
@@ -98,7 +100,7 @@ fn call_agent(cx: &LoopContext<'_>, state: &State) -> Result<(Reply, u64)> {
 
 /// Commits and judges what the agent left. It is safe to repeat after a kill, because changes
 /// are measured from the commit at which the iteration began.
-pub fn settle(cx: &LoopContext<'_>, state: &mut State, judge: &mut Judge) -> Result<()> {
+pub fn settle(cx: &LoopContext<'_>, state: &mut State, judge: &mut Judge<'_>) -> Result<()> {
     let open = state.open.clone().context("no iteration is under way")?;
     let reply = open.reply.clone().unwrap_or_default();
     let (n, conflicts) = (state.iteration + 1, state.conflicts.len());
@@ -124,7 +126,7 @@ pub fn settle(cx: &LoopContext<'_>, state: &mut State, judge: &mut Judge) -> Res
     state.tip = Some(commit::tip(&cx.gate.repo, state)?);
     cx.save(state)?;
     judge.criteria_ms = 0;
-    let findings = assess::assess(cx, state, judge, n)?;
+    let findings = judge.assess(state, n)?;
     let (tests, tally) = (findings.tests(), findings.tally());
     let took_ms = cx.elapsed_ms().saturating_sub(open.began_ms);
     let mut record = Iteration {

@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use crate::iterate::state::{State, millis};
+use crate::iterate::state::State;
+use crate::spec::millis;
 
 /// What was given on the command line. `None` leaves a value as it is.
 #[derive(Default)]

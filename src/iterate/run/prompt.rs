@@ -1,6 +1,7 @@
 //! The prompt of an iteration, from a template that the user can replace. Pure.
 
 use minijinja::syntax::SyntaxConfig;
+use minijinja::value::Serde;
 use minijinja::{Environment, UndefinedBehavior, Value};
 use serde::Serialize;
 
@@ -78,21 +79,6 @@ fn failures(findings: &Findings) -> Vec<Failed<'_>> {
         .collect()
 }
 
-fn value_of(json: serde_json::Value) -> Value {
-    use serde_json::Value as Json;
-    match json {
-        Json::Null => ().into(),
-        Json::Bool(flag) => flag.into(),
-        Json::Number(number) => number.as_u64().unwrap_or_default().into(),
-        Json::String(text) => text.into(),
-        Json::Array(items) => items.into_iter().map(value_of).collect::<Vec<_>>().into(),
-        Json::Object(entries) => {
-            let entries = entries.into_iter().map(|(key, value)| (key, value_of(value)));
-            entries.collect::<std::collections::BTreeMap<_, _>>().into()
-        }
-    }
-}
-
 pub fn build(
     inputs: &FrozenInputs,
     state: &State,
@@ -128,7 +114,7 @@ pub fn build(
     environment.set_syntax(SyntaxConfig::builder().trim_blocks(true).build()?);
     environment.add_filter("code", |text: &str| code(text));
     environment.add_filter("fence", |text: &str| fence(text));
-    let context = value_of(serde_json::to_value(context)?);
+    let context = Value::from(Serde(context));
     let prompt = environment.render_str(&inputs.template, context).map_err(|error| {
         let problem = text::one_line(&error.to_string().replace("(in <string>:", "(line "));
         Code::ConfigInvalid

@@ -307,7 +307,8 @@ fn committed<T>(
         ));
     };
     let parsed = match bytes.len() {
-        ..=spec::MAX_BYTES => parse(&path, &bytes),
+        ..=spec::MAX_BYTES if text::is_editable(&bytes) => parse(&path, &bytes),
+        ..=spec::MAX_BYTES => Err("is not UTF-8 text; save the file as UTF-8"),
         _ => Err("is larger than the limit of 1 MiB"),
     };
     Ok(Some(parsed.map_err(|problem| invalid(&format!("{path} {problem}")))?))

@@ -5,7 +5,6 @@ pub mod folder;
 pub mod inputs;
 pub mod record;
 
-use std::fmt;
 use std::path::PathBuf;
 
 use jiff::Timestamp;
@@ -57,11 +56,7 @@ impl Status {
     }
 }
 
-impl fmt::Display for Status {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
-    }
-}
+crate::text::display_as_serialised!(Status);
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Limits {
@@ -244,8 +239,4 @@ impl State {
 
 pub fn now() -> String {
     format!("{:.3}", Timestamp::now())
-}
-
-pub fn millis(duration: std::time::Duration) -> u64 {
-    duration.as_millis().try_into().unwrap_or(u64::MAX)
 }

@@ -7,7 +7,6 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::gate::verdict::{Cause, CriterionResult, Status};
-use crate::git::Oid;
 use crate::git::work::Change;
 use crate::iterate::plan::{PlanProgress, Tally};
 use crate::results::TestResults;
@@ -119,8 +118,4 @@ impl Findings {
             self.criteria.iter().rev().find_map(|result| TOTAL.captures(&result.excerpt))?;
         Some(found.iter().skip(1).flatten().next()?.as_str())
     }
-}
-
-pub fn short(commit: Option<&Oid>) -> &str {
-    commit.map_or("none", Oid::short)
 }

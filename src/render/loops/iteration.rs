@@ -1,8 +1,9 @@
 //! The summary of one iteration.
 
+use crate::git::Oid;
 use crate::iterate::markdown::{bar, dollars, escape, span};
 use crate::iterate::state::State;
-use crate::iterate::state::record::{Findings, Iteration, short};
+use crate::iterate::state::record::{Findings, Iteration};
 use crate::iterate::summary::{paragraph, section, validation};
 use crate::text;
 
@@ -58,7 +59,7 @@ pub fn iteration(state: &State, record: &Iteration) -> String {
         format!(
             "---\nDuration: {} | Commit: {}{}\n\n",
             span(record.agent_ms + record.criteria_ms + record.controller_ms),
-            short(state.tip.as_ref()),
+            state.tip.as_ref().map_or("none", Oid::short),
             cost.unwrap_or_default()
         ),
     ]

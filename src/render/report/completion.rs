@@ -9,23 +9,19 @@ pub fn line(report: &Report) -> String {
         let marks = report.tasks.iter().map(|task| task.status);
         tally(report, Source::Tasks, marks, wanted)
     };
-    let criteria = |wanted: &[Mark]| {
-        let marks = report.feature_level.criteria.iter().map(|check| check.status);
-        tally(report, Source::Feature, marks, wanted)
-    };
     let short = [Mark::Failed, Mark::Partial];
     match report.result {
         Conclusion::Done => format!(
             "DONE: verification passed — build passed, {} tests passing, {} tasks verified, {} feature criteria met\n",
             number(report.tests.passing),
             tasks(&[Mark::Passed]),
-            criteria(&[Mark::Passed]),
+            criteria(report, &[Mark::Passed]),
         ),
         Conclusion::NeedsRevision => format!(
             "NEEDS_REVISION: verification issues — {} failing tests, {} tasks failed, {} criteria not met — see verifier.md Actionable Items\n",
             failing_tests(report),
             tasks(&short),
-            criteria(&short),
+            criteria(report, &short),
         ),
         Conclusion::Error => error(&reason(report)),
     }
@@ -35,7 +31,7 @@ pub fn error(reason: &str) -> String {
     format!("ERROR: {}\n", single_line(reason))
 }
 
-/// What stands between the files and DONE, in our words only.
+/// Why the result is not DONE. It never quotes the files.
 pub fn reason(report: &Report) -> String {
     let causes = report.files.iter().filter_map(|file| {
         let name = file.source.file_name();
@@ -57,7 +53,12 @@ fn failing_tests(report: &Report) -> String {
     report.tests.failing.map_or_else(|| number(is_known.then_some(listed)), |n| n.to_string())
 }
 
-pub(super) fn tally(
+/// How many of the feature's criteria have one of the `wanted` marks.
+pub(super) fn criteria(report: &Report, wanted: &[Mark]) -> String {
+    tally(report, Source::Feature, report.feature_level.criteria.iter().map(|it| it.status), wanted)
+}
+
+fn tally(
     report: &Report,
     source: Source,
     marks: impl ExactSizeIterator<Item = Mark>,

@@ -39,14 +39,8 @@ fn section(page: &mut Page, name: &str, verdict: &Verdict) {
             format!("{} passed, {} failed, {} skipped", tests.passed, tests.failed, tests.skipped)
         });
         let tests = tests.as_deref().unwrap_or(if result.kind == "test" { "unknown" } else { "" });
-        page.row(&[
-            &result.name,
-            owner(result),
-            &result.severity.to_string(),
-            word,
-            tests,
-            &notes(result),
-        ]);
+        let severity = result.severity.to_string();
+        page.row(&[&result.name, owner(result), &severity, word, tests, &notes(result)]);
     }
     for result in verdict.criteria.iter().filter(|result| result.status == Status::Failed) {
         page.heading(3, &format!("{} of {}", result.name, owner(result)));
@@ -72,10 +66,6 @@ fn notes(result: &CriterionResult) -> String {
         result.flaky.then_some("passed only on a retry"),
         result.reused.map(|_| "cached"),
     ];
-    facts
-        .into_iter()
-        .flatten()
-        .chain(result.warnings.iter().map(String::as_str))
-        .collect::<Vec<_>>()
-        .join("; ")
+    let warnings = result.warnings.iter().map(String::as_str);
+    facts.into_iter().flatten().chain(warnings).collect::<Vec<_>>().join("; ")
 }

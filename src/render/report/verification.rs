@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::markdown::{Page, number};
-use super::verifier::task_word;
+use super::verifier::{COUNTS, task_word};
 use crate::error::Failure;
 use crate::gate::verdict::{CriterionResult, Status, seconds};
 use crate::report::feature::{Attribution, Blame, FeatureRun, FeatureTask};
@@ -21,7 +21,7 @@ pub fn of_run(run: &FeatureRun) -> [String; 4] {
     [build(run), tests(run), tasks(run), feature(run)]
 }
 
-/// For a run that could not be judged, so that an earlier run's files cannot pass for its own.
+/// The files for a run that ended in an error. They replace an earlier run's, which would mislead.
 pub fn of_failure(failure: &Failure) -> [String; 4] {
     TITLES.map(|title| {
         let mut page = Page::new(title);
@@ -52,7 +52,7 @@ fn why(result: &CriterionResult) -> String {
     }
 }
 
-/// The beads that a failure is laid to. Where one fails it alone, the others only share it.
+/// The beads to blame for a failure. If some fail on their own, only those are named.
 fn owners<'a>(blames: impl IntoIterator<Item = &'a Blame, IntoIter: Clone>) -> String {
     let blames = blames.into_iter();
     let alone = blames.clone().any(|it| it.task.is_some() && it.with.is_none());
@@ -144,20 +144,13 @@ fn tests(run: &FeatureRun) -> String {
         groups.iter().filter_map(|it| it[0].0.tests.as_ref()).collect();
     let sum = counted.iter().fold(TestResults::default(), |sum, more| sum.plus(more));
     page.heading(2, "Results");
-    for (key, n) in [
-        ("Total", sum.total),
-        ("Passing", sum.passed),
-        ("Failing", sum.failed),
-        ("Skipped", sum.skipped),
-    ] {
-        page.field(
-            key,
-            &match n {
-                _ if counted.len() == groups.len() => n.to_string(),
-                0 => "unknown".into(),
-                _ => format!("{n} or more"),
-            },
-        );
+    let counts = [sum.total, sum.passed, sum.failed, sum.skipped];
+    for (key, n) in COUNTS.into_iter().zip(counts) {
+        match n {
+            _ if counted.len() == groups.len() => page.field(key, &n.to_string()),
+            0 => page.field(key, "unknown"),
+            _ => page.field(key, &format!("{n} or more")),
+        };
     }
     page.field("Duration", &duration(&groups)).heading(2, "Issues Found").or_none();
     page.heading(2, "Failing Test Details");
@@ -187,21 +180,19 @@ fn failing_tests(page: &mut Page, sharers: &[Judged<'_>]) {
         };
         let is_cross = blames.iter().all(|blame| blame.with.is_some());
         let owners = owners(blames);
-        // With a word before it, a name such as "None" or "Notes" is not taken for the word.
+        let cross = if is_cross { format!("Yes — {owners}") } else { "No".into() };
+        // The prefix keeps a test called "None" or "Notes" from being read as that keyword.
         page.heading(3, &format!("Test {}", test.name))
             .field("Name", &test.name)
             .field("File", &number(test.file.as_ref().map(|file| format!("`{file}`"))))
             .field("Task", &owners)
             .field("Message", &test.message)
-            .field(
-                "Cross-Task Integration Issue",
-                &if is_cross { format!("Yes — {owners}") } else { "No".into() },
-            )
+            .field("Cross-Task Integration Issue", &cross)
             .verbatim("Stack Trace", &test.excerpt);
     }
 }
 
-/// How a task fared, and the reasons if not well.
+/// A task's status, and the reasons unless it passed.
 fn standing(run: &FeatureRun, task: &FeatureTask) -> (Mark, Vec<String>) {
     let mut own: Vec<String> = task.error.iter().map(|failure| failure.message.clone()).collect();
     let mut shared = Vec::new();
@@ -262,13 +253,11 @@ fn tasks(run: &FeatureRun) -> String {
     ));
     page.heading(2, "Per-Task Verification");
     for (task, (mark, reasons)) in &standings {
-        page.heading(
-            3,
-            &format!("Task {}: {}", task.bead, task.title.as_ref().unwrap_or(&task.bead)),
-        )
-        .field("Status", task_word(*mark))
-        .field("Landed", if task.landed { "yes" } else { "no" })
-        .field("Acceptance Criteria", "");
+        let title = task.title.as_ref().unwrap_or(&task.bead);
+        page.heading(3, &format!("Task {}: {title}", task.bead))
+            .field("Status", task_word(*mark))
+            .field("Landed", if task.landed { "yes" } else { "no" })
+            .field("Acceptance Criteria", "");
         for result in run.verdict.criteria.iter().filter(|it| it.bead.as_ref() == Some(&task.bead))
         {
             let passed = result.status == Status::Passed;
@@ -319,13 +308,9 @@ fn issues(page: &mut Page, run: &FeatureRun, repository_wide: bool) {
             issue(Severity::High, &title, &format!("{label} fails: {}", why(result)), &owners);
         } else if result.status == Status::Failed && !result.blocks() {
             let mild = result.severity == spec::Severity::Optional;
+            let severity = if mild { Severity::Low } else { Severity::Medium };
             let title = format!("{label} fails, but is {}", result.severity);
-            issue(
-                if mild { Severity::Low } else { Severity::Medium },
-                &title,
-                &why(result),
-                &owners,
-            );
+            issue(severity, &title, &why(result), &owners);
         }
         let owner =
             result.bead.as_ref().map_or_else(|| "unassigned".into(), |id| format!("Task {id}"));

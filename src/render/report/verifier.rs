@@ -9,6 +9,7 @@ use crate::text::{self, count};
 
 /// Past this many lines of issues, the remaining Low ones are only counted.
 const DETAILED_LINES: usize = 100;
+pub(super) const COUNTS: [&str; 4] = ["Total", "Passing", "Failing", "Skipped"];
 const SUMMARY_CHARS: usize = 200;
 const EXCERPT_LINES: usize = 20;
 
@@ -49,7 +50,7 @@ fn first_few(items: &[String]) -> String {
     text::some_of(&items.iter().map(|item| text::cut(item, SUMMARY_CHARS)).collect::<Vec<_>>())
 }
 
-/// A count and a summary. A file that was not read has not said that there are none.
+/// A count and the first few items. With no items from an unread file, it is "unknown", not "None".
 fn listing(report: &Report, source: Source, items: &[String], none: &str) -> String {
     match (items.len(), report.file(source).warning()) {
         (0, Some(_)) => "unknown".into(),
@@ -71,21 +72,12 @@ fn build(page: &mut Page, report: &Report) {
 
 fn tests(page: &mut Page, report: &Report) {
     let tests = &report.tests;
-    let [total, passing, failing, skipped] =
-        [tests.total, tests.passing, tests.failing, tests.skipped].map(|count| {
-            number(count) + if tests.partial && count.is_some() { " or more" } else { "" }
-        });
+    let counts = [tests.total, tests.passing, tests.failing, tests.skipped].map(|count| {
+        number(count) + if tests.partial && count.is_some() { " or more" } else { "" }
+    });
     page.heading(2, "Test Results")
         .field("Status", &report.file(Source::Tests).state.to_string())
-        .fields(
-            0,
-            &[
-                ("Total", &total),
-                ("Passing", &passing),
-                ("Failing", &failing),
-                ("Skipped", &skipped),
-            ],
-        )
+        .fields(0, &[0, 1, 2, 3].map(|at| (COUNTS[at], counts[at].as_str())))
         .field("Duration", &number(tests.duration.as_ref()))
         .field(
             "Cross-Task Integration Issues",
@@ -117,7 +109,7 @@ fn tasks(page: &mut Page, report: &Report) {
         let reason = if task.issues.is_empty() { task_word(task.status) } else { &task.issues };
         page.bullet(0, &format!("Task {}: {reason}", task.id));
     }
-    // The planner may read no further, so it also learns here of what the other files found.
+    // A planner may read only this section, so add the tasks that the other files blame.
     for action in report.actions.iter().filter(|action| action.priority <= Severity::High) {
         for id in action.assignment.tasks.iter().filter(|id| listed.insert(id)) {
             let reason = text::cut(&action.text, SUMMARY_CHARS);
@@ -138,14 +130,8 @@ pub(super) fn task_word(mark: Mark) -> &'static str {
 
 fn feature(page: &mut Page, report: &Report) {
     let level = &report.feature_level;
-    let [met, partial, unmet] = [Mark::Passed, Mark::Partial, Mark::Failed].map(|mark| {
-        completion::tally(
-            report,
-            Source::Feature,
-            level.criteria.iter().map(|it| it.status),
-            &[mark],
-        )
-    });
+    let [met, partial, unmet] = [Mark::Passed, Mark::Partial, Mark::Failed]
+        .map(|mark| completion::criteria(report, &[mark]));
     let regressions: Vec<String> = level.regressions.iter().map(|it| it.title.clone()).collect();
     page.heading(2, "Feature-Level Verification")
         .field("Overall Readiness", &number(level.readiness))

@@ -30,7 +30,7 @@ fn mark(entry: &Entry<'_>) -> Option<Mark> {
             || matches!(words::key_of(suffix).split(' ').next(), Some("not" | "partially"))
     });
     let ticked = entry.head.ticked.map(|ticked| if ticked { Mark::Passed } else { Mark::Failed });
-    // On any other heading, a sign may only sum up the entries under it.
+    // On any other heading, a tick or cross may only sum up the entries under it.
     let is_one = || {
         is_numbered(entry)
             || (entry.head.is_heading() && words::key_of(&entry.head.text).starts_with("task "))
@@ -97,6 +97,8 @@ fn task(document: &Document, entry: &Entry<'_>) -> Option<Task> {
         entry.nodes().filter(|it| it.ticked == Some(false)).map(|it| it.text.as_str()).collect();
     let issues = entry.remark(ISSUES).unwrap_or_else(|| unticked.join("; "));
     let tests = entry.field(&["tests", "test", "failing tests"]).unwrap_or_default();
+    let prose = unticked.into_iter().chain([issues.as_str(), &tests]);
+    let names = prose.flat_map(references::names).collect();
     let paths = |keys| {
         let lines = entry.node(keys).into_iter().flat_map(Node::walk);
         lines.flat_map(|node| references::stated_files(node.value())).collect()
@@ -108,18 +110,10 @@ fn task(document: &Document, entry: &Entry<'_>) -> Option<Task> {
     Some(Task {
         id,
         title: title.to_owned(),
-        status: mark(entry).unwrap_or(Mark::Unknown),
+        status: mark(entry).unwrap_or_default(),
         files: paths(FILES),
         impact_paths: paths(&["impact paths"]),
-        evidence: Evidence {
-            names: unticked
-                .into_iter()
-                .chain([issues.as_str(), &tests])
-                .flat_map(references::names)
-                .collect(),
-            quote: entry::quote(&quote),
-            ..Evidence::default()
-        },
+        evidence: Evidence { names, quote: entry::quote(&quote), ..Evidence::default() },
         issues,
         overruled_by: None,
     })
@@ -206,24 +200,14 @@ impl TaskList {
     }
 
     fn fail_line(&mut self, line: &str, details: &str, quote: &dyn Fn() -> String) {
-        /// Past this, more reasons for one task only cost time.
+        /// Further reasons for one task are dropped, to keep a huge file quick to read.
         const LONGEST_REASONS: usize = 4000;
         let (ids, reason) = self.named_in(line);
         let reason = format!("{reason} {details}").trim().to_owned();
         for id in ids {
             let at = self.find(&id).filter(|_| !id.is_empty()).unwrap_or_else(|| {
-                let (title, issues, files, impact_paths, evidence) = Default::default();
                 self.by_id.insert(id.clone(), self.tasks.len());
-                self.tasks.push(Task {
-                    id,
-                    title,
-                    status: Mark::Failed,
-                    issues,
-                    files,
-                    impact_paths,
-                    evidence,
-                    overruled_by: None,
-                });
+                self.tasks.push(Task { id, status: Mark::Failed, ..Task::default() });
                 self.tasks.len() - 1
             });
             let task = &mut self.tasks[at];
@@ -280,7 +264,7 @@ pub fn feature(document: &Document) -> FeatureLevel {
             .unwrap_or_default(),
         criteria: criteria
             .iter()
-            .map(|entry| check(entry, mark(entry).unwrap_or(Mark::Unknown)))
+            .map(|entry| check(entry, mark(entry).unwrap_or_default()))
             .collect(),
         regressions: regressions.map(|entry| check(&entry, Mark::Failed)).collect(),
     }
@@ -289,6 +273,7 @@ pub fn feature(document: &Document) -> FeatureLevel {
 /// Beside regressions, the section may list the checks that found none. In a file that passes,
 /// an entry is taken for such a check unless it speaks of a failure.
 fn regressions(section: &Node, passes: bool) -> Vec<Entry<'_>> {
+    const GROUPS: [&str; 3] = ["regressions", "regressions found", "regressions detected"];
     let mut found = Vec::new();
     for entry in listed(section) {
         let title = words::key_of(&entry.head.text);
@@ -301,12 +286,7 @@ fn regressions(section: &Node, passes: bool) -> Vec<Entry<'_>> {
             || entry.head.text.starts_with(['✅', '✓'])
             || title.contains("no regression")
             || title.contains("non regression");
-        if entry.head.is_heading()
-            && matches!(
-                title.as_str(),
-                "regressions" | "regressions found" | "regressions detected"
-            )
-        {
+        if entry.head.is_heading() && GROUPS.contains(&title.as_str()) {
             found.extend(regressions(entry.head, passes));
         } else if !is_clear {
             found.push(entry);

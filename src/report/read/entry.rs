@@ -106,7 +106,7 @@ impl<'a> Entry<'a> {
         std::iter::once(self.head).chain(self.body.iter().flat_map(|node| node.walk()))
     }
 
-    /// The lines that are no field that we know.
+    /// The lines that are not one of the known fields.
     pub fn prose(&self) -> String {
         let lines = self.body.iter().filter(|node| node.kind != Kind::Verbatim && !is_field(node));
         let lines =
@@ -120,7 +120,7 @@ impl<'a> Entry<'a> {
         quote(&source[self.head.span.start..end])
     }
 
-    /// The tasks in its prose, but for those that it cites for what does work.
+    /// The tasks that its prose mentions, except those it names as working.
     fn mentioned_tasks(&self) -> Vec<String> {
         let points_elsewhere = |gaps: String| {
             !(references::files(&gaps).is_empty() && references::mentioned_tasks(&gaps).is_empty())
@@ -179,7 +179,7 @@ pub fn listed(section: &Node) -> Vec<Entry<'_>> {
         key.strip_prefix("no ").and_then(words::severity).is_some() && key.contains(" issues")
     };
     let denied = denial.is_some_and(|head| !is_graded(words::key_of(&head.text)));
-    // Beside a list, a bare sentence introduces it or sums it up.
+    // Next to a list, a plain sentence is an introduction or a summary, not an entry.
     let has_list = denial.is_some() || entries.iter().any(is_structured);
     entries.retain(|entry| match entry.head.kind {
         _ if stated_severity(entry).is_some() => true,

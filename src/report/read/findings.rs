@@ -39,7 +39,7 @@ impl Reader<'_> {
                 Some(Topic::Errors) if self.document.source == Source::Build => {
                     self.list(node, Some(Severity::Critical));
                 }
-                // These are reported as what they are, with whatever severity they state.
+                // These are reported as failing tests, even if they state a severity.
                 Some(Topic::FailingTests) => {}
                 None if node.kind != Kind::Verbatim
                     && !checks::is_checked(&entry)
@@ -90,7 +90,7 @@ impl Reader<'_> {
         };
         let title = [title, what.clone(), head.text.clone()].into_iter().find(|it| !it.is_empty());
         let title = crate::text::one_line(&title.unwrap_or_default());
-        // A bullet may hold the title and the story in one line.
+        // A bullet may hold both the title and the description.
         let (title, what) = match title.split_once(": ") {
             Some((head, story))
                 if what.is_empty() && story.len() > LONG_STORY && !head.contains('`') =>

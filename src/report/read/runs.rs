@@ -119,7 +119,7 @@ fn failing_test(document: &Document, entry: &Entry<'_>, group: Option<&String>) 
     let first_line = || excerpt.lines().next().unwrap_or_default().trim().to_owned();
     let mut evidence = entry.evidence(&document.text, &name);
     evidence.names.insert(0, name.clone());
-    // In "renders task 1 in the list", the task is the program's.
+    // In "renders task 1 in the list", "task 1" is test data, not one of our tasks.
     let key = words::key_of(&name);
     let key: Vec<&str> = key.split(' ').collect();
     let is_data = |words: &[&str]| matches!(words, [before, "task", _, _] if !["by", "in", "from", "of", "for"].contains(before));
