@@ -188,7 +188,9 @@ fn leaving_a_nested_root_as_init_says_drops_the_passes_that_it_allowed() {
     let next =
         lab.ok("git ralph verify x > /dev/null; git ralph init --format json").json()["next"][0]
             .take();
-    lab.sh(&format!("{}; git ralph verify x", next.as_str().unwrap())).exits(1);
+    lab.sh(&format!("{}; git ralph verify x", next.as_str().unwrap()))
+        .exits(1)
+        .says("(required): FAIL");
 }
 
 #[test]

@@ -31,7 +31,7 @@ fn a_bead_with_only_inherited_work_is_judged_whenever_it_is_named() {
     for route in [
         "git pull . ralph/x",
         "git push origin ralph/x:main",
-        "echo ours > base.txt; git commit -qam ours; ! git merge ralph/x; git commit -am resolved",
+        "echo ours > base.txt; git commit -qam ours; git merge ralph/x | grep CONFLICT; git commit -am resolved",
     ] {
         lab.sh(route).fails().says("VERIFICATION FAILED");
     }
@@ -50,7 +50,7 @@ fn a_beads_work_is_known_after_a_rebase_or_an_amend_changed_its_ids() {
     lab.ok(&format!("{IN_X}; git rm -q bug; git commit -q --amend --no-edit"));
     lab.sh("git merge before").fails().says("VERIFICATION FAILED");
     lab.sh("git ralph merge upper").exits(1);
-    lab.ok("git ralph spec add upper false; git ralph merge x");
+    lab.lands("x", "git ralph spec add upper false; git ralph merge x").passes(1);
 }
 
 #[test]
@@ -69,7 +69,7 @@ fn beads_that_happen_to_make_the_same_commit_are_not_copies() {
     lab.bead("red", &format!("{same}; touch red"), "false");
     lab.commit("touch other");
     lab.bead("green", &format!("{same}; touch green"), "true");
-    lab.ok("git merge ralph/green");
+    lab.lands("green", "git merge ralph/green").passes(1);
 }
 
 #[test]
@@ -80,6 +80,7 @@ fn a_renamed_bead_keeps_its_spec() {
         .fails()
         .says("VERIFICATION FAILED");
     lab.ok("git ralph spec remove feature/x; git merge feature/x").says("its former name");
+    assert_eq!(lab.rev("main"), lab.rev("feature/x"));
 }
 
 #[test]
@@ -87,7 +88,7 @@ fn a_refused_squash_does_not_get_in_by_an_amend_and_backing_out_keeps_later_edit
     let lab = Lab::gated();
     lab.green("x");
     lab.ok("git commit -q --allow-empty -m plain; git merge -q --squash ralph/x; touch bug; git add bug; echo by-hand >> x.txt");
-    lab.sh("git commit --amend -m sneak").fails();
+    lab.sh("git commit --amend -m sneak").fails().says("VERIFICATION FAILED");
     lab.ok(&format!("{}; grep by-hand x.txt", lab.sh("git commit -m m").fails().suggestion()));
 }
 
@@ -96,7 +97,7 @@ fn a_refused_command_that_touches_no_file_undoes_none() {
     let lab = Lab::gated();
     lab.red("x");
     lab.ok("git switch -qc other; git cherry-pick -n ralph/x");
-    lab.sh("git branch -f main ralph/x").fails();
+    lab.sh("git branch -f main ralph/x").fails().says("VERIFICATION FAILED");
     lab.ok("test -e x.txt");
 }
 
@@ -107,10 +108,14 @@ fn published_work_passes_by_any_road() {
     lab.remote();
     lab.ok("git clone -q ~/origin.git ~/theirs; cd ~/theirs; git switch -qc ralph/y; touch y; git add y; git commit -qm y; git push -q origin ralph/y");
     lab.ok("git ralph install; git fetch -q; git -C ~/theirs push -q origin ralph/y:main ralph/y:release/1");
-    lab.ok("git switch -qc parked; git fetch origin main:main; git fetch -q; git switch -qc release/2 origin/release/1; git switch -q main");
-    lab.ok("git init -q --bare ~/backup.git; git push ~/backup.git main");
+    let published = lab.out("git -C ~/theirs rev-parse HEAD");
+    lab.ok("git switch -qc parked; git fetch origin main:main; git fetch -q; git switch -qc release/2 origin/release/1; git switch -q main").never_says("[verify]");
+    assert_eq!([lab.rev("main"), lab.rev("release/2")], [published.as_str(); 2]);
+    lab.ok("git init -q --bare ~/backup.git; git push ~/backup.git main").never_says("[verify]");
+    assert_eq!(lab.out("git -C ~/backup.git rev-parse main"), published);
     lab.ok("git clone -q --bare --single-branch ~/origin.git ~/fork.git; git remote rename origin upstream; git remote add origin ~/fork.git; git fetch -q origin; git branch -qu origin/main");
-    lab.ok("cd ~/theirs; touch z; git add z; git commit -qm z; git push -q origin ralph/y ralph/y:main; cd ~/repo; git fetch -q upstream; git pull -q upstream main; git push");
+    lab.ok("cd ~/theirs; touch z; git add z; git commit -qm z; git push -q origin ralph/y ralph/y:main; cd ~/repo; git fetch -q upstream; git pull -q upstream main; git push").never_says("[verify]");
+    lab.ok("git -C ~/fork.git cat-file -e main:z");
 }
 
 #[test]
@@ -121,7 +126,8 @@ fn a_bead_that_only_caught_up_does_not_block_the_push_of_the_target() {
     lab.bead("abandoned", "touch a", "false");
     lab.ok("git ralph start idle; git ralph merge --no-ff x");
     lab.commit("touch later");
-    lab.ok("cd .worktrees; git -C ralph-x merge -q main; git -C ralph-abandoned reset -q --hard main; git -C ralph-idle pull -q . main; git push");
+    lab.ok("cd .worktrees; git -C ralph-x merge -q main; git -C ralph-abandoned reset -q --hard main; git -C ralph-idle pull -q . main; git push").never_says("[verify]");
+    assert_eq!(lab.out("git -C ~/origin.git rev-parse main"), lab.rev("main"));
 }
 
 #[test]
@@ -130,7 +136,10 @@ fn a_bead_that_landed_by_a_squash_is_not_judged_again_under_its_stack() {
     lab.bead("x", "touch scaffold", "test -e scaffold");
     lab.ok("git ralph start y --from x");
     lab.bead("y", "git mv scaffold house", "test -e house");
-    lab.ok("git ralph merge --squash x; git ralph merge --squash y; test ! -e scaffold");
+    lab.ok(
+        "git ralph merge --squash x; git ralph merge --squash y; test ! -e scaffold -a -e house",
+    )
+    .passes(2);
 }
 
 #[test]
@@ -142,7 +151,7 @@ fn a_landed_bead_that_the_next_one_replaced_is_not_judged_under_a_third() {
         lab.bead("y", replace, "true");
         lab.ok("git ralph start z --from y");
         lab.bead("z", "touch z", "true");
-        lab.ok("for bead in x y z; do git ralph merge --squash $bead; done; test -e z");
+        lab.ok("for bead in x y z; do git ralph merge --squash $bead; done; test -e z").passes(3);
     }
 }
 

@@ -85,7 +85,9 @@ fn a_red_target_is_named_and_a_bead_can_mend_it() {
         ["NOT_LANDED: a target_red", "NOT_LANDED: b target_red"]
     );
     lab.bead("mend", "rm bug", "true");
-    lab.ok("git ralph merge a b mend");
+    lab.lands("mend", "git ralph merge a b mend").passes(4);
+    lab.holds("a");
+    lab.holds("b");
 }
 
 #[test]
@@ -183,7 +185,7 @@ fn each_bead_sees_what_its_own_build_made_and_nobody_elses() {
         lab.work(bead, &format!("touch {bead}"));
         lab.criteria(bead, &criteria);
     }
-    lab.ok("git ralph merge a b c");
+    lab.ok("git ralph merge a b c").passes(6);
     assert_eq!(lab.trace("builds"), "one\ntwo\n");
     lab.bead("maker", "touch m", "mkdir dist; touch dist/app");
     lab.bead("freeloader", "touch f", "test -d dist");
@@ -276,7 +278,7 @@ fn a_pass_is_reused_while_its_declared_inputs_are_unchanged() {
     assert_eq!(lab.runs(), 1);
     for change in ["echo 2 > src/a", "chmod +x src/a", "touch src/b"] {
         lab.work("x", change);
-        lab.ok("git ralph verify x").never_says("declared inputs");
+        lab.ok("git ralph verify x").never_says("declared inputs").passes(2);
     }
 }
 
@@ -328,7 +330,8 @@ fn a_test_runners_caches_do_not_make_shared_steps_run_again() {
         );
         lab.ok(&format!("git ralph spec add {bead} 'echo >> ~/runs'"));
     }
-    lab.ok("git ralph merge a b c");
+    lab.ok("git ralph merge a b c").passes(8);
+    lab.ok("test -e a -a -e b -a -e c");
     assert_eq!(lab.runs(), 2);
 }
 

@@ -47,7 +47,7 @@ fn its_approvals_and_landings_still_count() {
     lab.ok("git ralph merge merged squashed").says("LANDED: merged").says("LANDED: squashed");
     lab.sh("git ralph merge unapproved").exits(1);
     assert_eq!(lab.rev("main"), before);
-    lab.ok("git ralph merge approved; test -e approved.txt");
+    lab.lands("approved", "git ralph merge approved; test -e approved.txt").passes(3);
 }
 
 #[test]
@@ -66,7 +66,10 @@ fn its_hooks_refuse_a_red_bead_and_pass_a_green_one() {
 #[test]
 fn its_gate_worktree_goes_on_judging_until_it_is_cleaned_away() {
     let lab = released();
-    lab.ok("git ralph verify green --no-cache").never_says("left alone");
+    lab.ok("git ralph verify green --no-cache")
+        .never_says("left alone")
+        .says("(required): PASS")
+        .never_says("Cached");
     lab.ok(&format!("cd {GATE}; test -e green.txt -a -e deps/installed; touch deps/kept litter"));
     lab.sh("git ralph verify red --no-cache").exits(1);
     lab.ok(&format!("cd {GATE}; test -e bug -a -e deps/kept; test ! -e green.txt -a ! -e litter"));

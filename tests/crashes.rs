@@ -153,7 +153,8 @@ fn files_that_cannot_be_put_back_at_once_are_by_the_next_merge_which_spares_new_
         .says("could be put back");
     lab.sh("echo mine > a; git ralph merge x").exits(2).says("local changes");
     assert_eq!(lab.out("git status --porcelain; cat a"), "?? a\nmine");
-    lab.ok("rm a; git ralph merge x");
+    lab.ok("rm a; git ralph merge x").says("LANDED: x");
+    lab.holds("x");
 }
 
 #[test]

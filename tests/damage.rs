@@ -32,7 +32,8 @@ fn a_damaged_record_stops_its_bead_on_every_route() {
     lab.ok("git ralph status").says("broken").says("Next: git ralph doctor");
     let said = lab.sh("git ralph doctor").exits(1).says("move that file away").stdout;
     assert_eq!(said.matches(&format!("the record of x: {file}")).count(), 1, "{said}");
-    lab.ok(&format!("mv {file} ~; git ralph doctor; git ralph merge x"));
+    lab.ok(&format!("mv {file} ~; git ralph doctor; git ralph merge x")).says("LANDED: x");
+    lab.holds("x");
 }
 
 #[test]

@@ -100,7 +100,8 @@ fn hooks_in_config_run_for_the_landing_but_not_for_the_gates_own_work() {
     for event in ["reference-transaction", "post-index-change", "post-checkout", "post-merge"] {
         configure(&lab, &format!("my-{event}"), event, &format!("echo {event} >> ~/calls; :"));
     }
-    lab.ok("git ralph verify x; git ralph spec add x true; git ralph status; git ralph clean");
+    lab.ok("git ralph verify x; git ralph spec add x true; git ralph status; git ralph clean")
+        .passes(1);
     assert_eq!(lab.trace("calls"), "");
     lab.ok("git ralph merge x; grep -q post-merge ~/calls; grep -q reference-transaction ~/calls");
 }
@@ -120,6 +121,7 @@ fn a_gate_that_is_wired_in_config_is_recognised_where_git_runs_it() {
     refuses_the_bead(&lab);
     lab.ok("git ralph doctor").says("pre-push runs through git config hook.b.command");
     lab.ok("test ! -e .git/hooks; git ralph status; git ralph merge y").never_says("does not run");
+    lab.holds("y");
     for off in ["hook.c.enabled=false", "hook.c.event=", "hook.c.command=true"] {
         lab.sh(&format!("git -c {off} ralph doctor")).exits(1).says("reference-transaction is off");
         lab.ok(&format!("git -c {off} ralph status")).says("does not run our");

@@ -68,7 +68,7 @@ fn doctor_notices_every_way_in_which_the_gate_goes_off() {
         lab.ok("git ralph doctor").says("The gate is on");
         let off = lab.sh(&format!("{sabotage}; git ralph doctor")).exits(1).says(cause);
         lab.ok(&format!("{}; git ralph doctor", off.suggestion()));
-        lab.sh("git merge ralph/x").fails();
+        lab.sh("git merge ralph/x").fails().says("VERIFICATION FAILED");
     }
     let lab = Lab::gated();
     lab.sh("git config ralph.target gone; git ralph doctor")
@@ -103,8 +103,8 @@ fn a_hook_that_is_not_ours_to_edit_gets_lines_that_really_work() {
             lab.script(change["path"].as_str().unwrap(), &body);
         }
         lab.ok("git ralph install; git ralph doctor");
-        lab.sh("git merge ralph/x").fails();
-        lab.sh("git push origin ralph/x").fails();
+        lab.sh("git merge ralph/x").fails().says("VERIFICATION FAILED");
+        lab.sh("git push origin ralph/x").fails().says("VERIFICATION FAILED");
         lab.ok("git push origin main:other; grep 'refs/heads/main .* refs/heads/other' ~/input");
         lab.ok("git ralph uninstall").says("still calls git-ralph");
     }
@@ -116,8 +116,10 @@ fn a_choice_of_hooks_is_kept_to() {
     lab.red("x");
     lab.ok("git ralph install --hooks pre-merge-commit,pre-push; test ! -e .git/hooks/reference-transaction");
     lab.ok("git ralph doctor").says("left out at install");
-    let refused = lab.sh("git merge --no-ff ralph/x").fails();
+    let before = lab.snapshot();
+    let refused = lab.sh("git merge --no-ff ralph/x").fails().says("VERIFICATION FAILED");
     lab.ok(&refused.suggestion());
+    assert_eq!(lab.snapshot(), before);
 }
 
 #[test]

@@ -83,6 +83,18 @@ impl Run {
         self
     }
 
+    /// Exactly this many criteria passed, no verdict failed, and no verdict came from the cache.
+    #[track_caller]
+    pub fn passes(self, criteria: usize) -> Self {
+        let lines = self.stdout.lines().chain(self.stderr.lines());
+        let passed =
+            lines.filter(|line| line.starts_with("[verify] ") && line.ends_with("): PASS"));
+        assert_eq!(passed.count(), criteria, "criteria that passed in {self:?}");
+        self.says("VERIFICATION PASSED")
+            .never_says("VERIFICATION FAILED")
+            .never_says("[verify] Cached:")
+    }
+
     /// The last lines of stdout.
     #[track_caller]
     pub fn ends_with(self, lines: &str) -> Self {
@@ -260,6 +272,25 @@ impl Lab {
 
     pub fn rev(&self, revision: &str) -> String {
         self.out(&format!("git rev-parse {}", quote(revision)))
+    }
+
+    /// The bead's tip is in the history of `main`.
+    #[track_caller]
+    pub fn holds(&self, bead: &str) {
+        self.is_on_main(bead).exits(0);
+    }
+
+    /// Runs a script that must bring the bead's tip into the history of `main`.
+    #[track_caller]
+    pub fn lands(&self, bead: &str, script: &str) -> Run {
+        self.is_on_main(bead).exits(1);
+        let run = self.ok(script);
+        self.holds(bead);
+        run
+    }
+
+    fn is_on_main(&self, bead: &str) -> Run {
+        self.sh(&format!("git merge-base --is-ancestor {} main", quote(&format!("ralph/{bead}"))))
     }
 
     /// Commits on the current branch whatever the script changes.

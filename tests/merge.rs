@@ -66,7 +66,7 @@ fn a_squashed_bead_stays_landed_after_a_rebasing_pull_and_can_take_more_work() {
     lab.ok("git clone -q ~/origin.git ~/other; cd ~/other; touch theirs; git add .; git commit -qm theirs; git push -q");
     lab.ok("git pull -q --rebase; git ralph merge x").says("already landed");
     lab.work("x", "echo second > x.txt");
-    lab.ok("git ralph merge --squash x; grep -qx second x.txt; git push -q");
+    lab.ok("git ralph merge --squash x; grep -qx second x.txt; git push -q").passes(1);
 }
 
 #[test]
@@ -226,7 +226,7 @@ fn a_specs_protected_paths_hold_against_renames_and_merges_but_not_the_targets_c
     lab.ok("git -C .worktrees/ralph-reverts merge -q -s ours main; git -C .worktrees/ralph-honest merge -q main");
     lab.sh("git ralph merge renames").exits(1).says("protected paths: tests/a");
     lab.sh("git ralph merge reverts").exits(1).says("protected paths: tests/a");
-    lab.ok("git ralph merge honest");
+    lab.lands("honest", "git ralph merge honest").passes(1);
 }
 
 #[test]
@@ -235,9 +235,10 @@ fn two_beads_that_pass_alone_do_not_both_land() {
     for bead in ["a", "b"] {
         lab.bead(bead, &format!("touch {bead}"), "test ! -e a -o ! -e b");
     }
-    lab.ok("git ralph verify a b; git ralph merge a");
-    lab.sh("git ralph merge b").exits(1);
-    lab.sh("git merge ralph/b").fails();
+    lab.ok("git ralph verify a b; git ralph merge a").says("LANDED: a");
+    lab.holds("a");
+    lab.sh("git ralph merge b").exits(1).says("(required): FAIL");
+    lab.sh("git merge ralph/b").fails().says("VERIFICATION FAILED");
 }
 
 #[test]
@@ -266,7 +267,9 @@ fn a_criterion_changed_after_it_failed_is_reported() {
     lab.red("x");
     lab.sh("git ralph verify x").exits(1);
     lab.work("x", "rm bug");
-    lab.ok("git ralph spec add x true; git ralph merge x").never_says("SPEC_CHANGED");
+    lab.lands("x", "git ralph spec add x true; git ralph merge x")
+        .never_says("SPEC_CHANGED")
+        .passes(2);
 }
 
 #[test]
@@ -284,6 +287,7 @@ fn a_sign_off_holds_for_one_tip_and_needs_a_person() {
     lab.ok("git -C .worktrees/ralph-x commit -q --amend -m same-tree");
     lab.sh("git merge ralph/x").fails();
     lab.ok("git ralph approve x manual --yes; git merge ralph/x; git ralph log").says("APPROVED");
+    lab.holds("x");
 }
 
 #[test]
@@ -407,7 +411,7 @@ fn a_revert_within_a_bead_or_before_its_next_landing_does_not_count() {
     lab.ok("git ralph merge --squash x; git commit -q --allow-empty -m later; git ralph merge x");
     lab.ok("git revert --no-edit HEAD~");
     lab.work("x", "git merge -q -s ours main; echo best > x.txt");
-    lab.ok("git ralph merge x");
+    lab.lands("x", "git ralph merge x").passes(1);
     lab.commit("echo later >> x.txt");
     lab.ok("git ralph merge x").says("already landed");
 }
@@ -419,7 +423,8 @@ fn reverting_a_stacked_bead_leaves_the_one_below_landed() {
         lab.green("below");
         lab.ok("git ralph start above --from below");
         lab.green("above");
-        lab.ok(&format!("{land}; git revert --no-edit HEAD; git ralph merge below"));
+        lab.ok(&format!("{land}; git revert --no-edit HEAD; git ralph merge below"))
+            .says("below has already landed");
         lab.sh("git ralph merge above").exits(2).says("has since reverted it");
     }
 }

@@ -30,6 +30,7 @@ fn busy_lab() -> Lab {
 fn everyday_commands_work_and_run_no_criteria() {
     let lab = busy_lab();
     lab.ok(EVERYDAY).never_says("[verify]").never_says("git-ralph");
+    assert_eq!(lab.runs(), 0);
 }
 
 #[test]
@@ -39,7 +40,7 @@ fn they_work_with_a_broken_spec_and_only_that_bead_is_refused() {
     lab.ok("git notes --ref ralph add -f -m 'ralph_spec: [' $(printf x | git hash-object --stdin)");
     lab.ok(EVERYDAY);
     lab.sh("git merge ralph/x").fails().says("not valid YAML").says("git ralph spec edit x");
-    lab.ok("git merge ralph/fine");
+    lab.lands("fine", "git merge ralph/fine").passes(1);
     lab.sh("git ralph doctor").exits(1).says("the spec of x");
 }
 
@@ -52,7 +53,7 @@ fn commits_and_pulls_work_with_a_broken_config_and_only_landings_are_refused() {
     lab.sh("git merge ralph/fine").fails().says(".ralph.toml on main, line 1");
     lab.sh("git ralph doctor").exits(1).says(".ralph.toml on main");
     lab.config("");
-    lab.ok("git merge ralph/fine");
+    lab.lands("fine", "git merge ralph/fine").passes(1);
 }
 
 #[test]
@@ -74,12 +75,17 @@ fn an_abandoned_squash_does_not_taint_the_next_commit() {
     lab.red("x");
     lab.ok("RALPH_SKIP=look git merge --squash ralph/x; git restore --staged --worktree .; test -e .git/SQUASH_MSG");
     lab.commit("touch unrelated");
+    assert_eq!((lab.out("git diff --name-only HEAD~ HEAD"), lab.runs()), ("unrelated".into(), 0));
 }
 
 #[test]
 fn a_first_commit_and_a_rename_work() {
     let lab = Lab::empty();
     lab.ok("git init -q; git ralph install; git commit -q --allow-empty -m first; git branch br; git branch -M br other; git rev-parse other");
+    assert_eq!(
+        lab.out("git branch --format='%(refname:short) %(subject)'"),
+        "main first\nother first"
+    );
 }
 
 #[test]

@@ -13,7 +13,7 @@ fn stdin_is_empty_and_leftover_children_are_ended() {
         "touch x",
         "test -z \"$(cat)\"; (trap '' TERM; exec sleep 600) & echo $! > ~/pid",
     );
-    lab.ok("echo input | git ralph verify x");
+    lab.ok("echo input | git ralph verify x").passes(1);
     lab.expect_ended("pid");
 }
 
@@ -31,7 +31,7 @@ fn a_daemon_that_keeps_the_pipe_open_does_not_hold_us_up() {
     let lab = Lab::new();
     lab.bead("x", "touch x", "perl -e 'setpgrp; open F, \">$ENV{HOME}/pid\"; print F $$; close F; sleep 600' & until test -s ~/pid; do sleep 0.02; done");
     // The kill succeeds only if the daemon was still alive when we had finished.
-    lab.ok("git ralph verify x; kill $(cat ~/pid)");
+    lab.ok("git ralph verify x; kill $(cat ~/pid)").passes(1);
 }
 
 #[test]
@@ -53,7 +53,7 @@ fn a_signal_ends_the_children_and_records_no_pass() {
         assert!(code.is_none_or(|code| code == run.code), "{run:?}");
         lab.expect_ended("pid");
         assert_eq!(lab.snapshot(), before);
-        lab.ok("touch ~/go; git ralph merge x").never_says("Cached");
+        lab.lands("x", "touch ~/go; git ralph merge x").never_says("Cached").passes(1);
     }
 }
 
@@ -62,8 +62,9 @@ fn a_criterion_that_uses_git_elsewhere_leaves_the_real_repository_alone() {
     Lab::in_both(Lab::gated, |lab| {
         let script = "env > ~/env; cd \"$(mktemp -d ~/scratch.XXXX)\"; git init -q; touch stray; git add .; git commit -qm stray";
         lab.bead("x", "touch x", script);
-        lab.ok("git ralph install --hooks pre-merge-commit; git -c user.name=Someone merge --no-ff ralph/x");
+        lab.lands("x", "git ralph install --hooks pre-merge-commit; git -c user.name=Someone merge --no-ff ralph/x").passes(1);
         assert_eq!(lab.out("git config core.bare; git log --all --format=%s --grep stray; git status --porcelain"), "false");
+        assert!(lab.trace("env").contains("HOME="));
         for name in [
             "GIT_DIR",
             "GIT_INDEX_FILE",
@@ -84,7 +85,8 @@ fn every_variable_that_git_calls_local_is_removed() {
     lab.bead("x", "touch x", "env > ~/env");
     let names = lab.out("git rev-parse --local-env-vars");
     lab.ok("export GIT_DIR=$PWD/.git GIT_WORK_TREE=$PWD GIT_COMMON_DIR=$PWD/.git GIT_OBJECT_DIRECTORY=$PWD/.git/objects GIT_CONFIG_COUNT=0
-            for name in $(git rev-parse --local-env-vars); do export $name=\"${!name}\"; done; git-ralph verify x");
+            for name in $(git rev-parse --local-env-vars); do export $name=\"${!name}\"; done; git-ralph verify x").passes(1);
+    assert!(lab.trace("env").contains("HOME="));
     assert!(
         names.lines().all(|name| !lab.trace("env").contains(&format!("{name}="))),
         "{}",

@@ -65,6 +65,8 @@ fn criteria_that_the_users_own_work_outdated_do_not_hold_the_push_back() {
         let push = lab.sh(&format!("{}; git push", steps.join("; ")));
         assert_eq!(push.stderr.contains("pulled broke x"), is_refused, "{push:?}");
         assert_eq!(push.code != 0, is_refused, "{push:?}");
+        let published = lab.out("git -C ~/origin.git rev-parse main") == lab.rev("main");
+        assert_eq!(published, !is_refused, "{push:?}");
     }
 }
 

@@ -29,7 +29,12 @@ fn a_red_bead_is_refused_however_it_is_pushed_and_a_green_one_is_not() {
         let pushed =
             lab.ok("cd ~/repo/.worktrees/ralph-red; git push --porcelain origin ralph/green");
         assert!(!pushed.stdout.contains("verify"), "{pushed:?}");
+        lab.ok("git -C ~/origin.git rev-parse --verify ralph/green");
         lab.ok("git push origin :ralph/green; git push; git tag blob main:base.txt; git push origin blob refs/notes/ralph");
+        assert_eq!(
+            lab.out("git ls-remote --refs origin | cut -f2"),
+            "refs/heads/main\nrefs/notes/ralph\nrefs/tags/blob"
+        );
     });
 }
 
@@ -38,8 +43,9 @@ fn work_in_progress_may_be_pushed_if_the_config_says_so() {
     let lab = with_remote();
     lab.config("push = 'protected'\n");
     lab.red("x");
-    lab.ok("git push origin ralph/x");
-    lab.sh("git push origin ralph/x:main").fails();
+    lab.ok("git push origin ralph/x").never_says("[verify]");
+    assert_eq!(lab.out("git -C ~/origin.git rev-parse ralph/x"), lab.rev("ralph/x"));
+    lab.sh("git push origin ralph/x:main").fails().says("VERIFICATION FAILED");
 }
 
 #[test]
@@ -49,8 +55,9 @@ fn a_pushed_bead_answers_to_the_criteria_of_its_merge_base() {
     lab.bead("red", "touch bug", "true");
     lab.bead("green", "touch g", "true");
     lab.config("[[criteria]]\ncommand = 'test -e newer'\n");
-    lab.sh("git push origin ralph/red").fails();
-    lab.ok("git push origin ralph/green");
+    lab.sh("git push origin ralph/red").fails().says("VERIFICATION FAILED");
+    lab.ok("git push origin ralph/green").passes(2);
+    assert_eq!(lab.out("git -C ~/origin.git rev-parse ralph/green"), lab.rev("ralph/green"));
 }
 
 #[test]
@@ -65,6 +72,7 @@ fn pushing_the_target_does_not_judge_landed_or_idle_beads() {
     lab.runs();
     lab.ok("git push");
     assert_eq!(lab.runs(), 0);
+    assert_eq!(lab.out("git -C ~/origin.git rev-parse main"), lab.rev("main"));
 }
 
 #[test]

@@ -10,12 +10,12 @@ fn the_gate_holds(lab: &Lab) {
         lab.green(bead);
     }
     lab.ok("git commit -q --allow-empty -m plain");
-    lab.sh("git ralph merge red").exits(1);
+    lab.sh("git ralph merge red").exits(1).says("VERIFICATION FAILED");
     lab.sh("git update-ref HEAD ralph/red").fails().says("git-ralph refused");
     lab.sh("git merge ralph/red || { git merge --abort; false; }")
         .fails()
         .says("VERIFICATION FAILED");
-    lab.ok("git ralph merge a --cleanup; git merge ralph/b; test -e a.txt -a -e b.txt -a ! -e bug; test -z \"$(git status --porcelain)\"");
+    lab.ok("git ralph merge a --cleanup; git merge ralph/b; test -e a.txt -a -e b.txt -a ! -e bug; test -z \"$(git status --porcelain)\"").passes(2);
 }
 
 fn cloned(options: &str, into: &str) -> Lab {
@@ -49,7 +49,8 @@ fn reftable_lands_by_cached_passes_and_otherwise_names_the_way() {
     let refused = lab.sh("git merge ralph/ff").fails().says("with reftable");
     assert_eq!(lab.snapshot(), before);
     assert_eq!(refused.suggestion(), "git ralph merge ff");
-    lab.ok("git ralph verify ff; git merge ralph/ff");
+    lab.ok("git ralph verify ff; git merge ralph/ff").says("(required): PASS");
+    lab.holds("ff");
 }
 
 #[test]
@@ -79,7 +80,7 @@ fn sparse_checkouts_are_judged_in_full() {
     lab.ok("git sparse-checkout set --sparse-index; test ! -e deep");
     the_gate_holds(&lab);
     lab.bead("x", "touch x", "grep newer deep/file; test -z \"$(git status --porcelain)\"");
-    lab.ok("git ralph merge x; test ! -e deep");
+    lab.lands("x", "git ralph merge x; test ! -e deep").passes(1);
 }
 
 #[test]
@@ -97,11 +98,12 @@ fn submodules_are_at_their_recorded_commit_even_an_unpublished_one() {
     );
     lab.bead("edits", "touch e", "echo v3 > lib/version");
     lab.bead("drops", "git rm -q lib", "test ! -e lib");
-    lab.ok("git config --global --unset protocol.file.allow; git ralph verify old new drops; git ralph verify old --no-cache");
+    lab.ok("git config --global --unset protocol.file.allow; git ralph verify old new drops; git ralph verify old --no-cache").passes(4);
     lab.sh("git ralph verify edits").exits(2).says("worktree_modified");
     lab.ok("git clone -q . ~/fresh; cd ~/fresh; git ralph sync -y");
     lab.sh("cd ~/fresh; git ralph verify old").exits(2).says("transport 'file' not allowed");
-    lab.ok("cd ~/fresh; git -c protocol.file.allow=always ralph verify old; git ralph clean");
+    lab.ok("cd ~/fresh; git -c protocol.file.allow=always ralph verify old; git ralph clean")
+        .passes(1);
 }
 
 #[test]
@@ -120,8 +122,9 @@ fn bare_with_worktrees() {
     the_gate_holds(&lab);
     lab.green("c");
     lab.repo = lab.home.join("bare.git");
-    lab.ok("git worktree remove ../main; git ralph merge c; git cat-file -e main:c.txt");
-    lab.sh("git branch -f main ralph/red").fails();
+    lab.lands("c", "git worktree remove ../main; git ralph merge c; git cat-file -e main:c.txt")
+        .passes(1);
+    lab.sh("git branch -f main ralph/red").fails().says("VERIFICATION FAILED");
 }
 
 #[test]
@@ -162,7 +165,7 @@ fn a_replaced_commit_is_judged_as_it_really_is() {
     lab.red("red");
     lab.green("green");
     lab.ok("git replace ralph/red ralph/green");
-    lab.sh("git ralph merge red").exits(1);
+    lab.sh("git ralph merge red").exits(1).says("(required): FAIL");
 }
 
 /// With a program that may lie outside the lab's `PATH`.
@@ -188,7 +191,8 @@ fn git_crypt_works_unlocked_and_no_copy_of_its_key_is_made() {
     lab.ok("git ralph start x");
     assert_eq!(lab.trace("hooked"), format!("{} {} 1 plain\n", "0".repeat(40), lab.rev("main")));
     lab.bead("x", "echo more >> secret", "grep -qx plain secret && git diff --quiet");
-    lab.ok("git ralph verify x; git ralph merge x --no-ff --cleanup; grep -qx more secret");
+    lab.ok("git ralph verify x").passes(1);
+    lab.ok("git ralph merge x --no-ff --cleanup; grep -qx more secret").says("LANDED: x");
     lab.ok("git cat-file blob main:secret").says("GITCRYPT").never_says("more");
     let keys = "grep -rl GITCRYPTKEY ~ | sort";
     assert_eq!(lab.out(keys).lines().count(), 2);
@@ -210,14 +214,16 @@ fn a_gate_worktree_follows_git_crypt_as_it_is_locked_and_unlocked() {
     lab.ok("git-crypt lock");
     lab.bead("x", "touch x", "grep -qx plain secret");
     lab.ok("git worktree remove .worktrees/ralph-x");
-    lab.sh("git ralph verify x").exits(1);
+    lab.sh("git ralph verify x").exits(1).says("(required): FAIL");
     // Earlier versions kept no record of the filters.
     lab.ok(
         "rm .git/worktrees/ralph-gate-1/ralph-filters; git-crypt unlock ~/key; git ralph verify x",
-    );
+    )
+    .passes(1);
     lab.commit("git-crypt lock; touch other");
-    lab.sh("git ralph verify x").exits(1);
-    lab.ok("git-crypt unlock ~/key; git ralph merge x");
+    lab.sh("git ralph verify x").exits(1).says("(required): FAIL");
+    lab.ok("git-crypt unlock ~/key; git ralph merge x").says("(required): PASS");
+    lab.holds("x");
 }
 
 #[test]
@@ -227,7 +233,9 @@ fn git_lfs_files_are_judged_landed_and_pushed_in_full() {
     lab.commit("git lfs install; git lfs track '*.bin'; echo old > data.bin");
     the_gate_holds(&lab);
     lab.bead("x", "grep -qx old data.bin; echo new > data.bin", "grep -qx new data.bin");
-    lab.ok("git ralph merge x --no-ff --cleanup; grep -qx new data.bin").says("removed ralph/x");
+    lab.ok("git ralph merge x --no-ff --cleanup; grep -qx new data.bin")
+        .says("removed ralph/x")
+        .passes(1);
     lab.ok("git cat-file blob main:data.bin").says("oid sha256:");
     lab.ok("git push -q; git clone -q ~/origin.git ~/other; grep -qx new ~/other/data.bin");
 }

@@ -36,8 +36,10 @@ fn a_pull_with_rebase_does_not_bring_landed_beads_back_to_be_judged() {
     lab.commit("git mv a renamed");
     lab.green("c");
     lab.ok(PULL);
-    lab.ok("git reset -q --hard ORIG_HEAD; git pull -q --rebase; git push -q origin main ralph/c");
-    lab.ok("git ralph merge c; test ! -e a");
+    lab.ok("git reset -q --hard ORIG_HEAD; git pull -q --rebase; git push -q origin main ralph/c")
+        .never_says("bead: a");
+    lab.ok("git ralph merge c; test ! -e a").says("LANDED: c").never_says("Criteria of a");
+    lab.ok("git cat-file -e main:c.txt; git -C ~/origin.git cat-file -e main:renamed");
 }
 
 #[test]
@@ -49,8 +51,10 @@ fn a_pull_with_rebase_does_not_bring_back_a_bead_whose_lines_have_changed_since(
     lab.commit("echo new > a");
     lab.green("c");
     lab.ok(PULL);
-    lab.ok("git reset -q --hard ORIG_HEAD; git pull -q --rebase; git push -q origin main ralph/c");
-    lab.ok("git ralph merge c; grep new a");
+    lab.ok("git reset -q --hard ORIG_HEAD; git pull -q --rebase; git push -q origin main ralph/c")
+        .never_says("bead: a");
+    lab.ok("git ralph merge c; grep new a").says("LANDED: c").never_says("Criteria of a");
+    lab.ok("git cat-file -e main:c.txt; git -C ~/origin.git show main:a | grep new");
 }
 
 #[test]
@@ -64,7 +68,7 @@ fn a_bead_does_not_answer_for_the_targets_own_rebased_edit_of_the_config() {
     lab.green("y");
     lab.ok(PULL);
     config("two", "two");
-    lab.ok("git ralph verify x");
+    lab.ok("git ralph verify x").passes(1);
     // Once the target has undone the edit, the bead would bring it back.
     config("one", "two");
     lab.sh("git ralph merge y").exits(1).says(".ralph.toml");
@@ -80,7 +84,7 @@ fn protect_follows_a_rename_on_the_target() {
     lab.commit("git mv tests acceptance");
     lab.sh("git ralph merge edits").exits(1).says("acceptance/t.sh");
     lab.sh("git merge ralph/edits").fails().says("acceptance/t.sh");
-    lab.ok("git ralph merge innocent");
+    lab.lands("innocent", "git ralph merge innocent").passes(1);
 }
 
 #[test]

@@ -157,11 +157,16 @@ fn a_conflicted_merge_is_judged_as_resolved_and_backing_out_keeps_local_edits() 
         lab.commit("echo ours > base.txt");
         lab.ok("echo mine >> notes.txt");
         let before = lab.snapshot();
-        let resolve = format!("! git {merge} ralph/x; echo both > base.txt; git add base.txt");
+        let resolve =
+            format!("git {merge} ralph/x | grep CONFLICT; echo both > base.txt; git add base.txt");
         let refused = lab.sh(&format!("{resolve}; git {commit}")).fails().says("git-ralph refused");
         lab.ok(&format!("grep both base.txt; {}", refused.suggestion()));
         assert_eq!(lab.snapshot(), before, "{refused:?}");
-        lab.ok(&format!("{resolve}; git rm -qf bug; git {commit}"));
+        lab.ok(&format!("{resolve}; git rm -qf bug; git {commit}")).passes(1);
+        assert_eq!(
+            lab.out("git show main:base.txt; git rev-list --count --first-parent main"),
+            "both\n3"
+        );
     }
 }
 
@@ -197,6 +202,7 @@ fn a_stack_is_judged_from_the_top_down_but_never_from_the_bottom_up() {
     lab.work("lower", "touch more");
     lab.ok("git -C .worktrees/ralph-upper rebase -q ralph/lower; git merge ralph/lower")
         .never_says("upper");
+    lab.holds("lower");
 
     lab.red("base");
     lab.ok("git ralph start top --from ralph/base");
@@ -239,10 +245,10 @@ fn further_protected_branches_are_gated_from_their_creation() {
     let lab = Lab::gated();
     lab.config("protected = ['release/*']\n");
     lab.red("x");
-    lab.sh("git branch release/1 ralph/x").fails();
+    lab.sh("git branch release/1 ralph/x").fails().says("VERIFICATION FAILED");
     lab.ok("git switch -qc release/1");
-    lab.sh("git merge ralph/x").fails();
-    lab.sh("git ralph merge x").exits(1);
+    lab.sh("git merge ralph/x").fails().says("VERIFICATION FAILED");
+    lab.sh("git ralph merge x").exits(1).says("VERIFICATION FAILED");
     lab.ok("git switch -q main; echo 'protected = [' > .ralph.toml; git commit -qam typo");
     lab.sh("git branch -f release/1 ralph/x").fails().says("VERIFICATION FAILED");
 }
@@ -254,6 +260,7 @@ fn a_deleted_target_cannot_come_back_as_a_red_bead() {
     lab.ok("git switch -qc parked; git branch -D main");
     lab.sh("git branch main ralph/x").fails().says("VERIFICATION FAILED");
     lab.ok("git branch main parked");
+    assert_eq!(lab.rev("main"), lab.rev("parked"));
 }
 
 #[test]

@@ -115,7 +115,7 @@ fn one_beads_install_does_not_serve_another_in_turn_or_in_a_batch() {
     lab.work("installs", "touch i");
     lab.criteria("installs", &format!("- command: {INSTALL_PAD}\n- command: node index.js"));
     lab.bead("needs", NEEDS_PAD, "node index.js");
-    lab.ok("git ralph verify installs");
+    lab.ok("git ralph verify installs").passes(2);
     lab.sh("git ralph verify needs").exits(1).says("Cannot find module 'pad'");
     lab.sh("git ralph merge installs needs").exits(1).ends_with("NOT_LANDED: needs failed");
 }
@@ -132,7 +132,7 @@ fn setup_runs_again_after_a_change_to_the_packages_but_not_to_a_cache() {
     );
     lab.bead("changes", "touch c", ". ~/change");
     lab.bead("next", "touch n", &pristine);
-    lab.ok("git ralph verify next");
+    lab.ok("git ralph verify next").passes(1);
     lab.runs();
     for (change, setups) in [
         ("mkdir node_modules/new".to_owned(), 1),
@@ -148,7 +148,7 @@ fn setup_runs_again_after_a_change_to_the_packages_but_not_to_a_cache() {
         ),
     ] {
         lab.write("../change", &change);
-        lab.ok("git ralph verify changes next --no-cache");
+        lab.ok("git ralph verify changes next --no-cache").passes(2);
         assert_eq!(lab.runs(), setups, "{change}");
     }
     lab.ok("test -e ~/away/dep/a");
@@ -162,8 +162,8 @@ fn what_setup_installed_for_one_tree_is_gone_for_the_next() {
         lab.config(&format!("setup = 'mkdir -p .venv/lib; cd .venv/lib; xargs touch < ../../requirements.txt'\n{inputs}\n"));
         lab.bead("adds", "echo new >> requirements.txt", "test -e .venv/lib/new");
         lab.bead("forgets", "touch f", "test -e .venv/lib/new");
-        lab.ok("git ralph verify adds");
-        lab.sh("git ralph verify forgets").exits(1);
+        lab.ok("git ralph verify adds").passes(1);
+        lab.sh("git ralph verify forgets").exits(1).says("(required): FAIL");
     }
 }
 
@@ -269,7 +269,7 @@ fn a_result_is_not_shared_between_beads_when_a_script_may_read_the_id() {
         lab.bead("green", "touch green.done", &check);
         lab.bead("red", "touch r", &check);
         lab.bead("twin", "touch green.done", &check);
-        lab.ok("git ralph verify green");
+        lab.ok("git ralph verify green").passes(1);
         lab.sh("git ralph verify twin").exits(1);
         lab.sh("git ralph merge green red")
             .says("LANDED: green")
@@ -305,7 +305,7 @@ fn criteria_have_a_stash_of_their_own() {
     lab.ok("echo mine > fix; git add fix; git stash -q -m mine");
     let before = lab.out("git stash list --format='%H %gs'");
     lab.bead("red", "touch r", "git stash -q; git stash pop -q || true; test -e fix");
-    lab.sh("git ralph verify red").exits(1);
+    lab.sh("git ralph verify red").exits(1).says("(required): FAIL");
     for (bead, command) in [
         (
             "pops",
@@ -319,7 +319,7 @@ fn criteria_have_a_stash_of_their_own() {
         ),
     ] {
         lab.bead(bead, &format!("touch {bead}"), command);
-        lab.ok(&format!("git ralph verify {bead}")).never_says("warning:");
+        lab.ok(&format!("git ralph verify {bead}")).never_says("warning:").passes(1);
         assert_eq!(lab.out("git stash list --format='%H %gs'"), before, "{bead}");
     }
     lab.bead("bypasses", "touch b", "~/bin/git stash drop");
@@ -344,7 +344,8 @@ fn a_committed_link_out_of_the_worktree_is_never_followed() {
         "ln -s base.txt in; ln -s /nowhere dangling; ln -s /dev/null null",
         "grep base in",
     );
-    lab.ok("git ralph merge harmless; test -e node_modules/dep -a -e dist/app");
+    lab.lands("harmless", "git ralph merge harmless; test -e node_modules/dep -a -e dist/app")
+        .passes(1);
 }
 
 const WHERE: &str = "test \"$PWD\" = \"$(pwd -P)\"; echo \"$PWD\" > ~/where";
@@ -368,7 +369,7 @@ fn commands_run_in_the_cache_folder_and_the_link_to_it_is_what_is_shown() {
         "export XDG_CACHE_HOME=~/other",
         "mv ~/repo ~/moved; cd ~/moved",
     ] {
-        lab.ok(&format!("{change}; git ralph verify x --no-cache; test \"$(readlink .worktrees/ralph-gate-1)\" = \"$(cat ~/where)\"; test $(git worktree list | grep -c gate) = 1"))
+        lab.ok(&format!("{change}; git ralph verify x --no-cache; test \"$(readlink .worktrees/ralph-gate-1)\" = \"$(cat ~/where)\"; test $(git worktree list | grep -c gate) = 1")).passes(1)
             .says("ralph-gate-1\n")
             .never_says("warning:");
     }

@@ -23,7 +23,7 @@ fn the_beads_note_survives_amend_gc_prune_and_foreign_notes() {
     lab.red("x");
     lab.ok("git -C .worktrees/ralph-x commit -q --amend -m other; git notes --ref ralph add -m hello main");
     lab.ok("git reflog expire --expire=now --all; git gc -q --prune=now; git notes --ref ralph prune; git fsck");
-    lab.sh("git ralph verify x").exits(1);
+    lab.sh("git ralph verify x").exits(1).says("(required): FAIL");
 }
 
 #[test]
@@ -53,10 +53,11 @@ fn a_note_on_a_commit_or_a_description_is_a_spec_too() {
         lab.commit("touch bug");
         lab.commit("touch more");
         lab.ok(&format!("git switch -q main; {attach}"));
-        lab.sh("git ralph verify topic").exits(1);
+        lab.sh("git ralph verify topic").exits(1).says("(required): FAIL");
         lab.sh("git merge topic").fails().says("VERIFICATION FAILED");
         lab.ok("git ralph spec show topic").says("The task.");
         lab.ok("git ralph spec remove topic; git merge -q topic");
+        assert_eq!(lab.rev("main"), lab.rev("topic"));
     }
 }
 
@@ -93,6 +94,7 @@ fn a_lost_note_never_opens_the_gate() {
         lab.sh(&format!("git merge {bead}")).fails().says("had a spec, which is gone");
     }
     lab.ok("git ralph spec remove amended; git merge -q amended");
+    assert_eq!(lab.rev("main"), lab.rev("amended"));
 }
 
 #[test]

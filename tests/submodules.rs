@@ -21,8 +21,10 @@ fn a_gitlink_that_a_clone_would_leave_empty_is_empty() {
          printf '[submodule \"v\"]\\npath = vendor\\nurl = ./nowhere\\nupdate = none\\n' > .gitmodules",
         "test -z \"$(ls -A vendor)\"",
     );
-    lab.sh("git ralph verify declared; git ralph merge embedded").exits(1);
-    lab.ok("git ralph verify declared skipped --no-cache");
+    lab.sh("git ralph verify declared; git ralph merge embedded")
+        .exits(1)
+        .says("NOT_LANDED: embedded failed");
+    lab.ok("git ralph verify declared skipped --no-cache").passes(2);
 }
 
 #[test]
@@ -38,7 +40,7 @@ fn the_users_own_submodule_is_never_reset_through_the_gates() {
         lab.bead("a", "touch a", shortcut);
         lab.bead("b", "touch b", "test ! -e vendor/new; ! grep mine vendor/version");
         lab.ok("echo mine >> vendor/version; touch vendor/new");
-        lab.ok("git ralph verify a b; git ralph merge a b");
+        lab.ok("git ralph verify a b; git ralph merge a b").passes(4);
         assert_eq!(
             lab.out("git -C vendor status -sb"),
             "## main...origin/main\n M version\n?? new"
@@ -52,7 +54,7 @@ fn what_setup_builds_in_a_submodule_stays_and_a_dead_lock_goes() {
     lab.commit(ADD);
     lab.config("setup = 'echo >> ~/runs; touch vendor/lib.a'\nsetup_inputs = ['base.txt']\n");
     lab.bead("x", "touch x", "test -f vendor/lib.a -a ! -e vendor/out; touch vendor/out");
-    lab.ok("git ralph verify x; touch .worktrees/ralph-gate-1/vendor/.git/index.lock; git ralph verify x --no-cache");
+    lab.ok("git ralph verify x; touch .worktrees/ralph-gate-1/vendor/.git/index.lock; git ralph verify x --no-cache").passes(2);
     assert_eq!(lab.runs(), 1);
 }
 
@@ -75,7 +77,7 @@ fn a_nested_submodule_that_the_user_never_cloned_is_filled() {
         "touch x",
         "grep v1 outer/vendor/version; test ! -e outer/vendor/out; touch outer/vendor/out",
     );
-    lab.ok("git ralph verify x; git ralph verify x --no-cache");
+    lab.ok("git ralph verify x; git ralph verify x --no-cache").passes(2);
 }
 
 #[test]
@@ -88,7 +90,7 @@ fn a_submodule_that_is_removed_or_changes_its_attributes_leaves_no_stale_file() 
     lab.bead("drops", "git rm -q vendor", "test ! -e vendor");
     let moves = "git update-index --cacheinfo 160000,$(git -C ~/repo/vendor rev-parse crlf),vendor";
     lab.bead("moves", moves, "grep $'\\r' vendor/version");
-    lab.ok("git ralph verify warm drops; git ralph verify warm moves --no-cache");
+    lab.ok("git ralph verify warm drops; git ralph verify warm moves --no-cache").passes(4);
 }
 
 #[test]
@@ -101,5 +103,5 @@ fn a_submodule_is_cloned_again_from_a_new_address() {
     lab.green("warm");
     let moves = "git config -f .gitmodules submodule.vendor.url ~/fork; git update-index --cacheinfo 160000,$(git -C ~/fork rev-parse HEAD),vendor";
     lab.bead("moves", moves, "grep forked vendor/version");
-    lab.ok("git config --remove-section submodule.vendor; git ralph verify warm moves");
+    lab.ok("git config --remove-section submodule.vendor; git ralph verify warm moves").passes(2);
 }

@@ -33,7 +33,10 @@ fn a_merge_is_refused_cleanly_if_head_or_the_index_changed_while_it_was_verified
 #[test]
 fn an_index_that_was_only_refreshed_does_not_stop_a_merge() {
     let lab = Lab::gated();
-    during(&lab, "git merge ralph/x", "touch -t 202001010000 base.txt; git status").exits(0);
+    during(&lab, "git merge ralph/x", "touch -t 202001010000 base.txt; git status")
+        .exits(0)
+        .passes(1);
+    lab.holds("x");
     assert_eq!(lab.out("git status --porcelain; ls x"), "x");
 }
 
@@ -42,7 +45,7 @@ fn our_merge_waits_for_a_plain_merge_that_is_verifying() {
     let lab = Lab::gated();
     lab.green("y");
     let ours = "(git ralph merge y; touch ~/done) > ~/ours 2>&1 & until grep -qs waiting ~/ours; do sleep 0.02; done";
-    during(&lab, "git merge ralph/x", ours).exits(0);
+    during(&lab, "git merge ralph/x", ours).exits(0).passes(1);
     eventually("our merge has ended", || lab.home.join("done").exists());
     assert_eq!(lab.out("git status --porcelain; ls x y.txt"), "x\ny.txt");
 }

@@ -185,9 +185,9 @@ fn a_closed_pipe_does_not_change_the_exit_code() {
 fn what_is_judged_is_the_merge_with_the_target() {
     let lab = Lab::new();
     lab.green("x");
-    lab.ok("cd .worktrees/ralph-x; git ralph verify");
+    lab.ok("cd .worktrees/ralph-x; git ralph verify").passes(1);
     lab.commit("touch bug");
-    lab.sh("git ralph verify x").exits(1);
+    lab.sh("git ralph verify x").exits(1).says("(required): FAIL");
 }
 
 #[test]
@@ -229,7 +229,7 @@ fn a_failure_is_never_cached_and_erases_the_pass_that_it_contradicts() {
     let lab = Lab::new();
     lab.bead("x", "touch x", "test -e ~/weather");
     lab.sh("git ralph verify x").exits(1);
-    lab.ok("touch ~/weather; git ralph verify x");
+    lab.ok("touch ~/weather; git ralph verify x").passes(1);
     lab.sh("rm ~/weather; git ralph verify x --no-cache").exits(1);
     lab.sh("git ralph verify x").exits(1);
 }

@@ -1,6 +1,6 @@
 //! The gate's worktrees: what is in them when criteria run, and what is never touched.
 
-use crate::lab::{Lab, NO_BUG, eventually};
+use crate::lab::{COUNTED, Lab, NO_BUG, eventually};
 
 #[test]
 fn nothing_in_the_users_checkout_can_mend_a_broken_commit() {
@@ -13,7 +13,7 @@ fn nothing_in_the_users_checkout_can_mend_a_broken_commit() {
         let lab = Lab::gated();
         lab.bead("x", "touch x", "test -e fix");
         lab.ok(fix);
-        lab.sh("git ralph merge x").exits(1);
+        lab.sh("git ralph merge x").exits(1).says("VERIFICATION FAILED");
         lab.sh("git merge ralph/x").fails().says("VERIFICATION FAILED");
         lab.sh("git init -q --bare ~/o; git push ~/o ralph/x").fails().says("VERIFICATION FAILED");
     }
@@ -25,12 +25,12 @@ fn only_kept_paths_survive_from_one_run_to_the_next() {
     lab.commit("echo dist > .gitignore");
     lab.bead("messy", "touch m", "mkdir -p dist/deep empty pkg/node_modules target; touch dist/deep/a pkg/b $'\\377'; chmod -R a-w dist; ln -s ~/repo link; git init -q nested");
     lab.bead("next", "touch n", "find . -mindepth 1 | sort | xargs > ~/seen");
-    lab.ok("git ralph verify messy next");
+    lab.ok("git ralph verify messy next").passes(2);
     assert_eq!(
         lab.trace("seen"),
         "./.git ./.gitignore ./base.txt ./n ./notes.txt ./pkg ./pkg/node_modules ./target\n"
     );
-    lab.ok("git ralph verify next --fresh; test -e base.txt");
+    lab.ok("git ralph verify next --fresh; test -e base.txt").passes(1);
     assert_eq!(lab.trace("seen"), "./.git ./.gitignore ./base.txt ./n ./notes.txt\n");
 }
 
@@ -42,9 +42,10 @@ fn a_worktree_that_was_tampered_with_is_reset() {
         "touch x",
         "grep -qx base base.txt; test -e notes.txt; test -z \"$(git status --porcelain)\"",
     );
-    lab.ok("git ralph verify x; cd .worktrees/ralph-gate-1; echo fake > base.txt; git rm -q notes.txt; git update-index --assume-unchanged base.txt");
-    lab.ok("touch .git/worktrees/ralph-gate-1/ralph-index.lock; git ralph verify x --no-cache");
-    lab.ok("git clean -qffdx; git ralph verify x --no-cache").says("ralph-gate-1");
+    lab.ok("git ralph verify x; cd .worktrees/ralph-gate-1; echo fake > base.txt; git rm -q notes.txt; git update-index --assume-unchanged base.txt").passes(1);
+    lab.ok("touch .git/worktrees/ralph-gate-1/ralph-index.lock; git ralph verify x --no-cache")
+        .passes(1);
+    lab.ok("git clean -qffdx; git ralph verify x --no-cache").says("ralph-gate-1").passes(1);
 }
 
 #[test]
@@ -58,12 +59,12 @@ fn setup_reruns_only_when_its_inputs_or_its_products_change() {
     lab.bead("a", "touch a", check);
     lab.bead("b", "touch b", check);
     lab.bead("bump", "echo 2 > lock", &format!("{check}; echo spoilt > deps/version"));
-    lab.ok("git ralph verify a b");
+    lab.ok("git ralph verify a b").passes(2);
     assert_eq!(lab.runs(), 1);
-    lab.ok("git ralph verify bump; git ralph verify bump --no-cache");
+    lab.ok("git ralph verify bump; git ralph verify bump --no-cache").passes(2);
     assert_eq!(lab.runs(), 2);
     lab.config("setup = 'echo >> ~/runs; mkdir deps; cp lock deps/version'\n");
-    lab.ok("git ralph verify a b");
+    lab.ok("git ralph verify a b").passes(2);
     assert_eq!(lab.runs(), 2);
 }
 
@@ -92,7 +93,7 @@ fn ignored_files_are_copied_in_and_are_part_of_the_key() {
         "test -e .env; touch x",
         "grep one .env; test -e conf/a.key -a ! -e no.key -a ! -e untracked",
     );
-    lab.ok("git ralph verify x");
+    lab.ok("git ralph verify x").passes(1);
     lab.sh("echo two > ../repo/.env; git ralph verify x").exits(1);
 }
 
@@ -112,21 +113,21 @@ fn a_run_that_changes_tracked_files_records_no_pass() {
             .ends_with("ERROR: worktree_modified");
         lab.sh("git ralph merge x").exits(2);
         lab.config("may_modify = ['base.txt']\n");
-        lab.ok("git ralph merge x; grep -x base base.txt");
+        lab.lands("x", "git ralph merge x; grep -x base base.txt").passes(3);
     }
     let lab = Lab::new();
     lab.bead("x", "touch x", "cp base.txt ~/same; mv ~/same base.txt");
-    lab.ok("git ralph verify x");
+    lab.ok("git ralph verify x").passes(1);
 }
 
 #[test]
 fn a_folder_that_is_not_provably_ours_is_never_reset_or_deleted() {
     let lab = Lab::new();
     lab.green("x");
-    lab.ok("git ralph verify x; cd .worktrees; rm ralph-gate-1/.git; mkdir ralph-gate-2; git worktree add -q --detach ralph-gate-3");
+    lab.ok("git ralph verify x; cd .worktrees; rm ralph-gate-1/.git; mkdir ralph-gate-2; git worktree add -q --detach ralph-gate-3").passes(1);
     lab.ok("echo mine >> notes.txt; touch untracked .worktrees/ralph-gate-{1,2,3}/precious");
     let before = lab.snapshot();
-    lab.ok("git ralph verify x --no-cache").says("ralph-gate-4").says("left alone");
+    lab.ok("git ralph verify x --no-cache").says("ralph-gate-4").says("left alone").passes(1);
     lab.ok("git ralph clean")
         .says("Removed 1 gate worktree")
         .says("ralph-gate-3: it is not provably");
@@ -149,7 +150,9 @@ fn clean_keeps_and_names_a_live_run_and_leaves_the_beads_alone() {
     lab.bead("slow", "touch s", "touch ~/started; until test -e ~/go; do sleep 0.05; done");
     let slow = lab.spawn("git ralph verify slow");
     eventually("the run has started", || lab.home.join("started").exists());
-    lab.ok("git ralph verify done; touch .worktrees/ralph-done/draft").says("ralph-gate-2");
+    lab.ok("git ralph verify done; touch .worktrees/ralph-done/draft")
+        .says("ralph-gate-2")
+        .passes(1);
     lab.ok("git ralph clean --keep-logs 0")
         .says("Removed 1 gate worktree, the logs of 1 run")
         .says("ralph-gate-1: a run is using it");
@@ -163,7 +166,7 @@ fn the_worktree_root_can_lie_outside_the_checkout() {
     let lab = Lab::new();
     lab.ok("git config ralph.worktreeRoot ../elsewhere");
     lab.bead("x", "touch x", &format!("{NO_BUG}; test ! -e ../../base.txt"));
-    lab.ok("git ralph merge x; test ! -e .worktrees -a -d ../elsewhere/ralph-x");
+    lab.lands("x", "git ralph merge x; test ! -e .worktrees -a -d ../elsewhere/ralph-x").passes(1);
 }
 
 #[test]
@@ -178,7 +181,8 @@ fn litter_never_mixes_with_what_the_next_commit_adds_or_removes() {
     lab.bead("b", "mkdir new; touch new/b", &format!("{list}; echo litter > file"));
     lab.bead("c", "echo real > file", &format!("{list}; grep real file"));
     lab.bead("d", "mkdir ~/outside; touch ~/outside/a; ln -s ~/outside gone", list);
-    lab.ok("git ralph verify a b c; git ralph verify a d --no-cache; test -e ~/outside/a");
+    lab.ok("git ralph verify a b c; git ralph verify a d --no-cache; test -e ~/outside/a")
+        .passes(5);
     assert_eq!(
         lab.trace("seen"),
         "./gone ./gone/a\n./new ./new/b\n./file\n./gone ./gone/a\n./gone\n"
@@ -195,7 +199,7 @@ fn a_change_to_the_attributes_rewrites_the_files_of_a_warm_worktree() {
         "test -e target/kept; grep -q $'\\r' base.txt",
     );
     lab.bead("back", "touch b", "! grep -q $'\\r' base.txt");
-    lab.ok("git ralph verify warm x back");
+    lab.ok("git ralph verify warm x back").passes(3);
 }
 
 #[test]
@@ -203,7 +207,7 @@ fn a_file_that_predates_its_line_ending_rule_does_not_count_as_modified() {
     let lab = Lab::new();
     lab.commit(r"printf 'a\r\n' > old.dat");
     lab.ok("echo '*.dat text' > .gitattributes; git add .gitattributes; git commit -qm rule; git ralph start x; git ralph spec add x 'touch old.dat'");
-    lab.ok("git ralph verify x");
+    lab.ok("git ralph verify x").passes(1);
     lab.sh("git ralph spec add x 'echo b >> old.dat'; git ralph verify x").exits(2).says("old.dat");
 }
 
@@ -211,8 +215,10 @@ fn a_file_that_predates_its_line_ending_rule_does_not_count_as_modified() {
 fn a_gate_worktree_in_which_a_person_works_is_left_alone() {
     let lab = Lab::new();
     lab.bead("x", "touch x", "git switch -qC by-criterion");
-    lab.ok("git ralph verify x; git ralph verify x --no-cache").never_says("ralph-gate-2");
-    lab.ok("cd .worktrees/ralph-gate-1; git switch -qc fix; echo mine > base.txt; cd ../..; git ralph verify x --no-cache; git ralph clean").says("ralph-gate-2");
+    lab.ok("git ralph verify x; git ralph verify x --no-cache")
+        .never_says("ralph-gate-2")
+        .passes(2);
+    lab.ok("cd .worktrees/ralph-gate-1; git switch -qc fix; echo mine > base.txt; cd ../..; git ralph verify x --no-cache; git ralph clean").says("ralph-gate-2").passes(1);
     lab.ok("grep mine .worktrees/ralph-gate-1/base.txt");
 }
 
@@ -247,9 +253,9 @@ fn no_change_between_runs_reaches_the_next() {
     );
     for folder in ["busy", "calm"] {
         for change in SUBTLE_CHANGES {
-            lab.ok("git ralph verify a --no-cache");
+            lab.ok("git ralph verify a --no-cache").passes(1);
             lab.ok(&format!("cd .worktrees/ralph-gate-1; d={folder}; f=$d/in/f; {change}"));
-            lab.ok("git ralph verify b --no-cache");
+            lab.ok("git ralph verify b --no-cache").passes(1);
         }
     }
 }
@@ -258,7 +264,7 @@ fn no_change_between_runs_reaches_the_next() {
 fn no_change_during_a_run_goes_unseen() {
     let lab = two_folders("d=calm; f=$d/in/f; . ~/change");
     for change in SUBTLE_CHANGES {
-        lab.ok(": > ~/change; git ralph verify a --no-cache");
+        lab.ok(": > ~/change; git ralph verify a --no-cache").passes(1);
         std::fs::write(lab.home.join("change"), change).unwrap();
         lab.sh("git ralph verify b --no-cache").exits(2).says("changed tracked files: calm/in/f");
     }
@@ -266,9 +272,11 @@ fn no_change_during_a_run_goes_unseen() {
 
 #[test]
 fn litter_that_git_would_not_list_is_swept_too() {
-    let lab =
-        two_folders("test ! -e calm/pipe -a ! -e calm/.git; mkfifo calm/pipe; git init -q calm");
-    lab.ok("git ralph verify a b");
+    let lab = two_folders(&format!(
+        "test ! -e calm/pipe -a ! -e calm/.git; mkfifo calm/pipe; git init -q calm; {COUNTED}"
+    ));
+    lab.ok("git ralph verify a b").passes(2);
+    assert_eq!(lab.runs(), 2);
 }
 
 #[test]
@@ -290,8 +298,8 @@ fn a_deleted_file_does_not_survive_under_a_kept_name() {
             &format!("git rm -q src/target/mod.py; {change}"),
             "test -f src/target/mod.py",
         );
-        lab.ok(&format!("git ralph verify a; {damage}"));
-        lab.sh("git ralph merge b").exits(1);
+        lab.ok(&format!("git ralph verify a; {damage}")).passes(1);
+        lab.sh("git ralph merge b").exits(1).says("(required): FAIL");
     }
 }
 
@@ -310,7 +318,7 @@ fn changes_that_git_would_even_out_count_and_are_undone() {
     ] {
         lab.write("../change", change);
         lab.sh("git ralph verify x --no-cache").exits(code);
-        lab.ok("git ralph verify next --no-cache");
+        lab.ok("git ralph verify next --no-cache").passes(1);
     }
 }
 
@@ -323,7 +331,7 @@ fn a_setup_that_fetches_what_a_filter_stands_for_changes_nothing_and_runs_each_t
     lab.commit("echo '*.bin filter=large' > .gitattributes; echo POINTER > a.bin");
     lab.config("setup = 'echo REAL > a.bin'\nsetup_inputs = ['base.txt']\n");
     lab.bead("x", "touch x", "grep REAL a.bin");
-    lab.ok("git ralph verify x; git ralph verify x --no-cache");
+    lab.ok("git ralph verify x; git ralph verify x --no-cache").passes(2);
 }
 
 #[test]
@@ -336,5 +344,5 @@ fn a_worktree_left_read_only_keeps_what_it_should() {
         "touch n",
         "test -d target; test $(find . d d/f -prune -perm -200 | wc -l) = 3",
     );
-    lab.ok("git ralph verify locks next");
+    lab.ok("git ralph verify locks next").passes(2);
 }

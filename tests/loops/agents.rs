@@ -82,6 +82,7 @@ fn an_agent_that_always_fails_is_given_up_on_with_its_stderr() {
     assert_eq!(run.json()["loops"][0]["error"]["code"], "agent_failed");
     assert_eq!(lab.calls(), "1 1 1");
     lab.ok(&format!("git ralph loop resume a --agent \"touch finished; {PROMISE}\""));
+    lab.assert_complete("a");
 }
 
 #[test]
@@ -100,6 +101,7 @@ fn an_agent_past_its_timeout_is_ended_and_its_promise_is_void() {
         .says("was stopped");
     lab.agent(PROMISE);
     lab.ok("git ralph loop resume a --add-iterations 1 --timeout 10m");
+    lab.assert_complete("a");
     assert!(lab.prompt(2).contains("stopped at its time limit"));
 }
 

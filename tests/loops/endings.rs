@@ -37,7 +37,8 @@ fn a_promise_while_red_goes_back_with_the_failures() {
     assert_eq!(record["commit_sha"], lab.rev("ralph/a~"));
     assert_eq!(record["files_changed"], json!(["finished", "steps"]));
     assert_eq!(record["tests_run"], json!(null));
-    lab.ok("git ralph merge a");
+    lab.ok("git ralph merge a").says("LANDED: a");
+    lab.holds("a");
 }
 
 #[test]
@@ -70,6 +71,8 @@ fn an_echoed_prompt_and_the_bare_words_end_nothing() {
     lab.sh("git ralph loop start a --max-iterations 2 --prompt-file task.md").exits(5);
     lab.agent(&format!("cat \"$RALPH_PROMPT_FILE\"; {PROMISE}"));
     lab.ok("git ralph loop resume --add-iterations 1");
+    lab.assert_complete("a");
+    assert_eq!(lab.calls(), "1 2 3");
 }
 
 #[test]
@@ -118,6 +121,7 @@ fn the_time_limit_stops_an_agent_that_would_never_end() {
     lab.agent(&format!("touch finished; {PROMISE}"));
     lab.sh("git ralph loop resume a").exits(5);
     lab.ok(&run.suggestion());
+    lab.assert_complete("a");
 }
 
 #[test]
@@ -169,6 +173,7 @@ fn cancel_ends_one_loop_of_several_and_keeps_its_work() {
     lab.expect_ended("reached");
     finish(child).exits(130).ends_with("[loop] a: cancelled\n[loop] b: complete");
     lab.ok(&format!("test -e {PLACE}/finished; git ralph loop resume a"));
+    lab.assert_complete("a");
 }
 
 #[test]

@@ -88,7 +88,8 @@ fn the_configs_build_and_test_are_required_and_its_lint_is_not() {
     assert_eq!(lab.calls(), "1 2 3");
     assert_eq!(lab.out("cat .ralph/*.*"), before);
     lab.ok("git log ralph/a").says("Task: t-7").says("Ralph complete: The job");
-    lab.ok("git ralph merge a");
+    lab.ok("git ralph merge a").says("LANDED: a");
+    lab.holds("a");
 }
 
 #[test]

@@ -55,6 +55,7 @@ fn an_unresolved_conflict_is_never_committed_or_landed() {
         assert_eq!((lab.rev("main"), lab.rev("ralph/a")), (main, tip));
         lab.agent(&format!("echo both > notes.txt; {PROMISE}"));
         lab.ok("git ralph loop resume a; grep both notes.txt");
+        lab.holds("a");
     }
 }
 
@@ -119,7 +120,7 @@ fn merging_all_leaves_a_bead_whose_loop_awaits_a_person() {
         lab.sh("git ralph loop start").fails();
         lab.ok("git ralph status").says("review").says("Next: git ralph loop status a");
         lab.ok("git ralph merge --all").says(why).never_says("LANDED");
-        lab.ok("git ralph merge a");
+        lab.lands("a", "git ralph merge a").says("(required): PASS");
     }
 }
 
@@ -129,6 +130,7 @@ fn a_tag_in_a_denial_is_no_signal() {
         "touch finished; echo 'I will not output <promise>DONE</promise> yet, and there is no need for `<promise>BLOCKED</promise>`.'",
     );
     lab.sh("git ralph loop start a --max-iterations 1").exits(5);
+    assert_eq!(lab.loop_of("a")["status"], "max_iterations_reached");
 }
 
 #[test]

@@ -78,6 +78,13 @@ impl Lab {
         self.ok(&format!("git ralph loop status {bead} --format json")).json()["loops"][0].take()
     }
 
+    /// The loop ended as complete, and the gate agrees with it.
+    #[track_caller]
+    fn assert_complete(&self, bead: &str) {
+        assert_eq!(self.loop_of(bead)["status"], "complete");
+        self.ok(&format!("git ralph verify {bead}")).says("(required): PASS");
+    }
+
     /// Starts a loop, and returns once something has written `~/reached`.
     fn run_until_reached(&self, arguments: &str) -> Child {
         let child = self.spawn(&format!("exec git-ralph loop {arguments}"));

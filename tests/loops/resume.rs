@@ -98,6 +98,7 @@ fn ctrl_c_ends_the_agent_and_prints_how_to_go_on() {
     let run = finish(child).exits(130).says("Ralph Loop Interrupted");
     lab.expect_ended("reached");
     lab.ok(&run.suggestion());
+    lab.assert_complete("a");
 }
 
 #[test]

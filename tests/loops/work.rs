@@ -86,12 +86,13 @@ fn a_failing_commit_hook_cannot_keep_work_uncommitted() {
     let lab = Lab::looping(&format!("touch finished; git add -A; git commit -qm own; {PROMISE}"));
     lab.script(".git/hooks/pre-commit", "exit 1");
     lab.ok("git ralph loop start a; git cat-file -e ralph/a:finished");
+    lab.assert_complete("a");
 }
 
 #[test]
 fn a_file_that_is_ignored_does_not_count_since_the_commit_is_judged() {
     let lab = Lab::looping(&format!("echo finished > .gitignore; touch finished; {PROMISE}"));
-    lab.sh("git ralph loop start a --max-iterations 1").exits(5);
+    lab.sh("git ralph loop start a --max-iterations 1").exits(5).says("(0/1 criteria)");
 }
 
 #[test]
@@ -121,6 +122,7 @@ fn a_worktree_that_lost_its_git_file_never_commits_in_the_checkout_around_it() {
     lab.sh("git ralph loop start a").exits(2).says("git worktree repair");
     assert_eq!(lab.snapshot(), before);
     lab.ok("git worktree repair; git ralph loop resume a; git cat-file -e ralph/a:finished");
+    lab.assert_complete("a");
 }
 
 #[test]

@@ -72,7 +72,7 @@ fn a_tension_quotes_both_sides() {
 #[test]
 fn encoding_line_ends_case_and_spacing_change_nothing() {
     let feature = Feature::checkout();
-    feature.report();
+    feature.report().exits(1);
     let unquoted = |text: String| {
         let lines = text.lines().filter(|line| !line.starts_with("      "));
         lines.collect::<Vec<_>>().join("\n").to_lowercase()
@@ -179,7 +179,7 @@ fn a_failing_status_with_no_details_still_gives_an_item() {
 fn an_input_cannot_break_a_table_or_add_a_heading() {
     let feature = Feature::passing();
     with_issues(&feature, "v-tests.md", &issue("High", "plain", "a.rs"));
-    feature.report();
+    feature.report().exits(0);
     let expected = headings(&feature.verifier());
     let title = r"\# a | 07 | `b|c` &#10;&#10;## Summary <h1>x</h1>";
     with_issues(

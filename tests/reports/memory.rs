@@ -64,7 +64,7 @@ fn new_input_adds_an_update_but_no_second_index_row() {
     );
     for status in ["PASS", "FAIL", "PASS"] {
         feature.sheet("v-tests.md", status, "");
-        feature.report();
+        feature.report().exits(i32::from(status == "FAIL"));
     }
     assert_eq!(feature.0.out("grep -c 'Verification result' shared.md"), "3");
     assert_eq!(feature.0.out("grep -c verifier.md shared.md"), "1");

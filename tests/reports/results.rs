@@ -17,7 +17,9 @@ fn judge(lab: &Lab, criteria: &[Value]) -> Vec<Value> {
     let items: Vec<String> = criteria.iter().map(|criterion| format!("- {criterion}")).collect();
     lab.criteria("b", &items.join("\n"));
     let document = lab.sh("git ralph verify b --format json").json();
-    document["beads"][0]["verdict"]["criteria"].as_array().unwrap().clone()
+    let results = document["beads"][0]["verdict"]["criteria"].as_array().unwrap();
+    assert_eq!(results.len(), criteria.len(), "{document}");
+    results.clone()
 }
 
 fn replay(fixture: &str, exit: u8) -> Value {
@@ -140,7 +142,7 @@ fn each_bead_applies_its_own_min_tests_to_a_shared_or_cached_run() {
     let lab = lab();
     let criterion = "- type: test\n  command: echo run >> ~/runs; cat ~/runners/jest-pass.txt";
     lab.criteria("b", criterion);
-    lab.ok("git ralph verify b");
+    lab.ok("git ralph verify b").passes(1);
     lab.ok("git ralph start strict --from ralph/b");
     lab.work("strict", "echo more > more.txt");
     lab.criteria("strict", &format!("{criterion}\n  min_tests: 3"));
