@@ -1,34 +1,17 @@
 //! End-to-end tests: the built binary and real git, in temporary repositories.
+//! They are grouped by the names of the folders in `src/`.
 
 mod lab;
 
-mod adoption;
-mod arrivals;
-mod batches;
+mod backlog;
+mod cli;
 mod compatibility;
-mod crashes;
-mod damage;
-mod hook_managers;
-mod install;
-mod loops;
-mod merge;
-mod ordinary_git;
-mod patterns;
-mod processes;
-mod publishing;
-mod pushes;
-mod random_git;
-mod readme;
-mod reports;
-mod repositories;
-mod rewrites;
-mod routes;
-mod sealing;
-mod specs;
-mod submodules;
-mod sync;
-mod templates;
-mod tracker;
-mod users_work;
-mod verify;
-mod worktrees;
+mod gate;
+mod git;
+mod iterate;
+mod report;
+mod results;
+mod run;
+mod setup;
+mod spec;
+mod store;

@@ -1,8 +1,8 @@
 //! `verify --format junit` and `--format markdown`.
 
-use super::headings;
-use super::results::lab;
 use crate::lab::Lab;
+use crate::report::headings;
+use crate::results::lab;
 
 fn mixed() -> Lab {
     let lab = lab();

@@ -1,4 +1,4 @@
-//! `init`, `status`, completions and man pages.
+//! `init`, and the projects that it sets up.
 
 use crate::lab::{Lab, NO_BUG};
 
@@ -90,69 +90,6 @@ fn the_steps_that_init_prints_turn_the_gate_on_and_it_overwrites_nothing() {
 }
 
 #[test]
-fn status_shows_each_open_bead_and_runs_nothing() {
-    let lab = Lab::gated();
-    lab.ok("git ralph status").says("No bead is open");
-    lab.green("a-landed");
-    lab.bead("b-clash", "echo theirs > base.txt", "true");
-    lab.green("c-stale");
-    lab.ok("git ralph verify c-stale; git ralph merge --squash a-landed");
-    lab.commit("echo ours > base.txt");
-    lab.green("d-green");
-    lab.red("e-red");
-    lab.ok("git ralph start f-bare; git ralph verify d-green e-red || true");
-    lab.runs();
-    let expected = "\
-BEAD     SPEC     AHEAD  VERDICT        CONFLICT  LOOP  NEXT
-b-clash  1        1      -              yes       -     resolve
-c-stale  1        1      passed, stale  -         -     verify
-d-green  1        1      passed         -         -     merge
-e-red    1        1      failed         -         -     mend
-f-bare   missing  0      -              -         -     add spec
-
-Next: git ralph merge d-green";
-    let sorted =
-        |text: &str| text.lines().map(str::to_owned).collect::<std::collections::BTreeSet<_>>();
-    for _ in 0..2 {
-        assert_eq!(sorted(&lab.out("git ralph status")), sorted(expected));
-    }
-    assert_eq!(lab.runs(), 0);
-    let status = lab.ok("git ralph spec add d-green true; git ralph status --format json > ~/s; git ralph status").says("d-green  2        1      passed, stale");
-    lab.ok(status.stdout.rsplit_once("Next: ").unwrap().1);
-    assert_eq!(lab.ok("cat ~/s").json()["beads"][0]["conflicts"][0], "base.txt");
-}
-
-#[test]
-fn bash_completes_commands_flags_and_beads_after_git_ralph() {
-    let lab = Lab::new();
-    lab.ok("git ralph start beads-1; git ralph completions bash > ~/completion");
-    for (words, expected) in [
-        ("git ralph ve", "verify"),
-        ("git -C . ralph merge --sq", "--squash"),
-        ("git ralph spec im", "import"),
-        ("git ralph merge --squash be", "beads-1"),
-        ("git ralph ho", ""),
-    ] {
-        let script = format!(
-            ". ~/completion; COMP_WORDS=({words}); COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1)); _git_ralph || true; echo ${{COMPREPLY[*]}}"
-        );
-        assert_eq!(lab.out(&script), expected);
-    }
-    lab.ok("git ralph completions zsh").says("#compdef git-ralph").says("The bead:{compadd");
-    lab.ok("git ralph completions fish").says("complete -c git-ralph").says("refs/heads/ralph");
-}
-
-#[test]
-fn there_is_a_man_page_for_every_command() {
-    let lab = Lab::empty();
-    lab.ok("git ralph man").says(".TH git-ralph 1");
-    lab.ok("git ralph man --dir ~/man1; ls ~/man1")
-        .says("git-ralph.1")
-        .says("git-ralph-spec-import.1")
-        .never_says("hook");
-}
-
-#[test]
 fn init_reuses_no_setup_that_reads_the_projects_own_code() {
     for (files, reused) in [
         (r#"echo '{"scripts": {"prepare": "husky"}}' > package.json"#, true),
@@ -203,19 +140,4 @@ fn a_run_turns_hook_installers_off_and_tells_of_one_that_got_through() {
     lab.ok("git ralph verify x").says("does not run our");
     let remedy = lab.ok("git ralph status 2>&1 > /dev/null").suggestion();
     lab.ok(&format!("{remedy}; git ralph status")).never_says("does not run our");
-}
-
-#[test]
-fn status_fits_80_columns_and_sends_a_fresh_clone_to_sync() {
-    let lab = Lab::new();
-    lab.green("short");
-    lab.green(&"long".repeat(12));
-    lab.remote();
-    lab.ok("git push -q origin --all; git ralph sync; git clone -q -b main ~/origin.git ~/fresh");
-    let table = lab.out("cd ~/fresh; git ralph status");
-    assert!(
-        table.lines().all(|line| line.len() <= 80) && table.ends_with("Next: git ralph sync"),
-        "{table}"
-    );
-    lab.ok("cd ~/fresh; git ralph sync -y; git ralph status").says("Next: git ralph verify");
 }

@@ -1,21 +1,18 @@
-//! Test results from real runs, the verification files, and the report that aggregates them.
+//! The verification files, and the report that aggregates them.
 
 mod decisions;
 mod drift;
 mod feature;
 mod findings;
-mod formats;
 mod memory;
-mod results;
 
 use std::fs;
 
 use serde_json::Value;
 
-use crate::lab::{Lab, Run};
+use crate::lab::{FIXTURES, Lab, Run};
 
 const FILES: [&str; 4] = ["v-build.md", "v-tests.md", "v-tasks.md", "v-feature.md"];
-const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/reports/fixtures");
 
 /// The feature `f`, in a folder that is no repository.
 struct Feature(Lab);
@@ -79,7 +76,7 @@ fn item(report: &Value, words: &str) -> String {
     tasks.map(|word| word.as_str().unwrap()).collect::<Vec<_>>().join(" ")
 }
 
-fn headings(markdown: &str) -> Vec<String> {
+pub fn headings(markdown: &str) -> Vec<String> {
     use pulldown_cmark::{Event, Parser, Tag};
     let events = Parser::new(markdown).into_offset_iter();
     let headings = events.filter(|(event, _)| matches!(event, Event::Start(Tag::Heading { .. })));

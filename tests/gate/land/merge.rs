@@ -1,6 +1,6 @@
 //! `merge` of one bead.
 
-use crate::crashes::unprivileged;
+use super::crashes::unprivileged;
 use crate::lab::{COUNTED, Lab, NO_BUG};
 
 #[test]

@@ -2,12 +2,12 @@
 
 use serde_json::{Value, json};
 
-use crate::lab::Lab;
+use crate::lab::{FIXTURES, Lab};
 
 /// A bead `b`, with the fixtures in `~/runners`.
 pub fn lab() -> Lab {
     let lab = Lab::new();
-    let fixtures = format!("{}/runners", super::FIXTURES);
+    let fixtures = format!("{FIXTURES}/runners");
     std::os::unix::fs::symlink(fixtures, lab.home.join("runners")).unwrap();
     lab.work("b", "mkdir web; echo x > web/calc.test.js");
     lab

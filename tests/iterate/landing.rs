@@ -77,15 +77,6 @@ fn one_beads_limit_does_not_keep_another_from_landing() {
 }
 
 #[test]
-fn the_demo_lands_two_loops_and_says_that_its_agent_is_a_script() {
-    Lab::empty()
-        .ok("git ralph demo")
-        .says("not a model")
-        .says("LANDED: farewell")
-        .says("LANDED: shout");
-}
-
-#[test]
 fn a_bead_may_not_break_the_criteria_of_one_that_landed_beside_it() {
     // `b` is judged green before `a` lands, or after.
     for jobs in [1, 2] {

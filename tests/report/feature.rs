@@ -2,8 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::{Feature, item, results};
+use super::{Feature, item};
 use crate::lab::{Lab, NO_BUG};
+use crate::results;
 
 /// The report on the beads, after `verify` and `report` have ended with these codes.
 #[track_caller]

@@ -1,0 +1,4 @@
+//! Which beads an update brings.
+
+mod ownership;
+mod rewrites;

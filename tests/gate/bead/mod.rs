@@ -1,0 +1,4 @@
+//! A bead's branch and spec.
+
+mod specs;
+mod sync;

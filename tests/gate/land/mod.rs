@@ -1,0 +1,5 @@
+//! Landing beads with `merge`.
+
+mod batches;
+mod crashes;
+mod merge;

@@ -1,0 +1,10 @@
+//! The gate: which beads arrive, how they are judged, and how they land.
+
+mod arrival;
+mod bead;
+mod engine;
+mod hooks;
+mod land;
+mod status;
+mod verify;
+mod worktree;

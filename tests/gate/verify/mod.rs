@@ -1,0 +1,4 @@
+//! Asking for a verdict with `verify`.
+
+mod formats;
+mod verdicts;

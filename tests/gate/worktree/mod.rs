@@ -1,0 +1,5 @@
+//! The sealed folder in which criteria run.
+
+mod contents;
+mod sealing;
+mod submodules;
