@@ -3,12 +3,12 @@
 use std::fmt;
 
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 pub use anyhow::{Context, Result};
 
 /// Why a command could not do its job. Scripts may match on these.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Code {
     Usage,
@@ -37,6 +37,7 @@ pub enum Code {
     TrackerFailed,
     Interrupted,
     Io,
+    Internal,
 }
 
 impl Code {
@@ -45,14 +46,10 @@ impl Code {
     }
 }
 
-impl fmt::Display for Code {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
-    }
-}
+crate::text::display_as_serialised!(Code);
 
 /// An error with its cause and remedy.
-#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Failure {
     pub code: Code,
     pub message: String,
@@ -73,13 +70,18 @@ impl Failure {
         self
     }
 
-    /// The user's view of any error. One that we did not classify came from the file system.
+    /// The user's view of any error.
     pub fn of(error: &anyhow::Error) -> Self {
-        error.downcast_ref::<Self>().cloned().unwrap_or_else(|| {
-            Code::Io
-                .because(format!("{error:#}"))
-                .hint("check permissions and free space, then run the command again")
-        })
+        let message = format!("{error:#}");
+        match error.downcast_ref::<Self>() {
+            Some(failure) => failure.clone(),
+            None if error.chain().any(<dyn std::error::Error>::is::<std::io::Error>) => {
+                Code::Io.because(message).hint("check permissions and free space, then run the command again")
+            }
+            None => Code::Internal
+                .because(message)
+                .hint("this is a fault in git-ralph; please report it, with the output of the command under RALPH_LOG=debug"),
+        }
     }
 }
 

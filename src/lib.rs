@@ -3,16 +3,19 @@
 //! The supported interface is the `git ralph` command line; this library is its implementation.
 
 mod agent;
+mod backlog;
 mod cli;
+mod context;
 mod error;
-mod event;
 mod gate;
 mod git;
 mod iterate;
+mod model;
 mod render;
 mod report;
 mod results;
 mod run;
+mod setup;
 mod spec;
 mod store;
 mod text;

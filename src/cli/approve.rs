@@ -1,11 +1,12 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::ui::{Exit, Ui, require_consent};
+use super::ui::{Exit, Ui, open, require_consent};
 use crate::error::{Code, Result};
-use crate::gate::Gate;
-use crate::gate::bead::parse_id;
-use crate::git::Oid;
+use crate::gate::bead::approvals;
+use crate::gate::bead::branch::parse_id;
+use crate::gate::verify::sign_off;
+use crate::model::Oid;
 use crate::render;
 
 #[derive(clap::Args)]
@@ -27,8 +28,8 @@ pub struct ApproveBody<'a> {
 }
 
 pub fn run(args: &Args, ui: &Ui) -> Result<Exit> {
-    let gate = Gate::open()?;
-    let sign_off = gate.sign_off(parse_id(&args.bead)?, &args.name)?;
+    let gate = open()?;
+    let sign_off = sign_off::find(&gate, &parse_id(&args.bead)?, &args.name)?;
     let (bead, tip) = (&sign_off.bead, &sign_off.tip);
     let question = format!(
         "{}Sign this off for {bead} at {}?",
@@ -40,7 +41,7 @@ pub fn run(args: &Args, ui: &Ui) -> Result<Exit> {
         .because("a person must sign off")
         .hint("ask a person to run this command in a terminal");
     require_consent(args.yes, &question, refusal)?;
-    gate.approve(&sign_off)?;
+    approvals::approve(&gate, &sign_off)?;
     let name = &sign_off.criteria[0].name;
     Ok(ui.finish(Exit::Passed, &ApproveBody { bead, criterion: name, tip }, || {
         format!(

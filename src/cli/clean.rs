@@ -1,8 +1,8 @@
 use std::time::Duration;
 
-use super::ui::{Exit, Ui};
+use super::ui::{Exit, Ui, open};
 use crate::error::Result;
-use crate::gate::Gate;
+use crate::gate::worktree::clean;
 use crate::render;
 
 #[derive(clap::Args)]
@@ -17,6 +17,6 @@ fn days(text: &str) -> Result<u32, String> {
 }
 
 pub fn run(args: &Args, ui: &Ui) -> Result<Exit> {
-    let report = Gate::open()?.clean(Duration::from_hours(24 * u64::from(args.keep_logs)))?;
+    let report = clean::run(&open()?, Duration::from_hours(24 * u64::from(args.keep_logs)))?;
     Ok(ui.finish(Exit::Passed, &report, || render::setup::cleaned(&report)))
 }

@@ -1,7 +1,7 @@
 use super::ui::{Exit, Format, Ui};
 use crate::error::Result;
-use crate::gate::demo;
 use crate::render;
+use crate::setup::demo;
 
 pub fn run(ui: &Ui) -> Result<Exit> {
     let print = if ui.format == Format::Text { render::out } else { render::err };

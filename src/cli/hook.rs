@@ -1,11 +1,10 @@
 use std::io::Read;
 
-use super::ui::{Exit, Ui};
+use super::ui::{Exit, Ui, open_quickly};
 use crate::error::Result;
-use crate::gate::Gate;
-use crate::gate::hooks::{Cause, Hook};
-use crate::render::{self, Reporter, Verdicts};
-use crate::run;
+use crate::gate::hooks::Hook;
+use crate::gate::hooks::decision::RefusalCause;
+use crate::{render, run};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -21,12 +20,13 @@ pub fn run(args: &Args, ui: &Ui) -> Result<Exit> {
         std::io::stdin().read_to_end(&mut input)?;
     }
     run::catch_signals()?;
-    let reporter = Reporter::new(Verdicts::Stderr, ui.verbose);
-    let Some(refusal) = Gate::open_unchecked()?.hook(
+    let reporter = ui.reporter();
+    let Some(refusal) = crate::gate::hooks::run(
+        &open_quickly()?,
         args.hook,
         &args.from_git,
         &String::from_utf8_lossy(&input),
-        &reporter,
+        reporter,
     )?
     else {
         return Ok(Exit::Passed);
@@ -35,6 +35,6 @@ pub fn run(args: &Args, ui: &Ui) -> Result<Exit> {
     Ok(if run::check_interrupt().is_err() {
         Exit::Interrupted
     } else {
-        Exit::of(!matches!(refusal.cause, Cause::Error(_)), true)
+        Exit::of(!matches!(refusal.cause, RefusalCause::Error(_)), true)
     })
 }

@@ -1,13 +1,12 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::ui::{Exit, Ui};
+use super::ui::{Exit, Ui, open, open_quickly};
 use crate::error::Result;
-use crate::gate::Gate;
 use crate::gate::hooks::Hook;
-use crate::gate::install::doctor::Level;
-use crate::gate::install::{Action, Change};
 use crate::render;
+use crate::setup::doctor::{self, Level};
+use crate::setup::install::{self, Action, Change};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -31,7 +30,7 @@ pub fn exit_after(changes: &[Change]) -> Exit {
 
 pub fn install(args: &Args, ui: &Ui) -> Result<Exit> {
     let hooks = if args.hooks.is_empty() { &Hook::ALL[..] } else { &args.hooks };
-    let changes = Gate::open()?.install(hooks, args.shared, &ui.reporter())?;
+    let changes = install::add(&open()?, hooks, args.shared, ui.reporter())?;
     let exit = exit_after(&changes);
     Ok(ui.finish(exit, &InstallBody { changes: &changes }, || {
         render::setup::changes(&changes)
@@ -46,7 +45,7 @@ pub fn install(args: &Args, ui: &Ui) -> Result<Exit> {
 }
 
 pub fn uninstall(ui: &Ui) -> Result<Exit> {
-    let changes = Gate::open_unchecked()?.uninstall(&ui.reporter())?;
+    let changes = install::remove(&open_quickly()?, ui.reporter())?;
     Ok(ui.finish(Exit::Passed, &InstallBody { changes: &changes }, || {
         if changes.is_empty() {
             "There is no hook of git-ralph to remove.\n".into()
@@ -57,11 +56,11 @@ pub fn uninstall(ui: &Ui) -> Result<Exit> {
 }
 
 pub fn doctor(ui: &Ui) -> Result<Exit> {
-    let gate = Gate::open()?;
-    let bead_of = crate::gate::specs::names_by_digest(&gate.repo);
+    let gate = open()?;
+    let bead_of = crate::gate::bead::specs::names_by_digest(&gate.repo);
     let mut damaged = gate.store.damaged_beads(&bead_of);
     damaged.extend(crate::iterate::damaged_loops(&gate, &bead_of));
-    let diagnosis = gate.doctor(&damaged)?;
+    let diagnosis = doctor::diagnose(&gate, &damaged)?;
     let exit =
         Exit::of(diagnosis.findings.iter().any(|finding| finding.level == Level::Problem), false);
     Ok(ui.finish(exit, &diagnosis, || {

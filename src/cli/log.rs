@@ -1,12 +1,12 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::ui::{Exit, Ui};
+use super::ui::{Exit, Ui, open};
 use crate::error::Result;
-use crate::gate::Gate;
-use crate::gate::bead::parse_id;
+use crate::gate::bead::branch::parse_id;
+use crate::gate::status::log;
+use crate::model::Event;
 use crate::render;
-use crate::store::Entry;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -26,17 +26,18 @@ pub struct Args {
 #[derive(Serialize, JsonSchema)]
 pub struct LogBody<'a> {
     /// Newest first.
-    entries: &'a [Entry],
+    entries: &'a [Event],
 }
 
 pub fn run(args: &Args, ui: &Ui) -> Result<Exit> {
-    let gate = Gate::open()?;
+    let gate = open()?;
     let bead = args.bead.as_deref().map(parse_id).transpose()?;
+    let bead = bead.as_ref();
     if args.output || args.run.is_some() {
-        let past = gate.past_run(bead, args.run.as_deref())?;
+        let past = log::past_run(&gate.store, bead, args.run.as_deref())?;
         return Ok(ui.finish(Exit::Passed, &past, || render::history::run(&past)));
     }
-    let mut entries = gate.log(bead)?;
+    let mut entries = log::entries(&gate.store, bead)?;
     if args.limit > 0 && entries.len() > args.limit {
         render::err(&render::hint(&format!(
             "these are the newest {} of {} entries; `-n 0` lists all",

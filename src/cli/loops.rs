@@ -1,12 +1,14 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::ui::{Exit, Format, Ui, bead_ids};
+use super::ui::{Exit, Format, Ui, bead_ids, open, open_quickly};
+use crate::context::Gate;
 use crate::error::{Code, Result};
-use crate::gate::Gate;
+use crate::gate::bead::branch;
 use crate::iterate::state::{State, Status};
 use crate::iterate::view::{self, LoopView};
-use crate::iterate::{Audience, Control, MAX_ITERATIONS, News, Options, TEMPLATE, summary};
+use crate::iterate::{Control, MAX_ITERATIONS, Options, TEMPLATE};
+use crate::model::BeadId;
 use crate::render::loops::{LoopsBody, TemplateBody};
 use crate::{render, run, spec};
 
@@ -176,20 +178,9 @@ fn drive(
     several: bool,
     action: impl FnOnce(&Control<'_>) -> Result<Vec<State>>,
 ) -> Result<Exit> {
-    let (gate, reporter) = (Gate::open()?, ui.reporter());
-    let print = if ui.format == Format::Text { render::out } else { render::err };
-    let news = |news: News<'_>| {
-        let (state, text) = match news {
-            News::Iterated(state, record) => (state, render::loops::iteration(state, record)),
-            News::Ended(state) => {
-                state.failure().iter().for_each(|failure| render::err(&render::failure(failure)));
-                (state, summary::ending(state) + if several { "\n" } else { "" })
-            }
-        };
-        print(&if several { format!("[loop] {}\n{text}", state.bead) } else { text });
-    };
-    let audience = Audience { observer: &reporter, news: &news };
-    let states = action(&Control { gate: &gate, options, audience })?;
+    let (gate, reporter) = (open()?, ui.reporter());
+    ui.reporter().name_the_loops(several);
+    let states = action(&Control { gate: &gate, options, observer: reporter })?;
     // What most needs attention comes first.
     let order = [Exit::Interrupted, Exit::Failed, Exit::Error, Exit::Blocked, Exit::LimitReached];
     let exit = order.into_iter().find(|exit| states.iter().any(|state| exit_of(state) == *exit));
@@ -201,7 +192,7 @@ fn body(ui: &Ui, gate: &Gate, states: &[State]) -> LoopsBody {
     let recent = if ui.format == Format::Json { u32::MAX } else { 0 };
     // A loop that is asked to stop may not have done so yet.
     let live = |state: &State| {
-        state.status == Status::Running && gate.has_live_loop(&state.bead).unwrap_or(false)
+        state.status == Status::Running && branch::has_live_loop(&gate.store, &state.bead)
     };
     let view = |state| LoopView::of(gate, state, live(state), recent);
     LoopsBody { loops: states.iter().map(view).collect() }
@@ -220,20 +211,20 @@ fn exit_of(state: &State) -> Exit {
     }
 }
 
-fn cancel(ui: &Ui, beads: &[String]) -> Result<Exit> {
-    let (gate, reporter) = (Gate::open()?, ui.reporter());
-    let audience = Audience { observer: &reporter, news: &|_| {} };
-    let states = Control { gate: &gate, options: &Options::default(), audience }.cancel(beads)?;
+fn cancel(ui: &Ui, beads: &[BeadId]) -> Result<Exit> {
+    let (gate, reporter) = (open()?, ui.reporter());
+    let states =
+        Control { gate: &gate, options: &Options::default(), observer: reporter }.cancel(beads)?;
     let body = body(ui, &gate, &states);
     Ok(ui.finish(Exit::Passed, &body, || render::loops::status(&body.loops)))
 }
 
-fn status(ui: &Ui, beads: &[String], watch: bool) -> Result<Exit> {
-    let (gate, reporter) = (Gate::open_unchecked()?, ui.reporter());
+fn status(ui: &Ui, beads: &[BeadId], watch: bool) -> Result<Exit> {
+    let (gate, reporter) = (open_quickly()?, ui.reporter());
     let in_full = ui.format == Format::Json || !(beads.is_empty() || watch);
     let mut shown = None;
     loop {
-        let loops = view::status(&gate, beads, if in_full { u32::MAX } else { RECENT }, &reporter)?;
+        let loops = view::status(&gate, beads, if in_full { u32::MAX } else { RECENT }, reporter)?;
         let body = LoopsBody { loops };
         let text = || render::loops::status(&body.loops);
         if !watch {

@@ -1,11 +1,11 @@
 use anyhow::bail;
 
-use super::ui::{Exit, Format, RunFlags, Ui, bead_ids};
+use super::ui::{Exit, Format, RunFlags, Ui, bead_ids, open};
 use crate::error::{Code, Failure, Result};
-use crate::gate::Gate;
-use crate::gate::land::Request;
+use crate::gate::land;
 use crate::gate::land::combine::Strategy;
 use crate::gate::land::outcome::{BeadOutcome, MergeReport};
+use crate::gate::land::request::Request;
 use crate::render;
 
 #[derive(clap::Args)]
@@ -76,12 +76,12 @@ pub fn run(args: &Args, ui: &Ui) -> Result<Exit> {
         hold: Some(crate::iterate::hold),
         ..Request::default()
     };
-    let report = match Gate::open().and_then(|gate| gate.merge(&request, &ui.reporter())) {
+    let report = match open().and_then(|gate| land::beads(&gate, &request, ui.reporter())) {
         Ok(report) => report,
         // Whatever went wrong, an orchestrator finds a line for each bead that it named.
         Err(error) if ui.format == Format::Text && !beads.is_empty() => {
             let exit = ui.fail(&error);
-            let refused = |bead: &String| BeadOutcome::refused(bead, Failure::of(&error));
+            let refused = |bead| BeadOutcome::refused(bead, Failure::of(&error));
             render::out(&render::merge::summary(&MergeReport {
                 beads: beads.iter().map(refused).collect(),
                 ..MergeReport::default()

@@ -24,7 +24,9 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
+use crate::context::Gate;
 use crate::error::{Code, Result};
+use crate::setup::doctor;
 use ui::{Exit, Format, Ui};
 
 #[derive(Parser)]
@@ -99,10 +101,24 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
+    if let Some(level) =
+        std::env::var("RALPH_LOG").ok().and_then(|it| it.parse::<tracing::Level>().ok())
+    {
+        let timer = tracing_subscriber::fmt::time::uptime();
+        let log = tracing_subscriber::fmt().with_max_level(level).with_timer(timer);
+        log.with_target(false).with_writer(std::io::stderr).init();
+    }
     let exit = match Cli::try_parse() {
         Ok(cli) => {
-            let ui = Ui { format: cli.format, verbose: cli.verbose };
-            run(cli.command, &ui).unwrap_or_else(|error| ui.fail(&error))
+            let ui = Ui::new(cli.format, cli.verbose, matches!(cli.command, Command::Hook(_)));
+            let exit = run(cli.command, &ui).unwrap_or_else(|error| ui.fail(&error));
+            // A package's install script may have replaced our hooks.
+            if ui.reporter().has_run_commands()
+                && let Ok(gate) = Gate::discover()
+            {
+                doctor::warn_if_hooks_are_off(&gate, ui.reporter());
+            }
+            exit
         }
         Err(error) => refuse_usage(&error),
     };
@@ -118,7 +134,7 @@ fn refuse_usage(error: &clap::Error) -> Exit {
         let message = crate::text::one_line(
             error.to_string().split("\n\n").next().unwrap_or_default().trim_start_matches("error:"),
         );
-        return Ui { format: Format::Json, verbose: false }
+        return Ui::new(Format::Json, false, false)
             .fail(&Code::Usage.because(message).hint("see `git ralph -h`").into());
     }
     error.print().ok();

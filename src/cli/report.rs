@@ -2,8 +2,8 @@ use std::path::PathBuf;
 
 use super::ui::{Exit, Format, Ui};
 use crate::error::{Failure, Result};
-use crate::event::Observer;
 use crate::git::Repo;
+use crate::model::Observer;
 use crate::render::report::{completion, verifier};
 use crate::render::{self, json};
 use crate::report::folder::Folder;

@@ -4,12 +4,16 @@ use anyhow::bail;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::ui::{Exit, Format, Ui, read_spec};
+use super::ui::{Exit, Format, Ui, open, read_spec};
+use crate::backlog::import;
+use crate::context::Gate;
 use crate::error::{Code, Result};
-use crate::event::Observer;
-use crate::gate::bead::parse_id;
-use crate::gate::specs::{self, RawSpec, StoredSpec};
-use crate::gate::{Gate, spec_edit};
+use crate::gate::arrival::lookup;
+use crate::gate::bead::branch::{self, parse_id};
+use crate::gate::bead::edit;
+use crate::gate::bead::specs::{self, RawSpec};
+use crate::gate::policy;
+use crate::model::{BeadId, Observer, StoredSpec};
 use crate::render;
 use crate::spec::{NewCriterion, Spec};
 
@@ -95,13 +99,13 @@ pub struct RemoveBody<'a> {
 pub fn run(command: Command, ui: &Ui) -> Result<Exit> {
     match command {
         Command::Set { bead, file } => {
-            let (gate, bead) = (Gate::open()?, parse_id(&bead)?);
+            let (gate, bead) = (open()?, &parse_id(&bead)?);
             let stored = read_spec(&file, Some(bead))?;
-            gate.set_spec(bead, &stored, &gate.lock_specs()?)?;
+            edit::set(&gate, bead, &stored, &edit::lock(&gate.store)?)?;
             Ok(stored_for(bead, &stored, ui))
         }
         Command::Add(AddArgs { bead, command, kind, name, severity, timeout }) => {
-            let bead = parse_id(&bead)?;
+            let bead = &parse_id(&bead)?;
             let fields = [
                 ("type", Some(kind)),
                 ("name", name),
@@ -112,17 +116,21 @@ pub fn run(command: Command, ui: &Ui) -> Result<Exit> {
             let new = NewCriterion(
                 fields.into_iter().filter_map(|(key, value)| Some((key, value?))).collect(),
             );
-            let gate = Gate::open()?;
-            let stored = spec_edit::add(&gate, bead, &new)?;
-            if matches!(gate.find_branch(bead), Ok(None)) {
+            let gate = open()?;
+            let stored = edit::add(&gate, bead, lookup::lineage_of(&gate, bead)?.as_ref(), &new)?;
+            if matches!(branch::find(&gate.repo, bead), Ok(None)) {
                 let start = format!("git ralph start {}", crate::text::quote(bead));
                 ui.reporter().note(&format!("{bead} has no branch yet; `{start}` makes it"));
             }
             Ok(stored_for(bead, &stored, ui))
         }
         Command::Edit { bead } => {
-            let (gate, bead) = open(bead.as_deref())?;
-            Ok(stored_for(&bead, &spec_edit::edit(&gate, &bead)?, ui))
+            let (gate, bead) = open_bead(bead.as_deref())?;
+            Ok(stored_for(
+                &bead,
+                &edit::in_editor(&gate, &bead, lookup::lineage_of(&gate, &bead)?.as_ref())?,
+                ui,
+            ))
         }
         Command::Show { bead } => {
             let (bead, raw) = in_force(bead.as_deref())?;
@@ -134,8 +142,8 @@ pub fn run(command: Command, ui: &Ui) -> Result<Exit> {
         }
         Command::Check { bead, file: Some(file) } => {
             let bead = bead.as_deref().map(parse_id).transpose()?;
-            let stored = read_spec(&file, bead)?;
-            Ok(describe(bead, None, &stored, ui, listing("The spec is valid", &stored)))
+            let stored = read_spec(&file, bead.as_ref())?;
+            Ok(describe(bead.as_deref(), None, &stored, ui, listing("The spec is valid", &stored)))
         }
         Command::Check { bead, file: None } => {
             let (bead, raw) = in_force(bead.as_deref())?;
@@ -149,16 +157,20 @@ pub fn run(command: Command, ui: &Ui) -> Result<Exit> {
             ))
         }
         Command::Import { bead, file } => {
-            let (gate, bead) = (Gate::open()?, parse_id(&bead)?);
-            let (place, stored) = gate.import_spec(bead, file.as_deref(), &ui.reporter())?;
-            gate.set_spec(bead, &stored, &gate.lock_specs()?)?;
+            let (gate, bead) = (open()?, &parse_id(&bead)?);
+            let (place, stored) = import::spec(&gate.repo, bead, file.as_deref(), ui.reporter())?;
+            edit::set(&gate, bead, &stored, &edit::lock(&gate.store)?)?;
             ui.reporter().note(&format!("found in {place} of the issue"));
             Ok(stored_for(bead, &stored, ui))
         }
         Command::Remove { bead } => {
-            let bead = parse_id(&bead)?;
+            let bead = &parse_id(&bead)?;
+            let gate = open()?;
             let sources: Vec<String> =
-                Gate::open()?.remove_spec(bead)?.iter().map(ToString::to_string).collect();
+                edit::remove(&gate, bead, lookup::lineage_of(&gate, bead)?.as_ref())?
+                    .iter()
+                    .map(ToString::to_string)
+                    .collect();
             Ok(ui.finish(Exit::Passed, &RemoveBody { bead, removed: &sources }, || {
                 sources.iter().fold(format!("{bead} has no spec now.\n"), |text, source| {
                     text + &format!("  removed {source}\n")
@@ -169,28 +181,29 @@ pub fn run(command: Command, ui: &Ui) -> Result<Exit> {
 }
 
 /// The repository, and the named bead or else the current one.
-fn open(bead: Option<&str>) -> Result<(Gate, String)> {
-    let gate = Gate::open()?;
+fn open_bead(bead: Option<&str>) -> Result<(Gate, BeadId)> {
+    let gate = open()?;
     let bead = match bead {
         Some(typed)
             if std::path::Path::new(typed).is_file()
-                && parse_id(typed)
-                    .map_or(true, |id| gate.raw_spec(id).is_ok_and(|raw| raw.is_none())) =>
+                && parse_id(typed).map_or(true, |id| {
+                    lookup::raw_spec(&gate, &id).is_ok_and(|raw| raw.is_none())
+                }) =>
         {
             bail!(Code::Usage.because(format!("{typed} is a file, not a bead")).hint(format!(
                 "check it with `git ralph spec check -F {}`",
                 crate::text::quote(typed)
             )))
         }
-        Some(typed) => parse_id(typed)?.to_owned(),
-        None => gate.current_bead(&gate.policy()?)?,
+        Some(typed) => parse_id(typed)?,
+        None => branch::current_bead(&gate.repo, &policy::load(&gate.repo)?)?,
     };
     Ok((gate, bead))
 }
 
-fn in_force(bead: Option<&str>) -> Result<(String, RawSpec)> {
-    let (gate, bead) = open(bead)?;
-    let raw = gate.raw_spec(&bead)?.ok_or_else(|| specs::not_found(&bead))?;
+fn in_force(bead: Option<&str>) -> Result<(BeadId, RawSpec)> {
+    let (gate, bead) = open_bead(bead)?;
+    let raw = lookup::raw_spec(&gate, &bead)?.ok_or_else(|| specs::not_found(&bead))?;
     Ok((bead, raw))
 }
 
@@ -202,7 +215,7 @@ fn listing(opening: &str, stored: &StoredSpec) -> String {
     )
 }
 
-fn stored_for(bead: &str, stored: &StoredSpec, ui: &Ui) -> Exit {
+fn stored_for(bead: &BeadId, stored: &StoredSpec, ui: &Ui) -> Exit {
     describe(Some(bead), None, stored, ui, listing(&format!("Stored the spec of {bead}"), stored))
 }
 

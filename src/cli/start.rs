@@ -3,11 +3,12 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::ui::{Exit, Ui, read_spec};
+use super::ui::{Exit, Ui, open, read_spec};
 use crate::error::Result;
-use crate::event::Observer;
-use crate::gate::Gate;
-use crate::gate::bead::parse_id;
+use crate::gate::arrival::lookup;
+use crate::gate::bead::branch::parse_id;
+use crate::gate::bead::start;
+use crate::model::Observer;
 use crate::render;
 use crate::text::quote;
 
@@ -33,10 +34,10 @@ pub struct StartBody<'a> {
 }
 
 pub fn run(args: &Args, ui: &Ui) -> Result<Exit> {
-    let (gate, bead) = (Gate::open()?, parse_id(&args.bead)?);
+    let (gate, bead) = (open()?, &parse_id(&args.bead)?);
     let spec = args.file.as_deref().map(|file| read_spec(file, Some(bead))).transpose()?;
     spec.iter().flat_map(|spec| &spec.warnings).for_each(|warning| ui.reporter().warn(warning));
-    let started = gate.start(bead, spec.as_ref(), args.from.as_deref())?;
+    let started = start::run(&gate, bead, spec.as_ref(), args.from.as_deref())?;
     let worktree = started.worktree.to_string_lossy();
     let exit = ui.finish(
         Exit::Passed,
@@ -49,7 +50,7 @@ pub fn run(args: &Args, ui: &Ui) -> Result<Exit> {
             )
         },
     );
-    if gate.raw_spec(bead)?.is_none() {
+    if lookup::raw_spec(&gate, bead)?.is_none() {
         render::err(&render::hint(&format!(
             "it needs a criterion: `git ralph spec add {} COMMAND`",
             quote(bead)

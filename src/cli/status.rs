@@ -1,14 +1,15 @@
-use super::ui::{Exit, Ui};
+use super::ui::{Exit, Ui, open};
 use crate::error::Result;
-use crate::gate::Gate;
-use crate::gate::status::{BeadStatus, NextStep};
+use crate::gate::status::{BeadStatus, NextStep, open_beads};
 use crate::iterate;
 use crate::render::status::{self, Row, StatusBody};
+use crate::setup::doctor;
 
 pub fn run(ui: &Ui) -> Result<Exit> {
-    let gate = Gate::open()?;
-    let (target, beads) = gate.status(&ui.reporter())?;
-    gate.warn_if_hooks_are_off(&ui.reporter());
+    let mut gate = open()?;
+    gate.repo.allow_read_only()?;
+    let (target, beads) = open_beads(&gate, ui.reporter())?;
+    doctor::warn_if_hooks_are_off(&gate, ui.reporter());
     let row = |status: BeadStatus| {
         let progress = iterate::progress(&gate, &status.bead)?;
         let held = iterate::hold(&gate, &status.bead, &status.tip)?.is_some();
@@ -35,6 +36,6 @@ pub fn run(ui: &Ui) -> Result<Exit> {
             )
         },
     );
-    let body = StatusBody { target, beads, next };
+    let body = StatusBody { target: target.into(), beads, next };
     Ok(ui.finish(Exit::Passed, &body, || status::table(&body)))
 }

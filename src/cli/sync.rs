@@ -1,7 +1,6 @@
-use super::ui::{Exit, Ui, bead_ids, require_consent};
+use super::ui::{Exit, Ui, bead_ids, open, require_consent};
 use crate::error::{Code, Result};
-use crate::gate::Gate;
-use crate::gate::sync::Request;
+use crate::gate::bead::sync::{self, Request};
 use crate::render;
 
 #[derive(clap::Args)]
@@ -25,7 +24,7 @@ pub fn run(args: &Args, ui: &Ui) -> Result<Exit> {
         ours: &bead_ids(&args.ours)?,
         theirs: &bead_ids(&args.theirs)?,
     };
-    let report = Gate::open()?.sync(&request, &|incoming| {
+    let report = sync::run(&open()?, &request, &|incoming| {
         render::err(&incoming.iter().map(render::specs::incoming).collect::<String>());
         let refusal = Code::ConsentRequired
             .because("these specs hold someone else's shell commands, and there is no terminal to ask on; nothing was changed")

@@ -7,10 +7,12 @@ use std::path::Path;
 use anyhow::bail;
 use serde::Serialize;
 
+use crate::context::Gate;
 use crate::error::{Code, Failure, Result};
-use crate::gate::bead::parse_id;
+use crate::gate::bead::branch::parse_id;
 use crate::gate::engine::Options;
-use crate::gate::specs::StoredSpec;
+use crate::gate::land::plain;
+use crate::model::{BeadId, StoredSpec};
 use crate::render::{self, Reporter, Verdicts, json};
 use crate::spec::MAX_BYTES;
 
@@ -49,15 +51,36 @@ pub enum Format {
 
 pub struct Ui {
     pub format: Format,
-    pub verbose: bool,
+    reporter: Reporter,
+}
+
+/// Opens the repository, and checks the version of git.
+pub fn open() -> Result<Gate> {
+    let gate = open_quickly()?;
+    gate.repo.require_modern_git()?;
+    Ok(gate)
+}
+
+/// For commands that may finish without starting git. They check its version once they must.
+pub fn open_quickly() -> Result<Gate> {
+    let gate = Gate::discover()?;
+    // A landing that cannot be recorded now, as where `.git` is read-only, is left for later.
+    plain::settle(&gate).ok();
+    Ok(gate)
 }
 
 impl Ui {
-    pub fn reporter(&self) -> Reporter {
-        Reporter::new(
-            if self.format == Format::Text { Verdicts::Stdout } else { Verdicts::Hidden },
-            self.verbose,
-        )
+    pub fn new(format: Format, verbose: bool, is_hook: bool) -> Self {
+        let verdicts = match format {
+            _ if is_hook => Verdicts::Stderr,
+            Format::Text => Verdicts::Stdout,
+            _ => Verdicts::Hidden,
+        };
+        Self { format, reporter: Reporter::new(verdicts, verbose) }
+    }
+
+    pub fn reporter(&self) -> &Reporter {
+        &self.reporter
     }
 
     /// Prints a command's result in the chosen format.
@@ -104,12 +127,12 @@ impl RunFlags {
 }
 
 /// The ids in what the user typed, each once.
-pub fn bead_ids(typed: &[String]) -> Result<Vec<String>> {
-    let mut ids: Vec<String> = Vec::new();
+pub fn bead_ids(typed: &[String]) -> Result<Vec<BeadId>> {
+    let mut ids: Vec<BeadId> = Vec::new();
     for name in typed {
         let id = parse_id(name)?;
-        if !ids.iter().any(|other| other == id) {
-            ids.push(id.to_owned());
+        if !ids.iter().any(|other| *other == id) {
+            ids.push(id);
         }
     }
     Ok(ids)
@@ -134,7 +157,7 @@ pub fn read_input(path: &Path) -> Result<Vec<u8>> {
     })?)
 }
 
-pub fn read_spec(path: &Path, bead: Option<&str>) -> Result<StoredSpec> {
+pub fn read_spec(path: &Path, bead: Option<&BeadId>) -> Result<StoredSpec> {
     let name =
         if path == Path::new("-") { "standard input".into() } else { path.to_string_lossy() };
     Ok(StoredSpec::parse(&read_input(path)?, bead).map_err(|problem| {

@@ -1,11 +1,13 @@
 use std::path::PathBuf;
 
-use super::ui::{Exit, Format, RunFlags, Ui, bead_ids, read_input};
+use super::ui::{Exit, Format, RunFlags, Ui, bead_ids, open, open_quickly, read_input};
 use crate::error::{Code, Context, Failure, Result, contain};
-use crate::event::Observer;
-use crate::gate::Gate;
-use crate::gate::in_place::VerifierRequest;
-use crate::gate::verify::{Request, Selection, Verified};
+use crate::gate::bead::branch;
+use crate::gate::policy;
+use crate::gate::verify::in_place::{self, VerifierRequest};
+use crate::gate::verify::prepare::Selection;
+use crate::gate::verify::{self, Request, Verified};
+use crate::model::{BeadId, EventKind, Observer};
 use crate::render::report::{Judged, junit, summary, verification};
 use crate::render::{self, Reporter, json};
 use crate::report::feature;
@@ -102,7 +104,7 @@ fn write_files(args: &Args, judged: &[Judged<'_>]) -> Result<()> {
 
 fn together(args: &Args, slug: &str, ui: &Ui) -> Result<Exit> {
     let beads = bead_ids(&args.beads)?;
-    let gate = Gate::open()?;
+    let gate = open()?;
     let root = gate.repo.work_dir.as_ref().ok_or_else(|| {
         Code::Usage
             .because("a bare repository has no place for the verification files")
@@ -112,7 +114,7 @@ fn together(args: &Args, slug: &str, ui: &Ui) -> Result<Exit> {
     run::catch_signals()?;
     let reporter = ui.reporter();
     let outcome =
-        feature::verify(&gate, &beads, args.into.as_deref(), args.run.options(), &reporter);
+        feature::verify(&gate, &beads, args.into.as_deref(), args.run.options(), reporter);
     let run = match contain(outcome)? {
         Ok(run) => run,
         Err(failure) => {
@@ -121,17 +123,18 @@ fn together(args: &Args, slug: &str, ui: &Ui) -> Result<Exit> {
                 folder.write_verification(
                     &verification::of_failure(&failure),
                     &gate.store,
-                    &reporter,
+                    reporter,
                 )?;
             }
             return Err(failure.into());
         }
     };
-    let files = folder.write_verification(&verification::of_run(&run), &gate.store, &reporter)?;
+    let files = folder.write_verification(&verification::of_run(&run), &gate.store, reporter)?;
     let mut judged: Vec<Judged<'_>> = vec![(slug, Ok(&run.verdict))];
     for task in &run.tasks {
         if let Some(failure) = &task.error {
-            refuse(&task.bead, failure, &reporter);
+            reporter.on(EventKind::Unverified { failure: failure.clone() }
+                .of(std::slice::from_ref(&task.bead)));
             judged.push((&task.bead, Err(failure)));
         }
     }
@@ -153,7 +156,7 @@ fn one_by_one(args: &Args, ui: &Ui) -> Result<Exit> {
         .transpose()?;
     run::catch_signals()?;
     let reporter = ui.reporter();
-    let results = match judge(args, &beads, request.as_mut(), &reporter) {
+    let results = match judge(args, &beads, request.as_mut(), reporter) {
         Ok(results) => results,
         Err(error) => {
             // A parser that waits for a verdict line gets one.
@@ -172,39 +175,40 @@ fn one_by_one(args: &Args, ui: &Ui) -> Result<Exit> {
         .any(|verified| verified.result.as_ref().is_ok_and(|verdict| !verdict.passed()));
     let exit = Exit::of(any_red, results.iter().any(|verified| verified.result.is_err()));
     let judged: Vec<Judged<'_>> =
-        results.iter().map(|verified| (verified.bead.as_str(), verified.result.as_ref())).collect();
+        results.iter().map(|verified| (&*verified.bead, verified.result.as_ref())).collect();
     write_files(args, &judged)?;
     Ok(ui.finish(exit, &json::VerifyBody::new(&results), || document(ui.format, &judged)))
 }
 
 fn judge(
     args: &Args,
-    beads: &[String],
+    beads: &[BeadId],
     request: Option<&mut VerifierRequest>,
     reporter: &Reporter,
 ) -> Result<Vec<Verified>> {
     let options = args.run.options();
-    let done = |verified: &Verified| conclude(verified, reporter);
-    let as_it_is = |bead: &str, result| -> Result<Verified> {
+    let as_it_is = |bead: &BeadId, result| -> Result<Verified> {
         let verified = Verified { bead: bead.to_owned(), result: contain(result)?, unproven: None };
-        done(&verified);
+        verified.announce(reporter);
         Ok(verified)
     };
     if let Some(request) = request {
-        let result =
-            request.open_gate().and_then(|gate| gate.verify_request(request, options, reporter));
+        let result = request
+            .open_gate()
+            .and_then(|gate| in_place::request(&gate, request, options, reporter));
         return Ok(vec![as_it_is(&request.bead, result)?]);
     }
-    let gate = Gate::open_unchecked()?;
+    let mut gate = open_quickly()?;
     if args.in_place {
+        gate.repo.allow_read_only()?;
         let beads = if beads.is_empty() {
-            vec![gate.current_bead(&gate.policy()?)?]
+            vec![branch::current_bead(&gate.repo, &policy::load(&gate.repo)?)?]
         } else {
             beads.to_vec()
         };
         return beads
             .iter()
-            .map(|bead| as_it_is(bead, gate.verify_in_place(bead, options, reporter)))
+            .map(|bead| as_it_is(bead, in_place::bead(&gate, bead, options, reporter)))
             .collect();
     }
     let selection = if args.all {
@@ -219,23 +223,5 @@ fn judge(
         jobs: args.jobs.into(),
         prove: args.prove,
     };
-    gate.verify(&request, reporter, &done)
-}
-
-fn refuse(bead: &str, failure: &Failure, reporter: &Reporter) {
-    reporter.print_verdict(&render::verdict::could_not_verify(bead, failure));
-    render::err(&render::failure(failure));
-}
-
-/// What there is to say of a bead beyond its verdict.
-fn conclude(verified: &Verified, reporter: &Reporter) {
-    if let Err(failure) = &verified.result {
-        refuse(&verified.bead, failure, reporter);
-    }
-    for name in verified.unproven.iter().flatten() {
-        reporter.warn(&format!(
-            "{name} passes without the work of {}, so it proves nothing about it",
-            verified.bead
-        ));
-    }
+    verify::beads(&gate, &request, reporter)
 }

@@ -2,17 +2,16 @@
 
 use anyhow::bail;
 
-use super::Gate;
 use crate::error::{Code, Failure, Result};
-use crate::event::Observer;
-use crate::git::Oid;
+use crate::git::{Moved, Repo};
+use crate::model::{BranchName, Observer, Oid};
 use crate::spec::{self, CONFIG_FILE, Config, Globs};
 use crate::text::quote;
 
 pub const USUAL_TARGETS: [&str; 3] = ["main", "master", "trunk"];
 
 pub struct Policy {
-    pub target: String,
+    pub target: BranchName,
     /// `None` before the target's first commit.
     pub tip: Option<Oid>,
     /// The target's config or, while that is broken, its last readable one.
@@ -20,14 +19,24 @@ pub struct Policy {
 }
 
 impl Policy {
+    /// Writes down a target that is known only from a rename, since the reflog expires and the old
+    /// name may be checked out again. Commands that only ask questions do not call this.
+    pub fn save_target(&self, repo: &Repo) {
+        let default = remote_default(repo).ok().flatten();
+        if repo.config.get("ralph.target").is_none() && default.is_some_and(|it| it != self.target)
+        {
+            repo.set_config("ralph.target", &self.target).ok();
+        }
+    }
+
     pub fn protects(&self, branch: &str) -> bool {
-        branch == self.target || Globs::names(&self.config.protected, branch)
+        self.target == branch || Globs::names(&self.config.protected, branch)
     }
 }
 
 /// A branch that is about to take in commits, as it stands before it does.
 pub struct Receiver {
-    pub name: String,
+    pub name: BranchName,
     pub base: Option<Oid>,
     /// What these reach does not count as arriving. The branch's tip comes first.
     pub settled: Vec<Oid>,
@@ -40,166 +49,161 @@ impl Receiver {
     }
 }
 
-impl Gate {
-    /// `ralph.target`, else the remote's default branch, else the first usual name that exists.
-    pub fn target_name(&self) -> Result<Option<String>> {
-        if let Some(name) = self.repo.config.get("ralph.target") {
-            return Ok(Some(name.trim_start_matches("refs/heads/").to_owned()));
+/// `ralph.target`, else the remote's default branch, else the first usual name that exists.
+pub fn target_name(repo: &Repo) -> Result<Option<BranchName>> {
+    if let Some(name) = repo.config.get("ralph.target") {
+        return Ok(Some(name.trim_start_matches("refs/heads/").into()));
+    }
+    if let Some(name) = remote_default(repo)? {
+        return Ok(Some(renamed(repo, &name)?.map_or(name, BranchName::from)));
+    }
+    for name in USUAL_TARGETS {
+        if branch_tip(repo, name)?.is_some() {
+            return Ok(Some(name.into()));
         }
-        let mut remotes = self.repo.remotes();
-        remotes.sort_by_key(|remote| *remote != "origin");
-        if let Some(remote) = remotes.first() {
-            let prefix = format!("refs/remotes/{remote}/");
-            let default = self.repo.symbolic(&format!("{prefix}HEAD"))?;
-            // A clone of a checkout takes whatever branch was checked out there for the default.
-            let default = default.as_deref().and_then(|name| name.strip_prefix(&prefix));
-            if let Some(name) = default.filter(|name| !Config::default().requires_spec(name))
-                && self.branch_tip(name)?.is_some()
+    }
+    Ok(None)
+}
+
+fn remote_default(repo: &Repo) -> Result<Option<BranchName>> {
+    let Some(remote) = repo.remotes().into_iter().min_by_key(|remote| *remote != "origin") else {
+        return Ok(None);
+    };
+    let prefix = format!("refs/remotes/{remote}/");
+    let default = repo.symbolic(&format!("{prefix}HEAD"))?;
+    // A clone of a checkout takes whatever branch was checked out there for the default.
+    match default.as_deref().and_then(|name| name.strip_prefix(&prefix)) {
+        Some(name) if !Config::default().requires_spec(name) => {
+            Ok(branch_tip(repo, name)?.map(|_| name.into()))
+        }
+        _ => Ok(None),
+    }
+}
+
+/// The usual name that the local branch `name` has been given, as from master to main.
+fn renamed(repo: &Repo, name: &str) -> Result<Option<&'static str>> {
+    if repo.local_branch(name)?.is_none() {
+        for usual in USUAL_TARGETS {
+            let reflog = repo.reflog(&format!("refs/heads/{usual}"))?;
+            if reflog
+                .iter()
+                .any(|entry| matches!(&entry.reason, Moved::Renamed { from } if from == name))
             {
-                return Ok(Some(self.renamed(name)?.unwrap_or(name).to_owned()));
+                return Ok(Some(usual));
             }
         }
-        for name in USUAL_TARGETS {
-            if self.branch_tip(name)?.is_some() {
-                return Ok(Some(name.to_owned()));
-            }
-        }
-        Ok(None)
     }
+    Ok(None)
+}
 
-    /// The usual name that the local branch `name` has been given, as from master to main.
-    fn renamed(&self, name: &str) -> Result<Option<&'static str>> {
-        if self.repo.local_branch(name)?.is_none() {
-            for usual in USUAL_TARGETS {
-                let reference = format!("refs/heads/{usual}");
-                let message = format!("Branch: renamed refs/heads/{name} to {reference}");
-                let reflog = self.repo.reflog(&reference)?;
-                if reflog.iter().any(|entry| entry.message == message) {
-                    // The reflog expires, and the old name may be checked out again.
-                    self.repo.set_config("ralph.target", usual).ok();
-                    return Ok(Some(usual));
-                }
-            }
-        }
-        Ok(None)
+/// The local branch or, as in a CI checkout, the remote's.
+fn branch_tip(repo: &Repo, name: &str) -> Result<Option<Oid>> {
+    match repo.local_branch(name)? {
+        Some(branch) => Ok(Some(branch.tip)),
+        None => Ok(repo.upstream(name)?.map(|branch| branch.tip)),
     }
+}
 
-    /// The local branch or, as in a CI checkout, the remote's.
-    fn branch_tip(&self, name: &str) -> Result<Option<Oid>> {
-        match self.repo.local_branch(name)? {
-            Some(branch) => Ok(Some(branch.tip)),
-            None => Ok(self.repo.upstream(name)?.map(|branch| branch.tip)),
-        }
-    }
-
-    pub fn policy(&self) -> Result<Policy> {
-        let Some(target) = self.target_name()? else {
-            bail!(
-                Code::TargetNotFound
-                    .because("there is no main, master or trunk branch with a commit on it")
-                    .hint("make a first commit, or name the branch with `git config ralph.target BRANCH`")
-            );
-        };
-        self.policy_for(target)
-    }
-
-    pub fn policy_for(&self, target: String) -> Result<Policy> {
-        const LOOK_BACK: usize = 20;
-        let tip = self.branch_tip(&target)?;
-        let config = match (self.config_at(tip.as_ref(), &target), &tip) {
-            (Ok(config), _) => config,
-            // A typo must not unprotect the release branches.
-            (Err(error), Some(tip)) if Failure::of(&error).code == Code::ConfigInvalid => {
-                (self.repo.revisions_of(tip, CONFIG_FILE, LOOK_BACK)?.iter())
-                    .find_map(|commit| self.config_at(Some(commit), &target).ok())
-                    .unwrap_or_default()
-            }
-            (Err(error), _) => return Err(error),
-        };
-        Ok(Policy { target, tip, config })
-    }
-
-    /// The config committed at `commit`, which is on `branch`.
-    pub fn config_at(&self, commit: Option<&Oid>, branch: &str) -> Result<Config> {
-        let file =
-            commit.map(|commit| self.repo.file_at(commit, CONFIG_FILE)).transpose()?.flatten();
-        let parsed = file.map_or_else(|| Ok(Config::default()), |bytes| Config::parse(&bytes));
-        Ok(parsed.map_err(|problem| {
-            Code::ConfigInvalid.because(format!("{CONFIG_FILE} on {branch}, {problem}")).hint(
-                format!("mend the file and commit it on {branch}; plain commits are never gated"),
-            )
-        })?)
-    }
-
-    /// Whether the config has an edit that the user may believe to be in force.
-    pub fn has_uncommitted_config(&self) -> Result<bool> {
-        let on_disk =
-            self.repo.work_dir.as_ref().and_then(|dir| std::fs::read(dir.join(CONFIG_FILE)).ok());
-        let Some(on_disk) = on_disk else { return Ok(false) };
-        let committed = self
-            .repo
-            .resolve("HEAD")?
-            .map(|head| self.repo.file_at(&head, CONFIG_FILE))
-            .transpose()?
-            .flatten();
-        Ok(committed.map(|bytes| spec::decode(&bytes)) != Some(spec::decode(&on_disk)))
-    }
-
-    pub fn warn_of_uncommitted_config(&self, observer: &dyn Observer) -> Result<()> {
-        if self.has_uncommitted_config()? {
-            observer.warn(&format!(
-                "{CONFIG_FILE} has uncommitted changes; only what the target has committed applies"
-            ));
-        }
-        Ok(())
-    }
-
-    pub fn receiver(&self, name: &str) -> Result<Receiver> {
-        let Some(base) = self.branch_tip(name)? else {
-            bail!(Code::TargetNotFound.because(format!("the branch {name} does not exist")).hint(
-                match self.repo.resolve("HEAD")? {
-                    Some(_) => format!(
-                        "create it with `git branch {}`, or check `git config ralph.target`",
-                        quote(name)
-                    ),
-                    None => "make a first commit".to_owned(),
-                }
-            ));
-        };
-        self.receiver_at(name, Some(base))
-    }
-
-    pub fn receiver_at(&self, name: &str, base: Option<Oid>) -> Result<Receiver> {
-        let settled = base.iter().cloned().chain(self.published(name)?).collect();
-        Ok(Receiver { name: name.to_owned(), base, settled })
-    }
-
-    /// Where the branch stands on its upstream, and on the remotes that usually hold the project.
-    /// Any other remote may be a contributor's or an agent's.
-    pub fn published(&self, name: &str) -> Result<Vec<Oid>> {
-        let mut branches = Vec::from_iter(
-            self.repo
-                .upstream(name)?
-                .filter(|branch| !Config::default().requires_spec(&branch.name)),
+pub fn load(repo: &Repo) -> Result<Policy> {
+    let Some(target) = target_name(repo)? else {
+        bail!(
+            Code::TargetNotFound
+                .because("there is no main, master or trunk branch with a commit on it")
+                .hint(
+                    "make a first commit, or name the branch with `git config ralph.target BRANCH`"
+                )
         );
-        for remote in
-            self.repo.remotes().into_iter().filter(|remote| ["origin", "upstream"].contains(remote))
-        {
-            branches.extend(self.repo.branch(name, Some(remote))?);
-        }
-        Ok(branches.into_iter().map(|branch| branch.tip).collect())
-    }
+    };
+    for_target(repo, target)
+}
 
-    /// The branch that `verify` judges against: `into`, the current one if it is protected, or
-    /// else the target.
-    pub fn destination(&self, policy: &Policy, into: Option<&str>) -> Result<String> {
-        Ok(match into {
-            Some(name) => name.to_owned(),
-            None => self
-                .repo
-                .current_branch()?
-                .filter(|name| policy.protects(name))
-                .unwrap_or_else(|| policy.target.clone()),
-        })
+pub fn for_target(repo: &Repo, target: BranchName) -> Result<Policy> {
+    const LOOK_BACK: usize = 20;
+    let tip = branch_tip(repo, &target)?;
+    let config = match (config_at(repo, tip.as_ref(), &target), &tip) {
+        (Ok(config), _) => config,
+        // A typo must not unprotect the release branches.
+        (Err(error), Some(tip)) if Failure::of(&error).code == Code::ConfigInvalid => {
+            (repo.revisions_of(tip, CONFIG_FILE, LOOK_BACK)?.iter())
+                .find_map(|commit| config_at(repo, Some(commit), &target).ok())
+                .unwrap_or_default()
+        }
+        (Err(error), _) => return Err(error),
+    };
+    Ok(Policy { target, tip, config })
+}
+
+/// The config committed at `commit`, which is on `branch`.
+pub fn config_at(repo: &Repo, commit: Option<&Oid>, branch: &str) -> Result<Config> {
+    let file = commit.map(|commit| repo.file_at(commit, CONFIG_FILE)).transpose()?.flatten();
+    let parsed = file.map_or_else(|| Ok(Config::default()), |bytes| Config::parse(&bytes));
+    Ok(parsed.map_err(|problem| {
+        Code::ConfigInvalid
+            .because(format!("{CONFIG_FILE} on {branch}, {problem}"))
+            .hint(format!("mend the file and commit it on {branch}; plain commits are never gated"))
+    })?)
+}
+
+/// Whether the config has an edit that the user may believe to be in force.
+pub fn has_uncommitted_config(repo: &Repo) -> Result<bool> {
+    let on_disk = repo.work_dir.as_ref().and_then(|dir| std::fs::read(dir.join(CONFIG_FILE)).ok());
+    let Some(on_disk) = on_disk else { return Ok(false) };
+    let committed =
+        repo.resolve("HEAD")?.map(|head| repo.file_at(&head, CONFIG_FILE)).transpose()?.flatten();
+    Ok(committed.map(|bytes| spec::decode(&bytes)) != Some(spec::decode(&on_disk)))
+}
+
+pub fn warn_of_uncommitted_config(repo: &Repo, observer: &dyn Observer) -> Result<()> {
+    if has_uncommitted_config(repo)? {
+        observer.warn(&format!(
+            "{CONFIG_FILE} has uncommitted changes; only what the target has committed applies"
+        ));
     }
+    Ok(())
+}
+
+pub fn receiver(repo: &Repo, name: &BranchName) -> Result<Receiver> {
+    let Some(base) = branch_tip(repo, name)? else {
+        bail!(Code::TargetNotFound.because(format!("the branch {name} does not exist")).hint(
+            match repo.resolve("HEAD")? {
+                Some(_) => format!(
+                    "create it with `git branch {}`, or check `git config ralph.target`",
+                    quote(name)
+                ),
+                None => "make a first commit".to_owned(),
+            }
+        ));
+    };
+    receiver_at(repo, name, Some(base))
+}
+
+pub fn receiver_at(repo: &Repo, name: &BranchName, base: Option<Oid>) -> Result<Receiver> {
+    let settled = base.iter().cloned().chain(published(repo, name)?).collect();
+    Ok(Receiver { name: name.clone(), base, settled })
+}
+
+/// Where the branch stands on its upstream, and on the remotes that usually hold the project.
+/// Any other remote may be a contributor's or an agent's.
+pub fn published(repo: &Repo, name: &str) -> Result<Vec<Oid>> {
+    let mut branches = Vec::from_iter(
+        repo.upstream(name)?.filter(|branch| !Config::default().requires_spec(&branch.name)),
+    );
+    for remote in
+        repo.remotes().into_iter().filter(|remote| ["origin", "upstream"].contains(remote))
+    {
+        branches.extend(repo.branch(name, Some(remote))?);
+    }
+    Ok(branches.into_iter().map(|branch| branch.tip).collect())
+}
+
+/// The branch that `verify` judges against: `into`, the current one if it is protected, or
+/// else the target.
+pub fn destination(repo: &Repo, policy: &Policy, into: Option<&str>) -> Result<BranchName> {
+    Ok(match into {
+        Some(name) => name.into(),
+        None => repo
+            .current_branch()?
+            .filter(|name| policy.protects(name))
+            .unwrap_or_else(|| policy.target.clone()),
+    })
 }

@@ -8,9 +8,11 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 use std::sync::OnceLock;
+use std::time::Instant;
 
-use super::{GitConfig, Oid};
+use super::GitConfig;
 use crate::error::{Code, Result};
+use crate::model::Oid;
 use crate::run;
 
 /// What ties a process to one repository or to the git command in progress: all of
@@ -176,11 +178,13 @@ impl Git {
         if let Some(file) = &transcript {
             self.command.stdout(file.try_clone()?).stderr(file.try_clone()?);
         }
+        let started = Instant::now();
         let mut output = self.command.output().map_err(|error| {
             Code::GitFailed
                 .because(format!("cannot start git: {error}"))
                 .hint("check that git is on PATH and that the working directory still exists")
         })?;
+        tracing::debug!(time = ?started.elapsed(), code = output.status.code(), "git {}", self.words().join(" "));
         if let Some(file) = &mut transcript {
             file.rewind()?;
             file.read_to_end(&mut output.stderr)?;
@@ -200,12 +204,15 @@ impl Git {
         Err(self.failure(&output))
     }
 
+    /// The subcommand and what follows it.
+    fn words(&self) -> Vec<String> {
+        let args: Vec<&OsStr> = self.command.get_args().collect();
+        let settings = args.chunks(2).take_while(|pair| pair[0] == "-c").count();
+        args[settings * 2..].iter().map(|word| word.to_string_lossy().into_owned()).collect()
+    }
+
     pub(super) fn failure(&self, output: &Output) -> anyhow::Error {
-        let mut args = self.command.get_args().map(OsStr::to_string_lossy);
-        let mut name = args.next();
-        while name.as_deref() == Some("-c") {
-            name = args.nth(1);
-        }
+        let name = self.words().into_iter().next();
         let mut complaint = crate::text::plain(&output.stderr);
         if output.status.code().is_none() {
             complaint += &format!("git was ended by {}", output.status);

@@ -3,8 +3,9 @@
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
-use super::{Git, Oid, Repo};
+use super::{Git, Repo};
 use crate::error::Result;
+use crate::model::Oid;
 
 /// A slice of history. Parents outside the slice are named but not walked.
 #[derive(Default)]

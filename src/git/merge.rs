@@ -2,8 +2,9 @@
 
 use anyhow::bail;
 
-use super::{Git, Oid, Repo};
+use super::{Git, Repo};
 use crate::error::{Code, Result};
+use crate::model::Oid;
 
 pub enum Merged {
     Clean(Oid),

@@ -7,8 +7,9 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Authorship, Oid, Repo};
+use super::{Authorship, Repo};
 use crate::error::Result;
+use crate::model::Oid;
 
 /// A folder in the notes tree that keeps annotated blobs reachable, since `git notes prune`
 /// drops the notes of objects that are gone. git leaves it alone: its name is not hexadecimal.

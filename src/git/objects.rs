@@ -2,8 +2,9 @@
 
 use gix::objs::{CommitRef, Kind, TreeRefIter};
 
-use super::{Oid, Repo};
+use super::Repo;
 use crate::error::{Code, Result};
+use crate::model::Oid;
 
 pub struct Commit {
     pub tree: Oid,
@@ -34,7 +35,8 @@ impl Repo {
 
     fn stored(&self, oid: &Oid, kind: Kind) -> Option<Vec<u8>> {
         self.with_gix(|gix| {
-            let object = gix.find_object(gix::ObjectId::from_hex(oid.0.as_bytes()).ok()?).ok()?;
+            let object =
+                gix.find_object(gix::ObjectId::from_hex(oid.as_str().as_bytes()).ok()?).ok()?;
             (object.kind == kind).then(|| object.detach().data)
         })
     }
@@ -71,8 +73,8 @@ impl Repo {
         let data = self.object(oid, Kind::Commit)?;
         let commit = CommitRef::from_bytes(&data, self.hash_kind()).map_err(|_| unreadable(oid))?;
         Ok(Commit {
-            tree: Oid(commit.tree.to_string()),
-            parents: commit.parents.iter().map(|parent| Oid(parent.to_string())).collect(),
+            tree: Oid::from_library(&commit.tree),
+            parents: commit.parents.iter().map(|parent| Oid::from_library(&parent)).collect(),
             time: commit.time().map_or(0, |time| time.seconds),
             message: commit.message.to_string(),
             authored: format!("{} {}", commit.author, commit.message_summary()),
@@ -90,7 +92,7 @@ impl Repo {
         for entry in TreeRefIter::from_bytes(&data, self.hash_kind()) {
             let entry = entry.map_err(|_| unreadable(tree))?;
             if entry.filename == name {
-                let (oid, is_tree) = (Oid(entry.oid.to_string()), entry.mode.is_tree());
+                let (oid, is_tree) = (Oid::from_library(&entry.oid), entry.mode.is_tree());
                 return match (rest, is_tree) {
                     ("", _) => Ok(Some(Entry { oid, is_tree })),
                     (_, true) => self.lookup(&oid, rest),
@@ -142,7 +144,7 @@ impl Repo {
     pub fn blob_id(&self, content: &[u8]) -> Result<Oid> {
         let id = gix::objs::compute_hash(self.hash_kind(), Kind::Blob, content)
             .map_err(|error| Code::GitFailed.because(format!("cannot hash a blob: {error}")))?;
-        Ok(Oid(id.to_string()))
+        Ok(Oid::from_library(&id))
     }
 
     pub fn write_blob(&self, content: &[u8]) -> Result<Oid> {

@@ -7,14 +7,14 @@ use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Oid, Repo, read_if_present};
+use super::Repo;
 use crate::error::Result;
+use crate::model::{BranchName, Oid};
 
 /// A local or remote-tracking branch.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Branch {
-    /// Without `refs/heads/` or `refs/remotes/REMOTE/`.
-    pub name: String,
+    pub name: BranchName,
     pub remote: Option<String>,
     pub tip: Oid,
 }
@@ -27,19 +27,17 @@ impl Branch {
         }
     }
 
+    /// Whether a name that the user typed is this branch's.
+    pub fn is_called(&self, name: &str) -> bool {
+        name == self.label() || name == self.reference()
+    }
+
     /// As the user would type it.
     pub fn label(&self) -> String {
         self.remote
             .as_ref()
-            .map_or_else(|| self.name.clone(), |remote| format!("{remote}/{}", self.name))
+            .map_or_else(|| self.name.to_string(), |remote| format!("{remote}/{}", self.name))
     }
-}
-
-#[derive(Clone, Debug)]
-pub struct ReflogEntry {
-    pub new: Oid,
-    pub time: i64,
-    pub message: String,
 }
 
 impl Repo {
@@ -59,7 +57,7 @@ impl Repo {
             match gix.try_find_reference(reference).ok()? {
                 // gix also tries the name under `refs/heads/` and so on.
                 Some(found) if found.name().as_bstr() != reference => Some(None),
-                Some(found) => Some(Some(Oid(found.try_id()?.to_string()))),
+                Some(found) => Some(Some(Oid::from_library(&found.try_id()?))),
                 None => Some(None),
             }
         });
@@ -94,10 +92,8 @@ impl Repo {
         }
     }
 
-    pub fn current_branch(&self) -> Result<Option<String>> {
-        Ok(self
-            .symbolic("HEAD")?
-            .and_then(|name| Some(name.strip_prefix("refs/heads/")?.to_owned())))
+    pub fn current_branch(&self) -> Result<Option<BranchName>> {
+        Ok(self.symbolic("HEAD")?.and_then(|name| Some(name.strip_prefix("refs/heads/")?.into())))
     }
 
     pub fn local_branch(&self, name: &str) -> Result<Option<Branch>> {
@@ -110,7 +106,7 @@ impl Repo {
         }
         let home = remote.map_or_else(|| "heads".into(), |remote| format!("remotes/{remote}"));
         let tip = self.resolve(&format!("refs/{home}/{name}"))?;
-        Ok(tip.map(|tip| Branch { name: name.to_owned(), remote: remote.map(str::to_owned), tip }))
+        Ok(tip.map(|tip| Branch { name: name.into(), remote: remote.map(str::to_owned), tip }))
     }
 
     pub fn remotes(&self) -> Vec<&str> {
@@ -134,14 +130,14 @@ impl Repo {
             let (tip, reference) = line.strip_suffix(' ')?.split_once(' ')?;
             let tip = Oid::parse(tip)?;
             if let Some(name) = reference.strip_prefix("refs/heads/") {
-                return Some(Branch { name: name.to_owned(), remote: None, tip });
+                return Some(Branch { name: name.into(), remote: None, tip });
             }
             let rest = reference.strip_prefix("refs/remotes/")?;
             let known = remotes
                 .iter()
                 .find_map(|remote| Some((*remote, rest.strip_prefix(remote)?.strip_prefix('/')?)));
             let (remote, name) = known.or_else(|| rest.split_once('/'))?;
-            Some(Branch { name: name.to_owned(), remote: Some(remote.to_owned()), tip })
+            Some(Branch { name: name.into(), remote: Some(remote.to_owned()), tip })
         };
         Ok(listing.lines().filter_map(parse).collect())
     }
@@ -159,54 +155,6 @@ impl Repo {
             return Ok(None);
         }
         self.branch(theirs.unwrap_or(name), Some(remote))
-    }
-
-    /// Oldest first; empty where git keeps no reflog.
-    pub fn reflog(&self, reference: &str) -> Result<Vec<ReflogEntry>> {
-        if self.is_reftable() {
-            return self.reflog_with_git(reference);
-        }
-        let home = if reference == "HEAD" { &self.git_dir } else { &self.common_dir };
-        let log = read_if_present(&home.join("logs").join(reference))?;
-        let parse = |line: &str| {
-            let (fields, message) = line.split_once('\t').unwrap_or((line, ""));
-            Some(ReflogEntry {
-                new: Oid::parse(fields.split(' ').nth(1)?)?,
-                time: fields.rsplit(' ').nth(1)?.parse().ok()?,
-                message: message.to_owned(),
-            })
-        };
-        Ok(log.lines().filter_map(parse).collect())
-    }
-
-    /// The entries of the stash; none if they cannot be read.
-    pub fn stash(&self) -> Vec<Oid> {
-        self.reflog("refs/stash").into_iter().flatten().map(|entry| entry.new).collect()
-    }
-
-    fn reflog_with_git(&self, reference: &str) -> Result<Vec<ReflogEntry>> {
-        let log = self
-            .git()
-            .args([
-                "log",
-                "-g",
-                "--ignore-missing",
-                "--no-show-signature",
-                "--date=unix",
-                "--format=%H %gd %gs",
-                reference,
-                "--",
-            ])
-            .text()?;
-        let parse = |line: &str| {
-            let mut fields = line.splitn(3, ' ');
-            Some(ReflogEntry {
-                new: Oid::parse(fields.next()?)?,
-                time: fields.next()?.rsplit_once("@{")?.1.strip_suffix('}')?.parse().ok()?,
-                message: fields.next().unwrap_or_default().to_owned(),
-            })
-        };
-        Ok(log.lines().rev().filter_map(parse).collect())
     }
 
     /// Moves a ref only if it still holds `old` (or does not exist, for `None`).

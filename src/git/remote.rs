@@ -1,7 +1,8 @@
 //! Exchanging single refs with a remote.
 
-use super::{Oid, Repo};
+use super::Repo;
 use crate::error::Result;
+use crate::model::Oid;
 
 impl Repo {
     /// Fetches one ref into `into` and nowhere else; `None` if the remote does not have it.

@@ -2,8 +2,9 @@
 
 use std::collections::HashMap;
 
-use super::{Oid, Repo};
+use super::Repo;
 use crate::error::Result;
+use crate::model::Oid;
 
 /// As `git revert` words it.
 const PHRASE: &str = "This reverts commit ";

@@ -8,8 +8,9 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Git, Oid, is_redirected};
+use super::{Git, is_redirected};
 use crate::error::{Context, Result};
+use crate::model::Oid;
 
 /// How the paths that a checkout is about to write were before it.
 #[derive(Serialize, Deserialize)]

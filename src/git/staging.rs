@@ -6,12 +6,13 @@ use std::io::ErrorKind;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use super::{Git, Oid, Repo, Worktree};
+use super::{Git, Repo, Worktree};
 use crate::error::Result;
+use crate::model::{BranchName, Oid};
 
 /// HEAD and the index at one moment.
 pub struct Snapshot {
-    branch: Option<String>,
+    branch: Option<BranchName>,
     head: Option<Oid>,
     /// git replaces an index rather than writing into it, so the open file stays as it was.
     index: Option<File>,

@@ -6,8 +6,9 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 
-use super::{Git, Oid, Removable, Repo, Rewritten, crypt};
+use super::{Git, Removable, Repo, crypt};
 use crate::error::Result;
+use crate::model::Oid;
 
 #[derive(Clone, Debug, Default)]
 pub struct Worktree {
@@ -148,18 +149,6 @@ impl Worktree {
 
     fn git_dir(&self) -> Result<PathBuf> {
         Git::at(&self.path).args(["rev-parse", "--absolute-git-dir"]).path()
-    }
-
-    /// Undoes a checkout of `new` that git made before it failed to move the branch, keeping
-    /// local edits. Returns whether there was one.
-    pub fn undo_checkout(&self, new: &Oid, head: &Oid) -> Result<bool> {
-        if self.staged_as(new, head)?.is_none() {
-            return Ok(false);
-        }
-        // If the user has edited one of the files since, they all stay.
-        self.switch_back(new, head, Rewritten::IndexAndFiles)
-            .or_else(|_| self.switch_back(new, head, Rewritten::Index))?;
-        Ok(true)
     }
 }
 

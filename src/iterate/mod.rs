@@ -5,6 +5,7 @@
 
 mod archon;
 mod config;
+mod iteration_summary;
 pub mod markdown;
 mod plan;
 mod run;
@@ -13,5 +14,5 @@ pub mod summary;
 pub mod view;
 
 pub use config::MAX_ITERATIONS;
-pub use run::{Audience, Control, News, Options, TEMPLATE};
+pub use run::{Control, Options, TEMPLATE};
 pub use view::{Progress, damaged_loops, hold, progress};

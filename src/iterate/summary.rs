@@ -4,7 +4,7 @@ use super::markdown::{code, dollars, escape, span};
 use super::state::record::{Findings, Iteration};
 use super::state::{State, Status, decide};
 use crate::error::Code;
-use crate::gate::verdict::{self, Cause, CriterionResult};
+use crate::model::{Cause, CriterionResult};
 use crate::spec::Severity;
 use crate::text::quote;
 
@@ -36,7 +36,7 @@ fn result_line(result: &CriterionResult, all: &[CriterionResult]) -> String {
     {
         label += " (repository-wide)";
     }
-    let passed = result.status == verdict::Status::Passed;
+    let passed = result.status == crate::model::Status::Passed;
     let mark = match result.severity {
         _ if passed => "✅",
         Severity::Required => "❌",

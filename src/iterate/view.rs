@@ -8,16 +8,16 @@ use super::state::folder::Folder;
 use super::state::record::{Findings, Iteration};
 use super::state::{Landed, State, Status};
 use super::summary;
+use crate::context::Gate;
 use crate::error::{Failure, Result, contain};
-use crate::event::Observer;
-use crate::gate::Gate;
-use crate::git::Oid;
+use crate::gate::bead::branch;
+use crate::model::{BeadId, BranchName, Observer, Oid};
 
 #[derive(Serialize, JsonSchema)]
 pub struct LoopView {
-    pub bead: String,
+    pub bead: BeadId,
     pub title: String,
-    pub branch: String,
+    pub branch: BranchName,
     pub worktree: String,
     pub status: Status,
     /// Why it stopped; empty while it runs.
@@ -85,7 +85,7 @@ impl LoopView {
 /// The named beads' loops, or all.
 pub fn status(
     gate: &Gate,
-    beads: &[String],
+    beads: &[BeadId],
     recent: u32,
     observer: &dyn Observer,
 ) -> Result<Vec<LoopView>> {
@@ -94,9 +94,9 @@ pub fn status(
         [] => all().into_iter().map(|state| state.bead).collect(),
         named => named.to_vec(),
     };
-    let view = |bead: &String| {
+    let view = |bead: &BeadId| {
         // Check the lock before the state, or a loop that ends in between looks interrupted.
-        let live = gate.has_live_loop(bead)?;
+        let live = branch::has_live_loop(&gate.store, bead);
         Ok(LoopView::of(gate, &Folder::of(gate, bead).require_state()?, live, recent))
     };
     beads.iter().map(view).collect()
@@ -114,9 +114,9 @@ pub struct Progress {
 }
 
 /// `None` for a bead that never had a loop. It reads one small file and starts no process.
-pub fn progress(gate: &Gate, bead: &str) -> Result<Option<Progress>> {
+pub fn progress(gate: &Gate, bead: &BeadId) -> Result<Option<Progress>> {
     let Some(state) = Folder::of(gate, bead).state().transpose() else { return Ok(None) };
-    let live = gate.has_live_loop(bead)?;
+    let live = branch::has_live_loop(&gate.store, bead);
     let Ok(state) = state else {
         let status = "damaged".to_owned();
         return Ok(Some(Progress { status, iteration: 0, max_iterations: 0, live }));
@@ -130,7 +130,7 @@ pub fn progress(gate: &Gate, bead: &str) -> Result<Option<Progress>> {
 }
 
 /// Why the work at `tip` awaits a person, if a loop left it so.
-pub fn hold(gate: &Gate, bead: &str, tip: &Oid) -> Result<Option<&'static str>> {
+pub fn hold(gate: &Gate, bead: &BeadId, tip: &Oid) -> Result<Option<&'static str>> {
     // A damaged state might have been paused for a review, so it holds the bead too.
     let Ok(state) = contain(Folder::of(gate, bead).state())? else {
         return Ok(Some("its loop's state is damaged; run `git ralph doctor`"));
@@ -144,6 +144,6 @@ pub fn hold(gate: &Gate, bead: &str, tip: &Oid) -> Result<Option<&'static str>> 
 }
 
 /// An error for each loop whose files cannot be read. `bead_of` names the bead that has a digest.
-pub fn damaged_loops(gate: &Gate, bead_of: &dyn Fn(&str) -> String) -> Vec<anyhow::Error> {
+pub fn damaged_loops(gate: &Gate, bead_of: &dyn Fn(&str) -> BeadId) -> Vec<anyhow::Error> {
     Folder::damaged(gate, bead_of)
 }

@@ -1,10 +1,10 @@
 //! The history, and one past run in full.
 
 use super::{BAD, CAUTION, GOOD, STRONG, indented, paint, single_line, verdict};
-use crate::gate::log::PastRun;
-use crate::store::{Entry, Happening};
+use crate::gate::status::log::PastRun;
+use crate::model::{BeadId, Event, EventKind};
 
-pub fn entries(entries: &[Entry], bead: Option<&str>) -> String {
+pub fn entries(entries: &[Event], bead: Option<&BeadId>) -> String {
     if entries.is_empty() {
         let about = bead.map(|bead| format!(" of {}", single_line(bead))).unwrap_or_default();
         return format!("Nothing is recorded{about} yet.\n");
@@ -12,14 +12,15 @@ pub fn entries(entries: &[Entry], bead: Option<&str>) -> String {
     entries.iter().map(entry).collect()
 }
 
-fn entry(entry: &Entry) -> String {
-    let (style, word, rest) = match &entry.happening {
-        Happening::Verdict { run, passed: true, .. } => (GOOD, "PASSED", format!("run {run}")),
-        Happening::Verdict { run, failed, .. } => {
+fn entry(entry: &Event) -> String {
+    let run = entry.run.as_deref().unwrap_or_default();
+    let (style, word, rest) = match &entry.kind {
+        EventKind::Verdict { passed: true, .. } => (GOOD, "PASSED", format!("run {run}")),
+        EventKind::Verdict { failed, .. } => {
             (BAD, "FAILED", format!("run {run}: {}", crate::text::some_of(failed)))
         }
-        Happening::Error { run, code, .. } => (BAD, "ERROR", format!("run {run}: {code}")),
-        Happening::Landing { target, commit, spec_changed, .. } => {
+        EventKind::Error { code, .. } => (BAD, "ERROR", format!("run {run}: {code}")),
+        EventKind::Landing { target, commit, spec_changed, .. } => {
             let changed = if spec_changed.is_empty() {
                 String::new()
             } else {
@@ -27,7 +28,7 @@ fn entry(entry: &Entry) -> String {
             };
             (GOOD, "LANDED", format!("on {target} at {}{changed}", commit.short()))
         }
-        Happening::Approval { criterion, tip, by } => (
+        EventKind::Approval { criterion, tip, by } => (
             STRONG,
             "APPROVED",
             format!(
@@ -36,9 +37,10 @@ fn entry(entry: &Entry) -> String {
                 by.as_ref().map(|name| format!(" by {name}")).unwrap_or_default()
             ),
         ),
-        Happening::Skip { reason, target, commit } => {
+        EventKind::Skip { reason, target, commit } => {
             (CAUTION, "SKIPPED", format!("the gate of {target} at {}: {reason}", commit.short()))
         }
+        _ => return String::new(),
     };
     let time = entry.time.to_zoned_datetime(jiff::tz::TimeZone::system());
     let beads =

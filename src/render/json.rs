@@ -4,8 +4,8 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::error::Failure;
-use crate::gate::verdict::Verdict;
 use crate::gate::verify::Verified;
+use crate::model::{BeadId, Verdict};
 use crate::report::feature::FeatureRun;
 use crate::report::model::Report;
 
@@ -55,7 +55,7 @@ pub struct VerifyBody<'a> {
 
 #[derive(Serialize, JsonSchema)]
 pub struct VerifiedBead<'a> {
-    pub bead: &'a str,
+    pub bead: &'a BeadId,
     pub status: Status,
     pub verdict: Option<&'a Verdict>,
     pub error: Option<&'a Failure>,

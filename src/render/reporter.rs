@@ -1,11 +1,11 @@
 //! Printing events as they happen.
 
 use std::collections::HashMap;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::progress::LiveLine;
-use super::{CAUTION, err, indented, out, paint, single_line, verdict};
-use crate::event::{Event, Observer};
+use super::{CAUTION, err, failure, indented, out, paint, single_line, verdict};
+use crate::model::{Event, EventKind, Observer};
 
 /// A line without an end is streamed in pieces of this size.
 const LONGEST_LINE: usize = 64 * 1024;
@@ -26,17 +26,35 @@ pub struct Reporter {
     state: Mutex<State>,
 }
 
+/// A run or else a loop's bead, and the number of a step in it.
+type StepKey = (String, usize);
+
 #[derive(Default)]
 struct State {
-    live: HashMap<String, LiveLine>,
+    has_run_commands: bool,
+    /// Whether to say whose each loop summary is.
+    names_loops: bool,
+    live: HashMap<StepKey, LiveLine>,
     /// With `--verbose`, the unfinished last line of each running command.
-    partial: HashMap<String, Vec<u8>>,
+    partial: HashMap<StepKey, Vec<u8>>,
     groups: verdict::Groups,
 }
 
 impl Reporter {
     pub fn new(verdicts: Verdicts, verbose: bool) -> Self {
         Self { verdicts, verbose, state: Mutex::default() }
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn has_run_commands(&self) -> bool {
+        self.state().has_run_commands
+    }
+
+    pub fn name_the_loops(&self, wanted: bool) {
+        self.state().names_loops = wanted;
     }
 
     pub fn print_verdict(&self, text: &str) {
@@ -53,51 +71,65 @@ fn stream(name: &str, output: &[u8]) {
     err(&lines.lines().fold(String::new(), |all, line| all + &format!("  {name} |{line}\n")));
 }
 
+impl State {
+    /// Streams the whole lines of a step's output, and keeps the rest.
+    fn stream(&mut self, key: StepKey, label: &str, chunk: &[u8]) {
+        let pending = self.partial.entry(key).or_default();
+        pending.extend_from_slice(chunk);
+        let whole = pending.iter().rposition(|byte| *byte == b'\n').map_or(0, |at| at + 1);
+        let ready = if pending.len() - whole > LONGEST_LINE { pending.len() } else { whole };
+        stream(label, pending.drain(..ready).as_slice());
+    }
+}
+
 impl Observer for Reporter {
-    fn on(&self, event: Event<'_>) {
-        let state = &mut *self.state.lock().unwrap_or_else(PoisonError::into_inner);
-        match event {
-            Event::Started { beads, worktree, count } => {
-                state.groups = verdict::Groups::new(beads);
-                self.print_verdict(&verdict::opening(beads, worktree, count));
+    fn on(&self, Event { beads, kind, run, step, .. }: Event) {
+        let state = &mut *self.state();
+        let bead = beads.first().map_or("", |bead| bead);
+        let owner = run.as_deref().unwrap_or(bead).to_owned();
+        let (key, label) = step.map(|step| ((owner, step.number), step.label)).unwrap_or_default();
+        let names_loops = state.names_loops;
+        let of_loop = |summary: String, end: &str| {
+            let text = if names_loops { format!("[loop] {bead}\n{summary}{end}") } else { summary };
+            if self.verdicts == Verdicts::Stdout { out(&text) } else { err(&text) }
+        };
+        match kind {
+            EventKind::Started { worktree, count } => {
+                state.groups = verdict::Groups::new(&beads);
+                self.print_verdict(&verdict::opening(&beads, &worktree, count));
             }
-            Event::Judged(result) => {
-                self.print_verdict(&(state.groups.heading(result) + &verdict::result(result)));
+            EventKind::Judged { result } => {
+                self.print_verdict(&(state.groups.heading(&result) + &verdict::result(&result)));
             }
-            Event::Finished(finished) => self.print_verdict(&verdict::closing(finished)),
-            Event::Running(name) if self.verbose => {
-                drop(state.partial.insert(name.to_owned(), Vec::new()));
+            EventKind::Finished { verdict } => self.print_verdict(&verdict::closing(&verdict)),
+            EventKind::Unverified { failure: cause } => {
+                self.print_verdict(&verdict::could_not_verify(bead, &cause));
+                err(&failure(&cause));
             }
-            Event::Running(name) => {
-                state.live.extend(LiveLine::start(name).map(|line| (name.to_owned(), line)));
+            EventKind::Running => {
+                state.has_run_commands = true;
+                let line = (!self.verbose).then(|| LiveLine::start(&label)).flatten();
+                state.live.extend(line.map(|line| (key, line)));
             }
-            Event::Output { name, chunk } => {
-                if let Some(line) = state.live.get(name) {
-                    line.show(chunk);
-                }
-                if self.verbose {
-                    let pending = state.partial.entry(name.to_owned()).or_default();
-                    pending.extend_from_slice(chunk);
-                    let whole_lines =
-                        pending.iter().rposition(|byte| *byte == b'\n').map_or(0, |at| at + 1);
-                    let ready = if pending.len() - whole_lines > LONGEST_LINE {
-                        pending.len()
-                    } else {
-                        whole_lines
-                    };
-                    stream(name, pending.drain(..ready).as_slice());
-                }
+            EventKind::Output { chunk } if self.verbose => state.stream(key, &label, &chunk),
+            EventKind::Output { chunk } => {
+                state.live.get(&key).iter().for_each(|it| it.show(&chunk))
             }
-            Event::Stopped(name) => {
-                state.live.remove(name);
-                if let Some(rest) = state.partial.remove(name) {
-                    stream(name, &rest);
-                }
+            EventKind::Stopped => {
+                state.live.remove(&key);
+                stream(&label, &state.partial.remove(&key).unwrap_or_default());
             }
-            Event::Note(message) => err(&format!("[ralph] {}\n", single_line(message))),
-            Event::Warning(message) => {
-                err(&format!("{} {}\n", paint(CAUTION, "warning:"), single_line(message)));
+            EventKind::LoopIterated { summary } => of_loop(summary, ""),
+            EventKind::LoopEnded { summary, failure: cause } => {
+                err(&cause.as_ref().map(failure).unwrap_or_default());
+                of_loop(summary, "\n");
             }
+            EventKind::Note { message } => err(&format!("[ralph] {}\n", single_line(&message))),
+            EventKind::Warning { message } => {
+                err(&format!("{} {}\n", paint(CAUTION, "warning:"), single_line(&message)));
+            }
+            // `git ralph log` shows the events of the history.
+            _ => {}
         }
     }
 }

@@ -1,11 +1,11 @@
 //! What `init`, `install`, `doctor`, `clean` and `demo` have to say.
 
 use super::{BAD, CAUTION, GOOD, STRONG, paint, single_line};
-use crate::gate::clean::CleanReport;
-use crate::gate::demo::Line;
-use crate::gate::init::Starter;
-use crate::gate::install::doctor::{Finding, Level};
-use crate::gate::install::{Action, Change};
+use crate::gate::worktree::clean::CleanReport;
+use crate::setup::demo::Line;
+use crate::setup::doctor::{Finding, Level};
+use crate::setup::init::Starter;
+use crate::setup::install::{Action, Change};
 use crate::spec::CONFIG_FILE;
 use crate::text::count;
 

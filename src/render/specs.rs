@@ -1,7 +1,7 @@
 //! Specs in brief, and what `sync` did with them.
 
 use super::{CAUTION, STRONG, indented, paint};
-use crate::gate::sync::{Incoming, SyncReport};
+use crate::gate::bead::sync::{Incoming, SyncReport};
 use crate::spec::Criterion;
 use crate::text::{quote, some_of};
 

@@ -9,10 +9,11 @@ use super::{BAD, CAUTION, GOOD, STRONG, paint, single_line};
 use crate::error::Code;
 use crate::gate::status::{BeadStatus, NextStep};
 use crate::iterate::Progress;
+use crate::model::BranchName;
 
 #[derive(Serialize, JsonSchema)]
 pub struct StatusBody {
-    pub target: String,
+    pub target: BranchName,
     pub beads: Vec<Row>,
     /// The command for the most pressing step.
     pub next: String,

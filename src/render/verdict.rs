@@ -4,19 +4,19 @@ use std::path::Path;
 
 use super::{BAD, CAUTION, GOOD, indented, paint, single_line};
 use crate::error::Failure;
-use crate::gate::hooks::{self, Refusal};
-use crate::gate::verdict::{Cause, CriterionResult, Reuse, Status, Verdict};
+use crate::gate::hooks::decision::{Refusal, RefusalCause};
+use crate::model::{BeadId, Cause, CriterionResult, Reuse, Status, Verdict};
 use crate::spec::Severity;
 use crate::text::{count, quote, some_of};
 
 /// What `timeout(1)` exits with, which the YAML block reports for a timeout.
 const TIMEOUT_EXIT: i32 = 124;
 
-fn subject(beads: &[String]) -> String {
+fn subject(beads: &[BeadId]) -> String {
     if beads.is_empty() { "(repository-wide criteria)".into() } else { beads.join(", ") }
 }
 
-pub fn opening(beads: &[String], worktree: &Path, count: usize) -> String {
+pub fn opening(beads: &[BeadId], worktree: &Path, count: usize) -> String {
     format!(
         "[verify] Starting verification for bead: {}\n[verify] Worktree: {}\n[verify] Running {count} acceptance criteria...\n\n",
         subject(beads),
@@ -28,13 +28,13 @@ pub fn opening(beads: &[String], worktree: &Path, count: usize) -> String {
 #[derive(Default)]
 pub struct Groups {
     /// `None` stands for the repository.
-    current: Option<String>,
+    current: Option<BeadId>,
     started: bool,
     has_beads: bool,
 }
 
 impl Groups {
-    pub fn new(beads: &[String]) -> Self {
+    pub fn new(beads: &[BeadId]) -> Self {
         let only = if let [bead] = beads { Some(bead.clone()) } else { None };
         Self { started: only.is_some(), current: only, has_beads: !beads.is_empty() }
     }
@@ -153,7 +153,7 @@ fn yaml_list(key: &str, results: &[&CriterionResult], with_beads: bool) -> Strin
             result.severity,
             serde_json::json!(result.output)
         );
-        if result.name != result.kind {
+        if result.name != *result.kind {
             item += &format!("    name: {}\n", yaml_word(&result.name));
         }
         if let Some(bead) = result.bead.as_ref().filter(|_| with_beads) {
@@ -192,10 +192,10 @@ pub fn refusal(refusal: &Refusal) -> String {
     let Refusal { action, beads, cause, aftermath } = refusal;
     let mut text = format!("\n{} refused {action}", paint(BAD, "git-ralph"));
     text += &match (cause, beads.last()) {
-        (hooks::Cause::Error(failure), _) => {
+        (RefusalCause::Error(failure), _) => {
             format!(": {}\n{}", single_line(&failure.message), super::detail_and_hint(failure))
         }
-        (hooks::Cause::Pull, Some(last)) => format!(
+        (RefusalCause::Pull, Some(last)) => format!(
             ": the commits that you pulled broke {}, which had landed\n{}",
             beads.join(" and "),
             super::hint(&format!(

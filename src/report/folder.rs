@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use super::model::Source;
 use crate::error::{Code, Result};
-use crate::event::Observer;
+use crate::model::Observer;
 use crate::store::{Store, digest_bytes, write_atomically};
 use crate::text;
 

@@ -3,7 +3,8 @@
 use std::collections::HashMap;
 
 use super::lines::{block, file_of, first_text, indent};
-use super::model::{Tally, TestFailure, TestResults};
+use super::tally::{self, Tally};
+use crate::model::TestResults;
 
 pub fn read(lines: &[&str], tally: &mut Tally) {
     let mut package = Package::default();
@@ -62,7 +63,7 @@ impl Package<'_> {
                     first.split_once(": ").and_then(|(place, rest)| Some((file_of(place)?, rest)));
                 let (file, message) =
                     located.map_or((None, first), |(file, rest)| (Some(file), rest));
-                tally.fail(TestFailure::new(name, file, message, &lines));
+                tally.fail(tally::failure(name, file, message, &lines));
             }
         }
     }

@@ -3,7 +3,8 @@
 use std::collections::HashMap;
 
 use super::lines::{block, file_of, first_text, indent, is_blank};
-use super::model::{Tally, TestFailure, TestResults, read_counts};
+use super::tally::{self, Tally, read_counts};
+use crate::model::{TestFailure, TestResults};
 
 pub fn jest(lines: &[&str], tally: &mut Tally) {
     let mut file = None;
@@ -13,7 +14,7 @@ pub fn jest(lines: &[&str], tally: &mut Tally) {
         } else if let Some(name) = line.strip_prefix("  ● ").filter(|name| *name != "Console") {
             let said = block(lines, at, |line| !is_blank(line) && indent(line) <= 2);
             if file.is_some() {
-                tally.fail(TestFailure::new(name, file, first_text(said), said));
+                tally.fail(tally::failure(name, file, first_text(said), said));
             }
         } else if let Some(summary) = line.strip_prefix("Tests:").filter(|s| s.ends_with(" total"))
         {
@@ -36,7 +37,7 @@ pub fn vitest(lines: &[&str], tally: &mut Tally) {
             let (file, name) = test.split_once(" > ").unwrap_or((test, test));
             let file =
                 file.split(" [ ").next().and_then(|words| words.split_whitespace().next_back());
-            tally.fail(TestFailure::new(name, file, first_text(said), said));
+            tally.fail(tally::failure(name, file, first_text(said), said));
         } else if let Some(summary) = line.trim_start().strip_prefix("Tests  ") {
             in_failures = false;
             let none = (summary.trim() == "no tests").then(TestResults::default);
@@ -86,7 +87,7 @@ pub fn node(lines: &[&str], tally: &mut Tally) {
             let said = block(lines, at + 1, |line| !is_blank(line) && indent(line) == 0);
             let path = placed.get(name).cloned().unwrap_or_default();
             let name = path + name.rsplit_once(" (").map_or(name, |(name, _)| name);
-            tally.fail(TestFailure::new(&name, file_of(location), first_text(said), said));
+            tally.fail(tally::failure(&name, file_of(location), first_text(said), said));
         }
     }
 }
@@ -107,5 +108,5 @@ fn tap_failure(name: &str, said: &[&str]) -> Option<TestFailure> {
     let (at, error) = field("error")?;
     let message = if error.starts_with('|') { first_text(&said[at + 1..]) } else { error };
     let file = field("location").and_then(|(_, location)| file_of(location));
-    Some(TestFailure::new(name, file, message, &said[at..]))
+    Some(tally::failure(name, file, message, &said[at..]))
 }

@@ -9,8 +9,9 @@ use quick_xml::events::{BytesStart, Event};
 use quick_xml::{Reader, XmlVersion};
 
 use super::lines::{file_of, first_text};
-use super::model::{MAX_FAILURES, TestFailure, TestResults};
 use super::rust;
+use super::tally::{self, MAX_FAILURES};
+use crate::model::{TestFailure, TestResults};
 use crate::text;
 
 /// Real reports nest a handful of suites.
@@ -109,7 +110,7 @@ fn failure(path: &[&Element], fault: &Element) -> TestFailure {
         words.filter_map(file_of).find(is_own)
     };
     let file = path.iter().find_map(|node| node.attribute("file")).or_else(traced);
-    TestFailure::new(&full_name(path, file), file, first_text(&message), &lines)
+    tally::failure(&full_name(path, file), file, first_text(&message), &lines)
 }
 
 /// The case's name, prefixed by its class or suites to tell it from others of that name.

@@ -4,10 +4,9 @@ mod go;
 mod javascript;
 mod junit;
 mod lines;
-mod model;
 mod pytest;
 mod rust;
+mod tally;
 mod watch;
 
-pub use model::{Reading, TestFailure, TestResults};
 pub use watch::Watch;

@@ -3,7 +3,8 @@
 use std::collections::{HashMap, VecDeque};
 
 use super::lines::{block, file_of, is_blank};
-use super::model::{Tally, TestFailure, TestResults, read_counts};
+use super::tally::{self, Tally, read_counts};
+use crate::model::{TestFailure, TestResults};
 
 /// The tracebacks that no line of the short summary has claimed, by title, each with its position.
 /// Tests in different files may share a title.
@@ -100,5 +101,5 @@ fn failure(id: &str, file: Option<&str>, fallback: &str, lines: &[&str]) -> Test
     let error = lines.iter().position(|line| line.starts_with("E  "));
     let message = error.map_or(fallback, |at| &lines[at][1..]);
     // The source before the error can be long, and the error is what a reader needs.
-    TestFailure::new(id, file, message, &lines[error.unwrap_or(0).saturating_sub(5)..])
+    tally::failure(id, file, message, &lines[error.unwrap_or(0).saturating_sub(5)..])
 }

@@ -3,13 +3,14 @@
 use std::collections::HashMap;
 
 use super::lines::{block, file_of, first_text, indent};
-use super::model::{Tally, TestFailure, read_counts};
+use super::tally::{self, Tally, read_counts};
+use crate::model::TestFailure;
 
 pub fn read(lines: &[&str], tally: &mut Tally) {
     let panics = panics(lines);
     let failure = |name: &str| match panics.get(name) {
         Some(at) => explain(name, lines, *at),
-        None => TestFailure::new(name, None, "", &[]),
+        None => tally::failure(name, None, "", &[]),
     };
     // The size of the binary that is running. Only a summary of that size is its own: a test
     // may print the summary of another run.
@@ -83,7 +84,7 @@ fn explain(name: &str, lines: &[&str], at: usize) -> TestFailure {
     let (file, message) =
         panic_in(&lines[at..=at + rest.len()]).unwrap_or((None, first_text(rest)));
     let from = at + usize::from(lines[at].starts_with("---- "));
-    TestFailure::new(name, file, message, &lines[from..=at + rest.len()])
+    tally::failure(name, file, message, &lines[from..=at + rest.len()])
 }
 
 /// The file and the message of the first panic.

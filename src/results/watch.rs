@@ -5,8 +5,9 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::model::{Reading, Tally, TestResults};
+use super::tally::Tally;
 use super::{go, javascript, junit, pytest, rust};
+use crate::model::{Reading, TestResults};
 use crate::text;
 
 const MAX_OUTPUT: usize = 16 * 1024 * 1024;

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::fields::{self, Fields};
 use super::keys;
 use super::node::{Fault, Node, Place};
-use crate::text;
+use crate::text::{self, name_type};
 
 const MAX_CRITERIA: usize = 1000;
 /// Linux refuses to pass a much longer argument to a program.
@@ -31,11 +31,16 @@ pub enum Severity {
 
 text::display_as_serialised!(Severity);
 
+name_type! {
+    /// A criterion's `type`. Any label will do, but `build`, `script` and `test` have a meaning.
+    CriterionKind
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Criterion {
     pub name: String,
     #[serde(rename = "type")]
-    pub kind: String,
+    pub kind: CriterionKind,
     /// With none, a person signs the criterion off.
     pub command: Option<String>,
     pub check: Option<String>,
@@ -56,7 +61,7 @@ impl Criterion {
     pub fn new(kind: &str, command: Option<String>) -> Self {
         Self {
             name: kind.to_owned(),
-            kind: kind.to_owned(),
+            kind: kind.into(),
             command,
             check: None,
             severity: Severity::Required,
@@ -74,7 +79,7 @@ impl Criterion {
 
     /// Whether later criteria may rely on what this one leaves behind.
     pub fn prepares(&self) -> bool {
-        matches!(self.kind.as_str(), "build" | "script")
+        matches!(&*self.kind, "build" | "script")
     }
 
     /// Whether it must go on passing once its bead has landed. One that reads git history
@@ -184,7 +189,7 @@ fn read(node: &Node, place: Place, warnings: &mut Vec<Fault>) -> Result<(Criteri
     let named = name.is_some();
     let criterion = Criterion {
         name: name.unwrap_or_else(|| kind.clone()),
-        kind,
+        kind: kind.into(),
         command,
         check,
         severity: read_severity(&fields)?,

@@ -1,7 +1,12 @@
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use super::*;
+use super::append::{NewCriterion, append};
+use super::bead::Spec;
+use super::config::{Config, PushPolicy};
+use super::criterion::Severity;
+use super::globs::Globs;
+use super::source::{Problem, decode, is_mentioned};
 
 const LIST: &str = "acceptance_criteria:\n  - type: test\n    command: make check\n  - type: lint\n    command: \"! grep -r FIXME src\"\n    severity: recommended\n  - type: build\n    command: make all\n";
 
@@ -72,7 +77,7 @@ fn a_criterion_can_be_added_to_every_form() {
             "{form}"
         );
         assert_eq!(
-            (after.criteria[3].name.as_str(), after.criteria[3].command.as_deref()),
+            (&*after.criteria[3].name, after.criteria[3].command.as_deref()),
             ("test-2", Some("! a: 'b'\nc"))
         );
     }

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Store, digest};
 use crate::error::Result;
-use crate::git::Oid;
+use crate::model::{BeadId, BranchName, Oid};
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -24,7 +24,7 @@ pub struct BeadRecord {
 pub struct Landing {
     pub tip: Oid,
     pub spec: Option<String>,
-    pub target: String,
+    pub target: BranchName,
     /// The target before and after this bead.
     pub base: Oid,
     pub commit: Oid,
@@ -54,25 +54,25 @@ pub struct LastVerdict {
 
 const FOLDER: &str = "beads";
 
-fn file_of(bead: &str) -> String {
+fn file_of(bead: &BeadId) -> String {
     format!("{FOLDER}/{}.json", digest(bead))
 }
 
 impl Store {
     /// Fails if the record is damaged. Whoever looks at many beads must not fail with it.
-    pub fn bead(&self, bead: &str) -> Result<BeadRecord> {
+    pub fn bead(&self, bead: &BeadId) -> Result<BeadRecord> {
         Ok(self
             .load_bead(&file_of(bead), bead)?
-            .unwrap_or_else(|| BeadRecord { bead: bead.to_owned(), ..BeadRecord::default() }))
+            .unwrap_or_else(|| BeadRecord { bead: bead.to_string(), ..BeadRecord::default() }))
     }
 
-    fn load_bead(&self, file: &str, bead: &str) -> Result<Option<BeadRecord>> {
+    fn load_bead(&self, file: &str, bead: &BeadId) -> Result<Option<BeadRecord>> {
         let lost = "the bead's approvals and its landing are forgotten";
         self.load_described(file, format_args!("the record of {bead}"), lost)
     }
 
     /// An error for each record that cannot be read. `bead_of` names the bead that has a digest.
-    pub fn damaged_beads(&self, bead_of: &dyn Fn(&str) -> String) -> Vec<anyhow::Error> {
+    pub fn damaged_beads(&self, bead_of: &dyn Fn(&str) -> BeadId) -> Vec<anyhow::Error> {
         let check = |name: &String| {
             let bead = bead_of(name.strip_suffix(".json")?);
             self.load_bead(&format!("{FOLDER}/{name}"), &bead).err()
@@ -80,7 +80,7 @@ impl Store {
         self.list(FOLDER).iter().filter_map(check).collect()
     }
 
-    pub fn update_bead(&self, bead: &str, change: impl FnOnce(&mut BeadRecord)) -> Result<()> {
+    pub fn update_bead(&self, bead: &BeadId, change: impl FnOnce(&mut BeadRecord)) -> Result<()> {
         let _lock = self.lock("beads")?;
         let before = self.bead(bead)?;
         let mut after = before.clone();

@@ -3,67 +3,39 @@
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader, ErrorKind, Write};
 use std::os::unix::fs::FileExt;
-
-use jiff::Timestamp;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use std::path::PathBuf;
 
 use super::{FORMAT_VERSION, Store, Versioned, sync_name};
 use crate::error::{Context, Result};
-use crate::git::Oid;
+use crate::model::{Event, EventKind, RunId, Verdict};
 
 const FILE: &str = "history.jsonl";
 
-#[derive(Serialize, Deserialize, JsonSchema)]
-pub struct Entry {
-    #[schemars(with = "String")]
-    pub time: Timestamp,
-    pub beads: Vec<String>,
-    #[serde(flatten)]
-    pub happening: Happening,
-}
-
-#[derive(Serialize, Deserialize, JsonSchema)]
-#[serde(tag = "event", rename_all = "snake_case")]
-pub enum Happening {
-    /// The details are in the run's folder, until `clean` removes it.
-    Verdict {
-        run: String,
-        commit: Option<Oid>,
-        passed: bool,
-        cached: bool,
-        failed: Vec<String>,
-    },
-    /// A run that reached no verdict.
-    Error {
-        run: String,
-        code: String,
-        message: String,
-    },
-    Landing {
-        target: String,
-        commit: Oid,
-        tip: Oid,
-        spec_changed: Vec<String>,
-    },
-    Approval {
-        criterion: String,
-        tip: Oid,
-        by: Option<String>,
-    },
-    Skip {
-        reason: String,
-        target: String,
-        commit: Oid,
-    },
+fn verdict_file(run: &RunId) -> String {
+    format!("runs/{run}/verdict.json")
 }
 
 impl Store {
-    pub fn record(&self, beads: &[String], happening: Happening) -> Result<()> {
+    /// The folder of a run's logs.
+    pub fn run_dir(&self, run: &RunId) -> PathBuf {
+        self.path(&format!("runs/{run}"))
+    }
+
+    pub fn save_verdict(&self, verdict: &Verdict) -> Result<()> {
+        let file = verdict_file(&verdict.run);
+        if self.path(&file).exists() { Ok(()) } else { self.save(&file, verdict) }
+    }
+
+    /// The verdict of a past run, unless `clean` has removed it.
+    pub fn past_verdict(&self, run: &RunId) -> Option<Verdict> {
+        self.recall(&verdict_file(run))
+    }
+
+    pub fn record(&self, event: &Event) -> Result<()> {
         // A verdict can be had again, and every `verify` writes one.
-        let is_durable = !matches!(happening, Happening::Verdict { .. } | Happening::Error { .. });
-        let record = Entry { time: Timestamp::now(), beads: beads.to_vec(), happening };
-        let mut line = serde_json::to_vec(&Versioned { format_version: FORMAT_VERSION, record })?;
+        let is_durable = !matches!(event.kind, EventKind::Verdict { .. } | EventKind::Error { .. });
+        let mut line =
+            serde_json::to_vec(&Versioned { format_version: FORMAT_VERSION, record: event })?;
         line.push(b'\n');
         fs::create_dir_all(&self.root)?;
         let mut file = File::options()
@@ -90,7 +62,7 @@ impl Store {
     }
 
     /// Oldest first, without any line that was cut short.
-    pub fn history(&self) -> Result<Vec<Entry>> {
+    pub fn history(&self) -> Result<Vec<Event>> {
         let file = match File::open(self.path(FILE)) {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
             opened => opened.context("cannot read the history")?,
@@ -98,7 +70,7 @@ impl Store {
         let mut entries = Vec::new();
         for line in BufReader::new(file).split(b'\n') {
             entries
-                .extend(serde_json::from_slice::<Versioned<Entry>>(&line?).map(|line| line.record));
+                .extend(serde_json::from_slice::<Versioned<Event>>(&line?).map(|line| line.record));
         }
         Ok(entries)
     }

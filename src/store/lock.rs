@@ -30,6 +30,12 @@ impl Store {
         }
     }
 
+    /// Whether a process holds the lock. This writes nothing.
+    pub fn is_locked(&self, name: &str) -> bool {
+        let file = File::open(self.path("locks").join(name));
+        file.is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+    }
+
     /// A lock that many can hold at once, for a name that `lock` only ever holds for an instant.
     pub fn lock_shared(&self, name: &str) -> Result<Lock> {
         let file = self.lock_file(name)?;

@@ -18,7 +18,6 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 pub use beads::{Approval, FailedCriterion, Landing, LastVerdict};
-pub use history::{Entry, Happening};
 pub use lock::Lock;
 
 use crate::error::{Code, Context, Failure, Result};

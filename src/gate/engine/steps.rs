@@ -1,126 +1,145 @@
-//! The frozen plan of a run: what each bead asks for, which of it beads share, and the keys
-//! under which a pass is remembered. Pure.
+//! The plan of a run: a list of steps for each bead. Pure.
 
-use std::collections::HashMap;
-
-use super::Job;
-use crate::gate::arrival::Subject;
-use crate::git::Oid;
+use super::job::{BEAD_VARIABLE, Job};
+use super::keys::{KeyChain, Keys};
+use crate::gate::bead::subject::Subject;
+use crate::model::Oid;
 use crate::spec::Criterion;
-use crate::store::digest;
-
-pub const BEAD_VARIABLE: &str = "RALPH_BEAD";
 
 pub struct Step<'a> {
     pub criterion: &'a Criterion,
     pub repository_wide: bool,
-    /// Whether its result may depend on the bead's id, and so stands for no other bead.
-    pub is_per_bead: bool,
-    /// Steps with the same key run once on a tree.
-    pub share_key: String,
-    /// Names the tree and the whole list up to this step, since it may need what those built.
-    pub cache_key: String,
-    /// Names the step alone, without any tree, for a criterion that declares its `inputs`.
-    pub solo_key: String,
+    /// Whether one result is shown for all beads.
+    pub is_common: bool,
+    pub keys: Keys,
 }
 
-/// The criteria of one bead, after the repository's.
+/// The repository's criteria, then those of one bead.
 pub struct List<'a> {
     pub subject: Option<&'a Subject>,
     pub steps: Vec<Step<'a>>,
 }
 
+/// The index of a list, and of a step in it.
+pub type Position = (usize, usize);
+
 impl List<'_> {
+    /// Empty if no bead is judged.
     pub fn bead(&self) -> &str {
         self.subject.map_or("", |subject| &subject.bead)
     }
 
-    pub fn commands(&self) -> impl Iterator<Item = &Step<'_>> {
-        self.steps.iter().filter(|step| step.criterion.command.is_some())
+    /// The steps that have a command, each with its index.
+    pub fn commands(&self) -> impl Iterator<Item = (usize, &Step<'_>)> {
+        self.steps.iter().enumerate().filter(|(_, step)| step.criterion.command.is_some())
     }
 }
 
-/// The variables that a command is told about the job, but for the slot.
-pub fn variables<'a>(job: &Job<'a>, bead: &'a str) -> [(&'static str, &'a str); 3] {
-    [
-        (BEAD_VARIABLE, bead),
-        ("RALPH_BASE", job.base.map_or("", Oid::as_str)),
-        ("RALPH_COMMIT", job.commit.as_str()),
-    ]
+/// With `reads_bead`, any command may read the bead's id without naming it.
+pub fn plan<'a>(job: &Job<'a>, tree: &Oid, preparation: &str, reads_bead: bool) -> Vec<List<'a>> {
+    let list = |subject: Option<&'a Subject>| {
+        let is_bead = subject.is_some_and(|subject| subject.spec_text.is_some());
+        // Only a bead can be signed off.
+        let shared = job.config.criteria.iter().filter(|it| is_bead || it.command.is_some());
+        let own = subject.into_iter().flat_map(|subject| &subject.spec.criteria);
+        let mut chain = KeyChain::new(tree, preparation);
+        let step = |(criterion, repository_wide): (&'a Criterion, bool)| {
+            let reads =
+                |name: &str| criterion.mentions(name) || reads_bead && name == BEAD_VARIABLE;
+            let mut variables = job.variables(subject.map_or("", |subject| &subject.bead));
+            variables.retain(|(name, _)| reads(name));
+            let is_common = repository_wide && criterion.command.is_some() && !reads(BEAD_VARIABLE);
+            let keys = chain.next(criterion, repository_wide, &variables);
+            Step { criterion, repository_wide, is_common, keys }
+        };
+        let criteria = shared.map(|it| (it, true)).chain(own.map(|it| (it, false)));
+        List { subject, steps: criteria.map(step).collect() }
+    };
+    if job.subjects.is_empty() {
+        return vec![list(None)];
+    }
+    job.subjects.iter().map(Some).map(list).collect()
 }
 
-/// `context` stands for all that prepares a worktree. With `reads_bead`, any command may read the
-/// bead's id without naming it.
-pub fn plan<'a>(job: &Job<'a>, tree: &Oid, context: &str, reads_bead: bool) -> Vec<List<'a>> {
-    let subjects: Vec<Option<&Subject>> =
-        if job.subjects.is_empty() { vec![None] } else { job.subjects.iter().map(Some).collect() };
-    subjects
-        .into_iter()
-        .map(|subject| list(job, subject, &digest(&(tree, context)), context, reads_bead))
-        .collect()
+/// The steps that share one run with `step`, each with the index of its list.
+pub fn sharers<'a>(
+    lists: &'a [List<'a>],
+    step: &'a Step<'a>,
+) -> impl Iterator<Item = (usize, &'a Step<'a>)> {
+    let all = lists.iter().enumerate();
+    all.flat_map(|(index, list)| list.commands().map(move |(_, other)| (index, other)))
+        .filter(|(_, other)| other.keys.share == step.keys.share)
 }
 
-fn list<'a>(
-    job: &Job<'a>,
-    subject: Option<&'a Subject>,
-    origin: &str,
-    context: &str,
-    reads_bead: bool,
-) -> List<'a> {
-    let values = variables(job, subject.map_or("", |subject| &subject.bead));
-    let is_bead = subject.is_some_and(|subject| subject.spec_text.is_some());
-    // Only a bead can be signed off.
-    let shared =
-        job.config.criteria.iter().filter(|criterion| is_bead || criterion.command.is_some());
-    let own = subject.into_iter().flat_map(|subject| &subject.spec.criteria);
-    let (mut prepared, mut chain) = (String::new(), origin.to_owned());
-    let mut repeats: HashMap<(bool, String), usize> = HashMap::new();
-    let mut steps = Vec::new();
-    for (criterion, repository_wide) in
-        shared.map(|criterion| (criterion, true)).chain(own.map(|criterion| (criterion, false)))
-    {
-        let reads = |name: &str| criterion.mentions(name) || reads_bead && name == BEAD_VARIABLE;
-        let mentioned: Vec<_> = values.iter().filter(|(name, _)| reads(name)).collect();
-        let action = digest(&(
-            &criterion.command,
-            &criterion.cwd,
-            &criterion.env,
-            &criterion.junit,
-            mentioned,
-        ));
-        let terms = (
-            &action,
-            criterion.timeout_ms,
-            criterion.retries,
-            criterion.min_tests,
-            &criterion.inputs,
-        );
-        // Whoever lists a command twice means it to run twice.
-        let repeat =
-            repeats.entry((repository_wide, action.clone())).and_modify(|n| *n += 1).or_default();
-        let share_key = digest(&(&action, &prepared, *repeat));
-        if criterion.command.is_some() {
-            chain = digest(&(&chain, terms, criterion.parallel));
-            if criterion.prepares() {
-                prepared.clone_from(&share_key);
-            }
+/// The step's criterion, with the longest timeout and the most retries that any bead allows it.
+pub fn most_generous(lists: &[List<'_>], step: &Step<'_>) -> Criterion {
+    sharers(lists, step).fold(step.criterion.clone(), |most, (_, Step { criterion, .. })| {
+        Criterion {
+            timeout_ms: most.timeout_ms.max(criterion.timeout_ms),
+            retries: most.retries.max(criterion.retries),
+            ..most
         }
-        steps.push(Step {
-            criterion,
-            repository_wide,
-            is_per_bead: reads(BEAD_VARIABLE),
-            share_key,
-            cache_key: chain.clone(),
-            solo_key: digest(&(context, terms)),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::gate::engine::Options;
+    use crate::model::StoredSpec;
+    use crate::spec::Config;
+
+    /// Calls `check` with the plan for a bead with each of these criteria.
+    fn planned(config: &str, criteria: &[&str], reads_bead: bool, check: impl Fn(&[List<'_>])) {
+        let (commit, config) = (Oid::sample('c'), Config::parse(config.as_bytes()).unwrap());
+        let subject = |(n, criterion): (usize, &&str)| {
+            let spec = format!("ralph_spec: {{acceptance_criteria: [{criterion}]}}");
+            Subject::new(
+                &format!("b{n}").into(),
+                &commit,
+                StoredSpec::parse(spec.as_bytes(), None).ok(),
+            )
+        };
+        let subjects: Vec<Subject> = criteria.iter().enumerate().map(subject).collect();
+        let options = Options::default();
+        let job =
+            Job { commit: &commit, base: None, config: &config, subjects: &subjects, options };
+        check(&plan(&job, &commit, "", reads_bead));
+    }
+
+    const CONFIG: &str =
+        "[[criteria]]\ncommand = 'suite'\n[[criteria]]\ntype = 'manual'\ncheck = 'look'";
+
+    #[test]
+    fn the_repositorys_criteria_come_first_and_only_a_bead_is_signed_off() {
+        let commands = |list: &List<'_>| {
+            let each = list.steps.iter().map(|step| step.criterion.command.as_deref());
+            each.map(|command| command.unwrap_or("-")).collect::<Vec<_>>().join(" ")
+        };
+        planned(CONFIG, &["{command: own}"], false, |it| {
+            assert_eq!(commands(&it[0]), "suite - own")
+        });
+        planned(CONFIG, &[], false, |it| assert_eq!(commands(&it[0]), "suite"));
+    }
+
+    #[test]
+    fn beads_share_a_command_unless_it_may_read_the_beads_id() {
+        for (command, reads_bead, runs_for) in
+            [("t", false, 2), ("t $RALPH_BEAD", false, 1), ("t", true, 1)]
+        {
+            let criterion = format!("{{command: {command}}}");
+            planned("", &[&criterion, &criterion], reads_bead, |lists| {
+                assert_eq!(sharers(lists, &lists[0].steps[0]).count(), runs_for);
+            });
+        }
+    }
+
+    #[test]
+    fn a_shared_command_runs_with_the_most_generous_limits() {
+        let criteria = ["{command: t, timeout: 9}", "{command: t, timeout: 1, retries: 2}"];
+        planned("", &criteria, false, |lists| {
+            let Criterion { timeout_ms, retries, .. } = most_generous(lists, &lists[1].steps[0]);
+            assert_eq!((timeout_ms, retries), (9000, 2));
         });
     }
-    List { subject, steps }
-}
-
-/// The longest timeout and the most retries that any bead allows a shared step.
-pub fn most_generous(lists: &[List<'_>], share_key: &str) -> (u64, u32) {
-    let sharers = lists.iter().flat_map(List::commands).filter(|step| step.share_key == share_key);
-    sharers.fold((0, 0), |(timeout, retries), step| {
-        (timeout.max(step.criterion.timeout_ms), retries.max(step.criterion.retries))
-    })
 }

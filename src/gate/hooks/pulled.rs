@@ -3,16 +3,17 @@
 
 use std::collections::{HashMap, HashSet};
 
+use crate::context::Gate;
 use crate::error::{Code, Context, Result};
-use crate::event::{Observer, ProgressOnly};
-use crate::gate::Gate;
-use crate::gate::arrival::{Subject, Survey};
-use crate::gate::engine::{Job, Options};
-use crate::gate::specs::StoredSpec;
-use crate::gate::verdict::Verdict;
-use crate::git::{Oid, Repo};
+use crate::gate::arrival::lookup;
+use crate::gate::arrival::survey::Survey;
+use crate::gate::bead::records;
+use crate::gate::bead::subject::Subject;
+use crate::gate::engine::{Job, Options, judge};
+use crate::git::Repo;
+use crate::model::{BeadId, EventKind, Observer, Oid, ProgressOnly, StoredSpec, Verdict};
 use crate::spec::Criterion;
-use crate::store::{Happening, Landing};
+use crate::store::Landing;
 
 /// A landed bead that the remote lacks, with commits beside it that it never met.
 pub struct Outrun {
@@ -41,7 +42,7 @@ fn last_work(repo: &Repo, commit: &Oid) -> Option<String> {
 
 /// The landings whose work is among `arriving`, as it landed or as a rebased copy.
 fn landings_among(gate: &Gate, arriving: &HashSet<&Oid>) -> Result<Vec<Landing>> {
-    let tips = gate.landed_tips()?;
+    let tips = records::landed_tips(&gate.store)?;
     let mut authored = HashSet::new();
     for commit in arriving.iter().filter(|_| !tips.is_empty()) {
         authored.insert(gate.repo.commit(commit)?.authored);
@@ -53,8 +54,11 @@ fn landings_among(gate: &Gate, arriving: &HashSet<&Oid>) -> Result<Vec<Landing>>
     let mut found = Vec::new();
     for tip in tips {
         // A damaged record is an error only for a push that holds its bead.
-        let landing =
-            if arrives(&tip) { gate.load_landing(&tip)? } else { gate.landing_of_tip(&tip) };
+        let landing = if arrives(&tip) {
+            records::load_landing(&gate.store, &tip)?
+        } else {
+            records::landing_of_tip(&gate.store, &tip)
+        };
         let is_squash = |landing: &Landing| {
             gate.repo.commit(&landing.commit).is_ok_and(|commit| commit.parents.len() == 1)
         };
@@ -84,7 +88,7 @@ pub fn outrun(survey: &Survey<'_>, arriving: &HashSet<&Oid>, pushed: &Oid) -> Re
     let mut found: Vec<Outrun> = Vec::new();
     let history = if by_tip.is_empty() { Vec::new() } else { gate.store.history()? };
     for entry in history.into_iter().rev() {
-        let (Happening::Landing { tip, .. }, [bead]) = (entry.happening, &entry.beads[..]) else {
+        let (EventKind::Landing { tip, .. }, [bead]) = (entry.kind, &entry.beads[..]) else {
             continue;
         };
         // Of a bead that landed twice, the later landing stands.
@@ -96,7 +100,7 @@ pub fn outrun(survey: &Survey<'_>, arriving: &HashSet<&Oid>, pushed: &Oid) -> Re
     }
     // The history has lost their names.
     for (tip, landing) in by_tip {
-        found.push(Outrun { subject: subject(gate, tip.short(), &landing)?, landing });
+        found.push(Outrun { subject: subject(gate, &tip.short().into(), &landing)?, landing });
     }
     found.retain(|bead| !bead.subject.spec.criteria.is_empty());
     found.reverse();
@@ -105,8 +109,8 @@ pub fn outrun(survey: &Survey<'_>, arriving: &HashSet<&Oid>, pushed: &Oid) -> Re
 
 /// The bead with the criteria that must go on passing: by its spec as it is now, so that the user
 /// can update one that the pull outdated, or else by the spec that it landed with.
-fn subject(gate: &Gate, bead: &str, landing: &Landing) -> Result<Subject> {
-    let stored = match (gate.raw_spec(bead)?, &landing.spec) {
+fn subject(gate: &Gate, bead: &BeadId, landing: &Landing) -> Result<Subject> {
+    let stored = match (lookup::raw_spec(gate, bead)?, &landing.spec) {
         (Some(raw), _) => Some(raw.parse(bead)?),
         (None, Some(text)) => {
             Some(StoredSpec::parse(text.as_bytes(), Some(bead)).map_err(|problem| {
@@ -150,7 +154,7 @@ fn pulls(survey: &Survey<'_>, landing: &Landing, pushed: &Oid) -> Result<Vec<[Oi
 }
 
 /// The names of the bead's own required criteria that failed.
-fn failures(verdict: &Verdict, bead: &str) -> HashSet<String> {
+fn failures(verdict: &Verdict, bead: &BeadId) -> HashSet<String> {
     let own =
         verdict.blocking().filter(|it| !it.repository_wide && it.bead.as_deref() == Some(bead));
     own.map(|result| result.name.clone()).collect()
@@ -163,13 +167,17 @@ pub fn broken(
     beads: &[Outrun],
     job: Job<'_>,
     observer: &dyn Observer,
-) -> Result<Option<(Vec<String>, Verdict)>> {
+) -> Result<Option<(Vec<BeadId>, Verdict)>> {
     if beads.is_empty() {
         return Ok(None);
     }
     let judge = |commit: &Oid, subjects: &[Subject]| {
         let options = Options { accepts_warnings: true, ..Options::default() };
-        survey.gate.judge(Job { commit, subjects, options, ..job }, &ProgressOnly(observer))
+        judge::commit(
+            survey.gate,
+            Job { commit, subjects, options, ..job },
+            &ProgressOnly(observer),
+        )
     };
     let subjects: Vec<Subject> = beads.iter().map(|bead| bead.subject.clone()).collect();
     observer.note("verifying the landed beads again, since a pull has brought new commits");

@@ -4,14 +4,17 @@ use std::collections::HashSet;
 
 use anyhow::bail;
 
-use super::{Decision, Refusal, Update, new_value, pulled, unreadable};
+use super::decision::{self, Decision, Refusal, Update};
+use super::input::{new_value, unreadable};
+use super::pulled;
+use crate::context::Gate;
 use crate::error::{Code, Failure, Result};
-use crate::event::Observer;
-use crate::gate::Gate;
-use crate::gate::arrival::{Arrival, Survey};
-use crate::gate::bead::id_of;
-use crate::gate::policy::{Policy, Receiver};
-use crate::git::{Branch, Oid};
+use crate::gate::arrival::arriving::{self, Arrival};
+use crate::gate::arrival::survey::Survey;
+use crate::gate::bead::records;
+use crate::gate::policy::{self, Policy, Receiver};
+use crate::git::Branch;
+use crate::model::{BranchName, Observer, Oid, id_of};
 use crate::spec::{CONFIG_FILE, PushPolicy};
 
 struct Pushed<'a> {
@@ -22,191 +25,185 @@ struct Pushed<'a> {
     remote_tip: Option<Oid>,
 }
 
-impl Gate {
-    pub(super) fn before_push(
-        &self,
-        remote: &str,
-        input: &str,
-        observer: &dyn Observer,
-    ) -> Result<Option<Refusal>> {
-        let Some(policy) = self.target_name()?.map(|target| self.policy_for(target)).transpose()?
+pub fn before_push(
+    gate: &Gate,
+    remote: &str,
+    input: &str,
+    observer: &dyn Observer,
+) -> Result<Option<Refusal>> {
+    let Some(policy) = policy::target_name(&gate.repo)?
+        .map(|target| policy::for_target(&gate.repo, target))
+        .transpose()?
+    else {
+        return Ok(None);
+    };
+    for line in input.lines().filter(|line| !line.is_empty()) {
+        // From the right: the first field may hold spaces.
+        let [remote_tip, reference, object, source] = line.rsplitn(4, ' ').collect::<Vec<_>>()[..]
         else {
-            return Ok(None);
+            bail!(unreadable(line));
         };
-        for line in input.lines().filter(|line| !line.is_empty()) {
-            // From the right: the first field may hold spaces.
-            let [remote_tip, reference, object, source] =
-                line.rsplitn(4, ' ').collect::<Vec<_>>()[..]
-            else {
-                bail!(unreadable(line));
-            };
-            let branch = reference.strip_prefix("refs/heads/");
-            let object = new_value(object)?.filter(|_| !reference.starts_with("refs/notes/"));
-            // A deletion brings nothing, and neither does a tag on a tree or a blob.
-            let Some(commit) = object.map_or(Ok(None), |it| self.repo.peel_to_commit(&it))? else {
-                continue;
-            };
-            let pushed = Pushed { source, commit, reference, remote_tip: Oid::parse(remote_tip) };
-            let decision = match branch {
-                Some(branch) if policy.protects(branch) => {
-                    self.judge_protected_push(&policy, remote, branch, &pushed, observer)?
-                }
-                _ if policy.config.push == PushPolicy::All => {
-                    self.judge_branch_push(&policy, &pushed, observer)?
-                }
-                _ => Decision::Ungated,
-            };
-            if let Some(refusal) = decision.refusal() {
-                return Ok(Some(refusal));
+        let branch = reference.strip_prefix("refs/heads/");
+        let object = new_value(object)?.filter(|_| !reference.starts_with("refs/notes/"));
+        // A deletion brings nothing, and neither does a tag on a tree or a blob.
+        let Some(commit) = object.map_or(Ok(None), |it| gate.repo.peel_to_commit(&it))? else {
+            continue;
+        };
+        let pushed = Pushed { source, commit, reference, remote_tip: Oid::parse(remote_tip) };
+        let decision = match branch {
+            Some(branch) if policy.protects(branch) => {
+                judge_protected_push(gate, &policy, remote, branch, &pushed, observer)?
             }
-        }
-        Ok(None)
-    }
-
-    fn judge_protected_push(
-        &self,
-        policy: &Policy,
-        remote: &str,
-        branch: &str,
-        pushed: &Pushed<'_>,
-        observer: &dyn Observer,
-    ) -> Result<Decision> {
-        let mut base = pushed.remote_tip.clone().filter(|tip| self.repo.has_commit(tip));
-        let is_named_remote = self.repo.remotes().contains(&remote);
-        for name in [branch, &policy.target] {
-            if base.is_none() && is_named_remote && (pushed.remote_tip.is_some() || name != branch)
-            {
-                base = self.repo.branch(name, Some(remote))?.map(|tracking| tracking.tip);
+            _ if policy.config.push == PushPolicy::All => {
+                judge_branch_push(gate, &policy, &pushed, observer)?
             }
+            _ => Decision::Ungated,
+        };
+        if let Some(refusal) = decision.refusal() {
+            return Ok(Some(refusal));
         }
-        let settled = base.iter().cloned().chain(self.published(branch)?).collect();
-        let receiver = Receiver { name: branch.to_owned(), settled, base };
-        let survey = Survey::new(self, policy, &receiver, std::slice::from_ref(&pushed.commit))?;
-        let arriving = survey.graph.reach(&pushed.commit);
-        // Where the remote has no usable config yet, the push that brings one answers to ours.
-        let has_config = receiver
-            .base
-            .as_ref()
-            .map(|base| self.repo.file_at(base, CONFIG_FILE))
-            .transpose()?
-            .flatten()
-            .is_some();
-        let is_broken = |error: &anyhow::Error| Failure::of(error).code == Code::ConfigInvalid;
-        let theirs = Some(self.config_at(receiver.base.as_ref(), branch))
-            .filter(|config| has_config && !config.as_ref().is_err_and(is_broken));
-        let (arrivals, outrun) = match pulled::outrun(&survey, &arriving, &pushed.commit) {
-            Ok(outrun) => (self.unlanded(&survey, &arriving, pushed), outrun),
-            Err(error) => (Err(error), Vec::new()),
-        };
-        let update = Update {
-            action: format!("the push to {branch}"),
-            survey: &survey,
-            arrivals,
-            outrun,
-            is_merge: !arriving.is_empty(),
-            commit: &pushed.commit,
-            config: theirs.unwrap_or_else(|| self.config_at(policy.tip.as_ref(), &policy.target)),
-            cached_only: false,
-        };
-        Ok(self.decide(update, observer))
     }
+    Ok(None)
+}
 
-    /// The beads in a push of a protected branch that no passing landing vouches for.
-    fn unlanded(
-        &self,
-        survey: &Survey<'_>,
-        arriving: &HashSet<&Oid>,
-        pushed: &Pushed<'_>,
-    ) -> Result<Vec<Arrival>> {
-        let is_local =
-            |branch: &&Branch| branch.remote.is_none() && branch.name == survey.receiver.name;
-        let on_ours = survey
-            .branches
-            .iter()
-            .find(is_local)
-            .map(|ours| survey.graph.reach(&ours.tip))
-            .unwrap_or_default();
-        // What never was on the local branch has met no gate at all.
-        let unseen: HashSet<&Oid> = arriving.difference(&on_ours).copied().collect();
-        let mut owners = survey.owners(&unseen)?;
-        for branch in survey
-            .branches
-            .iter()
-            .filter(|branch| arriving.contains(&branch.tip) && on_ours.contains(&branch.tip))
+fn judge_protected_push(
+    gate: &Gate,
+    policy: &Policy,
+    remote: &str,
+    branch: &str,
+    pushed: &Pushed<'_>,
+    observer: &dyn Observer,
+) -> Result<Decision> {
+    let mut base = pushed.remote_tip.clone().filter(|tip| gate.repo.has_commit(tip));
+    let is_named_remote = gate.repo.remotes().contains(&remote);
+    for name in [branch, &policy.target] {
+        if base.is_none() && is_named_remote && (pushed.remote_tip.is_some() || name != branch) {
+            base = gate.repo.branch(name, Some(remote))?.map(|tracking| tracking.tip);
+        }
+    }
+    let settled = base.iter().cloned().chain(policy::published(&gate.repo, branch)?).collect();
+    let receiver = Receiver { name: branch.into(), settled, base };
+    let survey = Survey::new(gate, policy, &receiver, std::slice::from_ref(&pushed.commit))?;
+    let arriving = survey.graph.reach(&pushed.commit);
+    // Where the remote has no usable config yet, the push that brings one answers to ours.
+    let has_config = receiver
+        .base
+        .as_ref()
+        .map(|base| gate.repo.file_at(base, CONFIG_FILE))
+        .transpose()?
+        .flatten()
+        .is_some();
+    let is_broken = |error: &anyhow::Error| Failure::of(error).code == Code::ConfigInvalid;
+    let theirs = Some(policy::config_at(&gate.repo, receiver.base.as_ref(), branch))
+        .filter(|config| has_config && !config.as_ref().is_err_and(is_broken));
+    let (arrivals, outrun) = match pulled::outrun(&survey, &arriving, &pushed.commit) {
+        Ok(outrun) => (unlanded(gate, &survey, &arriving, pushed), outrun),
+        Err(error) => (Err(error), Vec::new()),
+    };
+    let update = Update {
+        action: format!("the push to {branch}"),
+        survey: &survey,
+        arrivals,
+        outrun,
+        is_merge: !arriving.is_empty(),
+        commit: &pushed.commit,
+        config: theirs
+            .unwrap_or_else(|| policy::config_at(&gate.repo, policy.tip.as_ref(), &policy.target)),
+        cached_only: false,
+    };
+    Ok(decision::decide(gate, update, observer))
+}
+
+/// The beads in a push of a protected branch that no passing landing vouches for.
+fn unlanded(
+    gate: &Gate,
+    survey: &Survey<'_>,
+    arriving: &HashSet<&Oid>,
+    pushed: &Pushed<'_>,
+) -> Result<Vec<Arrival>> {
+    let is_local =
+        |branch: &&Branch| branch.remote.is_none() && branch.name == survey.receiver.name;
+    let on_ours = survey
+        .branches
+        .iter()
+        .find(is_local)
+        .map(|ours| survey.graph.reach(&ours.tip))
+        .unwrap_or_default();
+    // What never was on the local branch has met no gate at all.
+    let unseen: HashSet<&Oid> = arriving.difference(&on_ours).copied().collect();
+    let mut owners = arriving::owners(survey, &unseen)?;
+    for branch in survey
+        .branches
+        .iter()
+        .filter(|branch| arriving.contains(&branch.tip) && on_ours.contains(&branch.tip))
+    {
+        let stale_copy = branch.remote.is_some() && gate.repo.local_branch(&branch.name)?.is_some();
+        if !(survey.policy.protects(&branch.name)
+            || stale_copy
+            || records::landing_of_tip(&gate.store, &branch.tip).is_some()
+            || survey.never_committed(branch)?)
         {
-            let stale_copy =
-                branch.remote.is_some() && self.repo.local_branch(&branch.name)?.is_some();
-            if !(survey.policy.protects(&branch.name)
-                || stale_copy
-                || self.landing_of_tip(&branch.tip).is_some()
-                || survey.never_committed(branch)?)
-            {
-                // A bead that has only caught up with the branch since it landed brings nothing.
-                let landed = self
-                    .store
-                    .bead(id_of(&branch.name))?
-                    .landing
-                    .map(|landing| survey.graph.reach(&landing.tip))
-                    .unwrap_or_default();
-                let lineage = survey.lineage(branch)?;
-                if lineage.own.iter().any(|commit| !landed.contains(commit)) {
-                    owners.push(lineage);
-                }
+            // A bead that has only caught up with the branch since it landed brings nothing.
+            let landed = gate
+                .store
+                .bead(&id_of(&branch.name))?
+                .landing
+                .map(|landing| survey.graph.reach(&landing.tip))
+                .unwrap_or_default();
+            let lineage = survey.lineage(branch)?;
+            if lineage.own.iter().any(|commit| !landed.contains(commit)) {
+                owners.push(lineage);
             }
         }
-        let is_source =
-            |branch: &&Branch| branch.reference() == pushed.source && unseen.contains(&branch.tip);
-        let named: Vec<Branch> = survey.branches.iter().filter(is_source).cloned().collect();
-        let mut arrivals = survey.beads(owners, &named, arriving)?;
-        // A bead does not answer for the local branch's own unpushed commits below it.
-        arrivals
-            .iter_mut()
-            .for_each(|arrival| arrival.carried.retain(|commit| unseen.contains(commit)));
-        Ok(arrivals)
     }
+    let is_source =
+        |branch: &&Branch| branch.reference() == pushed.source && unseen.contains(&branch.tip);
+    let named: Vec<Branch> = survey.branches.iter().filter(is_source).cloned().collect();
+    let mut arrivals = arriving::beads(survey, owners, &named, arriving)?;
+    // A bead does not answer for the local branch's own unpushed commits below it.
+    arrivals
+        .iter_mut()
+        .for_each(|arrival| arrival.carried.retain(|commit| unseen.contains(commit)));
+    Ok(arrivals)
+}
 
-    fn judge_branch_push(
-        &self,
-        policy: &Policy,
-        pushed: &Pushed<'_>,
-        observer: &dyn Observer,
-    ) -> Result<Decision> {
-        let mut receiver = self.receiver_at(&policy.target, policy.tip.clone())?;
-        let fork = policy
-            .tip
-            .as_ref()
-            .map(|tip| self.repo.merge_base(tip, &pushed.commit))
-            .transpose()?
-            .flatten();
-        receiver.base = fork.or(receiver.base);
-        let survey = Survey::new(self, policy, &receiver, std::slice::from_ref(&pushed.commit))?;
-        let arriving = survey.graph.reach(&pushed.commit);
-        if arriving.is_empty() {
-            return Ok(Decision::Ungated);
-        }
-        let source = match pushed.source {
-            "HEAD" => self.repo.current_branch()?,
-            source => source.strip_prefix("refs/heads/").map(str::to_owned),
-        };
-        let name =
-            source.or_else(|| pushed.reference.strip_prefix("refs/heads/").map(str::to_owned));
-        let named = Vec::from_iter(name.map(|name| Branch {
-            name,
-            remote: None,
-            tip: pushed.commit.clone(),
-        }));
-        let update = Update {
-            action: format!("the push to {}", pushed.reference.trim_start_matches("refs/heads/")),
-            survey: &survey,
-            arrivals: survey
-                .owners(&arriving)
-                .and_then(|owners| survey.beads(owners, &named, &arriving)),
-            outrun: Vec::new(),
-            is_merge: false,
-            commit: &pushed.commit,
-            config: self.config_at(receiver.base.as_ref(), &policy.target),
-            cached_only: false,
-        };
-        Ok(self.decide(update, observer))
+fn judge_branch_push(
+    gate: &Gate,
+    policy: &Policy,
+    pushed: &Pushed<'_>,
+    observer: &dyn Observer,
+) -> Result<Decision> {
+    let mut receiver = policy::receiver_at(&gate.repo, &policy.target, policy.tip.clone())?;
+    let fork = policy
+        .tip
+        .as_ref()
+        .map(|tip| gate.repo.merge_base(tip, &pushed.commit))
+        .transpose()?
+        .flatten();
+    receiver.base = fork.or(receiver.base);
+    let survey = Survey::new(gate, policy, &receiver, std::slice::from_ref(&pushed.commit))?;
+    let arriving = survey.graph.reach(&pushed.commit);
+    if arriving.is_empty() {
+        return Ok(Decision::Ungated);
     }
+    let source = match pushed.source {
+        "HEAD" => gate.repo.current_branch()?,
+        source => source.strip_prefix("refs/heads/").map(BranchName::from),
+    };
+    let name =
+        source.or_else(|| pushed.reference.strip_prefix("refs/heads/").map(BranchName::from));
+    let named =
+        Vec::from_iter(name.map(|name| Branch { name, remote: None, tip: pushed.commit.clone() }));
+    let update = Update {
+        action: format!("the push to {}", pushed.reference.trim_start_matches("refs/heads/")),
+        survey: &survey,
+        arrivals: arriving::owners(&survey, &arriving)
+            .and_then(|owners| arriving::beads(&survey, owners, &named, &arriving)),
+        outrun: Vec::new(),
+        is_merge: false,
+        commit: &pushed.commit,
+        config: policy::config_at(&gate.repo, receiver.base.as_ref(), &policy.target),
+        cached_only: false,
+    };
+    Ok(decision::decide(gate, update, observer))
 }

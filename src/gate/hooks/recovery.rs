@@ -3,10 +3,9 @@
 use std::os::unix::fs::MetadataExt;
 use std::time::{Duration, UNIX_EPOCH};
 
-use super::transaction::Copied;
 use crate::error::Result;
-use crate::gate::Gate;
-use crate::git::{Caller, Oid, Repo, Rewritten, Worktree};
+use crate::git::{Caller, Copied, Moved, Operation, Repo, Rewritten, Worktree, autostash};
+use crate::model::Oid;
 use crate::store::write_atomically;
 use crate::text::quote;
 
@@ -25,8 +24,8 @@ pub struct Underway<'a> {
     pub merged: &'a [Oid],
 }
 
-pub fn after_refusal(gate: &Gate, underway: &Underway<'_>) -> Option<String> {
-    recover(gate, underway).unwrap_or_else(|_| Some(by_hand(underway.new)))
+pub fn after_refusal(repo: &Repo, underway: &Underway<'_>) -> Option<String> {
+    recover(repo, underway).unwrap_or_else(|_| Some(by_hand(underway.new)))
 }
 
 fn by_hand(new: &Oid) -> String {
@@ -71,7 +70,7 @@ fn undo(repo: &Repo, worktree: &Worktree, new: &Oid, head: &Oid) -> Result<Optio
     if what == Rewritten::IndexAndFiles {
         // A reset away from that commit may have left its files here.
         let was_reset = repo.reflog("HEAD")?.windows(2).any(|pair| {
-            pair[0].new == *new && pair[1].new != *new && pair[1].message.starts_with("reset:")
+            pair[0].new == *new && pair[1].new != *new && pair[1].reason == Moved::Reset
         });
         // git creates the new index before it writes any file.
         let started = repo.git_dir.join("index").metadata()?.created().unwrap_or(UNIX_EPOCH);
@@ -92,15 +91,13 @@ fn undo(repo: &Repo, worktree: &Worktree, new: &Oid, head: &Oid) -> Result<Optio
     }))
 }
 
-fn recover(gate: &Gate, underway: &Underway<'_>) -> Result<Option<String>> {
-    let repo = &gate.repo;
+fn recover(repo: &Repo, underway: &Underway<'_>) -> Result<Option<String>> {
     let Some((work_dir, head)) = repo.work_dir.as_ref().zip(repo.resolve("HEAD")?) else {
         return Ok(None);
     };
+    let operation = Operation::in_progress(repo);
     if head == *underway.new && repo.current_branch()?.is_none() {
-        let rebasing =
-            ["rebase-merge", "rebase-apply"].iter().any(|state| repo.git_dir.join(state).exists());
-        return Ok(Some(match rebasing {
+        return Ok(Some(match operation == Some(Operation::Rebase) {
             true => {
                 "the rebase is still in progress; back out of it with `git rebase --abort`".into()
             }
@@ -109,10 +106,10 @@ fn recover(gate: &Gate, underway: &Underway<'_>) -> Result<Option<String>> {
             }
         }));
     }
-    if repo.git_dir.join("rebase-apply/applying").exists() {
+    if operation == Some(Operation::Am) {
         return Ok(Some("the patch is still staged; back out of it with `git am --abort`".into()));
     }
-    let is_merging = repo.git_dir.join("MERGE_HEAD").exists() && !underway.merged.is_empty();
+    let is_merging = operation == Some(Operation::Merge) && !underway.merged.is_empty();
     let (what, theirs) = match underway.copied {
         _ if is_merging => {
             ("merge", repo.graph(underway.merged, std::slice::from_ref(&head))?.commits().to_vec())
@@ -121,11 +118,12 @@ fn recover(gate: &Gate, underway: &Underway<'_>) -> Result<Option<String>> {
         Copied::Squashed(commits) => ("squash", commits.clone()),
         Copied::Nothing => {
             let undone = undo(repo, &Worktree::at(work_dir), underway.new, &head)?;
-            return Ok(if repo.resolve("MERGE_AUTOSTASH")?.is_some() {
-                Some("git had stashed your local edits; get them back with `git stash apply MERGE_AUTOSTASH`".into())
-            } else {
-                undone
+            let stashed = autostash(repo)?.map(|name| {
+                format!(
+                    "git had stashed your local edits; get them back with `git stash apply {name}`"
+                )
             });
+            return Ok(stashed.or(undone));
         }
     };
     // What is staged may hold the user's own work, such as a resolved conflict, so it stays.
@@ -148,7 +146,7 @@ fn recover(gate: &Gate, underway: &Underway<'_>) -> Result<Option<String>> {
         {
             steps.push(format!(
                 "git restore --source=HEAD {place} {}",
-                pathspecs(gate, &paths, steps.len())?
+                pathspecs(repo, &paths, steps.len())?
             ));
         }
         steps.join(" && ") + &quit
@@ -159,14 +157,14 @@ fn recover(gate: &Gate, underway: &Underway<'_>) -> Result<Option<String>> {
     )))
 }
 
-fn pathspecs(gate: &Gate, paths: &[String], step: usize) -> Result<String> {
+fn pathspecs(repo: &Repo, paths: &[String], step: usize) -> Result<String> {
     let specs: Vec<String> = paths.iter().map(|path| format!(":(top,literal){path}")).collect();
     if specs.len() <= INLINE_PATHS && !paths.iter().any(|path| path.contains(['`', '\n'])) {
         return Ok(specs
             .iter()
             .fold("--".to_owned(), |line, spec| format!("{line} {}", quote(spec))));
     }
-    let file = gate.repo.git_dir.join(format!("ralph-refused-paths-{step}"));
+    let file = repo.git_dir.join(format!("ralph-refused-paths-{step}"));
     write_atomically(&file, specs.join("\0").as_bytes(), 0o666)?;
     Ok(format!("--pathspec-file-nul --pathspec-from-file {}", quote(&file.to_string_lossy())))
 }

@@ -4,19 +4,20 @@
 use std::collections::HashSet;
 
 use crate::error::Result;
-use crate::gate::arrival::Survey;
-use crate::gate::bead::id_of;
-use crate::gate::specs::Lineage;
-use crate::git::Oid;
-use crate::store::{Happening, Store};
+use crate::gate::arrival::arriving;
+use crate::gate::arrival::survey::Survey;
+use crate::gate::bead::records;
+use crate::gate::bead::specs::Lineage;
+use crate::model::{BeadId, BranchName, EventKind, Oid, id_of};
+use crate::store::Store;
 
 /// The beads that came by the override after their last passing landing, or without one.
-fn overridden(store: &Store, branch: &str) -> Result<HashSet<String>> {
+fn overridden(store: &Store, branch: &BranchName) -> Result<HashSet<BeadId>> {
     let mut beads = HashSet::new();
     for entry in store.history()? {
-        match entry.happening {
-            Happening::Skip { target, .. } if target == branch => beads.extend(entry.beads),
-            Happening::Landing { .. } => beads.retain(|bead| !entry.beads.contains(bead)),
+        match entry.kind {
+            EventKind::Skip { target, .. } if target == *branch => beads.extend(entry.beads),
+            EventKind::Landing { .. } => beads.retain(|bead| !entry.beads.contains(bead)),
             _ => {}
         }
     }
@@ -31,14 +32,14 @@ pub fn undoes_a_reset(survey: &Survey<'_>, new: &Oid) -> Result<bool> {
         return Ok(false);
     }
     let arriving = graph.reach(new);
-    let owners = survey.owners(&arriving)?;
+    let owners = arriving::owners(survey, &arriving)?;
     let overridden =
         if owners.is_empty() { HashSet::new() } else { overridden(&gate.store, branch)? };
     let has_landed = |owner: &Lineage| {
         // It may have gained commits since, or landed as copies that a pull has since copied again.
         let tips = std::iter::once(&owner.branch.tip).chain(&owner.own).chain(&owner.copied);
         let (mut landed, originals) = (HashSet::new(), graph.reach(&owner.branch.tip));
-        for landing in tips.filter_map(|tip| gate.landing_of_tip(tip)) {
+        for landing in tips.filter_map(|tip| records::landing_of_tip(&gate.store, tip)) {
             let work = graph.reach(&landing.tip);
             if !owner.copied.is_empty() && owner.copied.iter().all(|it| work.contains(it)) {
                 landed.extend(owner.own.iter().filter(|commit| !originals.contains(commit)));
@@ -50,7 +51,7 @@ pub fn undoes_a_reset(survey: &Survey<'_>, new: &Oid) -> Result<bool> {
         owner.own.iter().all(|commit| !arriving.contains(commit) || landed.contains(commit))
     };
     Ok(owners.iter().all(|owner| {
-        !overridden.contains(id_of(&owner.branch.name))
+        !overridden.contains(&id_of(&owner.branch.name))
             && (has_landed(owner) || matches!(survey.spec_of(owner), Ok(None)))
     }))
 }

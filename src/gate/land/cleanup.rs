@@ -3,85 +3,86 @@
 use std::fs;
 use std::path::PathBuf;
 
+use crate::context::Gate;
 use crate::error::{Failure, Result};
-use crate::event::Observer;
-use crate::gate::Gate;
-use crate::gate::bead::id_of;
-use crate::gate::workspace::Copies;
+use crate::gate::bead::branch;
+use crate::gate::policy;
+use crate::gate::worktree::copied::CopiedFiles;
 use crate::git::{Branch, Removable, Worktree};
+use crate::model::{Observer, id_of};
 use crate::spec::{Config, Globs};
 use crate::text;
 
-impl Gate {
-    /// Never fails: the landing stands whatever happens here.
-    pub(super) fn clean_up(&self, branch: &Branch, config: &Config, observer: &dyn Observer) {
-        let kept = self.remove_bead(branch, config).unwrap_or_else(|error| {
-            let failure = Failure::of(&error);
-            Some(text::one_line(&failure.detail.unwrap_or(failure.message)))
-        });
-        match kept {
-            Some(why) => observer.warn(&format!("kept {} and its worktree: {why}", branch.label())),
-            None => observer.note(&format!("removed {}", branch.label())),
-        }
+/// Never fails: the landing stands whatever happens here.
+pub fn run(gate: &Gate, branch: &Branch, config: &Config, observer: &dyn Observer) {
+    let kept = remove_bead(gate, branch, config).unwrap_or_else(|error| {
+        let failure = Failure::of(&error);
+        Some(text::one_line(&failure.detail.unwrap_or(failure.message)))
+    });
+    match kept {
+        Some(why) => observer.warn(&format!("kept {} and its worktree: {why}", branch.label())),
+        None => observer.note(&format!("removed {}", branch.label())),
     }
+}
 
-    /// Edits, and what `status` does not show: overlooked files, worktrees nested in this one,
-    /// and ignored settings files that are not just the main checkout's.
-    fn unsaved_in(&self, worktree: &Worktree, config: &Config) -> Result<Vec<String>> {
-        let mut unsaved = [worktree.edits()?, worktree.overlooked()?].concat();
-        let nested = self
-            .repo
-            .worktrees()?
-            .into_iter()
-            .filter_map(|other| Some(other.path.strip_prefix(&worktree.path).ok()?.to_owned()));
-        let copied = Copies::patterns(self, config, self.policy()?.tip.as_ref())?;
-        // The folder `.env/` is a virtual environment, and dependencies bring samples of their own.
-        let mut settings = Copies::matching(worktree, &[".env*".into(), "!**/.env/*".into()])?;
-        let dependencies = Globs::new(&Config::default().keep)?;
-        settings.retain(|path| !dependencies.matches(path));
-        settings.extend(Copies::matching(worktree, &copied)?);
-        settings.sort();
-        settings.dedup();
-        let is_own = |path: &PathBuf| {
-            fs::read(worktree.path.join(path)).ok() != fs::read(self.repo.root().join(path)).ok()
-        };
-        let paths = nested.chain(settings.into_iter().filter(is_own));
-        unsaved.extend(
-            paths.map(|path| path.to_string_lossy().into_owned()).filter(|path| !path.is_empty()),
-        );
-        Ok(unsaved)
-    }
+/// Edits, and what `status` does not show: overlooked files, worktrees nested in this one,
+/// and ignored settings files that are not just the main checkout's.
+fn unsaved_in(gate: &Gate, worktree: &Worktree, config: &Config) -> Result<Vec<String>> {
+    let mut unsaved = [worktree.edits()?, worktree.overlooked()?].concat();
+    let nested = gate
+        .repo
+        .worktrees()?
+        .into_iter()
+        .filter_map(|other| Some(other.path.strip_prefix(&worktree.path).ok()?.to_owned()));
+    let copied = CopiedFiles::patterns(&gate.repo, config, policy::load(&gate.repo)?.tip.as_ref())?;
+    // The folder `.env/` is a virtual environment, and dependencies bring samples of their own.
+    let mut settings = CopiedFiles::matching(worktree, &[".env*".into(), "!**/.env/*".into()])?;
+    let dependencies = Globs::new(&Config::default().keep)?;
+    settings.retain(|path| !dependencies.matches(path));
+    settings.extend(CopiedFiles::matching(worktree, &copied)?);
+    settings.sort();
+    settings.dedup();
+    let is_own = |path: &PathBuf| {
+        fs::read(worktree.path.join(path)).ok() != fs::read(gate.repo.root().join(path)).ok()
+    };
+    let paths = nested.chain(settings.into_iter().filter(is_own));
+    unsaved.extend(
+        paths.map(|path| path.to_string_lossy().into_owned()).filter(|path| !path.is_empty()),
+    );
+    Ok(unsaved)
+}
 
-    /// Returns the reason if it keeps the bead.
-    fn remove_bead(&self, branch: &Branch, config: &Config) -> Result<Option<String>> {
-        let _lock = self.store.lock("worktrees")?;
-        let reason = |why: &str| Ok(Some(why.to_owned()));
-        if branch.remote.is_some() {
-            return reason("it is the remote's branch");
-        }
-        if self.repo.local_branch(&branch.name)?.as_ref() != Some(branch) {
-            return reason("it has commits that did not land");
-        }
-        if self.has_live_loop(id_of(&branch.name))? || self.repo.is_being_rewritten(&branch.name) {
-            return reason("a loop or a rebase is at work on it");
-        }
-        if let Some(worktree) = self.repo.worktree_of(&branch.name)? {
-            if worktree.is_main {
-                return reason("it is checked out in the main worktree");
-            }
-            // First, since git overlooks the work in a folder that it cannot read.
-            let _removable = Removable::make(&worktree.path)?;
-            let edits = self.unsaved_in(&worktree, config)?;
-            if !edits.is_empty() {
-                return reason(&format!(
-                    "{} has uncommitted changes ({})",
-                    worktree.path.display(),
-                    text::some_of(&edits)
-                ));
-            }
-            self.repo.remove_worktree(&worktree.path)?;
-        }
-        self.repo.delete_branch(branch)?;
-        Ok(None)
+/// Returns the reason if it keeps the bead.
+fn remove_bead(gate: &Gate, branch: &Branch, config: &Config) -> Result<Option<String>> {
+    let _lock = gate.store.lock("worktrees")?;
+    let reason = |why: &str| Ok(Some(why.to_owned()));
+    if branch.remote.is_some() {
+        return reason("it is the remote's branch");
     }
+    if gate.repo.local_branch(&branch.name)?.as_ref() != Some(branch) {
+        return reason("it has commits that did not land");
+    }
+    if branch::has_live_loop(&gate.store, &id_of(&branch.name))
+        || gate.repo.is_being_rewritten(&branch.name)
+    {
+        return reason("a loop or a rebase is at work on it");
+    }
+    if let Some(worktree) = gate.repo.worktree_of(&branch.name)? {
+        if worktree.is_main {
+            return reason("it is checked out in the main worktree");
+        }
+        // First, since git overlooks the work in a folder that it cannot read.
+        let _removable = Removable::make(&worktree.path)?;
+        let edits = unsaved_in(gate, &worktree, config)?;
+        if !edits.is_empty() {
+            return reason(&format!(
+                "{} has uncommitted changes ({})",
+                worktree.path.display(),
+                text::some_of(&edits)
+            ));
+        }
+        gate.repo.remove_worktree(&worktree.path)?;
+    }
+    gate.repo.delete_branch(branch)?;
+    Ok(None)
 }

@@ -3,8 +3,9 @@
 use anyhow::bail;
 
 use crate::error::{Code, Result};
-use crate::gate::candidate::Candidate;
-use crate::git::{Authorship, Merged, Oid, Repo};
+use crate::gate::arrival::candidate::Candidate;
+use crate::git::{Authorship, Merged, Repo};
+use crate::model::{BranchName, Oid};
 use crate::text::quote;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -18,11 +19,22 @@ pub enum Strategy {
     Rebase,
 }
 
+impl Strategy {
+    /// What `merge.ff` asks for.
+    pub fn configured(repo: &Repo) -> Self {
+        match (repo.config.get("merge.ff"), repo.config.flag("merge.ff")) {
+            (Some("only"), _) => Self::FastForwardOnly,
+            (_, Some(false)) => Self::NoFastForward,
+            _ => Self::Merge,
+        }
+    }
+}
+
 pub struct Step<'a> {
     pub candidate: &'a Candidate,
     /// Commits of the candidate whose changes are in already, though the commits are not.
     pub absorbed: &'a [Oid],
-    pub target: &'a str,
+    pub target: &'a BranchName,
 }
 
 /// `onto` with the candidate added; `onto` itself if the candidate brings nothing.
@@ -44,10 +56,10 @@ pub fn apply(
         Strategy::Merge | Strategy::FastForwardOnly if ahead => Ok(tip.clone()),
         Strategy::FastForwardOnly => bail!(
             Code::Usage
-                .because(format!("{target} cannot be fast-forwarded to {}", candidate.bead()))
+                .because(format!("{target} cannot be fast-forwarded to {}", &candidate.bead))
                 .hint(format!(
                     "land it with `git ralph merge --rebase {}`",
-                    quote(candidate.bead())
+                    quote(&candidate.bead)
                 ))
         ),
         Strategy::Merge | Strategy::NoFastForward => {
@@ -101,7 +113,7 @@ fn squash(repo: &Repo, onto: &Oid, step: &Step<'_>, by: Authorship<'_>) -> Resul
     if tree == repo.tree_of(onto)? {
         return Ok(onto.clone());
     }
-    let bead = step.candidate.bead();
+    let bead = &step.candidate.bead;
     let mut message = title(step.candidate)
         .map_or_else(|| format!("Land {bead}\n\n"), |title| format!("{title}\n\n"));
     for commit in missing(repo, onto, step)?.0 {
@@ -141,11 +153,11 @@ fn rebase(repo: &Repo, onto: &Oid, step: &Step<'_>, ahead: bool) -> Result<Oid> 
             Code::Conflict
                 .because(format!(
                     "a rebase would drop changes that {} made in a merge commit",
-                    step.candidate.bead()
+                    &step.candidate.bead
                 ))
                 .hint(format!(
                     "land it with `git ralph merge --squash {}`",
-                    quote(step.candidate.bead())
+                    quote(&step.candidate.bead)
                 ))
         );
     }

@@ -1,13 +1,10 @@
 //! What became of each bead in a merge.
 
-use std::fmt;
-
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::error::{Code, Failure};
-use crate::gate::verdict::Verdict;
-use crate::git::Oid;
+use crate::model::{BeadId, BranchName, Oid, Verdict};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -22,22 +19,18 @@ pub enum Reason {
     Error,
 }
 
-impl fmt::Display for Reason {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
-    }
-}
+crate::text::display_as_serialised!(Reason);
 
-#[derive(Clone, Default, Serialize, JsonSchema)]
+#[derive(Clone, Serialize, JsonSchema)]
 pub struct BeadOutcome {
-    pub bead: String,
+    pub bead: BeadId,
     pub landed: bool,
     pub already_landed: bool,
     /// The verified commit that the target moved to.
     pub commit: Option<Oid>,
     pub reason: Option<Reason>,
     /// The bead that it clashes or conflicts with.
-    pub other_bead: Option<String>,
+    pub other_bead: Option<BeadId>,
     /// Required criteria that failed and were changed before the landing.
     pub spec_changed: Vec<String>,
     /// The run that kept it out.
@@ -46,23 +39,33 @@ pub struct BeadOutcome {
 }
 
 impl BeadOutcome {
-    pub(super) fn landed(bead: &str, commit: &Oid) -> Self {
+    fn new(bead: &BeadId) -> Self {
+        let (commit, reason, other_bead, spec_changed, verdict, error) = Default::default();
+        let (bead, landed, already_landed) = (bead.to_owned(), false, false);
         Self {
-            bead: bead.to_owned(),
-            landed: true,
-            commit: Some(commit.clone()),
-            ..Self::default()
+            bead,
+            landed,
+            already_landed,
+            commit,
+            reason,
+            other_bead,
+            spec_changed,
+            verdict,
+            error,
         }
     }
 
-    pub fn refused(bead: &str, failure: Failure) -> Self {
+    pub(super) fn landed(bead: &BeadId, commit: &Oid) -> Self {
+        Self { landed: true, commit: Some(commit.clone()), ..Self::new(bead) }
+    }
+
+    pub(super) fn failed(bead: &BeadId, reason: Reason, verdict: Verdict) -> Self {
+        Self { reason: Some(reason), verdict: Some(verdict), ..Self::new(bead) }
+    }
+
+    pub fn refused(bead: &BeadId, failure: Failure) -> Self {
         let reason = if failure.code == Code::Conflict { Reason::Conflict } else { Reason::Error };
-        Self {
-            bead: bead.to_owned(),
-            reason: Some(reason),
-            error: Some(failure),
-            ..Self::default()
-        }
+        Self { reason: Some(reason), error: Some(failure), ..Self::new(bead) }
     }
 
     /// Whether a required criterion is what kept it out.
@@ -74,13 +77,13 @@ impl BeadOutcome {
 /// A bead that `--all` passed over.
 #[derive(Serialize, JsonSchema)]
 pub struct Skipped {
-    pub bead: String,
+    pub bead: BeadId,
     pub reason: String,
 }
 
 #[derive(Default, Serialize, JsonSchema)]
 pub struct MergeReport {
-    pub target: String,
+    pub target: BranchName,
     pub beads: Vec<BeadOutcome>,
     pub skipped: Vec<Skipped>,
     /// The run that passed the commit that landed.

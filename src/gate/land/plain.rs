@@ -4,11 +4,13 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
-use super::advance::{Arrived, Journal};
+use super::journal::Journal;
+use crate::backlog::tell;
+use crate::context::Gate;
 use crate::error::Result;
-use crate::event::Observer;
-use crate::gate::Gate;
-use crate::git::{Oid, Repo};
+use crate::gate::bead::subject::Subject;
+use crate::git::Repo;
+use crate::model::{BeadId, BranchName, Observer, Oid};
 use crate::run;
 use crate::store::{Lock, Store, digest};
 
@@ -33,26 +35,31 @@ struct Merging {
     base: Oid,
 }
 
-fn lock_name(target: &str) -> String {
+fn lock_name(target: &BranchName) -> String {
     format!("verifying-{}", digest(target))
 }
 
-fn merging_file(target: &str) -> String {
+fn merging_file(target: &BranchName) -> String {
     format!("cache/merging-{}.json", digest(target))
 }
 
 /// Held by a hook while it judges an update of `target`. `git ralph merge` waits for it.
-pub fn announce(store: &Store, target: &str) -> Result<Lock> {
+pub fn announce(store: &Store, target: &BranchName) -> Result<Lock> {
     store.lock_shared(&lock_name(target))
 }
 
 /// Has `git ralph merge` also wait until the git with this `pid` has moved `target` off `base`.
-pub fn announce_merge(store: &Store, target: &str, base: &Oid, pid: u32) -> Result<()> {
+pub fn announce_merge(store: &Store, target: &BranchName, base: &Oid, pid: u32) -> Result<()> {
     store.save(&merging_file(target), &Merging { pid, base: base.clone() })
 }
 
 /// Waits while plain git is landing something on `target`.
-pub fn wait(repo: &Repo, store: &Store, target: &str, observer: &dyn Observer) -> Result<()> {
+pub fn wait(
+    repo: &Repo,
+    store: &Store,
+    target: &BranchName,
+    observer: &dyn Observer,
+) -> Result<()> {
     if store.try_lock(&lock_name(target))?.is_none() {
         observer.note(&format!("waiting for git, which is verifying an update of {target}"));
         store.lock(&lock_name(target))?;
@@ -83,18 +90,53 @@ pub fn settle(gate: &Gate) -> Result<()> {
         let Some(Allowed { pid, journal }) = store.recall(&file) else { continue };
         // Asked first: a git that has ended by now has made its move by now.
         let may_still_land = run::is_alive(pid);
-        let landed = match repo.local_branch(&journal.target)? {
-            Some(branch) if branch.tip != journal.base && repo.has_commit(&journal.commit) => {
-                repo.is_ancestor(&journal.commit, &branch.tip)?
-            }
-            _ => false,
-        };
-        for Arrived { bead, landing, spec_changed } in journal.beads.iter().filter(|_| landed) {
-            gate.record_landing(bead, landing, &journal.commit, spec_changed)?;
+        let landed = journal.has_landed(repo)?;
+        if landed {
+            journal.record(store)?;
         }
         if landed || !may_still_land {
             store.forget(&file)?;
         }
     }
     Ok(())
+}
+
+/// For a hook that is about to let `target` move: git may still fail to move it.
+pub fn close_once_landed(
+    repo: &Repo,
+    subjects: &[Subject],
+    target: &BranchName,
+    commit: &Oid,
+) -> Result<()> {
+    let beads = subjects
+        .iter()
+        .filter(|subject| subject.whole)
+        .map(|subject| subject.bead.clone())
+        .collect();
+    let record = ToClose { beads, target: target.to_owned(), commit: commit.clone() };
+    Store::new(&repo.git_dir).save(TO_CLOSE, &record)
+}
+
+/// For the hook that follows a ref update.
+pub fn close_if_landed(repo: &Repo, observer: &dyn Observer) -> Result<()> {
+    let store = Store::new(&repo.git_dir);
+    let record = store.recall(TO_CLOSE);
+    store.forget(TO_CLOSE)?;
+    if let Some(ToClose { beads, target, commit }) = record
+        && repo.local_branch(&target)?.is_some_and(|branch| branch.tip == commit)
+    {
+        beads.iter().for_each(|bead| tell::landing(repo, bead, &target, &commit, observer));
+    }
+    Ok(())
+}
+
+/// In the worktree's own git directory, where the shim looks for it without starting a process.
+const TO_CLOSE: &str = "to-close.json";
+
+/// A landing that a hook has allowed, and that git has yet to make.
+#[derive(Serialize, Deserialize)]
+struct ToClose {
+    beads: Vec<BeadId>,
+    target: BranchName,
+    commit: Oid,
 }

@@ -3,13 +3,17 @@
 use anyhow::bail;
 
 use super::outcome::{BeadOutcome, Skipped};
+use super::request::Hold;
+use crate::context::Gate;
 use crate::error::{Code, Result};
-use crate::gate::Gate;
-use crate::gate::arrival::Survey;
-use crate::gate::bead::id_of;
-use crate::gate::candidate::{Candidate, Standing};
-use crate::gate::policy::Policy;
+use crate::gate::arrival::candidate::{self, Candidate};
+use crate::gate::arrival::standing::{self, Standing};
+use crate::gate::arrival::survey::Survey;
+use crate::gate::arrival::{arriving, lookup};
+use crate::gate::bead::branch;
+use crate::gate::policy::{self, Policy};
 use crate::git::{Branch, Worktree};
+use crate::model::{BeadId, BranchName, id_of};
 use crate::spec::Config;
 use crate::store::Landing;
 use crate::text::{self, quote};
@@ -20,178 +24,175 @@ pub enum Selected {
     AlreadyLanded(Box<BeadOutcome>, Option<Branch>),
 }
 
-impl Gate {
-    /// `into`, else the current branch if it is protected, else the target when run from a bead.
-    pub(super) fn landing_target(&self, policy: &Policy, into: Option<&str>) -> Result<String> {
-        let name = self.destination(policy, into)?;
-        let current = self.repo.current_branch()?;
-        if into.is_none() && current.as_ref() != Some(&name) && self.repo.work_dir.is_some() {
-            let on_bead = match &current {
-                Some(branch) => {
-                    policy.config.requires_spec(branch) || self.raw_spec(id_of(branch))?.is_some()
-                }
-                None => false,
-            };
-            if !on_bead {
-                bail!(
-                    Code::Usage
-                        .because(format!(
-                            "{} is neither protected nor a bead, so the target is unclear",
-                            current.as_deref().unwrap_or("a detached HEAD")
-                        ))
-                        .hint(format!("add `--into {}`, or name another branch", quote(&name)))
-                );
+/// `into`, else the current branch if it is protected, else the target when run from a bead.
+pub fn landing_target(gate: &Gate, policy: &Policy, into: Option<&str>) -> Result<BranchName> {
+    let name = policy::destination(&gate.repo, policy, into)?;
+    let current = gate.repo.current_branch()?;
+    if into.is_none() && current.as_ref() != Some(&name) && gate.repo.work_dir.is_some() {
+        let on_bead = match &current {
+            Some(branch) => {
+                policy.config.requires_spec(branch)
+                    || lookup::raw_spec(gate, &id_of(branch))?.is_some()
             }
-        }
-        if self.repo.local_branch(&name)?.is_none() {
+            None => false,
+        };
+        if !on_bead {
             bail!(
-                Code::TargetNotFound
-                    .because(format!("there is no local branch {}", text::one_line(&name)))
-                    .hint("create it with `git branch`, or name another with `--into`")
+                Code::Usage
+                    .because(format!(
+                        "{} is neither protected nor a bead, so the target is unclear",
+                        current.as_deref().unwrap_or("a detached HEAD")
+                    ))
+                    .hint(format!("add `--into {}`, or name another branch", quote(&name)))
             );
         }
-        Ok(name)
     }
+    if gate.repo.local_branch(&name)?.is_none() {
+        bail!(
+            Code::TargetNotFound
+                .because(format!("there is no local branch {}", text::one_line(&name)))
+                .hint("create it with `git branch`, or name another with `--into`")
+        );
+    }
+    Ok(name)
 }
 
-impl Survey<'_> {
-    /// The open beads that nobody is still working on, oldest first.
-    pub(super) fn ready_beads(
-        &self,
-        hold: Option<super::Hold>,
-        skipped: &mut Vec<Skipped>,
-    ) -> Result<Vec<String>> {
-        let (mut ready, worktrees) = (Vec::new(), self.gate.repo.worktrees()?);
-        let mut landed = Vec::new();
-        for branch in self.bead_branches()? {
-            let bead = id_of(&branch.name).to_owned();
-            let worktree =
-                worktrees.iter().find(|worktree| worktree.branch.as_ref() == Some(&branch.name));
-            let reason = match self.standing(&branch)? {
-                Standing::Empty if self.gate.store.bead(&bead).is_err() => {
-                    "its record is damaged; run `git ralph doctor`"
-                }
-                Standing::Landed(landing) => {
-                    landed.push((bead, landing));
-                    continue;
-                }
-                Standing::Empty => "it has no commits",
-                Standing::Open if self.gate.has_live_loop(&bead)? => "a loop is running on it",
-                Standing::Open
-                    if worktree.is_some_and(|worktree| {
-                        worktree.edits().is_ok_and(|edits| !edits.is_empty())
-                    }) =>
-                {
-                    "its worktree has uncommitted changes"
-                }
-                Standing::Open
-                    if self.lineage(&branch)?.own.is_empty()
-                        && self.never_committed(&branch)?
-                        && self.graph.contains(&branch.tip) =>
-                {
-                    "it has no commits"
-                }
-                Standing::Open => {
-                    let Some(reason) =
-                        hold.map_or(Ok(None), |hold| hold(self.gate, &bead, &branch.tip))?
-                    else {
-                        ready.push(branch);
-                        continue;
-                    };
-                    reason
-                }
-            };
-            skipped.push(Skipped { bead, reason: reason.to_owned() });
-        }
-        for (bead, _) in self.reverted(&landed)? {
-            let reason = format!("it landed, but {} has since reverted it", self.receiver.name);
-            skipped.push(Skipped { bead, reason });
-        }
-        let busy: Vec<String> = skipped.iter().map(|skipped| skipped.bead.clone()).collect();
-        let mut beads = Vec::new();
-        for branch in ready {
-            let bead = id_of(&branch.name).to_owned();
-            let below = if busy.is_empty() {
-                Vec::new()
-            } else {
-                self.owners(&self.graph.reach(&branch.tip))?
-            };
-            match below
-                .iter()
-                .map(|lineage| id_of(&lineage.branch.name))
-                .find(|lower| busy.iter().any(|busy| busy == lower))
-            {
-                Some(lower) => {
-                    skipped.push(Skipped { bead, reason: format!("it is stacked on {lower}") });
-                }
-                None => beads.push(bead),
+/// The open beads that nobody is still working on, oldest first.
+pub fn ready_beads(
+    survey: &Survey<'_>,
+    hold: Option<Hold>,
+    skipped: &mut Vec<Skipped>,
+) -> Result<Vec<BeadId>> {
+    let (mut ready, worktrees) = (Vec::new(), survey.gate.repo.worktrees()?);
+    let mut landed = Vec::new();
+    for branch in standing::bead_branches(survey)? {
+        let bead = id_of(&branch.name);
+        let worktree =
+            worktrees.iter().find(|worktree| worktree.branch.as_deref() == Some(&branch.name));
+        let reason = match standing::of(survey, &branch)? {
+            Standing::Empty if survey.gate.store.bead(&bead).is_err() => {
+                "its record is damaged; run `git ralph doctor`"
             }
-        }
-        Ok(beads)
-    }
-
-    /// `pinned` is the bead's branch as an earlier round found it.
-    pub(super) fn select(
-        &self,
-        bead: &str,
-        pinned: Option<&Branch>,
-        config: &Config,
-        checkout: Option<&Worktree>,
-    ) -> Result<Selected> {
-        let (gate, target) = (self.gate, &self.receiver.name);
-        let already = |landing: Landing| {
-            let recorded = &landing.commit.clone();
-            if let Some((_, why)) = self.reverted(&[(bead.to_owned(), landing)])?.pop() {
-                bail!(why);
-            }
-            // The recorded commit may have been rewritten since, or be another target's.
-            let base = self.receiver.base.as_ref().unwrap_or(recorded);
-            let commit = if gate.repo.is_ancestor(recorded, base).unwrap_or(false) {
-                recorded
-            } else {
-                base
-            };
-            Ok(Box::new(BeadOutcome { already_landed: true, ..BeadOutcome::landed(bead, commit) }))
-        };
-        let record = gate.store.bead(bead)?;
-        if pinned.is_none()
-            && gate.find_branch(bead)?.is_none()
-            && let Some(landing) = record.landing
-            && self.holds(&landing)?
-        {
-            return Ok(Selected::AlreadyLanded(already(landing)?, None));
-        }
-        let branch = pinned.cloned().map_or_else(|| gate.bead_branch(self.policy, bead), Ok)?;
-        match self.standing(&branch)? {
             Standing::Landed(landing) => {
-                return Ok(Selected::AlreadyLanded(already(landing)?, Some(branch)));
+                landed.push((bead, landing));
+                continue;
             }
-            Standing::Empty => bail!(
-                Code::NoCommits
-                    .because(format!("{bead} has no commits that {target} lacks"))
-                    .hint(format!("commit the work on {}, then merge again", branch.label()))
-            ),
-            Standing::Open => {}
-        }
-        let candidate = self.candidate(&branch, config)?;
-        // Found now, so that nobody waits for a test suite only to be told this.
-        if let Some((checkout, base)) = checkout.zip(self.receiver.base.as_ref()) {
-            let fork = gate.repo.merge_base(base, &branch.tip)?.unwrap_or_else(|| base.clone());
-            let in_the_way = checkout.edits_among(&gate.repo.changed(&fork, &branch.tip)?)?;
-            if !in_the_way.is_empty() {
-                bail!(
-                    Code::LocalChanges
-                        .because(format!(
-                            "landing {bead} would overwrite local changes in {}: {}",
-                            checkout.path.display(),
-                            text::some_of(&in_the_way)
-                        ))
-                        .hint("commit them or move them away, then merge again")
-                );
+            Standing::Empty => "it has no commits",
+            Standing::Open if branch::has_live_loop(&survey.gate.store, &bead) => {
+                "a loop is running on it"
             }
-        }
-        Ok(Selected::Candidate(candidate))
+            Standing::Open
+                if worktree.is_some_and(|worktree| {
+                    worktree.edits().is_ok_and(|edits| !edits.is_empty())
+                }) =>
+            {
+                "its worktree has uncommitted changes"
+            }
+            Standing::Open
+                if survey.lineage(&branch)?.own.is_empty()
+                    && survey.never_committed(&branch)?
+                    && survey.graph.contains(&branch.tip) =>
+            {
+                "it has no commits"
+            }
+            Standing::Open => {
+                let Some(reason) =
+                    hold.map_or(Ok(None), |hold| hold(survey.gate, &bead, &branch.tip))?
+                else {
+                    ready.push(branch);
+                    continue;
+                };
+                reason
+            }
+        };
+        skipped.push(Skipped { bead, reason: reason.to_owned() });
     }
+    for (bead, _) in standing::reverted(survey, &landed)? {
+        let reason = format!("it landed, but {} has since reverted it", survey.receiver.name);
+        skipped.push(Skipped { bead: bead.into(), reason });
+    }
+    let busy: Vec<BeadId> = skipped.iter().map(|skipped| skipped.bead.clone()).collect();
+    let mut beads = Vec::new();
+    for branch in ready {
+        let bead = id_of(&branch.name);
+        let below = if busy.is_empty() {
+            Vec::new()
+        } else {
+            arriving::owners(survey, &survey.graph.reach(&branch.tip))?
+        };
+        match below
+            .iter()
+            .map(|lineage| id_of(&lineage.branch.name))
+            .find(|lower| busy.iter().any(|busy| busy == lower))
+        {
+            Some(lower) => {
+                skipped.push(Skipped { bead, reason: format!("it is stacked on {lower}") });
+            }
+            None => beads.push(bead),
+        }
+    }
+    Ok(beads)
+}
+
+/// `pinned` is the bead's branch as an earlier round found it.
+pub fn bead(
+    survey: &Survey<'_>,
+    bead: &BeadId,
+    pinned: Option<&Branch>,
+    config: &Config,
+    checkout: Option<&Worktree>,
+) -> Result<Selected> {
+    let (gate, target) = (survey.gate, &survey.receiver.name);
+    let already = |landing: Landing| {
+        let recorded = &landing.commit.clone();
+        if let Some((_, why)) = standing::reverted(survey, &[(bead.to_owned(), landing)])?.pop() {
+            bail!(why);
+        }
+        // The recorded commit may have been rewritten since, or be another target's.
+        let base = survey.receiver.base.as_ref().unwrap_or(recorded);
+        let commit =
+            if gate.repo.is_ancestor(recorded, base).unwrap_or(false) { recorded } else { base };
+        Ok(Box::new(BeadOutcome { already_landed: true, ..BeadOutcome::landed(bead, commit) }))
+    };
+    let record = gate.store.bead(bead)?;
+    if pinned.is_none()
+        && branch::find(&gate.repo, bead)?.is_none()
+        && let Some(landing) = record.landing
+        && standing::holds(survey, &landing)?
+    {
+        return Ok(Selected::AlreadyLanded(already(landing)?, None));
+    }
+    let branch =
+        pinned.cloned().map_or_else(|| branch::require(&gate.repo, survey.policy, bead), Ok)?;
+    match standing::of(survey, &branch)? {
+        Standing::Landed(landing) => {
+            return Ok(Selected::AlreadyLanded(already(landing)?, Some(branch)));
+        }
+        Standing::Empty => bail!(
+            Code::NoCommits
+                .because(format!("{bead} has no commits that {target} lacks"))
+                .hint(format!("commit the work on {}, then merge again", branch.label()))
+        ),
+        Standing::Open => {}
+    }
+    let candidate = candidate::find(survey, &branch, config)?;
+    // Found now, so that nobody waits for a test suite only to be told this.
+    if let Some((checkout, base)) = checkout.zip(survey.receiver.base.as_ref()) {
+        let fork = gate.repo.merge_base(base, &branch.tip)?.unwrap_or_else(|| base.clone());
+        let in_the_way = checkout.edits_among(&gate.repo.changed(&fork, &branch.tip)?)?;
+        if !in_the_way.is_empty() {
+            bail!(
+                Code::LocalChanges
+                    .because(format!(
+                        "landing {bead} would overwrite local changes in {}: {}",
+                        checkout.path.display(),
+                        text::some_of(&in_the_way)
+                    ))
+                    .hint("commit them or move them away, then merge again")
+            );
+        }
+    }
+    Ok(Selected::Candidate(candidate))
 }
 
 /// Keeps the order, but moves each bead ahead of those that are stacked on it.
@@ -199,7 +200,7 @@ pub fn stack_order(candidates: Vec<Candidate>) -> Vec<Candidate> {
     let mut ordered: Vec<Candidate> = Vec::new();
     for candidate in candidates {
         let brings = |upper: &Candidate, lower: &Candidate| {
-            upper.subjects.iter().any(|subject| subject.bead == lower.bead())
+            upper.subjects.iter().any(|subject| subject.bead == lower.bead)
         };
         let above = ordered
             .iter()

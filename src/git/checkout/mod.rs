@@ -6,14 +6,16 @@ mod scan;
 mod submodule;
 mod write;
 
+pub use registry::is_orphan;
+
 use std::fs::{self, File};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
-use super::{Git, Oid, Repo};
+use super::{Git, Repo};
 use crate::error::Result;
-pub use registry::is_orphan;
+use crate::model::Oid;
 use scan::Index;
 
 /// In the worktree's git directory: the proof that we made it.

@@ -19,7 +19,7 @@ use gix::index::{Entry, State};
 use rustix::fs::{AtFlags, Dir, Mode, OFlags, Stat};
 
 use super::submodule::Gitlink;
-use crate::git::Oid;
+use crate::model::Oid;
 use crate::run::in_parallel;
 
 /// Fewer files than this are not worth another thread.
@@ -154,7 +154,7 @@ impl Index {
         links
             .map(|entry| Gitlink {
                 path: as_path(entry.path(&self.state)).into(),
-                commit: Oid(entry.id.to_string()),
+                commit: Oid::from_library(&entry.id),
             })
             .collect()
     }

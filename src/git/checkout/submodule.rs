@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 
 use super::{Checkout, LIST_UNTRACKED, break_locks, is_redirected};
 use crate::error::Result;
-use crate::git::{Git, Oid, Repo};
+use crate::git::{Git, Repo};
+use crate::model::Oid;
 
 pub struct Gitlink {
     pub path: PathBuf,

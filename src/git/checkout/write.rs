@@ -9,7 +9,8 @@ use std::path::{Path, PathBuf};
 use super::scan::{Findings, Index, Question};
 use super::{Checkout, FILTERS, INDEX};
 use crate::error::{Context, Result};
-use crate::git::{Git, Oid, crypt};
+use crate::git::{Git, crypt};
+use crate::model::Oid;
 
 const DISTURBED: &str = "a tracked folder was removed or replaced";
 

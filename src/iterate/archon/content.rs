@@ -2,11 +2,11 @@
 
 use serde_json::{Map, Value, json};
 
-use crate::git::Oid;
 use crate::iterate::config::MAX_ITERATIONS;
 use crate::iterate::state::inputs::FrozenInputs;
 use crate::iterate::state::record::{Findings, Iteration};
 use crate::iterate::state::{State, Status};
+use crate::model::{BeadId, Oid};
 
 const BEGIN: &str = "\n\n<!-- git-ralph: begin -->\n";
 const END: &str = "<!-- git-ralph: end -->";
@@ -83,7 +83,7 @@ pub fn document(
 
 /// The harness's notes with a session for each iteration that they lack; `None` if they are not
 /// in a form that we could add to without loss.
-pub fn notes(earlier: Value, bead: &str, iterations: &[Iteration]) -> Option<Value> {
+pub fn notes(earlier: Value, bead: &BeadId, iterations: &[Iteration]) -> Option<Value> {
     if !earlier.is_object() && !earlier.is_null() {
         return None;
     }
@@ -91,7 +91,7 @@ pub fn notes(earlier: Value, bead: &str, iterations: &[Iteration]) -> Option<Val
     let sessions = content.entry("sessions").or_insert(json!([])).as_array_mut()?;
     for iteration in iterations {
         let is_this = |session: &Value| {
-            session["loop_id"] == bead
+            session["loop_id"] == **bead
                 && session["iteration"] == iteration.n
                 && session["started_at"] == iteration.started_at.as_str()
         };

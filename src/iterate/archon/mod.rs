@@ -4,21 +4,21 @@
 mod client;
 mod content;
 
+pub use content::Recovered;
+
 use std::time::{Duration, Instant};
 
 use anyhow::bail;
 use serde_json::{Value, json};
-
-pub use content::Recovered;
 
 use super::state::folder::Folder;
 use super::state::inputs::{Address, FrozenInputs};
 use super::state::record::Iteration;
 use super::state::{State, Status};
 use super::summary;
+use crate::context::Gate;
 use crate::error::{Code, Result};
-use crate::event::Observer;
-use crate::gate::Gate;
+use crate::model::{BeadId, Observer};
 use crate::text::{self, quote};
 use client::{Answer, Client, Trouble};
 
@@ -54,7 +54,7 @@ pub struct Mirror {
     failing: bool,
 }
 
-fn title(bead: &str) -> String {
+fn title(bead: &BeadId) -> String {
     format!("Ralph Loop State: {bead}")
 }
 
@@ -69,9 +69,9 @@ impl Mirror {
         })
     }
 
-    pub fn recover(&self, bead: &str) -> Answer<Option<Recovered>> {
+    pub fn recover(&self, bead: &BeadId) -> Answer<Option<Recovered>> {
         let found = self.client.find(self.address.document_id.as_deref(), &title(bead))?;
-        let ours = |content: &Value| content["loop_id"].as_str().is_none_or(|id| id == bead);
+        let ours = |content: &Value| content["loop_id"].as_str().is_none_or(|id| *bead == id);
         Ok(found.map(|document| document.content).filter(ours).and_then(Recovered::read))
     }
 

@@ -7,7 +7,7 @@ mod prp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::gate::verdict::{CriterionResult, Status};
+use crate::model::{CriterionResult, Status};
 use crate::spec::{Criterion, Severity};
 use crate::text;
 use document::{Document, Kind, item};

@@ -5,17 +5,19 @@ use std::os::unix::fs::PermissionsExt;
 use super::commit;
 use super::context::{LoopContext, target};
 use crate::error::{Code, Context, Failure, Result};
-use crate::event::ProgressOnly;
-use crate::gate::arrival::{Subject, Survey};
-use crate::gate::engine::{Job, Options};
-use crate::gate::policy::Receiver;
-use crate::gate::verdict::{CriterionResult, Status};
+use crate::gate::arrival::survey::Survey;
+use crate::gate::bead::subject::Subject;
+use crate::gate::bead::{branch, records};
+use crate::gate::engine::{Job, Options, judge};
+use crate::gate::policy::{self, Receiver};
+use crate::gate::verify::prepare;
+use crate::git::Branch;
 use crate::git::work::Change;
-use crate::git::{Branch, Oid};
 use crate::iterate::plan::{Prp, TASK_KIND};
 use crate::iterate::state::State;
 use crate::iterate::state::folder::Folder;
 use crate::iterate::state::record::Findings;
+use crate::model::{BeadId, CriterionResult, Oid, ProgressOnly, Status};
 use crate::spec::{Config, Criterion, Globs, Spec};
 use crate::store::write_atomically;
 use crate::text;
@@ -116,8 +118,8 @@ impl<'a> Judge<'a> {
             subjects: &subjects,
             options: Options::default(),
         };
-        let mut verdict = gate.judge(job, &ProgressOnly(cx.audience.observer))?;
-        gate.remember(&verdict, &basis.subjects)?;
+        let mut verdict = judge::commit(gate, job, &ProgressOnly(cx.observer))?;
+        records::note_verdict(&gate.store, &verdict, &basis.subjects)?;
         for result in &mut verdict.criteria {
             let is_its = |other: &&Subject| result.bead.as_ref() == Some(&other.bead);
             if let Some(companion) = basis.companions.iter().find(is_its) {
@@ -157,7 +159,7 @@ fn mark_tasks(
 
 /// The companions that have landed, each with the criteria that must go on passing.
 pub fn landed_companions(cx: &LoopContext<'_>, state: &State) -> Vec<Subject> {
-    let subject = |bead: &String| {
+    let subject = |bead: &BeadId| {
         let folder = Folder::of(cx.gate, bead);
         let warn = |error| cx.warn(&format!("{error}; its criteria are left out"));
         let state = folder.state().map_err(warn).ok().flatten().filter(State::has_landed)?;
@@ -205,11 +207,11 @@ fn survey(
     tip: &Oid,
 ) -> Result<Basis> {
     let (gate, repo, bead) = (cx.gate, &cx.gate.repo, &state.bead);
-    let policy = gate.policy()?;
+    let policy = policy::load(&gate.repo)?;
     let mut survey = Survey::new(gate, &policy, receiver, std::slice::from_ref(tip))?;
     survey.pinned.insert(bead.clone(), cx.inputs.pinned());
-    let branch = Branch { tip: tip.clone(), ..gate.bead_branch(&policy, bead)? };
-    let prepared = survey.prepare(&branch, config)?;
+    let branch = Branch { tip: tip.clone(), ..branch::require(&gate.repo, &policy, bead)? };
+    let prepared = prepare::prepare(&survey, &branch, config)?;
     let mut subjects = prepared.candidate.subjects;
     // The gate checks only the bead's own commits for protected paths. Here every change since
     // the loop started counts, even one that the agent committed on another branch.
@@ -222,9 +224,7 @@ fn survey(
         let arriving = repo.changed(base, &prepared.commit)?;
         let mut changed = repo.changed(first, tip)?;
         changed.retain(|path| protected.matches(path) && arriving.contains(path));
-        own.violations.extend(changed);
-        own.violations.sort();
-        own.violations.dedup();
+        own.add_violations(changed);
     }
     let (base, companions) = (receiver.base.clone(), landed_companions(cx, state));
     Ok(Basis { base, tip: tip.clone(), commit: prepared.commit, subjects, companions })

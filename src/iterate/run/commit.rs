@@ -7,10 +7,12 @@ use anyhow::bail;
 
 use super::context::{LoopContext, target};
 use crate::error::{Code, Result, contain};
+use crate::gate::policy;
+use crate::git::Repo;
 use crate::git::work::{Bench, Change};
-use crate::git::{Oid, Repo};
 use crate::iterate::state::inputs::FrozenInputs;
 use crate::iterate::state::{Conflict, State};
+use crate::model::Oid;
 use crate::spec::Globs;
 use crate::store::{Lock, digest_bytes};
 use crate::text::{self, quote};
@@ -185,7 +187,7 @@ pub fn catch_up(cx: &LoopContext<'_>, state: &mut State) -> Result<()> {
         return Ok(());
     }
     checkpoint(cx, state)?;
-    let target = cx.gate.receiver(&state.target)?;
+    let target = policy::receiver(&cx.gate.repo, &state.target)?;
     if let Some(base) = target.base.filter(|_| state.conflicts.is_empty()) {
         cx.note(&format!("merging {}, which has moved", target.name));
         if let Err(failure) = contain(bench(&cx.lock, state).merge(&base, &target.name))? {

@@ -2,34 +2,20 @@
 
 use std::time::Instant;
 
+use crate::context::Gate;
 use crate::error::Result;
-use crate::event::Observer;
-use crate::gate::Gate;
-use crate::gate::policy::Receiver;
+use crate::gate::policy::{self, Receiver};
 use crate::iterate::state::folder::Folder;
 use crate::iterate::state::inputs::FrozenInputs;
-use crate::iterate::state::record::Iteration;
 use crate::iterate::state::{self, State};
+use crate::model::{BeadId, Observer};
 use crate::spec::{Config, millis};
 use crate::store::Lock;
 
-/// What a loop tells the user besides the gate's own events.
-#[derive(Clone, Copy)]
-pub enum News<'a> {
-    Iterated(&'a State, &'a Iteration),
-    Ended(&'a State),
-}
-
-#[derive(Clone, Copy)]
-pub struct Audience<'a> {
-    pub observer: &'a dyn Observer,
-    pub news: &'a (dyn Fn(News<'_>) + Sync),
-}
-
 pub struct LoopContext<'a> {
     pub gate: &'a Gate,
-    pub audience: Audience<'a>,
-    pub bead: String,
+    pub observer: &'a dyn Observer,
+    pub bead: BeadId,
     pub folder: Folder<'a>,
     pub lock: Lock,
     pub inputs: FrozenInputs,
@@ -50,17 +36,17 @@ impl LoopContext<'_> {
     }
 
     pub fn note(&self, message: &str) {
-        self.audience.observer.note(&format!("{}: {message}", self.bead));
+        self.observer.note(&format!("{}: {message}", self.bead));
     }
 
     pub fn warn(&self, message: &str) {
-        self.audience.observer.warn(&format!("{}: {message}", self.bead));
+        self.observer.warn(&format!("{}: {message}", self.bead));
     }
 }
 
 /// The loop's target branch as it is now, and the config committed there.
 pub fn target(gate: &Gate, state: &State) -> Result<(Receiver, Config)> {
-    let receiver = gate.receiver(&state.target)?;
-    let config = gate.config_at(receiver.base.as_ref(), &receiver.name)?;
+    let receiver = policy::receiver(&gate.repo, &state.target)?;
+    let config = policy::config_at(&gate.repo, receiver.base.as_ref(), &receiver.name)?;
     Ok((receiver, config))
 }

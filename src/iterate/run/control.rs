@@ -6,19 +6,21 @@ use std::time::Duration;
 
 use anyhow::bail;
 
-use super::context::Audience;
 use super::driver::{CANCELLED, Loop};
 use super::options::Options;
 use super::preflight;
 use super::setup::{self, Draft};
+use crate::context::Gate;
 use crate::error::{Code, Result};
-use crate::gate::Gate;
+use crate::gate::bead::{branch, start};
+use crate::gate::policy;
 use crate::git::Worktree;
 use crate::iterate::archon::{self, Mirror};
 use crate::iterate::config::LoopConfig;
 use crate::iterate::state::folder::{Folder, not_found};
 use crate::iterate::state::inputs::FrozenInputs;
 use crate::iterate::state::{State, Status, Streaks};
+use crate::model::{BeadId, Observer};
 use crate::run;
 use crate::store::Lock;
 use crate::text::{self, quote};
@@ -34,12 +36,12 @@ enum Origin {
 pub struct Control<'a> {
     pub gate: &'a Gate,
     pub options: &'a Options,
-    pub audience: Audience<'a>,
+    pub observer: &'a dyn Observer,
 }
 
 impl<'a> Control<'a> {
     /// With no beads, the one that the config names. An interrupted loop is resumed.
-    pub fn start(&self, beads: &[String]) -> Result<Vec<State>> {
+    pub fn start(&self, beads: &[BeadId]) -> Result<Vec<State>> {
         let config = setup::read_config(self.gate)?;
         let beads = match beads {
             [] => vec![setup::configured_bead(config.as_ref())?],
@@ -47,7 +49,7 @@ impl<'a> Control<'a> {
         };
         self.run_all(&beads, |bead| match Folder::of(self.gate, bead).state()? {
             Some(state) if state.status == Status::Running => {
-                self.audience.observer.warn(&format!(
+                self.observer.warn(&format!(
 "the loop on {bead} was interrupted, so it goes on with its task and criteria; for a new one, first run `git ralph loop cancel {}`",
                     quote(bead)
                 ));
@@ -64,7 +66,7 @@ impl<'a> Control<'a> {
         })
     }
 
-    pub fn resume(&self, beads: &[String]) -> Result<Vec<State>> {
+    pub fn resume(&self, beads: &[BeadId]) -> Result<Vec<State>> {
         let beads = self.named_or_only(beads, "resume", |state| {
             state.status != Status::Complete || state.mirrored.behind
         })?;
@@ -84,7 +86,7 @@ impl<'a> Control<'a> {
     }
 
     /// Ends loops, whether a process is driving them or not. Their work stays.
-    pub fn cancel(&self, beads: &[String]) -> Result<Vec<State>> {
+    pub fn cancel(&self, beads: &[BeadId]) -> Result<Vec<State>> {
         let beads = self.named_or_only(beads, "cancel", |state| state.status == Status::Running)?;
         for bead in &beads {
             let folder = Folder::of(self.gate, bead);
@@ -94,12 +96,12 @@ impl<'a> Control<'a> {
         beads.iter().map(|bead| self.await_cancel(bead)).collect()
     }
 
-    fn await_cancel(&self, bead: &str) -> Result<State> {
+    fn await_cancel(&self, bead: &BeadId) -> Result<State> {
         let folder = Folder::of(self.gate, bead);
         // A loop that waits for a free job notices only when its turn comes.
         let patience = if folder.require_state()?.queued { 2 } else { 30 };
         let Some(lock) = folder.try_lock(Duration::from_secs(patience))? else {
-            self.audience.observer.note(&format!("{bead} is asked to stop, and will when it can"));
+            self.observer.note(&format!("{bead} is asked to stop, and will when it can"));
             return folder.require_state();
         };
         let mut state = folder.require_state()?;
@@ -111,22 +113,22 @@ impl<'a> Control<'a> {
         }
         let Ok(mut inputs) = folder.inputs() else { return Ok(state) };
         self.locate_archon(&mut inputs)?;
-        Ok(Loop::new(self.gate, self.audience, lock, inputs, state).close())
+        Ok(Loop::new(self.gate, self.observer, lock, inputs, state).close())
     }
 
     /// The named beads, else the only one that the command could mean.
     fn named_or_only(
         &self,
-        named: &[String],
+        named: &[BeadId],
         verb: &str,
         fits: fn(&State) -> bool,
-    ) -> Result<Vec<String>> {
+    ) -> Result<Vec<BeadId>> {
         if !named.is_empty() {
             return Ok(named.to_vec());
         }
-        let all = Folder::all(self.gate, &|error| self.audience.observer.warn(&error.to_string()));
+        let all = Folder::all(self.gate, &|error| self.observer.warn(&error.to_string()));
         let fitting = all.iter().filter(|state| fits(state) || all.len() == 1);
-        let beads: Vec<String> = fitting.map(|state| state.bead.clone()).collect();
+        let beads: Vec<BeadId> = fitting.map(|state| state.bead.clone()).collect();
         if beads.len() == 1 {
             return Ok(beads);
         }
@@ -146,9 +148,9 @@ impl<'a> Control<'a> {
         }
     }
 
-    fn draft(&self, bead: &str, config: Option<&LoopConfig>) -> Result<Box<Draft>> {
+    fn draft(&self, bead: &BeadId, config: Option<&LoopConfig>) -> Result<Box<Draft>> {
         let mut draft = setup::draft(self.gate, bead, config, self.options)?;
-        let observer = self.audience.observer;
+        let observer = self.observer;
         draft.warnings.iter().for_each(|warning| observer.warn(warning));
         self.locate_archon(&mut draft.inputs)?;
         preflight::check(self.gate, &draft.inputs, &draft.state, &draft.from, observer)?;
@@ -160,7 +162,7 @@ impl<'a> Control<'a> {
         {
             observer.warn("the harness notes are kept in Archon, and `archon_project_id` is unset");
         }
-        let names = [format!("ralph/{bead}"), bead.to_owned()];
+        let names = [format!("ralph/{bead}"), bead.to_string()];
         let main = self.gate.repo.worktrees()?.into_iter().find(|worktree| worktree.is_main);
         if main.and_then(|main| main.branch).is_some_and(|branch| names.contains(&branch)) {
             bail!(
@@ -177,21 +179,22 @@ impl<'a> Control<'a> {
         self.locate_archon(&mut inputs)?;
         self.options.apply(&mut state);
         if !is_over(&state) {
-            let tip = self.gate.bead_branch(&self.gate.policy()?, &state.bead)?.tip;
-            preflight::check(self.gate, &inputs, &state, &tip, self.audience.observer)?;
+            let tip =
+                branch::require(&self.gate.repo, &policy::load(&self.gate.repo)?, &state.bead)?.tip;
+            preflight::check(self.gate, &inputs, &state, &tip, self.observer)?;
         }
         Ok(Origin::Saved(Box::new((inputs, state))))
     }
 
     fn locate_archon(&self, inputs: &mut FrozenInputs) -> Result<()> {
-        let (given, observer) = (self.options.archon_url.as_deref(), self.audience.observer);
+        let (given, observer) = (self.options.archon_url.as_deref(), self.observer);
         inputs.archon.as_mut().map_or(Ok(()), |address| archon::locate(address, given, observer))
     }
 
     fn recover(&self, draft: &Draft) -> Option<archon::Recovered> {
         let mirror = Mirror::new(draft.inputs.archon.as_ref()?)?;
         let warn = |trouble| {
-            self.audience.observer.warn(&format!("cannot look for this loop in Archon: {trouble}"));
+            self.observer.warn(&format!("cannot look for this loop in Archon: {trouble}"));
         };
         mirror.recover(&draft.state.bead).map_err(warn).ok().flatten()
     }
@@ -199,10 +202,10 @@ impl<'a> Control<'a> {
     /// Checks every bead before it changes any, then runs the loops side by side.
     fn run_all(
         &self,
-        beads: &[String],
-        origin: impl Fn(&str) -> Result<Origin>,
+        beads: &[BeadId],
+        origin: impl Fn(&BeadId) -> Result<Origin>,
     ) -> Result<Vec<State>> {
-        let check = |bead: &String| Ok((Folder::of(self.gate, bead).lock()?, origin(bead)?));
+        let check = |bead: &BeadId| Ok((Folder::of(self.gate, bead).lock()?, origin(bead)?));
         let checked = beads.iter().map(check).collect::<Result<Vec<_>>>()?;
         let open = |(lock, origin)| Ok(Mutex::new(Some(self.open(lock, origin, beads)?)));
         let loops = checked.into_iter().map(open).collect::<Result<Vec<_>>>()?;
@@ -213,7 +216,7 @@ impl<'a> Control<'a> {
         Ok(ended.into_iter().flatten().collect())
     }
 
-    fn open(&self, lock: Lock, origin: Origin, beads: &[String]) -> Result<Loop<'a>> {
+    fn open(&self, lock: Lock, origin: Origin, beads: &[BeadId]) -> Result<Loop<'a>> {
         let (anew, (inputs, mut state)) = match origin {
             Origin::New(draft) => (true, self.create(*draft, None)?),
             Origin::Recovered(draft, found) => (false, self.create(*draft, Some(found))?),
@@ -231,7 +234,7 @@ impl<'a> Control<'a> {
         state.companions.dedup();
         state.mirrored.reopens_task |= anew;
         state.queued = true;
-        let mut opened = Loop::new(self.gate, self.audience, lock, inputs, state);
+        let mut opened = Loop::new(self.gate, self.observer, lock, inputs, state);
         opened.save()?;
         Ok(opened)
     }
@@ -242,7 +245,7 @@ impl<'a> Control<'a> {
         found: Option<archon::Recovered>,
     ) -> Result<(FrozenInputs, State)> {
         let Draft { mut inputs, mut state, generated, from, .. } = draft;
-        let started = self.gate.start(&state.bead, generated.as_ref(), None)?;
+        let started = start::run(self.gate, &state.bead, generated.as_ref(), None)?;
         let copied = self.copied(&started.worktree)?;
         inputs.copied = copied.iter().map(|path| path.to_string_lossy().into_owned()).collect();
         (state.branch, state.worktree) = (started.branch, started.worktree);
@@ -254,7 +257,7 @@ impl<'a> Control<'a> {
             found.iterations.iter().try_for_each(|iteration| folder.record(iteration))?;
             found.restore(&mut state);
             self.options.apply(&mut state);
-            self.audience.observer.note(&format!("recovered {} from Archon", state.bead));
+            self.observer.note(&format!("recovered {} from Archon", state.bead));
         }
         Ok((inputs, state))
     }
@@ -272,7 +275,7 @@ impl<'a> Control<'a> {
         }
         // Only a missing worktree is made again. The loop itself fixes one that left its branch.
         if !state.worktree.join(".git").exists() {
-            state.worktree = self.gate.start(&state.bead, None, None)?.worktree;
+            state.worktree = start::run(self.gate, &state.bead, None, None)?.worktree;
         }
         if state.status != Status::Running {
             // Whoever resumes a stopped loop has looked at it, and may have fixed the cause.

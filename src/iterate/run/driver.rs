@@ -4,16 +4,18 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 use super::assess::Judge;
-use super::context::{Audience, LoopContext, News};
+use super::context::LoopContext;
 use super::{commit, finish, iteration};
+use crate::context::Gate;
 use crate::error::{Code, Failure, Result};
-use crate::gate::Gate;
 use crate::git::Worktree;
 use crate::iterate::archon::Mirror;
 use crate::iterate::state::decide::{self, Next};
 use crate::iterate::state::folder::Folder;
 use crate::iterate::state::inputs::FrozenInputs;
 use crate::iterate::state::{State, Status};
+use crate::iterate::summary;
+use crate::model::{EventKind, Observer};
 use crate::run;
 use crate::store::Lock;
 use crate::text::{self, count};
@@ -29,7 +31,7 @@ pub struct Loop<'a> {
 impl<'a> Loop<'a> {
     pub fn new(
         gate: &'a Gate,
-        audience: Audience<'a>,
+        observer: &'a dyn Observer,
         lock: Lock,
         inputs: FrozenInputs,
         state: State,
@@ -38,7 +40,7 @@ impl<'a> Loop<'a> {
         let (bead, earlier_ms) = (state.bead.clone(), state.elapsed_ms);
         let folder = Folder::of(gate, &bead);
         let cx =
-            LoopContext { gate, audience, bead, folder, lock, inputs, began: None, earlier_ms };
+            LoopContext { gate, observer, bead, folder, lock, inputs, began: None, earlier_ms };
         Self { cx, state, mirror }
     }
 
@@ -61,9 +63,11 @@ impl<'a> Loop<'a> {
             }
             finish::sum_up(&self.cx, &mut self.state);
         }
-        let news = self.cx.audience.news;
+        let observer = self.cx.observer;
         let state = self.close();
-        news(News::Ended(&state));
+        let ended =
+            EventKind::LoopEnded { summary: summary::ending(&state), failure: state.failure() };
+        observer.on(ended.of(std::slice::from_ref(&state.bead)));
         state
     }
 
@@ -164,6 +168,6 @@ fn take_stock(cx: &LoopContext<'_>, state: &mut State) -> Result<()> {
 
 fn sync(cx: &LoopContext<'_>, state: &mut State, mirror: &mut Option<Mirror>) {
     if let Some(mirror) = mirror {
-        mirror.sync(cx.gate, &cx.inputs, state, cx.audience.observer);
+        mirror.sync(cx.gate, &cx.inputs, state, cx.observer);
     }
 }

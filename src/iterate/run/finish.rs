@@ -5,12 +5,14 @@ use std::collections::HashMap;
 use super::assess::{self, Judge};
 use super::commit;
 use super::context::LoopContext;
-use crate::error::{Result, contain};
-use crate::event::ProgressOnly;
-use crate::gate::land::Request;
+use crate::error::{Context, Result, contain};
+use crate::gate::arrival::lookup;
 use crate::gate::land::outcome::{BeadOutcome, Reason};
+use crate::gate::land::request::Request;
+use crate::gate::{land, policy};
 use crate::iterate::state::record::{Findings, LISTED_FILES};
 use crate::iterate::state::{Landed, State, Status};
+use crate::model::ProgressOnly;
 use crate::text;
 
 const COMPLETE: &str = "Ralph complete";
@@ -117,8 +119,8 @@ fn land(cx: &LoopContext<'_>, state: &State) -> Result<BeadOutcome> {
         pinned_specs: HashMap::from([(bead.clone(), cx.inputs.pinned())]),
         ..Request::default()
     };
-    Ok(match contain(cx.gate.merge(&request, &ProgressOnly(cx.audience.observer)))? {
-        Ok(mut report) => report.beads.pop().unwrap_or_default(),
+    Ok(match contain(land::beads(cx.gate, &request, &ProgressOnly(cx.observer)))? {
+        Ok(mut report) => report.beads.pop().context("the merge did not report on the bead")?,
         Err(failure) => BeadOutcome::refused(bead, failure),
     })
 }
@@ -135,13 +137,14 @@ fn send_back(cx: &LoopContext<'_>, state: &mut State, outcome: BeadOutcome) {
 pub fn sum_up(cx: &LoopContext<'_>, state: &mut State) {
     let gate = cx.gate;
     let changed = || -> Result<Vec<String>> {
-        let (tip, target) = (commit::tip(&cx.gate.repo, state)?, gate.receiver(&state.target)?);
+        let (tip, target) =
+            (commit::tip(&cx.gate.repo, state)?, policy::receiver(&gate.repo, &state.target)?);
         let fork = target.base.map(|base| gate.repo.merge_base(&base, &tip)).transpose()?;
         fork.flatten().map_or(Ok(Vec::new()), |fork| gate.repo.changed(&fork, &tip))
     };
     // Once the bead has landed there is no difference left to list.
     let changed = changed().ok().filter(|changed| !changed.is_empty());
-    if let Ok(stored) = gate.raw_spec(&state.bead) {
+    if let Ok(stored) = lookup::raw_spec(gate, &state.bead) {
         let text = stored.map(|raw| text::decode(&raw.bytes).unwrap_or_default());
         state.spec_changed = text != cx.inputs.spec_text;
     }

@@ -4,15 +4,16 @@ use std::time::{Duration, Instant};
 
 use super::assess::Judge;
 use super::commit;
-use super::context::{LoopContext, News, target};
+use super::context::{LoopContext, target};
 use super::prompt::{self, LastCommit};
 use crate::agent::{Call, Reply};
 use crate::error::{Context, Result};
-use crate::event::Event;
 use crate::git::work::Change;
+use crate::iterate::iteration_summary;
 use crate::iterate::markdown::span;
 use crate::iterate::state::record::{Iteration, LISTED_FILES};
 use crate::iterate::state::{self, Last, OpenIteration, State, decide};
+use crate::model::{Event, EventKind, StepId};
 use crate::run;
 use crate::spec::millis;
 use crate::store::write_atomically;
@@ -61,7 +62,7 @@ pub fn work(cx: &LoopContext<'_>, state: &mut State, wait_ms: u64) -> Result<()>
 }
 
 fn call_agent(cx: &LoopContext<'_>, state: &State) -> Result<(Reply, u64)> {
-    let (gate, observer) = (cx.gate, cx.audience.observer);
+    let (gate, observer) = (cx.gate, cx.observer);
     let (tip, iteration) = (commit::tip(&cx.gate.repo, state)?, state.iteration + 1);
     let message = text::plain(gate.repo.commit(&tip)?.message.as_bytes());
     let commit = LastCommit { id: tip.short().to_owned(), message: text::cut(&message, 4000) };
@@ -82,9 +83,14 @@ fn call_agent(cx: &LoopContext<'_>, state: &State) -> Result<(Reply, u64)> {
     let started = Instant::now();
     write_atomically(&call.prompt_file, prompt.as_bytes(), 0o666)?;
     let name = &format!("{} agent", state.bead);
-    observer.on(Event::Running(name));
-    let output = call.run(|chunk| observer.on(Event::Output { name, chunk }));
-    observer.on(Event::Stopped(name));
+    // A loop is no run of the gate, but its agent's output is shown in the same way.
+    let step = Some(StepId { number: 0, label: name.to_owned() });
+    let emit = |kind: EventKind| {
+        observer.on(Event { step: step.clone(), ..kind.of(std::slice::from_ref(&cx.bead)) })
+    };
+    emit(EventKind::Running);
+    let output = call.run(|chunk| emit(EventKind::Output { chunk: chunk.to_vec() }));
+    emit(EventKind::Stopped);
     let took_ms = millis(started.elapsed());
     let reply = Reply::read(&output?, &prompt, cx.inputs.promise.as_deref());
     if reply.timed_out {
@@ -160,7 +166,8 @@ pub fn settle(cx: &LoopContext<'_>, state: &mut State, judge: &mut Judge<'_>) ->
     state.findings = Some(findings);
     cx.save(state)?;
     record.changes = changes;
-    (cx.audience.news)(News::Iterated(state, &record));
+    let summary = iteration_summary::iteration(state, &record);
+    cx.observer.on(EventKind::LoopIterated { summary }.of(std::slice::from_ref(&state.bead)));
     Ok(())
 }
 

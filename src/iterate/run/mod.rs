@@ -12,7 +12,6 @@ mod preflight;
 mod prompt;
 mod setup;
 
-pub use context::{Audience, News};
 pub use control::Control;
 pub use options::Options;
 pub use prompt::TEMPLATE;

@@ -7,13 +7,13 @@ use anyhow::bail;
 use super::context::target;
 use super::prompt::{self, LastCommit};
 use crate::agent;
+use crate::context::Gate;
 use crate::error::{Code, Result};
-use crate::event::Observer;
-use crate::gate::Gate;
-use crate::git::Oid;
+use crate::gate::bead::branch;
 use crate::iterate::config;
 use crate::iterate::state::State;
 use crate::iterate::state::inputs::FrozenInputs;
+use crate::model::{Observer, Oid};
 use crate::spec::Severity;
 use crate::text::{self, quote};
 
@@ -85,7 +85,7 @@ fn check_agent(gate: &Gate, state: &State, from: &Oid) -> Result<()> {
     };
     if program.contains('/') && !program.starts_with('/') {
         let committed = gate.repo.file_at(from, program.trim_start_matches("./"))?.is_some();
-        let lexical = gate.bead_worktree(&state.bead);
+        let lexical = branch::worktree_path(&gate.repo, &state.bead);
         let ups = program.split('/').take_while(|part| *part == "..").count();
         // The worktree may not exist yet, so `..` cannot be followed through it.
         let there = lexical.ancestors().nth(ups).map(|dir| dir.join(&program[ups * 3..]));

@@ -6,12 +6,12 @@ use minijinja::{Environment, UndefinedBehavior, Value};
 use serde::Serialize;
 
 use crate::error::{Code, Result};
-use crate::gate::verdict::{Cause, CriterionResult, Status};
 use crate::iterate::markdown::{code, fence};
 use crate::iterate::plan::PlanProgress;
 use crate::iterate::state::State;
 use crate::iterate::state::inputs::FrozenInputs;
 use crate::iterate::state::record::Findings;
+use crate::model::{BeadId, BranchName, Cause, CriterionResult, Status};
 use crate::spec::{Config, Criterion, Severity};
 use crate::text;
 
@@ -38,10 +38,10 @@ struct Failed<'a> {
 
 #[derive(Serialize)]
 struct Context<'a> {
-    bead: &'a str,
+    bead: &'a BeadId,
     title: &'a str,
     task: &'a str,
-    target: &'a str,
+    target: &'a BranchName,
     iteration: u32,
     max_iterations: u32,
     criteria: Vec<&'a Criterion>,

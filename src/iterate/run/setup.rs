@@ -10,15 +10,17 @@ use serde_json::json;
 use super::options::Options;
 use super::prompt;
 use crate::agent::{self, BLOCKED};
+use crate::context::Gate;
 use crate::error::{Code, Failure, Result};
-use crate::gate::Gate;
-use crate::gate::bead::parse_id;
-use crate::gate::specs::{self, StoredSpec};
-use crate::git::Oid;
+use crate::gate::arrival::lookup;
+use crate::gate::bead::branch::{self, parse_id};
+use crate::gate::bead::specs;
+use crate::gate::policy;
 use crate::iterate::config::{self, LoopConfig};
 use crate::iterate::plan::{Checklist, Plans, Prp};
 use crate::iterate::state::inputs::{Address, FrozenInputs};
 use crate::iterate::state::{self, Limits, State};
+use crate::model::{BeadId, Oid, StoredSpec};
 use crate::spec::{self, Spec};
 use crate::text::{self, quote};
 
@@ -85,7 +87,7 @@ pub fn read_config(gate: &Gate) -> Result<Option<LoopConfig>> {
 }
 
 /// The bead of a loop that runs from the config alone.
-pub fn configured_bead(config: Option<&LoopConfig>) -> Result<String> {
+pub fn configured_bead(config: Option<&LoopConfig>) -> Result<BeadId> {
     let Some(config) = config else {
         bail!(
             Code::Usage
@@ -94,29 +96,31 @@ pub fn configured_bead(config: Option<&LoopConfig>) -> Result<String> {
         );
     };
     let id = config.loop_id.as_deref().ok_or_else(|| invalid("`loop_id` must name the bead"))?;
-    Ok(parse_id(id).map_err(|error| invalid(&format!("`loop_id`: {error}")))?.to_owned())
+    Ok(parse_id(id).map_err(|error| invalid(&format!("`loop_id`: {error}")))?)
 }
 
 /// The config, if it describes this bead's loop.
-pub fn config_of<'a>(config: Option<&'a LoopConfig>, bead: &str) -> Option<&'a LoopConfig> {
-    config.filter(|config| configured_bead(Some(config)).is_ok_and(|id| id == bead))
+pub fn config_of<'a>(config: Option<&'a LoopConfig>, bead: &BeadId) -> Option<&'a LoopConfig> {
+    config.filter(|config| configured_bead(Some(config)).is_ok_and(|id| id == *bead))
 }
 
 pub fn draft(
     gate: &Gate,
-    bead: &str,
+    bead: &BeadId,
     config: Option<&LoopConfig>,
     options: &Options,
 ) -> Result<Draft> {
     let own = config_of(config, bead);
-    let policy = gate.policy()?;
-    let target = gate.destination(&policy, None)?;
-    let branch = gate.find_branch(bead)?.map(|_| gate.bead_branch(&policy, bead)).transpose()?;
+    let policy = policy::load(&gate.repo)?;
+    let target = policy::destination(&gate.repo, &policy, None)?;
+    let branch = branch::find(&gate.repo, bead)?
+        .map(|_| branch::require(&gate.repo, &policy, bead))
+        .transpose()?;
     let Some(from) = branch.map(|branch| branch.tip).or(policy.tip) else {
         bail!(Code::TargetNotFound.because(format!("{target} has no commits")).hint("make one"));
     };
     let agent = agent_of(gate, options)?;
-    let stored = gate.raw_spec(bead)?.map(|raw| raw.parse(bead)).transpose()?;
+    let stored = lookup::raw_spec(gate, bead)?.map(|raw| raw.parse(bead)).transpose()?;
     if stored.is_none() && gate.store.bead(bead)?.had_spec {
         bail!(specs::not_found(bead));
     }
@@ -162,7 +166,7 @@ pub fn draft(
         spec_text: generated.as_ref().or(stored.as_ref()).map(|stored| stored.text.clone()),
         plans: own.map(|own| plans_of(gate, own, &from)).transpose()?.unwrap_or_default(),
         archon: own.and_then(address_of),
-        task_id: own.and_then(|own| own.archon_task_id.clone()).unwrap_or_else(|| bead.to_owned()),
+        task_id: own.and_then(|own| own.archon_task_id.clone()).unwrap_or_else(|| bead.to_string()),
         copied: Vec::new(),
     };
     let unchecked: Vec<String> = inputs.plans.prp.iter().flat_map(Prp::unchecked).collect();
@@ -197,7 +201,7 @@ fn agent_of(gate: &Gate, options: &Options) -> Result<String> {
 
 fn task_of(
     gate: &Gate,
-    bead: &str,
+    bead: &BeadId,
     config: Option<&LoopConfig>,
     spec: Option<&Spec>,
     options: &Options,
@@ -252,7 +256,7 @@ fn is_generated(stored: &StoredSpec) -> bool {
 }
 
 /// The config's commands as a spec, which also puts them through the checks of one.
-fn spec_of(config: &LoopConfig, bead: &str) -> Result<Option<StoredSpec>> {
+fn spec_of(config: &LoopConfig, bead: &BeadId) -> Result<Option<StoredSpec>> {
     if config.criteria.is_empty() {
         return Ok(None);
     }

@@ -10,8 +10,10 @@ use serde::de::DeserializeOwned;
 use super::State;
 use super::inputs::FrozenInputs;
 use super::record::Iteration;
+use crate::context::Gate;
 use crate::error::{Code, Failure, Result};
-use crate::gate::Gate;
+use crate::gate::bead::branch;
+use crate::model::BeadId;
 use crate::run;
 use crate::store::{Lock, digest, write_atomically};
 use crate::text::quote;
@@ -23,7 +25,7 @@ const PROMPT: &str = "prompt.md";
 const CLOCK: &str = "clock";
 const CANCEL: &str = "cancel";
 
-pub fn not_found(bead: &str) -> Failure {
+pub fn not_found(bead: &BeadId) -> Failure {
     Code::LoopNotFound
         .because(format!("{bead} has no loop"))
         .hint(format!("start one with `git ralph loop start {} --agent COMMAND`", quote(bead)))
@@ -31,12 +33,12 @@ pub fn not_found(bead: &str) -> Failure {
 
 pub struct Folder<'a> {
     gate: &'a Gate,
-    bead: String,
+    bead: BeadId,
     dir: String,
 }
 
 impl<'a> Folder<'a> {
-    pub fn of(gate: &'a Gate, bead: &str) -> Self {
+    pub fn of(gate: &'a Gate, bead: &BeadId) -> Self {
         Self { gate, bead: bead.to_owned(), dir: format!("{ROOT}/{}", digest(bead)) }
     }
 
@@ -59,9 +61,10 @@ impl<'a> Folder<'a> {
     }
 
     /// An error for each loop that cannot go on. `bead_of` names the bead that has a digest.
-    pub fn damaged(gate: &'a Gate, bead_of: &dyn Fn(&str) -> String) -> Vec<anyhow::Error> {
+    pub fn damaged(gate: &'a Gate, bead_of: &dyn Fn(&str) -> BeadId) -> Vec<anyhow::Error> {
         let check = |digest: &String| {
-            let folder = Self { gate, bead: bead_of(digest), dir: format!("{ROOT}/{digest}") };
+            let folder =
+                Self { gate, bead: bead_of(digest).into(), dir: format!("{ROOT}/{digest}") };
             folder.state().and_then(|_| folder.load_inputs()).err()
         };
         Self::digests(gate).iter().filter_map(check).collect()
@@ -89,7 +92,7 @@ impl<'a> Folder<'a> {
     pub fn try_lock(&self, patience: Duration) -> Result<Option<Lock>> {
         let asked = Instant::now();
         loop {
-            let lock = self.gate.store.try_lock(&Gate::loop_lock(&self.bead))?;
+            let lock = self.gate.store.try_lock(&branch::loop_lock(&self.bead))?;
             if lock.is_some() || asked.elapsed() >= patience {
                 return Ok(lock);
             }

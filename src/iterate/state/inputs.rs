@@ -2,11 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::gate::specs::StoredSpec;
 use crate::iterate::plan::Plans;
+use crate::model::StoredSpec;
 use crate::spec::Spec;
 
-/// Copies of the task and its criteria, so that the agent cannot change what it is judged by.
+/// CopiedFiles of the task and its criteria, so that the agent cannot change what it is judged by.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct FrozenInputs {
     pub task: String,

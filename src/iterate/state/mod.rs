@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use crate::agent::Reply;
 use crate::error::{Code, Failure};
 use crate::gate::land::outcome::Reason;
-use crate::git::Oid;
+use crate::model::{BeadId, BranchName, Oid};
 use record::Findings;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -148,15 +148,15 @@ pub struct Mirrored {
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct State {
-    pub bead: String,
+    pub bead: BeadId,
     pub title: String,
-    pub branch: String,
-    pub target: String,
+    pub branch: BranchName,
+    pub target: BranchName,
     pub worktree: PathBuf,
     pub agent: String,
     pub merge: bool,
     /// The beads that were started with it. Once one has landed, this one must not break it.
-    pub companions: Vec<String>,
+    pub companions: Vec<BeadId>,
     pub limits: Limits,
     /// Whether it needs a sign that the agent is done, such as the promise, as well as passing.
     pub needs_signal: bool,

@@ -6,10 +6,9 @@ use regex_lite::Regex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::gate::verdict::{Cause, CriterionResult, Status};
 use crate::git::work::Change;
 use crate::iterate::plan::{PlanProgress, Tally};
-use crate::results::TestResults;
+use crate::model::{Cause, CriterionResult, RunId, Status, TestResults};
 use crate::spec::Severity;
 
 /// A record lists no more files than this, however many changed.
@@ -37,7 +36,7 @@ pub struct Iteration {
     pub failed: Vec<String>,
     pub promised: bool,
     /// The id that `git ralph log --run` takes.
-    pub run: Option<String>,
+    pub run: Option<RunId>,
     pub cost_usd: Option<f64>,
     /// The duration in three parts: the agent, the criteria's commands, and all the rest.
     pub agent_ms: u64,
@@ -50,7 +49,7 @@ pub struct Iteration {
 /// The result of judging the bead's tip.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Findings {
-    pub run: Option<String>,
+    pub run: Option<RunId>,
     pub criteria: Vec<CriterionResult>,
     /// What kept the criteria from running or the bead from landing, such as a conflict.
     pub problem: Option<String>,

@@ -1,12 +1,10 @@
 //! What a loop prints: a summary of each iteration and of its end, and its status.
 
-mod iteration;
 mod status;
 
 use schemars::JsonSchema;
 use serde::Serialize;
 
-pub use iteration::iteration;
 pub use status::{redraw, status};
 
 use super::{BAD, GOOD, paint};

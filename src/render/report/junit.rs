@@ -5,7 +5,7 @@ use quick_xml::escape::escape;
 
 use super::Judged;
 use crate::error::Failure;
-use crate::gate::verdict::{CriterionResult, Status, seconds};
+use crate::model::{CriterionResult, Status, seconds};
 use crate::spec::Severity;
 use crate::text;
 
@@ -102,7 +102,7 @@ fn of_result(suite: &str, result: &CriterionResult) -> Case {
         inside += &element("system-err", None, &result.warnings.join("\n"));
     }
     let class = match &result.bead {
-        Some(bead) if !result.repository_wide => bead.clone(),
+        Some(bead) if !result.repository_wide => bead.to_string(),
         bead => format!("{}.repository", bead.as_deref().unwrap_or(suite)),
     };
     case(kind, &class, &result.name, result.duration_ms, &inside)

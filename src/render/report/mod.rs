@@ -8,7 +8,7 @@ pub mod verification;
 pub mod verifier;
 
 use crate::error::Failure;
-use crate::gate::verdict::Verdict;
+use crate::model::Verdict;
 
 /// A name, and the verdict on it or why there is none.
 pub type Judged<'a> = (&'a str, Result<&'a Verdict, &'a Failure>);

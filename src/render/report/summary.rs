@@ -2,7 +2,7 @@
 
 use super::Judged;
 use super::markdown::Page;
-use crate::gate::verdict::{CriterionResult, Status, Verdict};
+use crate::model::{CriterionResult, Status, Verdict};
 
 pub fn document(judged: &[Judged<'_>]) -> String {
     let mut page = Page::new("Verification");

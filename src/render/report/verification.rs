@@ -5,10 +5,9 @@ use std::collections::HashSet;
 use super::markdown::{Page, number};
 use super::verifier::{COUNTS, task_word};
 use crate::error::Failure;
-use crate::gate::verdict::{CriterionResult, Status, seconds};
+use crate::model::{BeadId, CriterionResult, Status, TestFailure, TestResults, seconds};
 use crate::report::feature::{Attribution, Blame, FeatureRun, FeatureTask};
 use crate::report::model::{Mark, Readiness, Severity};
-use crate::results::{TestFailure, TestResults};
 use crate::spec;
 use crate::text::count;
 
@@ -59,7 +58,7 @@ fn owners<'a>(blames: impl IntoIterator<Item = &'a Blame, IntoIter: Clone>) -> S
     let at_fault = blames.filter(|it| !alone || it.with.is_none());
     let mut seen = HashSet::new();
     let ids = at_fault.flat_map(Blame::beads).filter(|id| seen.insert(*id));
-    match ids.map(String::as_str).collect::<Vec<_>>()[..] {
+    match ids.map(|id| &**id).collect::<Vec<_>>()[..] {
         [] => "unassigned".into(),
         [id] => format!("Task {id}"),
         ref ids => format!("Tasks {}", ids.join(", ")),
@@ -197,7 +196,7 @@ fn standing(run: &FeatureRun, task: &FeatureTask) -> (Mark, Vec<String>) {
     let mut own: Vec<String> = task.error.iter().map(|failure| failure.message.clone()).collect();
     let mut shared = Vec::new();
     let has_landed =
-        |bead: &String| run.tasks.iter().any(|other| other.bead == *bead && other.landed);
+        |bead: &BeadId| run.tasks.iter().any(|other| other.bead == *bead && other.landed);
     for (result, Attribution { blame, tests, alone, .. }) in
         run.results().filter(|(it, _)| it.blocks())
     {
@@ -253,7 +252,7 @@ fn tasks(run: &FeatureRun) -> String {
     ));
     page.heading(2, "Per-Task Verification");
     for (task, (mark, reasons)) in &standings {
-        let title = task.title.as_ref().unwrap_or(&task.bead);
+        let title = task.title.as_deref().unwrap_or(&task.bead);
         page.heading(3, &format!("Task {}: {title}", task.bead))
             .field("Status", task_word(*mark))
             .field("Landed", if task.landed { "yes" } else { "no" })

@@ -6,12 +6,9 @@ use std::collections::hash_map::Entry;
 use super::members::{Combined, Member, Work, apply};
 use super::model::{Attribution, Blame};
 use crate::error::{Result, contain};
-use crate::event::Observer;
-use crate::gate::arrival::Survey;
-use crate::gate::engine::{Job, Options};
-use crate::gate::verdict::{CriterionResult, Status, Verdict};
-use crate::git::Oid;
-use crate::results::TestFailure;
+use crate::gate::arrival::survey::Survey;
+use crate::gate::engine::{Job, Options, judge};
+use crate::model::{BeadId, CriterionResult, Observer, Oid, Status, TestFailure, Verdict};
 
 /// The failing tests of one command that are traced one by one.
 const TRACED_TESTS: usize = 100;
@@ -35,9 +32,9 @@ pub struct Inquiry<'a> {
     verdict: &'a Verdict,
     observer: &'a dyn Observer,
     /// By tree and by whose criteria ran; `None` if that tree could not be judged.
-    probes: HashMap<(Oid, Option<String>), Option<Verdict>>,
+    probes: HashMap<(Oid, Option<BeadId>), Option<Verdict>>,
     /// By stage and bead.
-    merges: HashMap<(Oid, String), Option<Oid>>,
+    merges: HashMap<(Oid, BeadId), Option<Oid>>,
     /// The failing tests' blame, by execution.
     traced: HashMap<String, Vec<Blame>>,
 }
@@ -197,7 +194,7 @@ impl<'a> Inquiry<'a> {
                 options: Options { fresh: false, ..self.job.options },
                 ..self.job
             };
-            self.probes.insert(key.clone(), contain(gate.judge(job, self.observer))?.ok());
+            self.probes.insert(key.clone(), contain(judge::commit(gate, job, self.observer))?.ok());
         }
         let same = |other: &&CriterionResult| {
             other.name == result.name && other.repository_wide == result.repository_wide

@@ -4,11 +4,14 @@ use anyhow::bail;
 
 use super::model::FeatureTask;
 use crate::error::{Code, Failure, Result, contain};
-use crate::gate::arrival::{Subject, Survey};
-use crate::gate::candidate::{Candidate, Standing};
+use crate::gate::arrival::candidate::{self, Candidate};
+use crate::gate::arrival::standing::{self, Standing};
+use crate::gate::arrival::survey::Survey;
+use crate::gate::bead::branch;
+use crate::gate::bead::subject::Subject;
 use crate::gate::land::combine::{self, Step, Strategy};
-use crate::gate::specs::StoredSpec;
-use crate::git::{Authorship, Oid};
+use crate::git::Authorship;
+use crate::model::{BeadId, Oid, StoredSpec};
 use crate::spec::Config;
 use crate::store::Landing;
 
@@ -33,7 +36,7 @@ pub struct Combined {
     pub tasks: Vec<FeatureTask>,
 }
 
-pub fn combine(survey: &Survey<'_>, config: &Config, beads: &[String]) -> Result<Combined> {
+pub fn combine(survey: &Survey<'_>, config: &Config, beads: &[BeadId]) -> Result<Combined> {
     let Some(base) = survey.receiver.base.clone() else {
         bail!(Code::TargetNotFound.because("the target has no commits").hint("commit to it first"))
     };
@@ -62,32 +65,32 @@ pub fn combine(survey: &Survey<'_>, config: &Config, beads: &[String]) -> Result
     Ok(combined)
 }
 
-fn find(survey: &Survey<'_>, config: &Config, bead: &str) -> Result<(Subject, Work)> {
+fn find(survey: &Survey<'_>, config: &Config, bead: &BeadId) -> Result<(Subject, Work)> {
     let gate = survey.gate;
-    if gate.find_branch(bead)?.is_none()
+    if branch::find(&gate.repo, bead)?.is_none()
         && let Some(landing) = gate.store.bead(bead)?.landing
-        && survey.holds(&landing)?
+        && standing::holds(survey, &landing)?
     {
         return landed(bead, landing);
     }
-    let branch = gate.bead_branch(survey.policy, bead)?;
-    if let Standing::Landed(landing) = survey.standing(&branch)? {
+    let branch = branch::require(&gate.repo, survey.policy, bead)?;
+    if let Standing::Landed(landing) = standing::of(survey, &branch)? {
         return landed(bead, landing);
     }
-    if survey.standing(&branch)? == Standing::Empty && survey.never_committed(&branch)? {
+    if standing::of(survey, &branch)? == Standing::Empty && survey.never_committed(&branch)? {
         bail!(
             Code::NoCommits
                 .because(format!("{bead} has no commits"))
                 .hint(format!("commit the work on {}", branch.label()))
         );
     }
-    let candidate = survey.candidate(&branch, config)?;
+    let candidate = candidate::find(survey, &branch, config)?;
     let subject = candidate.subjects.last().cloned();
     Ok((subject.unwrap_or_else(|| Subject::new(bead, &branch.tip, None)), Work::Open(candidate)))
 }
 
 /// A landed bead is judged by the spec that it landed with.
-fn landed(bead: &str, landing: Landing) -> Result<(Subject, Work)> {
+fn landed(bead: &BeadId, landing: Landing) -> Result<(Subject, Work)> {
     let stored = landing.spec.as_ref().map(|text| StoredSpec::parse(text.as_bytes(), Some(bead)));
     let stored = stored.transpose().map_err(|problem| {
         Code::SpecInvalid
@@ -122,10 +125,10 @@ impl Combined {
     fn add(
         &mut self,
         survey: &Survey<'_>,
-        bead: &str,
+        bead: &BeadId,
         found: Result<(Subject, Work), Failure>,
     ) -> Result<()> {
-        if self.tasks.iter().any(|task| task.bead == bead) {
+        if self.tasks.iter().any(|task| task.bead == *bead) {
             return Ok(());
         }
         let spec = found.as_ref().ok().map(|(subject, _)| &subject.spec);

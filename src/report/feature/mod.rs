@@ -6,12 +6,13 @@ mod model;
 
 pub use model::{Attribution, Blame, FeatureRun, FeatureTask};
 
+use crate::context::Gate;
 use crate::error::Result;
-use crate::event::{Observer, ProgressOnly};
-use crate::gate::Gate;
-use crate::gate::arrival::{Subject, Survey};
-use crate::gate::engine::{Job, Options};
-use crate::gate::verdict::CriterionResult;
+use crate::gate::arrival::survey::Survey;
+use crate::gate::bead::subject::Subject;
+use crate::gate::engine::{Job, Options, judge};
+use crate::gate::policy;
+use crate::model::{BeadId, CriterionResult, Observer, ProgressOnly};
 use crate::spec::{Config, Criterion};
 use crate::store::digest;
 use blame::Inquiry;
@@ -19,15 +20,15 @@ use blame::Inquiry;
 /// Judges the beads together. It lands nothing, and records no verdict for any single bead.
 pub fn verify(
     gate: &Gate,
-    beads: &[String],
+    beads: &[BeadId],
     into: Option<&str>,
     options: Options,
     observer: &dyn Observer,
 ) -> Result<FeatureRun> {
-    let policy = gate.policy()?;
-    let receiver = gate.receiver(&gate.destination(&policy, into)?)?;
-    let config = gate.config_at(receiver.base.as_ref(), &receiver.name)?;
-    gate.warn_of_uncommitted_config(observer)?;
+    let policy = policy::load(&gate.repo)?;
+    let receiver = policy::receiver(&gate.repo, &policy::destination(&gate.repo, &policy, into)?)?;
+    let config = policy::config_at(&gate.repo, receiver.base.as_ref(), &receiver.name)?;
+    policy::warn_of_uncommitted_config(&gate.repo, observer)?;
     let survey = Survey::new(gate, &policy, &receiver, &[])?;
     let combined = members::combine(&survey, &config, beads)?;
     let subjects: Vec<Subject> = combined.members.iter().map(|it| it.subject.clone()).collect();
@@ -39,7 +40,7 @@ pub fn verify(
         subjects: &subjects,
         options,
     };
-    let verdict = gate.judge(job, observer)?;
+    let verdict = judge::commit(gate, job, observer)?;
     let quiet = ProgressOnly(observer);
     let mut inquiry = Inquiry::new(&survey, &combined, job, &verdict, &quiet);
     let mut attributions = Vec::new();

@@ -4,11 +4,11 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::error::Failure;
-use crate::gate::verdict::{CriterionResult, Verdict};
+use crate::model::{BeadId, BranchName, CriterionResult, Verdict};
 
 #[derive(Serialize, JsonSchema)]
 pub struct FeatureRun {
-    pub target: String,
+    pub target: BranchName,
     pub tasks: Vec<FeatureTask>,
     /// Of the combined tree.
     pub verdict: Verdict,
@@ -18,7 +18,7 @@ pub struct FeatureRun {
 
 #[derive(Serialize, JsonSchema)]
 pub struct FeatureTask {
-    pub bead: String,
+    pub bead: BeadId,
     pub title: Option<String>,
     pub landed: bool,
     /// The files that it changes.
@@ -27,19 +27,19 @@ pub struct FeatureTask {
     /// Why it is not in the combined tree.
     pub error: Option<Failure>,
     /// The beads that it merges with cleanly only one at a time.
-    pub conflicts_with: Vec<String>,
+    pub conflicts_with: Vec<BeadId>,
 }
 
 #[derive(Clone, Default, Serialize, JsonSchema)]
 pub struct Blame {
     /// The bead that a failure belongs to; null for a pass, and if no bead is shown to cause it.
-    pub task: Option<String>,
+    pub task: Option<BeadId>,
     /// The bead without which that one passes.
-    pub with: Option<String>,
+    pub with: Option<BeadId>,
 }
 
 impl Blame {
-    pub fn beads(&self) -> impl Iterator<Item = &String> {
+    pub fn beads(&self) -> impl Iterator<Item = &BeadId> {
         self.task.iter().chain(&self.with)
     }
 }

@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use super::document::{Document, Topic};
 use super::entry::{self, Entry, STATUS, TASK, WHAT, listed};
 use super::outline::{Kind, Node};
-use super::references::task_key;
-use super::{references, words};
+use super::references::{self, task_key};
+use super::words;
 use crate::report::model::{Check, Evidence, FeatureLevel, Mark, State, Task};
 
 const FILES: &[&str] = &[

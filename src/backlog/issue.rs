@@ -1,0 +1,95 @@
+//! Finding a spec in an issue of the beads tracker. Pure.
+
+use serde_json::Value;
+
+use crate::model::{BeadId, StoredSpec};
+use crate::spec::{self, Problem};
+
+/// By version, `bd` prints a record bare, in an array, or under `data`.
+pub fn records(reply: &Value) -> Vec<&Value> {
+    match reply {
+        Value::Array(items) => items.iter().collect(),
+        Value::Object(fields) if fields.contains_key("data") && !fields.contains_key("id") => {
+            records(&reply["data"])
+        }
+        Value::Object(_) => vec![reply],
+        _ => Vec::new(),
+    }
+}
+
+/// Each place that may hold a spec, with its text: the newest comment first, then the fields.
+fn places(issue: &Value, comments: &[&Value]) -> Vec<(String, String)> {
+    let mut comments: Vec<&Value> = comments.to_vec();
+    comments.sort_by_key(|comment| {
+        comment["created_at"].as_str().and_then(|time| time.parse::<jiff::Timestamp>().ok())
+    });
+    let texts = comments.iter().rev().filter_map(|comment| comment["text"].as_str());
+    let mut places: Vec<(String, String)> = texts
+        .filter(|text| !text.starts_with(COMMENT_PREFIX))
+        .map(|text| ("a comment".to_owned(), text.to_owned()))
+        .collect();
+    for field in ["notes", "design", "acceptance_criteria", "description", "metadata"] {
+        let text = match &issue[field] {
+            // The field's name is the list's key.
+            Value::String(list)
+                if field == "acceptance_criteria"
+                    && !spec::is_present(list)
+                    && list.contains("command:") =>
+            {
+                format!("{field}:\n{list}")
+            }
+            Value::String(text) => text.clone(),
+            Value::Object(map) => match map.get("ralph_spec") {
+                Some(Value::String(text)) => text.clone(),
+                Some(inner) => format!(
+                    "---\n{}---\n",
+                    serde_yaml::to_string(&serde_json::json!({ "ralph_spec": inner }))
+                        .unwrap_or_default()
+                ),
+                None => continue,
+            },
+            _ => continue,
+        };
+        places.push((format!("the field `{field}`"), text));
+    }
+    places
+}
+
+/// Where the spec is, and what it reads as. The issue's own words become the task if it has none.
+pub fn find_spec(
+    bead: &BeadId,
+    issue: &Value,
+    comments: &[&Value],
+) -> Option<(String, Result<StoredSpec, Problem>)> {
+    let places = places(issue, comments);
+    // Talk about a spec is no spec, unless there is nothing else that it could be.
+    let (place, text) = places
+        .iter()
+        .find(|(_, text)| spec::is_present(text))
+        .or_else(|| places.iter().find(|(_, text)| spec::is_mentioned(text.as_bytes())))?;
+    let with_task = |stored: StoredSpec| {
+        let description = issue["description"]
+            .as_str()
+            .filter(|description| !spec::is_present(description))
+            .unwrap_or_default();
+        let title = issue["title"]
+            .as_str()
+            .map(|title| format!("# {}\n\n", crate::text::one_line(title)))
+            .unwrap_or_default();
+        let fuller =
+            format!("{}\n\n{title}{description}", stored.text.trim_end()).trim_end().to_owned()
+                + "\n";
+        let fuller = StoredSpec::parse(fuller.as_bytes(), Some(bead)).ok();
+        fuller
+            .filter(|fuller| {
+                stored.spec.body.is_empty()
+                    && fuller.spec.criteria == stored.spec.criteria
+                    && fuller.spec.protect == stored.spec.protect
+            })
+            .unwrap_or(stored)
+    };
+    Some((place.clone(), StoredSpec::parse(text.as_bytes(), Some(bead)).map(with_task)))
+}
+
+/// Marks our own comments, which quote command output and must never be read as specs.
+pub const COMMENT_PREFIX: &str = "git-ralph:";

@@ -1,0 +1,11 @@
+//! Which beads an update brings, and with which commits.
+
+pub mod arriving;
+pub mod candidate;
+pub mod lookup;
+mod ownership;
+pub mod protect;
+mod reverts;
+pub mod rewritten;
+pub mod standing;
+pub mod survey;

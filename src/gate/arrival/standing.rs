@@ -1,0 +1,112 @@
+//! Whether a bead is open, empty or landed.
+
+use std::collections::HashSet;
+
+use super::reverts;
+use super::survey::Survey;
+use crate::error::{Failure, Result};
+use crate::gate::bead::records;
+use crate::git::{Branch, Merged};
+use crate::model::{BeadId, Oid, id_of};
+use crate::store::Landing;
+
+/// Those of `commits` whose changes the receiver already has, from a squash or a rebase.
+pub fn absorbed<'c>(
+    survey: &Survey<'_>,
+    commits: impl Iterator<Item = &'c Oid>,
+) -> Result<Vec<Oid>> {
+    let mut absorbed = Vec::new();
+    for landing in commits.filter_map(|commit| records::landing_of_tip(&survey.gate.store, commit))
+    {
+        if holds(survey, &landing)? {
+            absorbed.push(landing.tip);
+        }
+    }
+    Ok(absorbed)
+}
+
+pub fn of(survey: &Survey<'_>, branch: &Branch) -> Result<Standing> {
+    // The remote's copy of a landed bead is stale unless it builds on what landed.
+    let is_stale = |landing: &Landing| {
+        branch.remote.is_some()
+            && !survey.gate.repo.is_ancestor(&landing.tip, &branch.tip).unwrap_or(false)
+    };
+    // With a damaged record it is not known to have landed, and `spec_of` refuses it.
+    let record = survey.gate.store.bead(&id_of(&branch.name)).unwrap_or_default();
+    let landing = record.landing.filter(|landing| landing.tip == branch.tip || is_stale(landing));
+    let merged = match &survey.receiver.base {
+        Some(_) if survey.graph.contains(&branch.tip) => false,
+        Some(base) => {
+            survey.receiver.settled.iter().all(|commit| commit == base)
+                || survey.gate.repo.is_ancestor(&branch.tip, base)?
+        }
+        None => false,
+    };
+    Ok(match landing {
+        Some(landing) if merged || holds(survey, &landing)? => Standing::Landed(landing),
+        _ if merged => Standing::Empty,
+        _ => Standing::Open,
+    })
+}
+
+/// Whether the receiver has a landing's commits or, if they were rewritten, their changes.
+pub fn holds(survey: &Survey<'_>, landing: &Landing) -> Result<bool> {
+    let repo = &survey.gate.repo;
+    let Some(base) = survey.receiver.tip() else { return Ok(false) };
+    if repo.has_commit(&landing.commit)
+        && (repo.is_ancestor(&landing.commit, base)?
+            || repo.has_patches(base, &landing.base, &landing.commit)?)
+    {
+        return Ok(true);
+    }
+    let tree = repo.tree_of(base)?;
+    Ok(matches!(repo.merge_trees(base, &landing.tip), Ok(Merged::Clean(merged)) if merged == tree))
+}
+
+/// Those of these landed beads that the receiver has since reverted, each with the explanation.
+pub fn reverted(
+    survey: &Survey<'_>,
+    landed: &[(BeadId, Landing)],
+) -> Result<Vec<(BeadId, Failure)>> {
+    let (repo, target) = (&survey.gate.repo, &survey.receiver.name);
+    let Some(tip) = survey.receiver.tip() else { return Ok(Vec::new()) };
+    let landings: Vec<&Landing> = landed.iter().map(|(_, landing)| landing).collect();
+    let found = landed.iter().zip(reverts::find(repo, tip, &landings)?);
+    Ok(found
+        .filter_map(|((bead, _), by)| Some((bead.clone(), by?.explain(repo, bead, target))))
+        .collect())
+}
+
+/// One branch for each bead, oldest first. A bead with a broken or missing spec is one too.
+pub fn bead_branches(survey: &Survey<'_>) -> Result<Vec<Branch>> {
+    let (mut found, mut seen) = (Vec::new(), HashSet::new());
+    for branch in survey.branches.iter().filter(|branch| !survey.policy.protects(&branch.name)) {
+        let is_bead = || -> Result<bool> {
+            Ok(survey.sources.is_declared(survey.policy, branch)?
+                || !matches!(survey.spec_of(&survey.lineage(branch)?), Ok(None)))
+        };
+        if !seen.contains(&id_of(&branch.name)) && is_bead()? {
+            seen.insert(id_of(&branch.name));
+            let repo = &survey.gate.repo;
+            let committed = repo.commit(&branch.tip)?.time;
+            let created = repo
+                .reflog(&branch.reference())?
+                .first()
+                .filter(|_| branch.remote.is_none())
+                .map(|entry| entry.time);
+            found.push((created.unwrap_or(committed), committed, branch.clone()));
+        }
+    }
+    found.sort_by_key(|(created, committed, _)| (*created, *committed));
+    Ok(found.into_iter().map(|(.., branch)| branch).collect())
+}
+
+/// How a bead stands to the receiving branch.
+#[derive(PartialEq)]
+pub enum Standing {
+    Open,
+    /// It has no commits that the receiver lacks, and never landed.
+    Empty,
+    /// The receiver may have reverted it since; see `Survey::reverted`.
+    Landed(Landing),
+}

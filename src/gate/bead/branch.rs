@@ -1,0 +1,121 @@
+//! From the name of a bead to its branch and worktree.
+
+use std::path::PathBuf;
+
+use anyhow::bail;
+
+use crate::error::{Code, Result};
+use crate::gate::policy::Policy;
+use crate::gate::worktree::location;
+use crate::git::{Branch, Repo};
+use crate::model::{BRANCH_PREFIX, BeadId, Observer, id_of};
+use crate::store::Store;
+use crate::text::{self, quote};
+
+const MAX_ID_BYTES: usize = 200;
+
+/// The id in what the user typed. A valid one is safe in a ref, a path and a git argument.
+pub fn parse_id(typed: &str) -> Result<BeadId> {
+    let id = id_of(typed.strip_prefix("refs/heads/").unwrap_or(typed));
+    let refuse = |why: &str| {
+        Code::Usage
+            .because(format!("`{}` cannot be a bead: {why}", text::cut(&text::one_line(typed), 80)))
+    };
+    if id.len() > MAX_ID_BYTES {
+        bail!(refuse("it is longer than the limit of 200 bytes").hint("choose a shorter name"));
+    }
+    if !Repo::is_branch_name(&id) || id.chars().any(|c| c.is_control() || c.is_whitespace()) {
+        bail!(
+            refuse("git would not take it as a branch name")
+                .hint("use letters, digits, `-` and `.`, as in `beads-123`")
+        );
+    }
+    if id.to_lowercase().strip_prefix("gate-").is_some_and(|n| n.parse::<u64>().is_ok()) {
+        bail!(
+            refuse("the names gate-N belong to the gate's worktrees").hint("choose another name")
+        );
+    }
+    Ok(id)
+}
+
+/// The branch `ralph/ID` or `ID`: a local one, else a remote-tracking one.
+pub fn find(repo: &Repo, id: &BeadId) -> Result<Option<Branch>> {
+    let mut found = Vec::new();
+    for remote in std::iter::once(None).chain(repo.remotes().into_iter().map(Some)) {
+        for name in [&format!("{BRANCH_PREFIX}{id}"), &**id] {
+            found.extend(repo.branch(name, remote)?);
+        }
+        if remote.is_none() && !found.is_empty() {
+            break;
+        }
+    }
+    if found.iter().any(|branch| branch.tip != found[0].tip) {
+        let labels: Vec<String> = found.iter().map(Branch::label).collect();
+        bail!(
+            Code::BeadAmbiguous
+                .because(format!("the branches {} differ, and each could be {id}", labels.join(" and ")))
+                .hint("keep one local branch of that name: rename the other with `git branch -m`, or create one with `git switch`")
+        );
+    }
+    Ok(found.into_iter().next())
+}
+
+pub fn require(repo: &Repo, policy: &Policy, id: &BeadId) -> Result<Branch> {
+    match find(repo, id)? {
+        Some(branch) if policy.protects(&branch.name) => bail!(
+            Code::Usage
+                .because(format!("{id} is a protected branch, not a bead"))
+                .hint("name a bead; `git ralph status` lists them")
+        ),
+        Some(branch) => Ok(branch),
+        None => bail!(
+            Code::BeadNotFound
+                .because(format!("there is no branch {BRANCH_PREFIX}{id} or {id}"))
+                .hint(format!("list the beads with `git ralph status`, or create this one with `git ralph start {}`", quote(id)))
+        ),
+    }
+}
+
+/// The bead whose branch is checked out here.
+pub fn current_bead(repo: &Repo, policy: &Policy) -> Result<BeadId> {
+    match repo.current_branch()? {
+        Some(name) if !policy.protects(&name) => Ok(id_of(&name)),
+        _ => bail!(
+            Code::Usage
+                .because("no bead is checked out here")
+                .hint("name one; `git ralph status` lists them")
+        ),
+    }
+}
+
+/// Where `start` puts the bead's worktree.
+pub fn worktree_path(repo: &Repo, id: &BeadId) -> PathBuf {
+    location::worktree_root(repo).join(format!("ralph-{}", id.replace('/', "--")))
+}
+
+/// The name of the lock that a loop holds on its bead.
+pub fn loop_lock(id: &BeadId) -> String {
+    format!("loop-{}", crate::store::digest(id))
+}
+
+pub fn has_live_loop(store: &Store, id: &BeadId) -> bool {
+    store.is_locked(&loop_lock(id))
+}
+
+/// The uncommitted paths in the worktree that has the branch checked out.
+pub fn edits_on(repo: &Repo, branch: &Branch) -> Result<Vec<String>> {
+    let worktree = repo.worktree_of(&branch.name)?.filter(|_| branch.remote.is_none());
+    Ok(worktree.and_then(|worktree| worktree.edits().ok()).unwrap_or_default())
+}
+
+pub fn warn_of_edits(repo: &Repo, branch: &Branch, observer: &dyn Observer) -> Result<()> {
+    let edits = edits_on(repo, branch)?;
+    if !edits.is_empty() {
+        observer.warn(&format!(
+            "the worktree of {} has uncommitted changes, which do not count: {}",
+            id_of(&branch.name),
+            text::some_of(&edits)
+        ));
+    }
+    Ok(())
+}

@@ -1,0 +1,155 @@
+//! Changing a bead's spec: storing it, adding to it, editing it and removing it.
+
+use std::process::Command;
+
+use anyhow::bail;
+
+use super::specs::{self, Lineage, NOTES_REF, RawSpec, Source, Sources, not_found};
+use crate::context::Gate;
+use crate::error::{Code, Context, Result};
+use crate::git::{NoteEdit, Repo};
+use crate::model::{BeadId, Oid, StoredSpec};
+use crate::spec::{self, NewCriterion};
+use crate::store::{Lock, Store};
+use crate::text::quote;
+
+const STARTER: &str = include_str!("../../../templates/spec.md");
+
+pub fn add(
+    gate: &Gate,
+    bead: &BeadId,
+    lineage: Option<&Lineage>,
+    new: &NewCriterion,
+) -> Result<StoredSpec> {
+    let lock = lock(&gate.store)?;
+    let current = specs::in_force(gate, bead, lineage)?.map(|raw| raw.parse(bead)).transpose()?;
+    let stored = spec::append(current.as_ref().map(|stored| stored.text.as_str()), new)
+        .and_then(|text| StoredSpec::parse(text.as_bytes(), Some(bead)))
+        .map_err(|problem| {
+            Code::SpecInvalid
+                .because(problem.message)
+                .hint("nothing was stored; see `git ralph spec add -h`")
+        })?;
+    set(gate, bead, &stored, &lock)?;
+    Ok(stored)
+}
+
+/// An edit that cannot be stored stays in its file.
+pub fn in_editor(gate: &Gate, bead: &BeadId, lineage: Option<&Lineage>) -> Result<StoredSpec> {
+    let before = specs::in_force(gate, bead, lineage)?.map(|raw| raw.bytes);
+    let drafts = gate.store.path("drafts");
+    std::fs::create_dir_all(&drafts)?;
+    let (_, draft) =
+        tempfile::Builder::new().prefix("spec-").suffix(".md").tempfile_in(drafts)?.keep()?;
+    std::fs::write(&draft, before.as_deref().unwrap_or(STARTER.as_bytes()))?;
+    let editor = Repo::editor()?;
+    let status = Command::new("sh")
+        .args(["-c", &format!("{editor} \"$@\""), &editor])
+        .arg(&draft)
+        .status()
+        .context("cannot start the editor")?;
+    let path = draft.to_string_lossy();
+    let kept = format!(
+        "your text is kept; mend it, then run `git ralph spec set {} -F {}`",
+        quote(bead),
+        quote(&path)
+    );
+    if !status.success() {
+        bail!(
+            Code::Usage
+                .because(format!("the editor ({editor}) failed, so nothing was stored"))
+                .hint(kept)
+        );
+    }
+    let stored = StoredSpec::parse(&std::fs::read(&draft)?, Some(bead)).map_err(|problem| {
+        Code::SpecInvalid.because(format!("the edited spec, {problem}")).hint(&kept)
+    })?;
+    let lock = lock(&gate.store)?;
+    if specs::in_force(gate, bead, lineage)?.map(|raw| raw.bytes) != before {
+        bail!(
+            Code::Conflict
+                .because(format!("someone changed the spec of {bead} while you were editing it"))
+                .hint(kept)
+        );
+    }
+    set(gate, bead, &stored, &lock)?;
+    std::fs::remove_file(&draft)?;
+    Ok(stored)
+}
+
+/// Taken around any change to the notes, and around the read that it builds on.
+pub fn lock(store: &Store) -> Result<Lock> {
+    store.lock("notes")
+}
+
+/// Stores a spec in the bead's own note.
+pub fn set(gate: &Gate, bead: &BeadId, stored: &StoredSpec, _lock: &Lock) -> Result<()> {
+    let edit = NoteEdit {
+        object: gate.repo.write_blob(bead.as_bytes())?,
+        note: Some(gate.repo.write_blob(stored.text.as_bytes())?),
+        anchored: true,
+    };
+    write_notes(&gate.repo, NOTES_REF, &[edit], &format!("Set the spec of {bead}"))?;
+    gate.store.update_bead(bead, |record| record.had_spec = true)
+}
+
+/// Our lock does not hold back `git notes`, so a lost race is tried again.
+fn write_notes(repo: &Repo, reference: &str, edits: &[NoteEdit], message: &str) -> Result<()> {
+    loop {
+        let notes = repo.notes(reference)?;
+        let commit = repo.edit_notes(&notes, edits, None, message)?;
+        let written = repo.update_ref(reference, &commit, notes.commit.as_ref(), message);
+        if written.is_ok() || repo.resolve(reference)? == notes.commit {
+            return written;
+        }
+    }
+}
+
+/// Removes a bead's spec from every source, and returns those that had one.
+pub fn remove(gate: &Gate, bead: &BeadId, lineage: Option<&Lineage>) -> Result<Vec<Source>> {
+    let _lock = lock(&gate.store)?;
+    let sources = Sources::open(gate)?;
+    let mut found = sources.all(bead, lineage)?;
+    found.extend(
+        lineage.map(|lineage| sources.left_behind(lineage)).transpose()?.unwrap_or_default(),
+    );
+    if found.is_empty() && !sources.had_spec(bead)? {
+        bail!(
+            not_found(bead).hint("there is nothing to remove; `git ralph status` lists the beads")
+        );
+    }
+    let message = format!("Remove the spec of {bead}");
+    let removal = |object: Oid| [NoteEdit { object, note: None, anchored: false }];
+    if gate.repo.resolve(NOTES_REF)?.is_some() {
+        write_notes(
+            &gate.repo,
+            NOTES_REF,
+            &removal(gate.repo.blob_id(bead.as_bytes())?),
+            &message,
+        )?;
+    }
+    let mut removed = Vec::new();
+    for RawSpec { source, .. } in found {
+        match &source {
+            _ if removed.contains(&source) => continue,
+            Source::BeadNote => {}
+            Source::FormerName { bead } => {
+                write_notes(
+                    &gate.repo,
+                    NOTES_REF,
+                    &removal(gate.repo.blob_id(bead.as_bytes())?),
+                    &message,
+                )?;
+            }
+            Source::CommitNote { reference, commit } => {
+                write_notes(&gate.repo, reference, &removal(commit.clone()), &message)?;
+            }
+            Source::Description { branch } => {
+                gate.repo.unset_config(&format!("branch.{branch}.description"))?;
+            }
+        }
+        removed.push(source);
+    }
+    gate.store.update_bead(bead, |record| record.had_spec = false)?;
+    Ok(removed)
+}

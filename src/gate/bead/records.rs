@@ -1,0 +1,113 @@
+//! What verdicts and landings leave behind about each bead.
+
+use super::subject::Subject;
+use crate::error::Result;
+use crate::model::{BeadId, EventKind, Oid, PROTECT, Verdict};
+use crate::spec::Criterion;
+use crate::store::{FailedCriterion, Landing, LastVerdict, Store, digest};
+
+/// All that decides whether a criterion passes.
+fn fingerprint(criterion: &Criterion) -> String {
+    digest(&Criterion { name: String::new(), ..criterion.clone() })
+}
+
+/// The fingerprint of each thing in a spec that can fail, by name.
+fn fingerprints(subject: &Subject) -> Vec<FailedCriterion> {
+    let criteria = subject
+        .spec
+        .criteria
+        .iter()
+        .map(|criterion| (criterion.name.clone(), fingerprint(criterion)));
+    criteria
+        .chain([(PROTECT.to_owned(), digest(&subject.spec.protect))])
+        .map(|(name, fingerprint)| FailedCriterion { name, fingerprint })
+        .collect()
+}
+
+/// Notes each bead's failures, and the verdict itself for the last bead, whose tree it was.
+pub fn note_verdict(store: &Store, verdict: &Verdict, subjects: &[Subject]) -> Result<()> {
+    for (index, subject) in subjects.iter().enumerate() {
+        let failed_now = |item: &FailedCriterion| {
+            verdict.blocking().any(|result| {
+                !result.repository_wide
+                    && result.bead.as_ref() == Some(&subject.bead)
+                    && result.name == item.name
+            })
+        };
+        store.update_bead(&subject.bead, |record| {
+            record.had_spec |= subject.spec_text.is_some();
+            for item in fingerprints(subject).into_iter().filter(failed_now) {
+                if !record.failed.contains(&item) {
+                    record.failed.push(item);
+                }
+            }
+            if subject.whole && index + 1 == subjects.len() {
+                record.last_verdict = Some(LastVerdict {
+                    passed: verdict.passed(),
+                    tip: subject.tip.clone(),
+                    base: verdict.base.clone(),
+                    spec: digest(&subject.spec_text),
+                });
+            }
+        })?;
+    }
+    Ok(())
+}
+
+/// The required criteria that failed and were then changed or removed, by name.
+pub fn spec_changes(store: &Store, subject: &Subject) -> Result<Vec<String>> {
+    let current = fingerprints(subject);
+    let mut failed = store.bead(&subject.bead)?.failed;
+    failed.retain(|item| !current.iter().any(|now| now.fingerprint == item.fingerprint));
+    let mut names: Vec<String> = failed.into_iter().map(|item| item.name).collect();
+    names.sort();
+    names.dedup();
+    Ok(names)
+}
+
+/// `moved_to` is where the target went, which in a batch is beyond the bead's own commit.
+pub fn record_landing(
+    store: &Store,
+    bead: &BeadId,
+    landing: &Landing,
+    moved_to: &Oid,
+    spec_changed: &[String],
+) -> Result<()> {
+    // A damaged record must not hold up the other beads' landings. `doctor` names it.
+    if store.bead(bead).is_ok() {
+        store.update_bead(bead, |record| {
+            record.landing = Some(landing.clone());
+            record.failed.clear();
+        })?;
+    }
+    // By tip as well: a bead stacked on this one needs it after this branch is deleted.
+    store.save(&format!("landings/{}.json", landing.tip), landing)?;
+    store.record(
+        &EventKind::Landing {
+            target: landing.target.clone(),
+            commit: moved_to.clone(),
+            tip: landing.tip.clone(),
+            spec_changed: spec_changed.to_vec(),
+        }
+        .of(&[bead.to_owned()]),
+    )
+}
+
+pub fn landing_of_tip(store: &Store, tip: &Oid) -> Option<Landing> {
+    load_landing(store, tip).ok().flatten()
+}
+
+/// The same, for a caller that a damaged record must stop.
+pub fn load_landing(store: &Store, tip: &Oid) -> Result<Option<Landing>> {
+    store.load(&format!("landings/{tip}.json"))
+}
+
+/// Every tip that has a passing landing.
+pub fn landed_tips(store: &Store) -> Result<Vec<Oid>> {
+    let entries = match std::fs::read_dir(store.path("landings")) {
+        Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(Vec::new()),
+        entries => entries?.collect::<Result<Vec<_>, _>>()?,
+    };
+    let tip = |entry: &std::fs::DirEntry| Oid::parse(entry.path().file_stem()?.to_str()?);
+    Ok(entries.iter().filter_map(tip).collect())
+}

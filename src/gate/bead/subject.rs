@@ -1,0 +1,53 @@
+//! A bead as the engine judges it.
+
+use serde::{Deserialize, Serialize};
+
+use crate::model::{BeadId, Observer, Oid, StoredSpec};
+use crate::spec::Spec;
+
+/// A bead as it is judged: its spec, and what its commits did to protected paths.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Subject {
+    pub bead: BeadId,
+    pub tip: Oid,
+    pub spec: Spec,
+    /// `None` for a plain branch, which answers only to the repository-wide criteria.
+    pub spec_text: Option<String>,
+    /// The protected paths that it changes.
+    pub violations: Vec<String>,
+    /// Whether all of the bead arrives, and not only some of its commits.
+    pub whole: bool,
+    pub warnings: Vec<String>,
+}
+
+/// Passes on what is odd about the specs of these beads.
+pub fn warn(subjects: &[Subject], observer: &dyn Observer) {
+    subjects
+        .iter()
+        .flat_map(|subject| &subject.warnings)
+        .for_each(|warning| observer.warn(warning));
+}
+
+impl Subject {
+    pub fn add_violations(&mut self, paths: Vec<String>) {
+        self.violations.extend(paths);
+        self.violations.sort();
+        self.violations.dedup();
+    }
+
+    pub fn new(bead: &BeadId, tip: &Oid, stored: Option<StoredSpec>) -> Self {
+        let (spec, spec_text, warnings) = match stored {
+            Some(stored) => (stored.spec, Some(stored.text), stored.warnings),
+            None => Default::default(),
+        };
+        Self {
+            bead: bead.to_owned(),
+            tip: tip.clone(),
+            spec,
+            spec_text,
+            violations: Vec::new(),
+            whole: true,
+            warnings,
+        }
+    }
+}

@@ -1,0 +1,139 @@
+//! Running a job's criteria: each command at most once, and only if the cache lacks it.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use anyhow::bail;
+
+use super::cache::{Cache, Recalled};
+use super::files::TreeFiles;
+use super::job::Job;
+use super::keys;
+use super::outcomes::{Known, Outcomes};
+use super::place::Place;
+use super::results::{self, Results};
+use super::steps::{self, List, Position};
+use crate::context::Gate;
+use crate::error::{Code, Result};
+use crate::gate::worktree::contents::Contents;
+use crate::gate::worktree::copied::CopiedFiles;
+use crate::gate::worktree::location::Location;
+use crate::gate::worktree::shell::{self, Shell};
+use crate::gate::worktree::slot::Slot;
+use crate::model::{CriterionResult, EventKind, InRun, Verdict};
+use crate::store::{Store, digest};
+
+const NO_INPUTS: &str = "its `inputs` match no file, so its pass is not reused";
+
+/// Runs the criteria on the job's commit, in a gate worktree.
+pub fn on_commit(gate: &Gate, job: Job<'_>, events: InRun<'_>) -> Result<Verdict> {
+    let (repo, store, config) = (&gate.repo, &gate.store, job.config);
+    let files = TreeFiles::new(repo, job.commit, CopiedFiles::find(repo, config, job.base)?)?;
+    let location = Location::find(repo, config);
+    let machine =
+        (files.copied.digest(), shell::runner(repo), repo.config.filters(), location.nesting);
+    let preparation = keys::preparation(&job, &machine);
+    let reads_bead = job.subjects.len() > 1 && files.name_the_bead();
+    let lists = steps::plan(&job, &files.tree, &preparation, reads_bead);
+    let cache = Cache { store, job, files: &files };
+    let recalled = cache.recall(&lists)?;
+    let is_cached = |(index, list): (usize, &List<'_>)| {
+        list.commands().all(|(at, _)| recalled.known.contains_key(&(index, at)))
+    };
+    let (verdict, known) = if lists.iter().enumerate().all(is_cached) {
+        let first = recalled.known.iter().min_by_key(|(position, _)| **position);
+        let worktree = first.map_or_else(|| location.shown(1), |(_, it)| (&it.worktree).into());
+        walk(store, job, &lists, recalled, (&worktree, None), events)?
+    } else if job.options.cached_only {
+        bail!(Code::NotVerified.because("this tree has no cached pass"));
+    } else {
+        let slot = Slot::take(gate, &location, job.commit, events.observer)?;
+        let contents = Contents {
+            repo,
+            commit: job.commit,
+            base: job.base,
+            config,
+            copied: &files.copied,
+            setup_key: files.setup_inputs(config)?.map(|inputs| digest(&(&preparation, inputs))),
+            fresh: job.options.fresh,
+        };
+        let shell = Shell::new(repo, &slot.checkout.path, store.run_dir(events.run), events);
+        let place = Place::as_it_is(job, &lists, shell).in_gate_worktree(&slot, contents);
+        let stash = repo.stash();
+        let walked = walk(store, job, &lists, recalled, (&slot.shown, Some(place)), events);
+        // A command that starts git by its full path gets past the gate worktree's own stash.
+        for lost in stash.iter().filter(|entry| !repo.stash().contains(entry)) {
+            events.observer.warn(&format!(
+                "a stash entry went away during this run; if that was not you, get it back with `git stash store {lost}`"
+            ));
+        }
+        walked?
+    };
+    cache.store(&lists, &known)?;
+    Ok(Verdict { commit: Some(job.commit.clone()), tree: Some(files.tree), ..verdict })
+}
+
+/// Runs the criteria in a folder as it is. Nothing is prepared or cached.
+pub fn in_folder(gate: &Gate, dir: &Path, job: Job<'_>, events: InRun<'_>) -> Result<Verdict> {
+    let files = TreeFiles::new(&gate.repo, job.commit, CopiedFiles::default())?;
+    let lists = steps::plan(&job, &files.tree, "", job.subjects.len() > 1 && files.name_the_bead());
+    let mut logs = gate.store.run_dir(events.run);
+    // `.git` is read-only in the sandbox of some agents.
+    if std::fs::create_dir_all(&logs).is_err() {
+        logs = tempfile::Builder::new().prefix("ralph-run-").tempdir()?.keep();
+    }
+    let place = Place::as_it_is(job, &lists, Shell::new(&gate.repo, dir, logs, events));
+    Ok(walk(&gate.store, job, &lists, Recalled::default(), (dir, Some(place)), events)?.0)
+}
+
+/// Goes through the steps in order. There is no place if all outcomes are known.
+fn walk<'a>(
+    store: &Store,
+    job: Job<'_>,
+    lists: &'a [List<'a>],
+    recalled: Recalled,
+    (worktree, mut place): (&Path, Option<Place<'a>>),
+    events: InRun<'_>,
+) -> Result<(Verdict, HashMap<Position, Known>)> {
+    events.emit(EventKind::Started { worktree: worktree.to_owned(), count: results::count(lists) });
+    let (mut outcomes, mut results) =
+        (Outcomes::new(lists, recalled.known), Results::new(store, events));
+    let is_shared = (0..lists.len()).filter(|list| outcomes.has_work(*list)).count() > 1;
+    place.as_mut().map(|place| place.prepare(is_shared)).transpose()?;
+    for (index, list) in lists.iter().enumerate() {
+        let is_halted = |results: &Results<'_>| {
+            job.options.fail_fast && results.all.iter().any(CriterionResult::blocks)
+        };
+        if let Some(place) = place.as_mut().filter(|_| !is_halted(&results))
+            && outcomes.has_work(index)
+            && place.is_spoilt()?
+        {
+            place.prepare(is_shared)?;
+            outcomes.forget_builds();
+        }
+        for (at, step) in list.steps.iter().enumerate() {
+            let to_run = outcomes.to_run((index, at));
+            if let Some(place) =
+                place.as_mut().filter(|_| !to_run.is_empty() && !is_halted(&results))
+            {
+                place.run(list, &to_run, &mut outcomes)?;
+            }
+            let warning = recalled.without_inputs.contains(&(index, at)).then_some(NO_INPUTS);
+            results.add_step(list, step, outcomes.settle((index, at)), warning)?;
+        }
+        results.add_violations(list);
+        outcomes.end_list();
+    }
+    let known = outcomes.known;
+    let verdict = Verdict {
+        run: events.run.clone(),
+        beads: job.beads(),
+        commit: None,
+        tree: None,
+        base: job.base.cloned(),
+        worktree: worktree.to_string_lossy().into_owned(),
+        cached: !known.is_empty() && known.values().all(|known| known.reuse.is_some()),
+        criteria: results.all,
+    };
+    Ok((verdict, known))
+}

@@ -1,0 +1,59 @@
+//! Questions about the files of the tree under test. Each reads them all, so it waits until asked.
+
+use std::cell::OnceCell;
+use std::path::PathBuf;
+
+use super::job::BEAD_VARIABLE;
+use crate::error::Result;
+use crate::gate::worktree::copied::CopiedFiles;
+use crate::git::Repo;
+use crate::model::Oid;
+use crate::spec::{CONFIG_FILE, Config, Globs};
+use crate::store::digest;
+
+pub struct TreeFiles<'a> {
+    repo: &'a Repo,
+    pub tree: Oid,
+    pub copied: CopiedFiles,
+    files: OnceCell<Vec<(String, String)>>,
+    name_the_bead: OnceCell<bool>,
+}
+
+impl<'a> TreeFiles<'a> {
+    pub fn new(repo: &'a Repo, commit: &Oid, copied: CopiedFiles) -> Result<Self> {
+        let (files, name_the_bead) = Default::default();
+        Ok(Self { repo, tree: repo.tree_of(commit)?, copied, files, name_the_bead })
+    }
+
+    /// Whether a tracked or copied file other than Markdown names `RALPH_BEAD`, so that any command
+    /// may read it. A search that fails counts as yes.
+    pub fn name_the_bead(&self) -> bool {
+        // The config's commands are each checked on their own.
+        const LEFT_OUT: [&str; 3] = ["*.md", "*.markdown", CONFIG_FILE];
+        let is_markdown = |path: &PathBuf| {
+            path.extension().is_some_and(|it| it.eq_ignore_ascii_case("md") || it == "markdown")
+        };
+        let names_it = |bytes: Vec<u8>| String::from_utf8_lossy(&bytes).contains(BEAD_VARIABLE);
+        *self.name_the_bead.get_or_init(|| {
+            let mut copied = self.copied.sources().filter(|path| !is_markdown(path));
+            copied.any(|path| std::fs::read(path).map_or(true, names_it))
+                || self.repo.tree_contains(&self.tree, BEAD_VARIABLE, &LEFT_OUT).unwrap_or(true)
+        })
+    }
+
+    /// A digest of the matching files; `None` if there are none.
+    pub fn digest(&self, patterns: &[String]) -> Result<Option<String>> {
+        if self.files.get().is_none() {
+            self.files.set(self.repo.files(&self.tree)?).ok();
+        }
+        let (globs, files) = (Globs::new(patterns)?, self.files.get().into_iter().flatten());
+        let matching: Vec<_> = files.filter(|(path, _)| globs.matches(path)).collect();
+        Ok((!matching.is_empty()).then(|| digest(&matching)))
+    }
+
+    /// A digest of the files that `setup` reads; `None` if the config does not list them.
+    pub fn setup_inputs(&self, config: &Config) -> Result<Option<String>> {
+        let inputs = config.setup_inputs.as_ref().filter(|_| config.setup.is_some());
+        inputs.map(|inputs| Ok(digest(&self.digest(inputs)?))).transpose()
+    }
+}

@@ -1,0 +1,200 @@
+//! Judging an update of a branch, in the same way for every hook.
+
+use serde::{Deserialize, Serialize};
+
+use super::pulled;
+use crate::backlog::tell;
+use crate::context::Gate;
+use crate::error::{Code, Failure, Result};
+use crate::gate::arrival::arriving::Arrival;
+use crate::gate::arrival::protect;
+use crate::gate::arrival::survey::Survey;
+use crate::gate::bead::records;
+use crate::gate::bead::subject::{self, Subject};
+use crate::gate::engine::{Job, Options, judge};
+use crate::git::Repo;
+use crate::model::{BeadId, EventKind, Observer, Oid, replay};
+use crate::run;
+use crate::spec::Config;
+use crate::store::digest;
+use crate::text::{self, quote};
+
+pub fn granted_file(repo: &Repo) -> String {
+    format!("cache/granted-{}.json", digest(&repo.git_dir.to_string_lossy()))
+}
+
+pub fn decide(gate: &Gate, update: Update<'_>, observer: &dyn Observer) -> Decision {
+    let action = update.action.clone();
+    let beads: Vec<BeadId> =
+        update.arrivals.iter().flatten().map(|arrival| arrival.subject.bead.clone()).collect();
+    examine(gate, update, &beads, observer).unwrap_or_else(|error| {
+        let error = match Failure::of(&error) {
+            Failure { code: Code::NotVerified, .. } => not_cached(&beads),
+            failure => failure,
+        };
+        Decision::Refused(Refusal {
+            action,
+            beads,
+            cause: RefusalCause::Error(error),
+            aftermath: None,
+        })
+    })
+}
+
+fn examine(
+    gate: &Gate,
+    update: Update<'_>,
+    beads: &[BeadId],
+    observer: &dyn Observer,
+) -> Result<Decision> {
+    let Update { action, survey, arrivals, outrun, is_merge, commit, config, cached_only } = update;
+    let no_criteria = config
+        .as_ref()
+        .is_ok_and(|config| config.criteria.iter().all(|criterion| criterion.command.is_none()));
+    if arrivals.as_ref().is_ok_and(Vec::is_empty) && outrun.is_empty() && (!is_merge || no_criteria)
+    {
+        return Ok(Decision::Ungated);
+    }
+    let (receiver, skip) = (survey.receiver, skip_reason());
+    let specs: Vec<_> = arrivals
+        .iter()
+        .flatten()
+        .map(|arrival| (&arrival.subject.bead, &arrival.subject.tip, &arrival.subject.spec_text))
+        .collect();
+    let key = digest(&(&receiver.name, &receiver.base, gate.repo.tree_of(commit)?, specs, &skip));
+    let now = jiff::Timestamp::now();
+    let granted = gate.store.recall::<Granted>(&granted_file(&gate.repo)).is_some_and(|granted| {
+        granted.key == key
+            && run::is_alive(granted.pid)
+            && now.duration_since(granted.time).as_hours() < 1
+    });
+    let grant = || {
+        gate.store.save(
+            &granted_file(&gate.repo),
+            &Granted {
+                pid: std::os::unix::process::parent_id(),
+                time: jiff::Timestamp::now(),
+                key: key.clone(),
+            },
+        )
+    };
+    if let Some(reason) = skip {
+        if !granted {
+            observer.warn(&format!(
+                "the gate is skipped for {} ({reason}); this is recorded",
+                receiver.name
+            ));
+            gate.store.record(
+                &EventKind::Skip { reason, target: receiver.name.clone(), commit: commit.clone() }
+                    .of(beads),
+            )?;
+            grant()?;
+        }
+        return Ok(Decision::Ungated);
+    }
+    let config = config?;
+    let subjects = protect::subjects(&survey, arrivals?, &config, commit)?;
+    if !granted {
+        subject::warn(&subjects, observer);
+        let options = Options { cached_only, accepts_warnings: true, ..Options::default() };
+        let base = receiver.base.as_ref();
+        let job = Job { commit, base, config: &config, subjects: &subjects, options };
+        if let Some((beads, verdict)) = pulled::broken(survey, &outrun, job, observer)? {
+            replay(&verdict, observer);
+            return Ok(Decision::Refused(Refusal {
+                action,
+                beads,
+                cause: RefusalCause::Pull,
+                aftermath: None,
+            }));
+        }
+        let verdict = judge::commit(gate, job, observer)?;
+        records::note_verdict(&gate.store, &verdict, &subjects)?;
+        if !verdict.passed() {
+            let blamed = |bead: &&BeadId| {
+                verdict
+                    .blocking()
+                    .any(|result| result.bead.as_ref().is_none_or(|owner| owner == *bead))
+            };
+            let beads: Vec<BeadId> = beads.iter().filter(blamed).cloned().collect();
+            for bead in &beads {
+                tell::refusal(&gate.repo, &config, bead, &action, Some(&verdict), observer);
+            }
+            return Ok(Decision::Refused(Refusal {
+                action,
+                beads,
+                cause: RefusalCause::Criterion,
+                aftermath: None,
+            }));
+        }
+        grant()?;
+    }
+    Ok(Decision::Passed(subjects))
+}
+
+pub enum RefusalCause {
+    /// A required criterion failed.
+    Criterion,
+    /// One failed that passed until other people's commits were pulled.
+    Pull,
+    Error(Failure),
+}
+
+pub struct Refusal {
+    /// What was refused, such as "the merge into main".
+    pub action: String,
+    pub beads: Vec<BeadId>,
+    pub cause: RefusalCause,
+    /// What state git is left in, and how to get out of it.
+    pub aftermath: Option<String>,
+}
+
+pub enum Decision {
+    /// Nothing to judge, or the user overrode the gate.
+    Ungated,
+    Passed(Vec<Subject>),
+    Refused(Refusal),
+}
+
+impl Decision {
+    pub fn refusal(self) -> Option<Refusal> {
+        if let Self::Refused(refusal) = self { Some(refusal) } else { None }
+    }
+}
+
+/// An update of a branch, as far as the gate cares.
+pub struct Update<'a> {
+    pub action: String,
+    pub survey: &'a Survey<'a>,
+    /// The beads that arrive, or why that cannot be told.
+    pub arrivals: Result<Vec<Arrival>>,
+    /// In a push: the landed beads that a pull has since moved to another base.
+    pub outrun: Vec<pulled::Outrun>,
+    /// Whether the repository-wide criteria apply even if no bead arrives.
+    pub is_merge: bool,
+    pub commit: &'a Oid,
+    pub config: Result<Config>,
+    pub cached_only: bool,
+}
+
+/// What the running git command has been granted, so that its next hook does not ask again.
+#[derive(Serialize, Deserialize)]
+struct Granted {
+    pid: u32,
+    time: jiff::Timestamp,
+    key: String,
+}
+
+pub fn skip_reason() -> Option<String> {
+    std::env::var_os("RALPH_SKIP")
+        .map(|reason| text::one_line(&reason.to_string_lossy()))
+        .filter(|reason| !reason.is_empty())
+}
+
+fn not_cached(beads: &[BeadId]) -> Failure {
+    let names: Vec<_> = beads.iter().map(|bead| quote(bead)).collect();
+    let names = if names.is_empty() { "BRANCH".into() } else { names.join(" ") };
+    Code::NotVerified
+        .because("with reftable git locks every ref during this hook, so no criteria can run, and this tree has no cached pass")
+        .hint(format!("land it with `git ralph merge {names}`"))
+}

@@ -1,0 +1,158 @@
+//! The branch that beads land on. Only a passed verdict can move it.
+
+use anyhow::bail;
+
+use super::journal::{self, Arrived, Journal};
+use super::plain;
+use crate::context::Gate;
+use crate::error::{Code, Failure, Result};
+use crate::git::{Rewritten, Rollback, Worktree};
+use crate::model::{BranchName, Observer, Oid, Passed};
+use crate::run;
+use crate::store::{Lock, digest};
+use crate::text::{self, quote};
+
+/// The target, while it is our turn to land on it.
+pub struct Target<'a> {
+    gate: &'a Gate,
+    pub name: BranchName,
+    lock: Lock,
+}
+
+#[derive(PartialEq)]
+pub enum Advance {
+    Landed,
+    /// Someone else moved the target first.
+    Overtaken,
+}
+
+impl<'a> Target<'a> {
+    /// Waits for the turn, then finishes or undoes what a killed run left.
+    pub fn lock(gate: &'a Gate, name: BranchName, observer: &dyn Observer) -> Result<Self> {
+        let lock_name = format!("land-{}", digest(&name));
+        let wait = || {
+            observer.note(&format!("waiting for another merge into {name}"));
+            gate.store.lock(&lock_name)
+        };
+        let lock = gate.store.try_lock(&lock_name)?.map_or_else(wait, Ok)?;
+        let target = Self { gate, name, lock };
+        if let Some(journal) = gate.store.load::<Journal>(&journal::file_of(&target.name))? {
+            gate.repo.break_dead_lock(&target.name, &journal.commit)?;
+            target.conclude(&journal)?;
+        }
+        Ok(target)
+    }
+
+    /// The target's checkout, if it has one. It is an error if that is not free to move.
+    pub fn checkout(&self) -> Result<Option<Worktree>> {
+        if self.gate.repo.is_being_rewritten(&self.name) {
+            bail!(
+                Code::TargetBusy
+                    .because(format!("{} is in the middle of a rebase or a bisect", self.name))
+                    .hint("finish it, or end it with `git rebase --abort` or `git bisect reset`")
+            );
+        }
+        self.gate.repo.worktree_of(&self.name)
+    }
+
+    fn is_at(&self, commit: &Oid) -> Result<bool> {
+        Ok(self.gate.repo.local_branch(&self.name)?.is_some_and(|branch| branch.tip == *commit))
+    }
+
+    /// Saved with the journal: how the checkout's files were before the landing.
+    fn rollback_file(&self) -> String {
+        format!("rollback-{}.json", digest(&self.name))
+    }
+
+    pub fn advance(
+        &self,
+        passed: &Passed,
+        beads: &[Arrived],
+        observer: &dyn Observer,
+    ) -> Result<Advance> {
+        let (Gate { repo, store }, name) = (self.gate, &self.name);
+        let (base, commit) = (passed.base(), passed.commit());
+        plain::wait(repo, store, name, observer)?;
+        let checkout = self.checkout()?;
+        run::check_interrupt()?;
+        if !self.is_at(base)? {
+            return Ok(Advance::Overtaken);
+        }
+        match &checkout {
+            Some(worktree) => {
+                let rollback =
+                    Rollback::prepare(&worktree.path, &repo.changed_paths(base, commit)?);
+                store.save(&self.rollback_file(), &rollback)?;
+            }
+            None => store.forget(&self.rollback_file())?,
+        }
+        let journal = Journal {
+            target: name.clone(),
+            base: base.clone(),
+            commit: commit.clone(),
+            beads: beads.to_vec(),
+        };
+        store.save(&journal::file_of(name), &journal)?;
+        let names: Vec<String> = beads.iter().map(|arrived| arrived.bead.to_string()).collect();
+        let (action, lock) = (format!("ralph merge {}", text::some_of(&names)), &self.lock.file);
+        let moved = match &checkout {
+            Some(worktree) => worktree.fast_forward(name, commit, &action, lock),
+            None => repo.move_branch(name, commit, base, &action, lock).map(|()| Vec::new()),
+        };
+        let advance = self.conclude(&journal)?;
+        match moved {
+            Ok(said) => text::plain(&said).lines().for_each(|line| observer.note(line)),
+            Err(error) if self.is_at(base)? && advance != Advance::Landed => bail!(
+                Code::TargetBusy
+                    .because(format!("git could not move {name}, which is unchanged"))
+                    .detail(Failure::of(&error).detail.unwrap_or_default())
+                    .hint(format!(
+                        "fix what git reports, then run `git ralph merge {}`; the pass is cached",
+                        names.iter().map(|name| quote(name)).collect::<Vec<_>>().join(" ")
+                    ))
+            ),
+            Err(_) => {}
+        }
+        Ok(advance)
+    }
+
+    /// Records the landing if the target moved, and otherwise puts its files back.
+    fn conclude(&self, journal: &Journal) -> Result<Advance> {
+        let Gate { repo, store } = self.gate;
+        let landed = journal.has_landed(repo)?;
+        if landed {
+            journal.record(store)?;
+        } else if repo.has_commit(&journal.commit)
+            && self.is_at(&journal.base)?
+            && let Some(worktree) = repo.worktree_of(&self.name)?
+            && let Err(error) = self.put_back(&worktree, journal)
+        {
+            let failure = Failure::of(&error);
+            bail!(
+                Code::TargetBusy
+                    .because(format!(
+                        "a landing on {} failed, and not all files in {} could be put back",
+                        self.name,
+                        worktree.path.display()
+                    ))
+                    .detail(failure.detail.unwrap_or(failure.message))
+                    .hint("make room or fix the permissions, then merge again, which puts them back first")
+            );
+        }
+        store.forget(&journal::file_of(&self.name))?;
+        store.forget(&self.rollback_file())?;
+        Ok(if landed { Advance::Landed } else { Advance::Overtaken })
+    }
+
+    /// git writes the files, then the index, then the branch, and may have stopped anywhere.
+    fn put_back(&self, worktree: &Worktree, Journal { base, commit, .. }: &Journal) -> Result<()> {
+        if worktree.staged_as(commit, base)?.is_some() {
+            // If the user has edited one of the files since, they all stay.
+            let back = |what: Rewritten| worktree.switch_back(commit, base, what);
+            back(Rewritten::IndexAndFiles).or_else(|_| back(Rewritten::Index))?;
+        } else if let Some(rollback) = self.gate.store.recall::<Rollback>(&self.rollback_file()) {
+            rollback.run(&worktree.path, &self.gate.repo.changed_paths(base, commit)?, commit)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,55 @@
+//! Which paths lead into another checkout of the repository.
+
+use std::path::{Path, PathBuf};
+
+use super::location::resolve;
+use crate::git::{Repo, Worktree};
+use crate::model::Oid;
+
+/// The checkouts of a repository, as seen from a gate worktree that holds `tree`.
+pub struct Checkouts<'a> {
+    repo: &'a Repo,
+    pub gate: PathBuf,
+    tree: Oid,
+    /// The gate worktree is among them.
+    pub roots: Vec<PathBuf>,
+}
+
+/// A path in another checkout.
+pub struct Foreign {
+    pub relative: PathBuf,
+    /// Whether that checkout tracks it, or the tree under test does. If not, it is something
+    /// installed or built there.
+    pub is_source: bool,
+}
+
+impl<'a> Checkouts<'a> {
+    pub fn new(repo: &'a Repo, gate: &Path, tree: &Oid) -> Self {
+        let roots = [repo.checkout_paths(), vec![gate.to_owned()]].concat();
+        Self { repo, gate: gate.to_owned(), tree: tree.clone(), roots }
+    }
+
+    /// Where an absolute path leads, links followed, if that is in another checkout.
+    pub fn foreign(&self, path: &Path) -> Option<Foreign> {
+        let real = path.is_absolute().then(|| resolve(path))?;
+        let holders = self.roots.iter().filter(|root| real.starts_with(root));
+        let root =
+            holders.max_by_key(|root| root.as_os_str().len()).filter(|it| **it != self.gate)?;
+        let relative = real.strip_prefix(root).ok()?.to_owned();
+        // If git cannot say, the path is taken for source, so that the other checkout is not used.
+        let is_source = relative.as_os_str().is_empty()
+            || !matches!(self.repo.lookup(&self.tree, &relative.to_string_lossy()), Ok(None))
+            || Worktree::at(root).tracks_within(&relative).unwrap_or(true);
+        Some(Foreign { relative, is_source })
+    }
+
+    /// The same place in the gate worktree.
+    pub fn in_gate(&self, foreign: &Foreign) -> PathBuf {
+        self.gate.iter().chain(&foreign.relative).collect()
+    }
+
+    /// The place in the gate worktree, for a path that leads to another checkout's source.
+    pub fn redirect(&self, path: &Path) -> Option<PathBuf> {
+        self.foreign(path).filter(|it| it.is_source).map(|it| self.in_gate(&it))
+    }
+}

@@ -1,0 +1,219 @@
+//! Making a gate worktree hold exactly the tree under test.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use anyhow::bail;
+use serde::{Deserialize, Serialize};
+
+use super::checkouts::Checkouts;
+use super::copied::CopiedFiles;
+use super::environment::Environment;
+use super::escapes;
+use super::packages::{self, Packages};
+use super::shell::Shell;
+use super::slot::Slot;
+use super::untracked::{self, Stamp, UntrackedFiles};
+use crate::error::{Code, Result};
+use crate::git::{Checkout, Repo};
+use crate::model::{Oid, StepId};
+use crate::spec::{CONFIG_FILE, Config, Criterion, Globs};
+use crate::store::Store;
+use crate::text;
+
+const STATE: &str = "slot.json";
+
+const WRITTEN: &str = "written.json";
+
+/// What a slot holds. It is stored with the worktree, and absent while that is being changed.
+#[derive(Default, Serialize, Deserialize)]
+struct State {
+    setup: Option<String>,
+    /// What `setup` left, by path.
+    made: BTreeMap<String, Stamp>,
+    /// The packages that `setup` left.
+    #[serde(default)]
+    packages: Packages,
+}
+
+/// The commit whose files were last written. Unlike `State`, it outlives a failed setup.
+#[derive(Serialize, Deserialize)]
+struct Written {
+    commit: Oid,
+}
+
+/// What was found on the way from the last run's files to this one's.
+#[derive(Default)]
+struct Reused {
+    untracked: Vec<PathBuf>,
+    changed: Vec<PathBuf>,
+}
+
+/// What a gate worktree is to hold.
+pub struct Contents<'a> {
+    pub repo: &'a Repo,
+    pub commit: &'a Oid,
+    pub base: Option<&'a Oid>,
+    pub config: &'a Config,
+    pub copied: &'a CopiedFiles,
+    /// A digest of all that `setup` depends on; `None` if it must run every time.
+    pub setup_key: Option<String>,
+    /// Whether to drop what `setup` made and what `keep` keeps.
+    pub fresh: bool,
+}
+
+/// Leaves the commit's files, the copied files, what `setup` makes and the `keep` paths, and nothing
+/// else. `variables` are for `setup`.
+pub fn prepare<'a>(
+    slot: &'a Slot,
+    contents: &Contents<'a>,
+    shell: &mut Shell<'a>,
+    variables: &[(&'static str, String)],
+) -> Result<()> {
+    let (&Contents { repo, commit, config, copied, .. }, checkout) = (contents, &slot.checkout);
+    let store = Store::new(&checkout.git_dir);
+    let state: Option<State> = store.recall(STATE);
+    store.forget(STATE)?;
+    let reused = write_files(slot, contents)?;
+    let mut state = state.filter(|_| reused.is_some()).unwrap_or_default();
+    let Reused { untracked: found, changed } = reused.unwrap_or_default();
+    let mut setup = contents.setup_key.clone();
+    let untracked = UntrackedFiles::new(checkout, &config.keep)?;
+    let items = untracked.expand(&[found, checkout.untracked_in_submodules()?].concat())?;
+    let packages = untracked.packages(&items)?;
+    // An installer need not remove what another tree asked for, so it starts from nothing.
+    let needs_others = match state.setup.as_ref().zip(setup.as_ref()) {
+        Some((before, now)) => before != now,
+        None => changed.iter().any(|path| packages::lists_packages(path)),
+    };
+    if needs_others || packages != state.packages {
+        packages.remove(&checkout.path)?;
+        state = State::default();
+    }
+    if setup.is_none() || setup != state.setup || !untracked.is_intact(&state.made) {
+        (state.setup, state.made) = Default::default();
+    }
+    untracked.sweep(&items, &state.made)?;
+    copied.place(repo, &checkout.path, commit)?;
+    shell.sealed = Some((slot, seal(slot, contents)?));
+    let needs_setup = config.setup.is_some() && state.setup.is_none();
+    if needs_setup {
+        run_setup(checkout, config, shell, variables)?;
+        // What it did to tracked files is undone before the next run, so it must run again.
+        if setup.is_some() && !checkout.is_pristine()? {
+            setup = None;
+        }
+    }
+    if needs_setup || copied.sources().next().is_some() {
+        let items = untracked.items()?;
+        state.packages = untracked.packages(&items)?;
+        if needs_setup && setup.is_some() {
+            state.made = untracked::stamps(&items);
+        }
+    }
+    store.save(STATE, &State { setup, ..state })
+}
+
+/// Puts the tracked files in place. `None` if the worktree had to be emptied first.
+fn write_files(slot: &Slot, contents: &Contents<'_>) -> Result<Option<Reused>> {
+    let &Contents { repo, commit, fresh, .. } = contents;
+    let (checkout, store) = (&slot.checkout, Store::new(&slot.checkout.git_dir));
+    let written = store.recall::<Written>(WRITTEN).map(|written| written.commit);
+    store.forget(WRITTEN)?;
+    checkout.break_locks();
+    let reuse = |from: Oid| {
+        let changed = repo.changed_paths(&from, commit).ok()?;
+        let untracked = check_out(slot, repo, [&from, commit], &changed).ok()?;
+        Some(Reused { untracked, changed })
+    };
+    let reused = written.filter(|_| !fresh).and_then(reuse);
+    if reused.is_none() {
+        // The `keep` paths go too: any of them may hold files that an earlier commit tracked.
+        checkout.forget_files();
+        let untracked = UntrackedFiles::new(checkout, &[])?;
+        untracked.sweep(&untracked.items()?, &BTreeMap::new())?;
+        checkout.fill(commit, &slot.lock.file)?;
+    }
+    store.save(WRITTEN, &Written { commit: commit.clone() })?;
+    checkout.fill_submodules(repo)?;
+    Ok(reused)
+}
+
+/// Keeps the commands that follow away from the other checkouts, or refuses the tree.
+fn seal<'a>(slot: &Slot, contents: &Contents<'a>) -> Result<Environment<'a>> {
+    let (&Contents { repo, commit, base, config, .. }, checkout) = (contents, &slot.checkout);
+    let checkouts = Checkouts::new(repo, &checkout.path, &repo.tree_of(commit)?);
+    escapes::require_safe_links(repo, &checkouts, checkout, config, base)?;
+    if let Some(nesting) = slot.nesting {
+        escapes::require_manifests(repo, &checkout.path, nesting)?;
+        if config.setup.is_none() {
+            escapes::link_own_packages(repo, &checkouts, nesting)?;
+        }
+    }
+    Environment::new(repo, checkouts, checkout, config.setup.is_some())
+}
+
+/// Goes from one commit's files to another's, and returns the untracked paths.
+fn check_out(
+    slot: &Slot,
+    repo: &Repo,
+    [from, to]: [&Oid; 2],
+    changed: &[PathBuf],
+) -> Result<Vec<PathBuf>> {
+    let (checkout, lock) = (&slot.checkout, &slot.lock.file);
+    checkout.retire_submodules(repo, to, changed)?;
+    // git rewrites only the files that differ, but `.gitattributes` changes how all are written.
+    if changed.iter().any(|path| path.ends_with(".gitattributes")) {
+        checkout.empty(lock)?;
+    } else if let Ok(untracked) = checkout.switch([from, to], changed, lock) {
+        return Ok(untracked);
+    }
+    checkout.reset(to, lock)
+}
+
+fn run_setup(
+    checkout: &Checkout,
+    config: &Config,
+    shell: &Shell<'_>,
+    variables: &[(&'static str, String)],
+) -> Result<()> {
+    let setup = Criterion {
+        timeout_ms: config.setup_timeout_ms,
+        ..Criterion::new("setup", config.setup.clone())
+    };
+    let outcome = shell.execute(&setup, &StepId { number: 0, label: "setup".into() }, variables)?;
+    let how = match outcome.exit_code {
+        Some(0) => return require_unmodified(checkout, config, "setup"),
+        Some(code) => format!("failed with exit code {code}"),
+        None => "ran past `setup_timeout`".to_owned(),
+    };
+    bail!(
+        Code::SetupFailed
+            .because(format!(
+                "setup (`{}`) {how}",
+                text::one_line(config.setup.as_deref().unwrap_or_default())
+            ))
+            .detail(outcome.excerpt)
+            .hint(format!(
+                "mend the bead, or `setup` in {CONFIG_FILE}; the full output is in {}",
+                outcome.log.display()
+            ))
+    )
+}
+
+/// A pass on files that the run itself changed proves nothing about the commit.
+pub fn require_unmodified(checkout: &Checkout, config: &Config, culprit: &str) -> Result<()> {
+    let mut modified = checkout.modified()?;
+    if !modified.is_empty() {
+        let allowed = Globs::new(&config.may_modify)?;
+        modified.retain(|path| !allowed.matches(path));
+    }
+    if modified.is_empty() {
+        return Ok(());
+    }
+    bail!(
+        Code::WorktreeModified
+            .because(format!("{culprit} changed tracked files: {}", text::some_of(&modified)))
+            .hint(format!("commit those changes on the bead, use a command that only checks, or list the files under `may_modify` in {CONFIG_FILE}"))
+    )
+}

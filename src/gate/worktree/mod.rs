@@ -1,0 +1,14 @@
+//! A sealed folder that holds exactly one tree.
+
+mod checkouts;
+pub mod clean;
+pub mod contents;
+pub mod copied;
+pub mod environment;
+mod escapes;
+pub mod isolation;
+pub mod location;
+mod packages;
+pub mod shell;
+pub mod slot;
+mod untracked;

@@ -1,0 +1,184 @@
+//! Finding and opening the repository.
+
+use std::collections::VecDeque;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, OnceLock};
+
+use anyhow::bail;
+
+use super::command::{self, Git};
+use super::config::GitConfig;
+use crate::error::{Code, Context, Result};
+use crate::model::Oid;
+
+const OLDEST_GIT: (u32, u32) = (2, 38);
+
+pub struct Repo {
+    /// The private directory of the invoking worktree.
+    pub git_dir: PathBuf,
+    pub common_dir: PathBuf,
+    /// The invoking worktree; `None` in a bare repository.
+    pub work_dir: Option<PathBuf>,
+    pub config: GitConfig,
+    /// `None` where gix cannot open the repository.
+    pub(super) gix: Option<Mutex<gix::Repository>>,
+    /// The objects last read, newest first.
+    pub(super) recent: Mutex<VecDeque<(Oid, gix::objs::Kind, Vec<u8>)>>,
+    version: OnceLock<Option<(u32, u32)>>,
+    /// Where git writes new objects if it cannot write them to the repository.
+    scratch: Option<tempfile::TempDir>,
+}
+
+impl Repo {
+    /// The repository that git itself would use here.
+    pub fn discover() -> Result<Self> {
+        let cwd = std::env::current_dir()?;
+        let gix = gix::ThreadSafeRepository::discover_with_environment_overrides(&cwd).ok().map(
+            |shared| {
+                let mut repo = shared.to_thread_local();
+                repo.objects.ignore_replacements = true;
+                repo
+            },
+        );
+        let (git_dir, common_dir, work_dir) = match &gix {
+            Some(gix) => (
+                gix.git_dir().to_owned(),
+                gix.common_dir().to_owned(),
+                gix.workdir().map(Path::to_owned),
+            ),
+            None => Self::locate_with_git()?,
+        };
+        let git_dir = git_dir.canonicalize()?;
+        // gix does not see `git -c`.
+        let config = match &gix {
+            Some(gix) if std::env::var_os("GIT_CONFIG_PARAMETERS").is_none() => {
+                GitConfig::from_gix(gix)
+            }
+            _ => GitConfig::from_git(&git_dir)?,
+        };
+        command::turn_off_hooks_of(&config);
+        Ok(Self {
+            git_dir,
+            common_dir: common_dir.canonicalize()?,
+            work_dir: work_dir.and_then(|dir| dir.canonicalize().ok()),
+            config,
+            gix: gix.map(Mutex::new),
+            recent: Mutex::default(),
+            version: OnceLock::new(),
+            scratch: None,
+        })
+    }
+
+    fn locate_with_git() -> Result<(PathBuf, PathBuf, Option<PathBuf>)> {
+        let ask = |what: &str| Git::inherited().args(["rev-parse", "--path-format=absolute", what]);
+        let found = ask("--git-dir").output()?;
+        if !found.status.success() {
+            bail!(
+                Code::NotARepository
+                    .because("this is not a git repository")
+                    .detail(String::from_utf8_lossy(&found.stderr))
+                    .hint("run the command inside a repository, or try `git ralph demo`")
+            );
+        }
+        Ok((
+            ask("--git-dir").path()?,
+            ask("--git-common-dir").path()?,
+            ask("--show-toplevel").path().ok(),
+        ))
+    }
+
+    /// Lets a command that only asks questions try merges where `.git` is read-only.
+    pub fn allow_read_only(&mut self) -> Result<()> {
+        if tempfile::tempfile_in(self.common_dir.join("objects")).is_err() {
+            self.scratch = Some(tempfile::tempdir()?);
+        }
+        Ok(())
+    }
+
+    /// git, on the invoking worktree.
+    pub fn git(&self) -> Git {
+        let git = match &self.work_dir {
+            // `merge --cleanup` may have removed the worktree that it was run from.
+            _ if !self.git_dir.exists() => Git::bare(&self.common_dir),
+            Some(work_dir) => Git::on(&self.git_dir, work_dir),
+            None => Git::bare(&self.git_dir),
+        };
+        let Some(scratch) = &self.scratch else { return git };
+        git.env("GIT_OBJECT_DIRECTORY", scratch.path())
+            .env("GIT_ALTERNATE_OBJECT_DIRECTORIES", self.common_dir.join("objects"))
+    }
+
+    pub(super) fn with_gix<T>(
+        &self,
+        read: impl FnOnce(&gix::Repository) -> Option<T>,
+    ) -> Option<T> {
+        self.git_dir.exists().then(|| read(&*self.gix.as_ref()?.lock().ok()?))?
+    }
+
+    /// With reftable gix sees no refs, and a ref update locks every ref.
+    pub fn is_reftable(&self) -> bool {
+        self.config.get("extensions.refstorage") == Some("reftable")
+    }
+
+    pub fn is_shallow(&self) -> bool {
+        self.common_dir.join("shallow").exists()
+    }
+
+    /// The directory that `.worktrees` hangs from: the main checkout, or for a bare repository
+    /// the directory that stands for it.
+    pub fn root(&self) -> PathBuf {
+        if let Some(work_dir) = self.work_dir.as_ref().filter(|_| self.git_dir == self.common_dir) {
+            return work_dir.clone();
+        }
+        let configured = self.config.get("core.worktree").map(|dir| self.common_dir.join(dir));
+        match (configured.and_then(|dir| dir.canonicalize().ok()), self.common_dir.parent()) {
+            (Some(dir), _) => dir,
+            (None, Some(parent))
+                if parent.join(".git").exists() && Self::is_hidden(&self.common_dir) =>
+            {
+                parent.to_owned()
+            }
+            _ => self.common_dir.clone(),
+        }
+    }
+
+    fn is_hidden(path: &Path) -> bool {
+        path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
+    }
+
+    /// Refuses a git without `merge-tree --write-tree`.
+    pub fn require_modern_git(&self) -> Result<()> {
+        if self.version.get().is_none() {
+            let banner = Git::inherited().arg("version").text()?;
+            self.version.set(parse_version(&banner)).ok();
+        }
+        match self.version.get() {
+            Some(Some((major, minor))) if (*major, *minor) < OLDEST_GIT => bail!(
+                Code::GitTooOld
+                    .because(format!(
+                        "git {major}.{minor} is too old: git-ralph needs {}.{} or later",
+                        OLDEST_GIT.0, OLDEST_GIT.1
+                    ))
+                    .hint("upgrade git, then check with `git version`")
+            ),
+            _ => Ok(()),
+        }
+    }
+}
+
+/// One of git's own files as text. It is empty if the file is absent, but not if it is unreadable.
+pub fn read_if_present(path: &Path) -> Result<String> {
+    use std::io::ErrorKind::{IsADirectory, NotADirectory, NotFound};
+    match std::fs::read(path) {
+        Ok(bytes) => Ok(String::from_utf8_lossy(&bytes).into_owned()),
+        Err(error) if matches!(error.kind(), NotFound | NotADirectory | IsADirectory) => {
+            Ok(String::new())
+        }
+        Err(error) => Err(error).with_context(|| format!("cannot read {}", path.display())),
+    }
+}
+
+fn parse_version(banner: &str) -> Option<(u32, u32)> {
+    let mut numbers = banner.strip_prefix("git version ")?.split('.');
+    Some((numbers.next()?.parse().ok()?, numbers.next()?.parse().ok()?))
+}

@@ -1,0 +1,67 @@
+//! The summary of one iteration.
+
+use super::markdown::{bar, dollars, escape, span};
+use super::state::State;
+use super::state::record::{Findings, Iteration};
+use super::summary::{paragraph, section, validation};
+use crate::model::Oid;
+use crate::text;
+
+const LISTED: usize = 30;
+
+fn files(record: &Iteration) -> String {
+    if record.changes.is_empty() {
+        return String::new();
+    }
+    let mut table = "| File | Action |\n|------|--------|\n".to_owned();
+    for change in record.changes.iter().take(LISTED) {
+        table += &format!("| {} | {:?} |\n", escape(&change.path), change.action);
+    }
+    if record.changes.len() > LISTED {
+        table += &format!("| and {} more | |\n", record.changes.len() - LISTED);
+    }
+    table
+}
+
+fn next_steps(state: &State, findings: &Findings, record: &Iteration) -> String {
+    let open = findings.plans.iter().find_map(|plan| plan.open.first());
+    let promised = if record.promised { "The promise does not count yet. " } else { "" };
+    match (&findings.problem, open) {
+        _ if state.last.blocker.is_some() => "The agent needs a person".to_owned(),
+        (Some(problem), _) => format!("{promised}Resolve this: {problem}"),
+        _ if findings.awaits_only_sign_offs() => "Only sign-offs remain".to_owned(),
+        _ if !findings.passed() => {
+            format!("{promised}Make these pass: {}", text::some_of(&record.failed))
+        }
+        _ if record.promised || !state.needs_signal || findings.plans_done() => {
+            "None: the task is done".to_owned()
+        }
+        (_, Some(item)) => item.clone(),
+        _ => "Finish the task: the agent has not given its promise".to_owned(),
+    }
+}
+
+pub fn iteration(state: &State, record: &Iteration) -> String {
+    let nothing = Findings::default();
+    let findings = state.findings.as_ref().unwrap_or(&nothing);
+    let plans = (findings.plans.iter())
+        .map(|plan| format!("\n{}", bar(plan.tally, &format!("in {}", escape(&plan.path)))));
+    let progress: String =
+        std::iter::once(bar(findings.tally(), "criteria")).chain(plans).collect();
+    let cost = record.cost_usd.map(|cost| format!(" | Cost: {}", dollars(cost)));
+    [
+        format!("## 🔄 Ralph Iteration {}/{}\n\n", record.n, state.limits.max_iterations),
+        section("Work Done", &paragraph(&record.summary)),
+        section("Files Changed", &files(record)),
+        section("Validation Results", &validation(state)),
+        section("Next Steps", &paragraph(&next_steps(state, findings, record))),
+        section("Progress", &progress),
+        format!(
+            "---\nDuration: {} | Commit: {}{}\n\n",
+            span(record.agent_ms + record.criteria_ms + record.controller_ms),
+            state.tip.as_ref().map_or("none", Oid::short),
+            cost.unwrap_or_default()
+        ),
+    ]
+    .concat()
+}

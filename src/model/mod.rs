@@ -1,0 +1,17 @@
+//! The values that all other folders share: ids, verdicts and events. No I/O.
+
+mod event;
+mod names;
+mod oid;
+mod stored_spec;
+mod tests;
+mod verdict;
+
+pub use event::{Event, EventKind, InRun, Observer, ProgressOnly, StepId, replay};
+pub use names::{BRANCH_PREFIX, BeadId, BranchName, RunId, id_of};
+pub use oid::Oid;
+pub use stored_spec::StoredSpec;
+pub use tests::{Reading, TestFailure, TestResults};
+pub use verdict::{
+    Cause, CriterionResult, Outcome, PROTECT, Passed, Reuse, Status, Verdict, seconds,
+};

@@ -1,0 +1,55 @@
+//! Counts of tests, and the failures among them.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct TestResults {
+    pub total: u32,
+    pub passed: u32,
+    pub failed: u32,
+    pub skipped: u32,
+    /// Those that the runner named, up to 1,000.
+    pub failures: Vec<TestFailure>,
+}
+
+impl TestResults {
+    pub fn of(passed: u32, failed: u32, skipped: u32) -> Self {
+        let total = passed.saturating_add(failed).saturating_add(skipped);
+        Self { total, passed, failed, skipped, failures: Vec::new() }
+    }
+
+    /// A skipped test did not run.
+    pub fn ran(&self) -> u32 {
+        self.passed.saturating_add(self.failed)
+    }
+
+    /// The counts of both, without their failures.
+    pub fn plus(&self, other: &Self) -> Self {
+        Self::of(
+            self.passed.saturating_add(other.passed),
+            self.failed.saturating_add(other.failed),
+            self.skipped.saturating_add(other.skipped),
+        )
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct TestFailure {
+    pub name: String,
+    pub file: Option<String>,
+    /// One line; empty if the runner gave none.
+    pub message: String,
+    pub excerpt: String,
+}
+
+/// All that one attempt tells about its tests.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Reading {
+    /// `None` if the counts are unknown.
+    pub tests: Option<TestResults>,
+    /// The failures of a runner that names them but does not count.
+    pub uncounted: Vec<TestFailure>,
+    /// Why the `JUnit` file was of no use.
+    pub junit_problem: Option<String>,
+}

@@ -1,0 +1,87 @@
+//! Adding up what the readers find in one output.
+
+use std::collections::HashSet;
+
+use super::lines::{indent, is_blank};
+use crate::model::{Reading, TestFailure, TestResults};
+use crate::text;
+
+pub const MAX_FAILURES: usize = 1000;
+
+const MESSAGE_CHARS: usize = 500;
+
+const EXCERPT_LINES: usize = 20;
+
+const EXCERPT_CHARS: usize = 2000;
+
+/// A failure cut to size; `lines` are what the runner printed about it.
+pub fn failure(name: &str, file: Option<&str>, message: &str, lines: &[&str]) -> TestFailure {
+    let lines: Vec<&str> =
+        lines.iter().copied().skip_while(|line| is_blank(line)).take(EXCERPT_LINES).collect();
+    let margin = lines.iter().filter(|line| !is_blank(line)).map(|line| indent(line)).min();
+    let lines: Vec<&str> = lines
+        .iter()
+        .map(|line| line.get(margin.unwrap_or(0)..).unwrap_or_default().trim_end())
+        .collect();
+    let short = |line: &str| text::one_line(&text::cut(line.trim(), MESSAGE_CHARS));
+    TestFailure {
+        name: short(name),
+        file: file.map(short),
+        message: short(message),
+        excerpt: text::plain(text::cut(lines.join("\n").trim_end(), EXCERPT_CHARS).as_bytes()),
+    }
+}
+
+/// What the readers of all runners find in one output: a command may start several.
+#[derive(Default)]
+pub struct Tally {
+    pub counts: Option<TestResults>,
+    /// Some runner ran tests without counting them, so any sum would be wrong.
+    pub incomplete: bool,
+    failures: Vec<TestFailure>,
+    seen: HashSet<(String, Option<String>)>,
+}
+
+impl Tally {
+    pub fn count(&mut self, counts: &TestResults) {
+        self.counts = Some(self.counts.take().unwrap_or_default().plus(counts));
+    }
+
+    /// Runners repeat their failures at the end, so each is taken once.
+    pub fn fail(&mut self, failure: TestFailure) {
+        if self.failures.len() < MAX_FAILURES
+            && self.seen.insert((failure.name.clone(), failure.file.clone()))
+        {
+            self.failures.push(failure);
+        }
+    }
+
+    pub fn finish(self) -> Reading {
+        match self.counts.filter(|_| !self.incomplete) {
+            Some(counts) => Reading {
+                tests: Some(TestResults { failures: self.failures, ..counts }),
+                ..Reading::default()
+            },
+            None => Reading { uncounted: self.failures, ..Reading::default() },
+        }
+    }
+}
+
+/// Counts in the form `2 failed, 3 passed`; `None` if it holds no word that runners count by.
+pub fn read_counts(summary: &str) -> Option<TestResults> {
+    let words: Vec<&str> =
+        summary.split([' ', ',', ';', '|']).filter(|word| !word.is_empty()).collect();
+    let mut counts: Option<TestResults> = None;
+    for pair in words.windows(2) {
+        let Ok(n) = pair[0].parse::<u32>() else { continue };
+        let more = match pair[1] {
+            "passed" | "xpassed" | "xfailed" | "measured" | "expected" => TestResults::of(n, 0, 0),
+            "failed" | "error" | "errors" | "timed" | "exec" => TestResults::of(0, n, 0),
+            "skipped" | "ignored" | "todo" | "pending" => TestResults::of(0, 0, n),
+            "deselected" | "total" | "warning" | "warnings" => TestResults::default(),
+            _ => continue,
+        };
+        counts = Some(counts.unwrap_or_default().plus(&more));
+    }
+    counts
+}

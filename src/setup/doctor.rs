@@ -1,0 +1,281 @@
+//! Is the gate really on? Each finding comes with its remedy.
+
+use std::path::{Path, PathBuf};
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::install::wiring::{self, Wiring};
+use super::install::{self, CHOICE_FILE, Choice, kept_dir, shim};
+use crate::context::Gate;
+use crate::error::{Failure, Result};
+use crate::gate::arrival::standing::{self, Standing};
+use crate::gate::arrival::survey::Survey;
+use crate::gate::hooks::Hook;
+use crate::gate::policy::{self, Policy};
+use crate::gate::worktree::environment::redirections;
+use crate::gate::worktree::location::Location;
+use crate::git::{Repo, Worktree};
+use crate::model::Observer;
+use crate::spec::CONFIG_FILE;
+use crate::text;
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Level {
+    Ok,
+    Warning,
+    /// The gate is off somewhere, or refuses work that it should judge.
+    Problem,
+}
+
+#[derive(PartialEq, Serialize, JsonSchema)]
+pub struct Finding {
+    pub level: Level,
+    pub message: String,
+    pub remedy: Option<String>,
+}
+
+impl Level {
+    fn finding(self, message: String, remedy: impl Into<String>) -> Finding {
+        Finding { level: self, message, remedy: Some(remedy.into()) }
+    }
+}
+
+fn fine(message: String) -> Finding {
+    Finding { level: Level::Ok, message, remedy: None }
+}
+
+fn problem(error: &anyhow::Error) -> Finding {
+    let Failure { message, hint, .. } = Failure::of(error);
+    Finding { level: Level::Problem, message, remedy: hint }
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Diagnosis {
+    /// Whether there is a protected branch, and git runs our hooks in every worktree.
+    pub gate_on: bool,
+    pub findings: Vec<Finding>,
+}
+
+/// `damaged` holds an error for each stored record that cannot be read.
+pub fn diagnose(gate: &Gate, damaged: &[anyhow::Error]) -> Result<Diagnosis> {
+    let mut findings = check_hooks(gate)?;
+    let mut gate_on = findings.iter().all(|finding| finding.level != Level::Problem);
+    match policy::load(&gate.repo).and_then(|policy| check_specs(gate, &policy)) {
+        Ok(more) => findings.extend(more),
+        Err(error) => {
+            gate_on = false;
+            findings.push(problem(&error));
+        }
+    }
+    for finding in damaged.iter().map(problem) {
+        if !findings.contains(&finding) {
+            findings.push(finding);
+        }
+    }
+    if gate.repo.is_reftable() {
+        findings.push(Level::Warning.finding(
+            "with reftable, a fast-forward by plain git needs a cached pass".into(),
+            "land beads with `git ralph merge`",
+        ));
+    }
+    findings.extend(check_nesting(&gate.repo));
+    findings.extend(check_redirections(&gate.repo));
+    Ok(Diagnosis { gate_on, findings })
+}
+
+fn check_hooks(gate: &Gate) -> Result<Vec<Finding>> {
+    let mut worktrees = gate.repo.worktrees()?;
+    worktrees.retain(|worktree| gate.repo.owned_checkout(&worktree.path).is_none());
+    if worktrees.is_empty() {
+        worktrees.push(install::here(&gate.repo));
+    }
+    let chosen = gate
+        .store
+        .recall::<Choice>(CHOICE_FILE)
+        .map_or_else(|| Hook::ALL.to_vec(), |choice| choice.hooks);
+    let (mut findings, mut seen) = (Vec::new(), Vec::<PathBuf>::new());
+    for worktree in &worktrees {
+        let Ok(dir) = worktree.hooks_dir() else {
+            findings.push(Level::Warning.finding(
+                format!("git cannot open the worktree {}", worktree.path.display()),
+                "run `git worktree repair`",
+            ));
+            continue;
+        };
+        if !seen.contains(&dir) {
+            findings.extend(Hook::ALL.map(|hook| {
+                check_hook(
+                    &gate.repo,
+                    &Wiring::with_config(hook, &dir, &worktree.path, &gate.repo.config),
+                    worktree,
+                    chosen.contains(&hook),
+                )
+            }));
+            findings.extend(unhonoured_hooks(&dir));
+            seen.push(dir);
+        }
+    }
+    if let Some(path) =
+        gate.repo.config.get("core.hookspath").filter(|path| !path.starts_with(['/', '~']))
+    {
+        findings.push(Level::Warning.finding(
+            format!("core.hooksPath ({path}) is relative, so a worktree or a branch without that folder has no hooks"),
+            format!("run `git config core.hooksPath {}`", text::quote(&gate.repo.root().join(path).to_string_lossy())),
+        ));
+    }
+    Ok(findings)
+}
+
+fn check_hook(repo: &Repo, wiring: &Wiring, worktree: &Worktree, chosen: bool) -> Finding {
+    let (hook, place) = (wiring.hook, worktree.path.display());
+    if !wiring.reaches_us() {
+        let why = match wiring.entry.exists() {
+            true if !wiring::is_executable(&wiring.entry) => {
+                format!("{} is not executable", wiring.entry.display())
+            }
+            true => format!("{} does not call git-ralph", wiring.link.display()),
+            false => format!("there is no {}", wiring.entry.display()),
+        };
+        let moved = repo
+            .config
+            .get("core.hookspath")
+            .map(|path| format!(" (core.hooksPath is {path})"))
+            .unwrap_or_default();
+        let remedy = if worktree.is_main {
+            "run `git ralph install`".to_owned()
+        } else {
+            format!("run `git -C {} ralph install`", text::quote(&place.to_string()))
+        };
+        return match chosen {
+            true => {
+                Level::Problem.finding(format!("{hook} is off in {place}: {why}{moved}"), remedy)
+            }
+            false => Level::Warning
+                .finding(format!("{hook} was left out at install, so its routes are open"), remedy),
+        };
+    }
+    let recorded = shim::recorded_binary(&wiring::read(&wiring.link));
+    let fallbacks = [recorded.as_deref(), repo.config.get("ralph.binary")];
+    let recorded_works = wiring.has_shim()
+        && fallbacks.iter().flatten().any(|path| wiring::is_executable(Path::new(path)));
+    match (recorded_works || wiring.knows_program, which::which("git-ralph").is_ok()) {
+        (false, false) => Level::Problem.finding(
+            format!("{hook} cannot find the git-ralph program"),
+            "put git-ralph on PATH, and run `git ralph install`",
+        ),
+        (false, true) if recorded.is_some() => Level::Warning.finding(
+            format!("{hook} finds git-ralph only through PATH, which a GUI client may lack"),
+            "run `git ralph install`",
+        ),
+        _ => fine(format!("{hook} runs through {}", wiring.link.display())),
+    }
+}
+
+fn check_specs(gate: &Gate, policy: &Policy) -> Result<Vec<Finding>> {
+    let receiver = policy::receiver(&gate.repo, &policy.target)?;
+    let mut findings =
+        vec![match policy::config_at(&gate.repo, receiver.base.as_ref(), &policy.target) {
+            Ok(config) => fine(format!(
+                "{} is protected; repository-wide criteria in {CONFIG_FILE}: {}",
+                policy.target,
+                config.criteria.len()
+            )),
+            Err(error) => problem(&error),
+        }];
+    if policy::has_uncommitted_config(&gate.repo)? {
+        findings.push(Level::Warning.finding(
+            format!("{CONFIG_FILE} has uncommitted changes, which do not apply"),
+            format!("commit it on {}", policy.target),
+        ));
+    }
+    let survey = Survey::new(gate, policy, &receiver, &[])?;
+    let mut readable = 0;
+    for branch in standing::bead_branches(&survey)? {
+        let standing = standing::of(&survey, &branch)?;
+        match survey.spec_of(&survey.lineage(&branch)?) {
+            _ if matches!(standing, Standing::Landed(_)) => {}
+            Ok(stored) => {
+                readable += 1;
+                let warnings = stored.into_iter().flat_map(|stored| stored.warnings);
+                findings.extend(warnings.map(|message| Finding {
+                    level: Level::Warning,
+                    message,
+                    remedy: None,
+                }));
+            }
+            // A bead that waits for its spec is everyday work.
+            Err(error) if Failure::of(&error).code == crate::error::Code::SpecNotFound => {
+                findings.push(Finding { level: Level::Warning, ..problem(&error) });
+            }
+            Err(error) => findings.push(problem(&error)),
+        }
+    }
+    findings.push(fine(format!("{} can be read", text::count(readable, "open spec"))));
+    Ok(findings)
+}
+
+/// Tools that search parent folders see the main checkout from a worktree inside it.
+pub fn check_nesting(repo: &Repo) -> Option<Finding> {
+    let config = policy::load(repo).map(|policy| policy.config).unwrap_or_default();
+    let nesting = Location::find(repo, &config).nesting?;
+    let message = format!(
+        "gate worktrees are inside this checkout, where tools can pick up its files, because {}",
+        nesting.cause()
+    );
+    Some(Level::Warning.finding(message, nesting.remedy(repo)))
+}
+
+fn check_redirections(repo: &Repo) -> Vec<Finding> {
+    let Ok(Policy { config, tip: Some(tip), .. }) = policy::load(repo) else { return Vec::new() };
+    match redirections(repo, &config, &tip) {
+        Ok(found) => (found.iter())
+            .map(|what| fine(format!("{what} is redirected to the gate worktree during a run")))
+            .collect(),
+        Err(error) => vec![problem(&error)],
+    }
+}
+
+/// A package's install script can remove the hooks or point git elsewhere, even from a gate
+/// worktree. Says nothing where they were never installed.
+pub fn warn_if_hooks_are_off(gate: &Gate, observer: &dyn Observer) {
+    let Some(choice) = gate.store.recall::<Choice>(CHOICE_FILE) else { return };
+    let root = gate.repo.root();
+    let Ok(dir) = Worktree::at(&root).hooks_dir() else { return };
+    if let Some(hook) = choice
+        .hooks
+        .into_iter()
+        .find(|hook| !Wiring::with_config(*hook, &dir, &root, &gate.repo.config).reaches_us())
+    {
+        observer.warn(&format!("git does not run our {hook} hook, so a red bead can land by plain git; run `git ralph install`"));
+    }
+}
+
+/// The user's hooks that a merge by git would run and `git ralph merge` does not.
+fn unhonoured_hooks(dir: &Path) -> Vec<Finding> {
+    let merge = Wiring::of(Hook::PreMergeCommit, dir, dir);
+    let theirs = if merge.owner == wiring::Owner::Us {
+        kept_dir(dir).join("pre-merge-commit")
+    } else {
+        merge.entry
+    };
+    // husky has a stub for every hook; only those with a script do anything.
+    let is_husky = merge.owner == wiring::Owner::Husky;
+    let candidates = if is_husky {
+        vec![dir.with_file_name("commit-msg")]
+    } else {
+        vec![theirs, dir.join("commit-msg")]
+    };
+    let found = candidates
+        .into_iter()
+        .filter(|path| wiring::is_executable(path) || (is_husky && path.exists()));
+    found
+        .map(|path| {
+            Level::Warning.finding(
+                format!("`git ralph merge` does not run {}", path.display()),
+                format!("make its check a criterion in {CONFIG_FILE}, or merge with `git merge`"),
+            )
+        })
+        .collect()
+}

@@ -1,0 +1,6 @@
+//! Getting started: `init`, `install`, `doctor` and `demo`.
+
+pub mod demo;
+pub mod doctor;
+pub mod init;
+pub mod install;
