@@ -11,7 +11,7 @@ pub fn run(ui: &Ui) -> Result<Exit> {
     let (target, beads) = open_beads(&gate, ui.reporter())?;
     doctor::warn_if_hooks_are_off(&gate, ui.reporter());
     let row = |status: BeadStatus| {
-        let progress = iterate::progress(&gate, &status.bead)?;
+        let progress = iterate::progress(&gate, &status.bead);
         let held = iterate::hold(&gate, &status.bead, &status.tip)?.is_some();
         let of_loop = progress.as_ref().and_then(|progress| match progress.status.as_str() {
             _ if progress.live => Some(NextStep::Wait),
@@ -36,6 +36,6 @@ pub fn run(ui: &Ui) -> Result<Exit> {
             )
         },
     );
-    let body = StatusBody { target: target.into(), beads, next };
+    let body = StatusBody { target, beads, next };
     Ok(ui.finish(Exit::Passed, &body, || status::table(&body)))
 }

@@ -131,7 +131,7 @@ pub fn bead_ids(typed: &[String]) -> Result<Vec<BeadId>> {
     let mut ids: Vec<BeadId> = Vec::new();
     for name in typed {
         let id = parse_id(name)?;
-        if !ids.iter().any(|other| *other == id) {
+        if !ids.contains(&id) {
             ids.push(id);
         }
     }

@@ -114,19 +114,13 @@ pub struct Progress {
 }
 
 /// `None` for a bead that never had a loop. It reads one small file and starts no process.
-pub fn progress(gate: &Gate, bead: &BeadId) -> Result<Option<Progress>> {
-    let Some(state) = Folder::of(gate, bead).state().transpose() else { return Ok(None) };
+pub fn progress(gate: &Gate, bead: &BeadId) -> Option<Progress> {
+    let state = Folder::of(gate, bead).state().transpose()?;
     let live = branch::has_live_loop(&gate.store, bead);
-    let Ok(state) = state else {
-        let status = "damaged".to_owned();
-        return Ok(Some(Progress { status, iteration: 0, max_iterations: 0, live }));
-    };
-    Ok(Some(Progress {
-        status: state.status.seen(live).to_string(),
-        iteration: state.iteration,
-        max_iterations: state.limits.max_iterations,
-        live,
-    }))
+    let (status, iteration, max_iterations) = state.map_or(("damaged".to_owned(), 0, 0), |state| {
+        (state.status.seen(live).to_string(), state.iteration, state.limits.max_iterations)
+    });
+    Some(Progress { status, iteration, max_iterations, live })
 }
 
 /// Why the work at `tip` awaits a person, if a loop left it so.

@@ -46,7 +46,7 @@ impl Cache<'_> {
             for (at, step) in list.commands() {
                 match self.inputs_key(step)? {
                     Some(key) => {
-                        recalled.known.extend(self.entry(&key, list).map(|it| ((index, at), it)))
+                        recalled.known.extend(self.entry(&key, list).map(|it| ((index, at), it)));
                     }
                     None if has_inputs(step) => recalled.without_inputs.push((index, at)),
                     None => {}

@@ -117,7 +117,7 @@ mod tests {
             each.map(|command| command.unwrap_or("-")).collect::<Vec<_>>().join(" ")
         };
         planned(CONFIG, &["{command: own}"], false, |it| {
-            assert_eq!(commands(&it[0]), "suite - own")
+            assert_eq!(commands(&it[0]), "suite - own");
         });
         planned(CONFIG, &[], false, |it| assert_eq!(commands(&it[0]), "suite"));
     }

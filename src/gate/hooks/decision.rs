@@ -93,7 +93,7 @@ fn examine(
         return Ok(Decision::Ungated);
     }
     let config = config?;
-    let subjects = protect::subjects(&survey, arrivals?, &config, commit)?;
+    let subjects = protect::subjects(survey, arrivals?, &config, commit)?;
     if !granted {
         subject::warn(&subjects, observer);
         let options = Options { cached_only, accepts_warnings: true, ..Options::default() };

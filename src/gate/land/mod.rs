@@ -40,11 +40,11 @@ pub fn beads(gate: &Gate, request: &Request<'_>, observer: &dyn Observer) -> Res
     policy.save_target(&gate.repo);
     let name = select::landing_target(gate, &policy, request.into)?;
     policy::warn_of_uncommitted_config(&gate.repo, observer)?;
-    let target = Target::lock(gate, name.clone().into(), observer)?;
+    let target = Target::lock(gate, name.clone(), observer)?;
     let mut batch = Batch {
         beads: request.beads.clone(),
         branches: HashMap::new(),
-        report: MergeReport { target: name.clone().into(), ..MergeReport::default() },
+        report: MergeReport { target: name.clone(), ..MergeReport::default() },
         config: Config::default(),
     };
     for rounds in 1.. {
@@ -56,7 +56,7 @@ pub fn beads(gate: &Gate, request: &Request<'_>, observer: &dyn Observer) -> Res
                     .hint("merge again when it is quieter")
             ),
             Advance::Overtaken => {
-                observer.note(&format!("{name} moved meanwhile; verifying again"))
+                observer.note(&format!("{name} moved meanwhile; verifying again"));
             }
         }
     }

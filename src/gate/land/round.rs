@@ -71,7 +71,7 @@ pub fn run(
         match planner.next() {
             Ok(plan) => break plan,
             Err(Question::Mergeable(members)) => {
-                planner.tell_mergeable(&members, trials.mergeable(&members)?)
+                planner.tell_mergeable(&members, trials.mergeable(&members)?);
             }
             Err(Question::Trial(members)) => planner.tell_trial(&members, trials.run(&members)?),
         }

@@ -109,7 +109,7 @@ pub fn ready_beads(
     }
     for (bead, _) in standing::reverted(survey, &landed)? {
         let reason = format!("it landed, but {} has since reverted it", survey.receiver.name);
-        skipped.push(Skipped { bead: bead.into(), reason });
+        skipped.push(Skipped { bead, reason });
     }
     let busy: Vec<BeadId> = skipped.iter().map(|skipped| skipped.bead.clone()).collect();
     let mut beads = Vec::new();

@@ -138,7 +138,7 @@ impl VerifierRequest {
             .bead_id
             .as_deref()
             .ok_or_else(|| refuse("line 1: there is no `bead_id`".into()))?;
-        let bead = branch::parse_id(bead).map_err(|error| Failure::of(&error))?.to_owned();
+        let bead = branch::parse_id(bead).map_err(|error| Failure::of(&error))?;
         Ok(Self { bead, worktree: envelope.worktree_path, spec })
     }
 }

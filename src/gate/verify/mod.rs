@@ -68,7 +68,7 @@ pub fn beads(gate: &Gate, request: &Request<'_>, observer: &dyn Observer) -> Res
         let quiet = ProgressOnly(observer);
         let live = if request.jobs > 1 { &quiet } else { observer };
         let mut verified = Verified {
-            bead: bead.clone().into(),
+            bead: bead.clone(),
             result: Err(Code::NotVerified.because("")),
             unproven: None,
         };

@@ -27,7 +27,7 @@ pub fn prepare(survey: &Survey<'_>, branch: &Branch, config: &Config) -> Result<
         target: &survey.receiver.name,
     };
     let commit =
-        combine::apply(&survey.gate.repo, base, &step, Strategy::Merge, Authorship::Scratch)?;
+        combine::apply(survey.gate.repo, base, &step, Strategy::Merge, Authorship::Scratch)?;
     let mut warnings: Vec<String> =
         candidate.subjects.iter().flat_map(|subject| subject.warnings.clone()).collect();
     if commit == *base {
@@ -57,10 +57,10 @@ pub fn prepare_all(
         Selection::All { shard } => {
             let survey = survey.insert(Survey::new(gate, policy, receiver, &[])?);
             let mut open = Vec::new();
-            for branch in standing::bead_branches(&survey)? {
+            for branch in standing::bead_branches(survey)? {
                 let bead = id_of(&branch.name);
                 if shard.is_none_or(|shard| in_shard(&bead, shard))
-                    && standing::of(&survey, &branch)? == Standing::Open
+                    && standing::of(survey, &branch)? == Standing::Open
                 {
                     open.push(bead);
                 }
@@ -92,7 +92,7 @@ pub fn prepare_all(
             Some(survey) => survey,
             empty => empty.insert(Survey::new(gate, policy, receiver, &[])?),
         };
-        let memo = Memo { key, prepared: prepare(&survey, &branch, config)? };
+        let memo = Memo { key, prepared: prepare(survey, &branch, config)? };
         if stamp.is_some() {
             gate.store.save(&file, &memo)?;
         }

@@ -86,7 +86,7 @@ fn call_agent(cx: &LoopContext<'_>, state: &State) -> Result<(Reply, u64)> {
     // A loop is no run of the gate, but its agent's output is shown in the same way.
     let step = Some(StepId { number: 0, label: name.to_owned() });
     let emit = |kind: EventKind| {
-        observer.on(Event { step: step.clone(), ..kind.of(std::slice::from_ref(&cx.bead)) })
+        observer.on(Event { step: step.clone(), ..kind.of(std::slice::from_ref(&cx.bead)) });
     };
     emit(EventKind::Running);
     let output = call.run(|chunk| emit(EventKind::Output { chunk: chunk.to_vec() }));

@@ -63,8 +63,7 @@ impl<'a> Folder<'a> {
     /// An error for each loop that cannot go on. `bead_of` names the bead that has a digest.
     pub fn damaged(gate: &'a Gate, bead_of: &dyn Fn(&str) -> BeadId) -> Vec<anyhow::Error> {
         let check = |digest: &String| {
-            let folder =
-                Self { gate, bead: bead_of(digest).into(), dir: format!("{ROOT}/{digest}") };
+            let folder = Self { gate, bead: bead_of(digest), dir: format!("{ROOT}/{digest}") };
             folder.state().and_then(|_| folder.load_inputs()).err()
         };
         Self::digests(gate).iter().filter_map(check).collect()

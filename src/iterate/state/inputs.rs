@@ -6,7 +6,7 @@ use crate::iterate::plan::Plans;
 use crate::model::StoredSpec;
 use crate::spec::Spec;
 
-/// CopiedFiles of the task and its criteria, so that the agent cannot change what it is judged by.
+/// Copies of the task and its criteria, so that the agent cannot change what it is judged by.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct FrozenInputs {
     pub task: String,

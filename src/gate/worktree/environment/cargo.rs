@@ -41,13 +41,13 @@ pub fn own_folders(
         folder.iter().any(|part| part == "{cargo-cache-home}")
             || !resolve(&folder).starts_with(gate)
     };
-    let is_shared = |(key, names): &&(&str, &[&str])| match names.iter().find_map(|it| get(it)) {
-        Some(folder) => is_outside(folder),
-        None => {
-            let nearest = files.iter().find_map(|file| configured(file, key));
-            let below = in_tree.iter().filter_map(|file| configured(&gate.join(file), key));
-            nearest.into_iter().chain(below).any(is_outside)
+    let is_shared = |(key, names): &&(&str, &[&str])| {
+        if let Some(folder) = names.iter().find_map(|it| get(it)) {
+            return is_outside(folder);
         }
+        let nearest = files.iter().find_map(|file| configured(file, key));
+        let below = in_tree.iter().filter_map(|file| configured(&gate.join(file), key));
+        nearest.into_iter().chain(below).any(is_outside)
     };
     SETTINGS.iter().filter(is_shared).map(|(_, names)| (names[0], gate.join("target"))).collect()
 }
