@@ -27,7 +27,7 @@ pub fn prepare(survey: &Survey<'_>, branch: &Branch, config: &Config) -> Result<
         target: &survey.receiver.name,
     };
     let commit =
-        combine::apply(survey.gate.repo, base, &step, Strategy::Merge, Authorship::Scratch)?;
+        combine::apply(&survey.gate.repo, base, &step, Strategy::Merge, Authorship::Scratch)?;
     let mut warnings: Vec<String> =
         candidate.subjects.iter().flat_map(|subject| subject.warnings.clone()).collect();
     if commit == *base {
