@@ -11,7 +11,7 @@ pub use event::{Event, EventKind, InRun, Observer, ProgressOnly, StepId, replay}
 pub use names::{BRANCH_PREFIX, BeadId, BranchName, RunId, id_of};
 pub use oid::Oid;
 pub use stored_spec::StoredSpec;
-pub use tests::{Reading, TestFailure, TestResults};
+pub use tests::{Reading, TestCase, TestFailure, TestResults, TestStatus};
 pub use verdict::{
     Cause, CriterionResult, Outcome, PROTECT, Passed, Reuse, Status, Verdict, seconds,
 };

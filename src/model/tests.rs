@@ -1,4 +1,4 @@
-//! Counts of tests, and the failures among them.
+//! What a runner says of its tests: counts, failures, and each test by name.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -43,6 +43,24 @@ pub struct TestFailure {
     pub excerpt: String,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum TestStatus {
+    Passed,
+    Failed,
+    /// Also one that is disabled, marked as to do, or expected to fail.
+    Skipped,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TestCase {
+    /// Without the file, and without what changes from tree to tree, such as a line number.
+    pub name: String,
+    /// From the root of the tree.
+    pub file: Option<String>,
+    pub status: TestStatus,
+}
+
 /// All that one attempt tells about its tests.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Reading {
@@ -52,4 +70,7 @@ pub struct Reading {
     pub uncounted: Vec<TestFailure>,
     /// Why the `JUnit` file was of no use.
     pub junit_problem: Option<String>,
+    /// Every test, if the runner named them all. The list is too long to cache with the rest.
+    #[serde(skip)]
+    pub cases: Option<Vec<TestCase>>,
 }

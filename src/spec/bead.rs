@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::criterion::{self, Criterion};
-use super::fields::Fields;
+use super::fields::{Fields, or_warn};
 use super::node::{Fault, Node, Place};
 use super::source::Problem;
 use super::{keys, locate, yaml};
@@ -18,6 +18,12 @@ pub struct Spec {
     pub max_iterations: Option<u32>,
     pub impact_paths: Vec<String>,
     pub protect: Vec<String>,
+    /// Patterns for the files or names of the tests that the bead may silence or rewrite.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub changes_tests: Vec<String>,
+    /// Whether one of its required criteria must fail without its work.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub prove: bool,
     #[serde(rename = "acceptance_criteria")]
     pub criteria: Vec<Criterion>,
     /// The Markdown around the YAML: the task.
@@ -78,6 +84,8 @@ impl Spec {
             max_iterations: fields.number("max_iterations", 1..=100_000)?,
             impact_paths: fields.globs("impact_paths")?.unwrap_or_default(),
             protect: fields.globs("protect")?.unwrap_or_default(),
+            changes_tests: or_warn(fields.globs("changes_tests"), warnings).unwrap_or_default(),
+            prove: or_warn(fields.flag("prove"), warnings).unwrap_or_default(),
             criteria,
             ..Self::default()
         })

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use toml::Spanned;
 use toml::de::DeValue;
 
-use super::criterion::{self, Criterion, DURATION, millis, parse_duration};
+use super::criterion::{self, Criterion, DURATION, Severity, millis, parse_duration};
 use super::fields::Fields;
 use super::globs::Globs;
 use super::keys;
@@ -21,6 +21,37 @@ pub enum PushPolicy {
     All,
     /// Red bead branches may be pushed as work in progress.
     Protected,
+}
+
+/// The `[tests]` table: the target's tests must keep passing.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TestGuard {
+    /// Tests, their helpers and the runner's config.
+    pub paths: Vec<String>,
+    pub silenced: Severity,
+    pub rewritten: Severity,
+}
+
+impl TestGuard {
+    fn read(config: &Fields<'_>, unknown: &mut Vec<Fault>) -> Result<Option<Self>, Fault> {
+        let Some((node, place)) = config.get("tests") else { return Ok(None) };
+        if !matches!(node, Node::Map(_)) {
+            return Err(
+                place.fault("`tests` must be a table; write `[tests]`, and `paths` below it")
+            );
+        }
+        let fields = Fields::of(node, place, "`[tests]`")?;
+        fields.check_keys(keys::TESTS, keys::CONFIG, unknown)?;
+        let paths = fields.globs("paths")?.ok_or_else(|| {
+            fields.place.fault("`[tests]` has no `paths`; list the tests, their helpers and the runner's config, or write `paths = []` if all tests are in source files")
+        })?;
+        let severity = |key: &str| criterion::read_severity(&fields, key);
+        Ok(Some(Self {
+            paths,
+            silenced: severity("silenced")?.unwrap_or(Severity::Required),
+            rewritten: severity("rewritten")?.unwrap_or(Severity::Recommended),
+        }))
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -38,6 +69,8 @@ pub struct Config {
     pub criteria: Vec<Criterion>,
     pub comment_on_refusal: bool,
     pub close_on_landing: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tests: Option<TestGuard>,
 }
 
 impl Default for Config {
@@ -56,6 +89,7 @@ impl Default for Config {
             criteria: Vec::new(),
             comment_on_refusal: false,
             close_on_landing: false,
+            tests: None,
         }
     }
 }
@@ -99,6 +133,13 @@ impl Config {
             "protected" => Some(PushPolicy::Protected),
             _ => None,
         })?;
+        let criteria = criterion::read_list(&fields, "criteria", unknown)?;
+        let tests = TestGuard::read(&fields, unknown)?;
+        if tests.is_some() && !criteria.iter().any(Criterion::runs_tests) {
+            return Err(fields.place_of("tests").fault(
+                "`[tests]` has no suite to guard; add a criterion with `type = \"test\"` and a `command`, or remove the table",
+            ));
+        }
         Ok(Self {
             protected: fields.globs("protected")?.unwrap_or_default(),
             require_spec: fields.globs("require_spec")?.unwrap_or(default.require_spec),
@@ -112,7 +153,8 @@ impl Config {
             copy: fields.globs("copy")?.unwrap_or_default(),
             protect: fields.globs("protect")?.unwrap_or_default(),
             may_modify: fields.globs("may_modify")?.unwrap_or_default(),
-            criteria: criterion::read_list(&fields, "criteria", unknown)?,
+            criteria,
+            tests,
             comment_on_refusal: beads.flag("comment_on_refusal")?.unwrap_or(false),
             close_on_landing: beads.flag("close_on_landing")?.unwrap_or(false),
         })

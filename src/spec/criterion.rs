@@ -54,6 +54,9 @@ pub struct Criterion {
     pub cache: bool,
     pub inputs: Vec<String>,
     pub parallel: bool,
+    /// The same command, for only the test files in `"$@"`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub focus: Option<String>,
 }
 
 impl Criterion {
@@ -74,12 +77,18 @@ impl Criterion {
             cache: true,
             inputs: Vec::new(),
             parallel: false,
+            focus: None,
         }
     }
 
     /// Whether later criteria may rely on what this one leaves behind.
     pub fn prepares(&self) -> bool {
         matches!(&*self.kind, "build" | "script")
+    }
+
+    /// Among the repository's criteria, these are the suite.
+    pub fn runs_tests(&self) -> bool {
+        &*self.kind == "test" && self.command.is_some()
     }
 
     /// Whether it must go on passing once its bead has landed. One that reads git history
@@ -192,7 +201,7 @@ fn read(node: &Node, place: Place, warnings: &mut Vec<Fault>) -> Result<(Criteri
         kind: kind.into(),
         command,
         check,
-        severity: read_severity(&fields)?,
+        severity: read_severity(&fields, "severity")?.unwrap_or(Severity::Required),
         timeout_ms: millis(
             fields.parsed("timeout", DURATION, parse_duration)?.unwrap_or(DEFAULT_TIMEOUT),
         ),
@@ -204,6 +213,7 @@ fn read(node: &Node, place: Place, warnings: &mut Vec<Fault>) -> Result<(Criteri
         cache: fields.flag("cache")?.unwrap_or(true),
         inputs: fields.globs("inputs")?.unwrap_or_default(),
         parallel: fields.flag("parallel")?.unwrap_or(false),
+        focus: fields::or_warn(read_focus(&fields), warnings),
     };
     Ok((criterion, named))
 }
@@ -224,19 +234,27 @@ fn read_command(fields: &Fields<'_>) -> Result<Option<String>, Fault> {
     Ok(Some(command))
 }
 
-fn read_severity(fields: &Fields<'_>) -> Result<Severity, Fault> {
-    let written = fields.text("severity")?.unwrap_or_default().to_lowercase();
+fn read_focus(fields: &Fields<'_>) -> Result<Option<String>, Fault> {
+    match fields.text("focus")? {
+        Some(command) if !command.contains("$@") && !command.contains("${@") => Err(fields
+            .place_of("focus")
+            .fault("`focus` does not use its test files; write \"$@\" where they belong")),
+        focus => Ok(focus),
+    }
+}
+
+pub(super) fn read_severity(fields: &Fields<'_>, key: &str) -> Result<Option<Severity>, Fault> {
+    let written = fields.text(key)?.unwrap_or_default().to_lowercase();
     let guess = fields::closest(&written, &["required", "recommended", "optional"]);
     let expected = format!(
         "required, recommended or optional{}",
         guess.map(|word| format!("; did you mean `{word}`?")).unwrap_or_default()
     );
-    let severity = fields.parsed("severity", &expected, |word| {
+    fields.parsed(key, &expected, |word| {
         [Severity::Required, Severity::Recommended, Severity::Optional]
             .into_iter()
             .find(|severity| severity.to_string() == word)
-    })?;
-    Ok(severity.unwrap_or(Severity::Required))
+    })
 }
 
 /// A path that stays inside the tree under test.

@@ -1,7 +1,14 @@
 //! The keys of each kind of map. Readers also use the other lists, to spot a misplaced key.
 
-pub const SPEC: &[&str] =
-    &["acceptance_criteria", "completion_promise", "max_iterations", "impact_paths", "protect"];
+pub const SPEC: &[&str] = &[
+    "acceptance_criteria",
+    "completion_promise",
+    "max_iterations",
+    "impact_paths",
+    "protect",
+    "changes_tests",
+    "prove",
+];
 
 pub const CRITERION: &[&str] = &[
     "type",
@@ -18,6 +25,7 @@ pub const CRITERION: &[&str] = &[
     "cache",
     "inputs",
     "parallel",
+    "focus",
 ];
 
 pub const CONFIG: &[&str] = &[
@@ -33,6 +41,13 @@ pub const CONFIG: &[&str] = &[
     "may_modify",
     "criteria",
     "beads",
+    "tests",
 ];
 
 pub const BEADS: &[&str] = &["comment_on_refusal", "close_on_landing"];
+
+pub const TESTS: &[&str] = &["paths", "silenced", "rewritten"];
+
+/// Keys that version 0.1 did not know. A spec stored then may use these words, or similar ones, for
+/// something else. It must stay valid, so a mistake with one of them is only a warning.
+pub const LATER: &[&str] = &["changes_tests", "prove", "focus", "tests"];

@@ -24,13 +24,17 @@ fn patterns(description: &str) -> Value {
     json!({ "type": ["array", "string"], "items": { "type": "string" }, "description": description })
 }
 
+fn severity(default: &str) -> Value {
+    json!({ "enum": ["required", "recommended", "optional"], "default": default })
+}
+
 fn criteria(closed: bool) -> Value {
     let properties = json!({
         "type": typed("string", "test, lint, build, typecheck, script or any other label"),
         "name": typed("string", "Default: the type, numbered when repeated"),
         "command": typed(["string", "boolean"], "A shell command; with none, a person signs off"),
         "check": typed("string", "What a person must look at"),
-        "severity": { "enum": ["required", "recommended", "optional"], "default": "required" },
+        "severity": severity("required"),
         "timeout": typed(["number", "string"], "Seconds, or a time such as 90s or 5m; default 300"),
         "cwd": typed("string", "A folder inside the tree"),
         "env": { "type": "object", "additionalProperties": { "type": ["string", "number", "boolean"] } },
@@ -40,6 +44,7 @@ fn criteria(closed: bool) -> Value {
         "cache": typed("boolean", "False for a command that reads history or the outside world"),
         "inputs": patterns("The only paths that it depends on"),
         "parallel": typed("boolean", "Neighbours that all have it run together"),
+        "focus": typed("string", "The same command, for only the test files in \"$@\""),
     });
     let sign_off = typed("string", "What a person must sign off");
     json!({ "type": "array", "maxItems": 1000, "items": { "oneOf": [sign_off, object(keys::CRITERION, &properties, closed)] } })
@@ -54,6 +59,8 @@ pub fn spec() -> Value {
         "max_iterations": { "type": "integer", "minimum": 1 },
         "impact_paths": patterns("Paths that help attribute failures to this bead"),
         "protect": patterns("Paths that the bead may not change"),
+        "changes_tests": patterns("Files or names of tests that the bead may silence or rewrite"),
+        "prove": typed("boolean", "One required criterion must fail without the bead's work"),
     });
     let mut inner = object(keys::SPEC, &properties, false);
     inner["required"] = json!(["acceptance_criteria"]);
@@ -68,6 +75,11 @@ pub fn spec() -> Value {
 
 pub fn config() -> Value {
     let flags = json!({ "comment_on_refusal": { "type": "boolean" }, "close_on_landing": { "type": "boolean" } });
+    let tests = json!({
+        "paths": patterns("Tests, their helpers and the runner's config"),
+        "silenced": severity("required"),
+        "rewritten": severity("recommended"),
+    });
     let mut properties = json!({
         "protected": patterns("Branches to protect besides the target"),
         "require_spec": patterns("Branches that are refused without a spec"),
@@ -81,6 +93,7 @@ pub fn config() -> Value {
         "may_modify": patterns("Tracked files that a run may rewrite"),
         "criteria": criteria(true),
         "beads": object(keys::BEADS, &flags, true),
+        "tests": object(keys::TESTS, &tests, true),
     });
     properties["require_spec"]["default"] = Config::default().require_spec.into();
     properties["keep"]["default"] = Config::default().keep.into();

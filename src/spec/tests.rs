@@ -147,6 +147,50 @@ fn a_config_reads_the_same_however_it_was_saved_and_names_its_mistakes() {
 }
 
 #[test]
+fn a_spec_that_used_a_newer_key_for_something_else_stays_valid() {
+    let spec = |top: &str, criterion: &str| {
+        parse(&format!(
+            "ralph_spec:\n  {top}\n  acceptance_criteria:\n  - command: t\n    {criterion}"
+        ))
+        .unwrap()
+    };
+    for (top, criterion) in [
+        ("prove: that it works", "focus: the parser"),
+        ("prover: lean", "locus: here"),
+        ("focus: speed", "tests: [a, b]"),
+        ("changes_tests: {a: b}", "prove: true"),
+    ] {
+        let spec = spec(top, criterion);
+        assert_eq!(spec.warnings.len(), 2, "{:?}", spec.warnings);
+        assert!(!spec.prove && spec.changes_tests.is_empty() && spec.criteria[0].focus.is_none());
+    }
+    let meant = spec("prove: yes", "focus: t \"$@\"");
+    assert!(meant.prove && meant.criteria[0].focus.is_some() && meant.warnings.is_empty());
+}
+
+#[test]
+fn a_bad_tests_table_is_an_error() {
+    let suite = "[[criteria]]\ntype = 'test'\ncommand = 't'\n";
+    for (config, cause) in [
+        (format!("{suite}[tests]"), "has no `paths`"),
+        (format!("tests = true\n{suite}"), "must be a table"),
+        (format!("{suite}[tests]\npath = 't'"), "did you mean `paths`"),
+        (format!("{suite}[test]\npaths = 't'"), "did you mean `tests`"),
+        (format!("{suite}[tests]\npaths = '../t'"), "bad pattern"),
+        (format!("{suite}[tests]\npaths = []\nsilenced = 'no'"), "must be required"),
+        (format!("{suite}[tests]\npaths = []\nsetup = 'x'"), "does not belong"),
+        (format!("{suite}focus = 't'"), "does not use its test files"),
+        ("[tests]\npaths = []".into(), "no suite to guard"),
+    ] {
+        let problem = Config::parse(config.as_bytes()).unwrap_err().to_string();
+        assert!(problem.contains(cause), "{problem}");
+    }
+    let config = Config::parse(format!("{suite}[tests]\npaths = 't'").as_bytes()).unwrap();
+    let guard = config.tests.unwrap();
+    assert_eq!((guard.silenced, guard.rewritten), (Severity::Required, Severity::Recommended));
+}
+
+#[test]
 fn patterns_read_like_gitignore() {
     let globs =
         Globs::new(&["*.lock", "/top", "docs/", "src/*.rs", "!src/free.rs"].map(String::from))
