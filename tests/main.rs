@@ -9,6 +9,7 @@ mod compatibility;
 mod gate;
 mod git;
 mod iterate;
+mod layout;
 mod report;
 mod results;
 mod run;

@@ -2,11 +2,9 @@
 
 use std::path::PathBuf;
 
-use clap::CommandFactory;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::Cli;
 use super::ui::{Exit, Format, Ui};
 use crate::error::{Context, Result};
 use crate::render;
@@ -62,8 +60,7 @@ fn print(bytes: &[u8], ui: &Ui) -> Exit {
 }
 
 /// Without the hidden commands, which the generators would otherwise offer.
-fn public_commands() -> clap::Command {
-    let all = Cli::command();
+fn public_commands(all: &clap::Command) -> clap::Command {
     let visible = all.get_subcommands().filter(|command| !command.is_hide_set()).cloned();
     clap::Command::new("git-ralph")
         .version(env!("CARGO_PKG_VERSION"))
@@ -71,7 +68,7 @@ fn public_commands() -> clap::Command {
         .subcommands(visible)
 }
 
-pub fn completions(args: &CompletionsArgs, ui: &Ui) -> Exit {
+pub fn completions(args: &CompletionsArgs, all: &clap::Command, ui: &Ui) -> Exit {
     let (shell, name, bridge) = match args.shell {
         // Under a name with no hyphen, which this generator would read as a subcommand.
         Shell::Bash => (clap_complete::Shell::Bash, "gitralph", BASH_BRIDGE),
@@ -79,7 +76,7 @@ pub fn completions(args: &CompletionsArgs, ui: &Ui) -> Exit {
         Shell::Fish => (clap_complete::Shell::Fish, "git-ralph", FISH_BEADS),
     };
     let mut script = Vec::new();
-    clap_complete::generate(shell, &mut public_commands().name(name), name, &mut script);
+    clap_complete::generate(shell, &mut public_commands(all).name(name), name, &mut script);
     let script = String::from_utf8_lossy(&script);
     let lines = script.lines().map(|line| match shell {
         clap_complete::Shell::Zsh
@@ -102,8 +99,8 @@ fn pages(command: &clap::Command, found: &mut Vec<(String, Vec<u8>)>) -> Result<
         .try_for_each(|command| pages(command, found))
 }
 
-pub fn man(args: &ManArgs, ui: &Ui) -> Result<Exit> {
-    let mut command = Cli::command().disable_help_subcommand(true);
+pub fn man(args: &ManArgs, all: clap::Command, ui: &Ui) -> Result<Exit> {
+    let mut command = all.disable_help_subcommand(true);
     command.build();
     let mut found = Vec::new();
     pages(&command, &mut found)?;

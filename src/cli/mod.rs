@@ -22,7 +22,7 @@ mod verify;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::context::Gate;
 use crate::error::{Code, Result};
@@ -182,8 +182,8 @@ fn run(command: Command, ui: &Ui) -> Result<Exit> {
         Command::Clean(args) => clean::run(&args, ui),
         Command::Init => init::run(ui),
         Command::Status => status::run(ui),
-        Command::Completions(args) => Ok(manual::completions(&args, ui)),
-        Command::Man(args) => manual::man(&args, ui),
+        Command::Completions(args) => Ok(manual::completions(&args, &Cli::command(), ui)),
+        Command::Man(args) => manual::man(&args, Cli::command(), ui),
         Command::Hook(args) => hook::run(&args, ui),
     }
 }

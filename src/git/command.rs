@@ -10,7 +10,6 @@ use std::process::{Command, Output, Stdio};
 use std::sync::OnceLock;
 use std::time::Instant;
 
-use super::GitConfig;
 use crate::error::{Code, Result};
 use crate::model::Oid;
 use crate::run;
@@ -63,9 +62,9 @@ static CONFIGURED_HOOKS: OnceLock<Vec<String>> = OnceLock::new();
 
 /// git 2.54 can turn these off only by name. Later versions can by event, which also covers the
 /// config of submodules and other worktrees.
-pub(super) fn turn_off_hooks_of(config: &GitConfig) {
+pub(super) fn turn_off_hooks(names: Vec<&str>) {
     // `-c` would end the key at an `=`.
-    let names = config.subsections("hook", "event").into_iter().filter(|name| !name.contains('='));
+    let names = names.into_iter().filter(|name| !name.contains('='));
     CONFIGURED_HOOKS.get_or_init(|| names.map(str::to_owned).collect());
 }
 

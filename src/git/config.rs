@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use super::{Git, Repo};
+use super::Git;
 use crate::error::Result;
 
 /// The last value of each key. Section and value names are in lower case.
@@ -61,34 +61,5 @@ impl GitConfig {
     pub fn subsections(&self, section: &str, key: &str) -> Vec<&str> {
         let (prefix, suffix) = (format!("{section}."), format!(".{key}"));
         self.0.keys().filter_map(|name| name.strip_prefix(&prefix)?.strip_suffix(&suffix)).collect()
-    }
-}
-
-impl Repo {
-    /// Writes to the repository's own config. This process keeps its earlier snapshot.
-    pub fn set_config(&self, key: &str, value: &str) -> Result<()> {
-        self.git().args(["config", "--local", "--", key, value]).run()
-    }
-
-    pub fn unset_config(&self, key: &str) -> Result<()> {
-        const NOT_SET: i32 = 5;
-        self.git()
-            .args(["config", "--local", "--unset-all", "--", key])
-            .accepting(&[0, NOT_SET])
-            .map(drop)
-    }
-
-    /// The editor that git would start, as a shell command.
-    pub fn editor() -> Result<String> {
-        Git::inherited().args(["var", "GIT_EDITOR"]).text()
-    }
-
-    /// Whether `core.hooksPath` comes from outside this repository, and so serves others too.
-    pub fn hooks_path_is_global(&self) -> Result<bool> {
-        let setting = Git::inherited()
-            .env("GIT_DIR", &self.git_dir)
-            .args(["config", "--show-scope", "--get", "core.hooksPath"])
-            .optional()?;
-        Ok(setting.is_some_and(|line| line.starts_with("global") || line.starts_with("system")))
     }
 }

@@ -25,7 +25,8 @@ pub mod work;
 mod worktree;
 
 pub use caller::Caller;
-pub use checkout::{Checkout, is_orphan, is_redirected, remove_all, unlock};
+pub use checkout::registry::is_orphan;
+pub use checkout::{Checkout, is_redirected, remove_all, unlock};
 pub use command::{Git, scrub};
 pub use config::GitConfig;
 pub use history::Graph;

@@ -56,7 +56,7 @@ impl Repo {
             }
             _ => GitConfig::from_git(&git_dir)?,
         };
-        command::turn_off_hooks_of(&config);
+        command::turn_off_hooks(config.subsections("hook", "event"));
         Ok(Self {
             git_dir,
             common_dir: common_dir.canonicalize()?,
@@ -144,6 +144,33 @@ impl Repo {
 
     fn is_hidden(path: &Path) -> bool {
         path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
+    }
+
+    /// Writes to the repository's own config. This process keeps its earlier snapshot.
+    pub fn set_config(&self, key: &str, value: &str) -> Result<()> {
+        self.git().args(["config", "--local", "--", key, value]).run()
+    }
+
+    pub fn unset_config(&self, key: &str) -> Result<()> {
+        const NOT_SET: i32 = 5;
+        self.git()
+            .args(["config", "--local", "--unset-all", "--", key])
+            .accepting(&[0, NOT_SET])
+            .map(drop)
+    }
+
+    /// The editor that git would start, as a shell command.
+    pub fn editor() -> Result<String> {
+        Git::inherited().args(["var", "GIT_EDITOR"]).text()
+    }
+
+    /// Whether `core.hooksPath` comes from outside this repository, and so serves others too.
+    pub fn hooks_path_is_global(&self) -> Result<bool> {
+        let setting = Git::inherited()
+            .env("GIT_DIR", &self.git_dir)
+            .args(["config", "--show-scope", "--get", "core.hooksPath"])
+            .optional()?;
+        Ok(setting.is_some_and(|line| line.starts_with("global") || line.starts_with("system")))
     }
 
     /// Refuses a git without `merge-tree --write-tree`.

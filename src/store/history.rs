@@ -5,7 +5,7 @@ use std::io::{BufRead, BufReader, ErrorKind, Write};
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 
-use super::{FORMAT_VERSION, Store, Versioned, sync_name};
+use super::files::{FORMAT_VERSION, Store, Versioned, sync_name};
 use crate::error::{Context, Result};
 use crate::model::{Event, EventKind, RunId, Verdict};
 

@@ -1,12 +1,10 @@
 //! A detached worktree that the gate owns, and may therefore reset and delete.
 
 mod inspect;
-mod registry;
+pub mod registry;
 mod scan;
 mod submodule;
 mod write;
-
-pub use registry::is_orphan;
 
 use std::fs::{self, File};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};

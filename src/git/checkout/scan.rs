@@ -18,12 +18,16 @@ use gix::index::entry::stat::Time;
 use gix::index::{Entry, State};
 use rustix::fs::{AtFlags, Dir, Mode, OFlags, Stat};
 
-use super::submodule::Gitlink;
 use crate::model::Oid;
 use crate::run::in_parallel;
 
 /// Fewer files than this are not worth another thread.
 const FILES_PER_THREAD: usize = 2000;
+
+pub struct Gitlink {
+    pub path: PathBuf,
+    pub commit: Oid,
+}
 
 pub struct Index {
     state: State,

@@ -5,15 +5,11 @@ use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use super::scan::Gitlink;
 use super::{Checkout, LIST_UNTRACKED, break_locks, is_redirected};
 use crate::error::Result;
 use crate::git::{Git, Repo};
 use crate::model::Oid;
-
-pub struct Gitlink {
-    pub path: PathBuf,
-    pub commit: Oid,
-}
 
 impl Checkout {
     pub(super) fn gitlinks(&self) -> Result<Vec<Gitlink>> {
@@ -88,12 +84,13 @@ impl Checkout {
                 "*.gitattributes",
                 ".gitmodules",
             ];
-            let mut is_local = fetch_locally(&inner, &commit, &clones)?;
-            if is_local && Git::at(&inner).args(diff).test().is_ok_and(|same| !same) {
+            let mut source = fetch_locally(&inner, &commit, &clones)?;
+            if source == Source::Local && Git::at(&inner).args(diff).test().is_ok_and(|same| !same)
+            {
                 make_empty(&inner)?;
-                is_local = fetch_locally(&inner, &commit, &clones)?;
+                source = fetch_locally(&inner, &commit, &clones)?;
             }
-            if is_local {
+            if source == Source::Local {
                 Git::at(&inner)
                     .args(["checkout", "-q", "--force", "--detach", commit.as_str()])
                     .run()?;
@@ -179,16 +176,23 @@ fn make_empty(path: &Path) -> Result<()> {
     Ok(fs::create_dir_all(path)?)
 }
 
+/// Where a submodule's commit comes from.
+#[derive(PartialEq)]
+enum Source {
+    Local,
+    Network,
+}
+
 /// Gets `commit` into the repository at `inner` without the network, which may not even have
 /// it yet: a bead's submodule commit is often unpublished.
-fn fetch_locally(inner: &Path, commit: &Oid, clones: &[PathBuf]) -> Result<bool> {
+fn fetch_locally(inner: &Path, commit: &Oid, clones: &[PathBuf]) -> Result<Source> {
     let has = |git: Git| git.args(["cat-file", "-e", commit.as_str()]).run().is_ok();
     if inner.join(".git").exists() && has(Git::at(inner)) {
-        return Ok(true);
+        return Ok(Source::Local);
     }
     let Some(clone) = clones.iter().find(|clone| clone.is_dir() && has(Git::on(clone, clone)))
     else {
-        return Ok(false);
+        return Ok(Source::Network);
     };
     let format = if commit.as_str().len() == 64 { "sha256" } else { "sha1" };
     fs::create_dir_all(inner)?;
@@ -200,5 +204,5 @@ fn fetch_locally(inner: &Path, commit: &Oid, clones: &[PathBuf]) -> Result<bool>
         .arg(clone)
         .arg(commit.as_str())
         .run()?;
-    Ok(true)
+    Ok(Source::Local)
 }

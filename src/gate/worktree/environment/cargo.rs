@@ -1,10 +1,10 @@
 //! Cargo's build folders. Cargo trusts file times, so in a folder that checkouts share, one
 //! checkout's build can stand for another's.
 
-use std::ffi::OsStr;
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
-use super::Variables;
 use crate::gate::worktree::location::resolve;
 
 /// Each key under `[build]`, with the variables that override it, the strongest first.
@@ -27,7 +27,7 @@ fn configured(file: &Path, key: &str) -> Option<PathBuf> {
 /// The variables that give a command in `dir` build folders inside `gate`, where it would have
 /// none. `in_tree` are the tree's config files, any of which the command may come under.
 pub fn own_folders(
-    variables: &Variables,
+    variables: &BTreeMap<OsString, OsString>,
     gate: &Path,
     dir: &Path,
     in_tree: &[PathBuf],

@@ -8,10 +8,14 @@ use std::path::{Path, PathBuf};
 
 use anyhow::bail;
 
-use super::shims::entries;
 use crate::error::{Code, Result};
 use crate::gate::worktree::checkouts::Checkouts;
+
 use crate::spec::CONFIG_FILE;
+
+pub fn entries(dir: &Path) -> impl Iterator<Item = fs::DirEntry> + use<> {
+    fs::read_dir(dir).into_iter().flatten().flatten()
+}
 
 /// The files through which the environment of the folder `bin` imports another checkout.
 pub fn editable_installs(bin: &Path, checkouts: &Checkouts<'_>) -> Vec<PathBuf> {

@@ -5,10 +5,11 @@ use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use super::python;
+use super::python::{self, entries};
 use crate::error::Result;
 use crate::gate::worktree::checkouts::Checkouts;
 use crate::git::{Checkout, Repo, remove_all};
+
 use crate::store::write_atomically;
 use crate::text::quote;
 
@@ -25,10 +26,6 @@ pub struct Shims {
     folders: HashMap<PathBuf, PathBuf>,
     /// The editable installs of other checkouts that were found.
     pub editable: Vec<PathBuf>,
-}
-
-pub fn entries(dir: &Path) -> impl Iterator<Item = fs::DirEntry> + use<> {
-    fs::read_dir(dir).into_iter().flatten().flatten()
 }
 
 /// The folders on `PATH` in which the user installs programs.

@@ -2,7 +2,7 @@
 
 use toml::{Table, Value};
 
-use super::{Check, Files, Project, check};
+use super::project::{Check, Files, Project, check};
 use crate::text::quote;
 
 const REQUIREMENTS: [&str; 2] = ["requirements.txt", "requirements-dev.txt"];
