@@ -40,7 +40,7 @@ pub fn spec(
                 .map(|dir| dir.join(EXPORT))
                 .find(|path| path.exists())
             else {
-                bail!(failure.hint(format!("mend that, or export the issues to {EXPORT}")));
+                bail!(failure.hint(format!("fix that, or export the issues to {EXPORT}")));
             };
             crate::run::check_interrupt()?;
             observer.warn(&format!("{failure}; reading {EXPORT}, which may be stale"));
@@ -58,7 +58,7 @@ pub fn spec(
     let stored = parsed.map_err(|problem| {
         Code::SpecInvalid
             .because(format!("the spec in {place} of {bead}, {problem}"))
-            .hint("nothing was stored; mend it in the tracker")
+            .hint("nothing was stored; fix it in the tracker")
     })?;
     Ok((place, stored))
 }

@@ -4,7 +4,7 @@ use super::bd;
 use super::issue::COMMENT_PREFIX;
 use crate::error::Failure;
 use crate::git::Repo;
-use crate::model::{BeadId, BranchName, Observer, Oid, Verdict};
+use crate::model::{BeadId, Observer, Oid, Verdict};
 use crate::spec::Config;
 
 fn tell(repo: &Repo, bead: &BeadId, args: &[&str], observer: &dyn Observer) {
@@ -30,17 +30,7 @@ pub fn refusal(
     }
 }
 
-pub fn landing(
-    repo: &Repo,
-    bead: &BeadId,
-    target: &BranchName,
-    commit: &Oid,
-    observer: &dyn Observer,
-) {
-    tell(
-        repo,
-        bead,
-        &["close", bead, "--reason", &format!("Landed on {target} at {commit}")],
-        observer,
-    );
+pub fn landing(repo: &Repo, bead: &BeadId, target: &str, commit: &Oid, observer: &dyn Observer) {
+    let reason = format!("Landed on {target} at {commit}");
+    tell(repo, bead, &["close", bead, "--reason", &reason], observer);
 }

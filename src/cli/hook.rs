@@ -2,8 +2,8 @@ use std::io::Read;
 
 use super::ui::{Exit, Ui, open_quickly};
 use crate::error::Result;
-use crate::gate::hooks::Hook;
 use crate::gate::hooks::decision::RefusalCause;
+use crate::gate::hooks::{self, Hook};
 use crate::{render, run};
 
 #[derive(clap::Args)]
@@ -20,17 +20,9 @@ pub fn run(args: &Args, ui: &Ui) -> Result<Exit> {
         std::io::stdin().read_to_end(&mut input)?;
     }
     run::catch_signals()?;
-    let reporter = ui.reporter();
-    let Some(refusal) = crate::gate::hooks::run(
-        &open_quickly()?,
-        args.hook,
-        &args.from_git,
-        &String::from_utf8_lossy(&input),
-        reporter,
-    )?
-    else {
-        return Ok(Exit::Passed);
-    };
+    let (gate, input) = (open_quickly()?, String::from_utf8_lossy(&input));
+    let refusal = hooks::run(&gate, args.hook, &args.from_git, &input, ui.reporter())?;
+    let Some(refusal) = refusal else { return Ok(Exit::Passed) };
     render::err(&render::verdict::refusal(&refusal));
     Ok(if run::check_interrupt().is_err() {
         Exit::Interrupted

@@ -52,11 +52,8 @@ fn print(bytes: &[u8], ui: &Ui) -> Exit {
     if ui.format == Format::Text {
         render::out_raw(bytes);
     }
-    ui.finish(
-        Exit::Passed,
-        &ManualBody { text: Some(String::from_utf8_lossy(bytes).into_owned()), files: Vec::new() },
-        String::new,
-    )
+    let text = Some(String::from_utf8_lossy(bytes).into_owned());
+    ui.finish(Exit::Passed, &ManualBody { text, files: Vec::new() }, String::new)
 }
 
 /// Without the hidden commands, which the generators would otherwise offer.

@@ -29,8 +29,7 @@ pub fn run(args: &Args, ui: &Ui) -> Result<Exit> {
             render::out(&completion::error(&Failure::of(error).message));
         }
     })?;
-    let reporter = ui.reporter();
-    report.warnings.iter().for_each(|warning| reporter.warn(warning));
+    ui.reporter().warn_all(&report.warnings);
     let exit = match report.result {
         Conclusion::Done => Exit::Passed,
         Conclusion::NeedsRevision => Exit::Failed,

@@ -1,4 +1,4 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::bail;
 use schemars::JsonSchema;
@@ -16,6 +16,7 @@ use crate::gate::policy;
 use crate::model::{BeadId, Observer, StoredSpec};
 use crate::render;
 use crate::spec::{NewCriterion, Spec};
+use crate::text::quote;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -97,108 +98,88 @@ pub struct RemoveBody<'a> {
 }
 
 pub fn run(command: Command, ui: &Ui) -> Result<Exit> {
-    match command {
+    let (bead, stored) = match command {
+        Command::Show { bead } => return show(bead.as_deref(), ui),
+        Command::Check { bead, file } => return check(bead.as_deref(), file.as_deref(), ui),
+        Command::Remove { bead } => return remove(&parse_id(&bead)?, ui),
+        Command::Add(args) => add(args, ui)?,
         Command::Set { bead, file } => {
-            let (gate, bead) = (open()?, &parse_id(&bead)?);
-            let stored = read_spec(&file, Some(bead))?;
-            edit::set(&gate, bead, &stored, &edit::lock(&gate.store)?)?;
-            Ok(stored_for(bead, &stored, ui))
-        }
-        Command::Add(AddArgs { bead, command, kind, name, severity, timeout }) => {
-            let bead = &parse_id(&bead)?;
-            let fields = [
-                ("type", Some(kind)),
-                ("name", name),
-                ("command", Some(command)),
-                ("severity", severity),
-                ("timeout", timeout),
-            ];
-            let new = NewCriterion(
-                fields.into_iter().filter_map(|(key, value)| Some((key, value?))).collect(),
-            );
-            let gate = open()?;
-            let stored = edit::add(&gate, bead, lookup::lineage_of(&gate, bead)?.as_ref(), &new)?;
-            if matches!(branch::find(&gate.repo, bead), Ok(None)) {
-                let start = format!("git ralph start {}", crate::text::quote(bead));
-                ui.reporter().note(&format!("{bead} has no branch yet; `{start}` makes it"));
-            }
-            Ok(stored_for(bead, &stored, ui))
+            let (gate, bead) = (open()?, parse_id(&bead)?);
+            let stored = read_spec(&file, Some(&bead))?;
+            edit::set(&gate, &bead, &stored, &edit::lock(&gate.store)?)?;
+            (bead, stored)
         }
         Command::Edit { bead } => {
             let (gate, bead) = open_bead(bead.as_deref())?;
-            Ok(stored_for(
-                &bead,
-                &edit::in_editor(&gate, &bead, lookup::lineage_of(&gate, &bead)?.as_ref())?,
-                ui,
-            ))
-        }
-        Command::Show { bead } => {
-            let (bead, raw) = in_force(bead.as_deref())?;
-            if ui.format == Format::Text {
-                render::out_raw(&raw.bytes);
-            }
-            let stored = raw.parse(&bead)?;
-            Ok(describe(Some(&bead), Some(&raw), &stored, ui, String::new()))
-        }
-        Command::Check { bead, file: Some(file) } => {
-            let bead = bead.as_deref().map(parse_id).transpose()?;
-            let stored = read_spec(&file, bead.as_ref())?;
-            Ok(describe(bead.as_deref(), None, &stored, ui, listing("The spec is valid", &stored)))
-        }
-        Command::Check { bead, file: None } => {
-            let (bead, raw) = in_force(bead.as_deref())?;
-            let stored = raw.parse(&bead)?;
-            Ok(describe(
-                Some(&bead),
-                Some(&raw),
-                &stored,
-                ui,
-                listing(&format!("The spec of {bead} is valid"), &stored),
-            ))
+            let stored = edit::in_editor(&gate, &bead, lookup::lineage_of(&gate, &bead)?.as_ref())?;
+            (bead, stored)
         }
         Command::Import { bead, file } => {
-            let (gate, bead) = (open()?, &parse_id(&bead)?);
-            let (place, stored) = import::spec(&gate.repo, bead, file.as_deref(), ui.reporter())?;
-            edit::set(&gate, bead, &stored, &edit::lock(&gate.store)?)?;
+            let (gate, bead) = (open()?, parse_id(&bead)?);
+            let (place, stored) = import::spec(&gate.repo, &bead, file.as_deref(), ui.reporter())?;
+            edit::set(&gate, &bead, &stored, &edit::lock(&gate.store)?)?;
             ui.reporter().note(&format!("found in {place} of the issue"));
-            Ok(stored_for(bead, &stored, ui))
+            (bead, stored)
         }
-        Command::Remove { bead } => {
-            let bead = &parse_id(&bead)?;
-            let gate = open()?;
-            let sources: Vec<String> =
-                edit::remove(&gate, bead, lookup::lineage_of(&gate, bead)?.as_ref())?
-                    .iter()
-                    .map(ToString::to_string)
-                    .collect();
-            Ok(ui.finish(Exit::Passed, &RemoveBody { bead, removed: &sources }, || {
-                sources.iter().fold(format!("{bead} has no spec now.\n"), |text, source| {
-                    text + &format!("  removed {source}\n")
-                })
-            }))
-        }
+    };
+    Ok(describe(Some(&bead), None, &stored, ui, Some(&format!("Stored the spec of {bead}"))))
+}
+
+fn add(args: AddArgs, ui: &Ui) -> Result<(BeadId, StoredSpec)> {
+    let (bead, gate) = (parse_id(&args.bead)?, open()?);
+    let keys = ["type", "name", "command", "severity", "timeout"].into_iter();
+    let values = [Some(args.kind), args.name, Some(args.command), args.severity, args.timeout];
+    let new = NewCriterion(keys.zip(values).filter_map(|(key, it)| Some((key, it?))).collect());
+    let stored = edit::add(&gate, &bead, lookup::lineage_of(&gate, &bead)?.as_ref(), &new)?;
+    if matches!(branch::find(&gate.repo, &bead), Ok(None)) {
+        let start = format!("git ralph start {}", quote(&bead));
+        ui.reporter().note(&format!("{bead} has no branch yet; `{start}` makes it"));
     }
+    Ok((bead, stored))
+}
+
+fn show(bead: Option<&str>, ui: &Ui) -> Result<Exit> {
+    let (bead, raw) = in_force(bead)?;
+    if ui.format == Format::Text {
+        render::out_raw(&raw.bytes);
+    }
+    Ok(describe(Some(&bead), Some(&raw), &raw.parse(&bead)?, ui, None))
+}
+
+fn check(bead: Option<&str>, file: Option<&Path>, ui: &Ui) -> Result<Exit> {
+    if let Some(file) = file {
+        let bead = bead.map(parse_id).transpose()?;
+        let stored = read_spec(file, bead.as_ref())?;
+        return Ok(describe(bead.as_deref(), None, &stored, ui, Some("The spec is valid")));
+    }
+    let (bead, raw) = in_force(bead)?;
+    let opening = format!("The spec of {bead} is valid");
+    Ok(describe(Some(&bead), Some(&raw), &raw.parse(&bead)?, ui, Some(&opening)))
+}
+
+fn remove(bead: &BeadId, ui: &Ui) -> Result<Exit> {
+    let gate = open()?;
+    let sources = edit::remove(&gate, bead, lookup::lineage_of(&gate, bead)?.as_ref())?;
+    let removed: &[String] = &sources.iter().map(ToString::to_string).collect::<Vec<_>>();
+    Ok(ui.finish(Exit::Passed, &RemoveBody { bead, removed }, || {
+        let opening = format!("{bead} has no spec now.\n");
+        removed.iter().fold(opening, |text, source| text + &format!("  removed {source}\n"))
+    }))
 }
 
 /// The repository, and the named bead or else the current one.
 fn open_bead(bead: Option<&str>) -> Result<(Gate, BeadId)> {
     let gate = open()?;
-    let bead = match bead {
-        Some(typed)
-            if std::path::Path::new(typed).is_file()
-                && parse_id(typed).map_or(true, |id| {
-                    lookup::raw_spec(&gate, &id).is_ok_and(|raw| raw.is_none())
-                }) =>
-        {
-            bail!(Code::Usage.because(format!("{typed} is a file, not a bead")).hint(format!(
-                "check it with `git ralph spec check -F {}`",
-                crate::text::quote(typed)
-            )))
-        }
-        Some(typed) => parse_id(typed)?,
-        None => branch::current_bead(&gate.repo, &policy::load(&gate.repo)?)?,
+    let Some(typed) = bead else {
+        let bead = branch::current_bead(&gate.repo, &policy::load(&gate.repo)?)?;
+        return Ok((gate, bead));
     };
-    Ok((gate, bead))
+    let has_no_spec = |id| matches!(lookup::raw_spec(&gate, &id), Ok(None));
+    if Path::new(typed).is_file() && parse_id(typed).map_or(true, has_no_spec) {
+        let hint = format!("check it with `git ralph spec check -F {}`", quote(typed));
+        bail!(Code::Usage.because(format!("{typed} is a file, not a bead")).hint(hint));
+    }
+    Ok((gate, parse_id(typed)?))
 }
 
 fn in_force(bead: Option<&str>) -> Result<(BeadId, RawSpec)> {
@@ -207,26 +188,17 @@ fn in_force(bead: Option<&str>) -> Result<(BeadId, RawSpec)> {
     Ok((bead, raw))
 }
 
-fn listing(opening: &str, stored: &StoredSpec) -> String {
-    format!(
-        "{opening}, with {}:\n{}",
-        render::specs::count(&stored.spec.criteria),
-        render::specs::criteria(&stored.spec.criteria)
-    )
-}
-
-fn stored_for(bead: &BeadId, stored: &StoredSpec, ui: &Ui) -> Exit {
-    describe(Some(bead), None, stored, ui, listing(&format!("Stored the spec of {bead}"), stored))
-}
-
+/// With an `opening`, the text format lists the criteria after it.
 fn describe(
     bead: Option<&str>,
     raw: Option<&RawSpec>,
-    stored: &StoredSpec,
+    StoredSpec { spec, warnings, .. }: &StoredSpec,
     ui: &Ui,
-    text: String,
+    opening: Option<&str>,
 ) -> Exit {
-    stored.warnings.iter().for_each(|warning| ui.reporter().warn(warning));
+    ui.reporter().warn_all(warnings);
     let source = raw.map(|raw| raw.source.to_string());
-    ui.finish(Exit::Passed, &SpecBody { bead, source, spec: &stored.spec }, || text)
+    ui.finish(Exit::Passed, &SpecBody { bead, source, spec }, || {
+        opening.map(|opening| render::specs::listing(opening, &spec.criteria)).unwrap_or_default()
+    })
 }

@@ -7,7 +7,7 @@ use super::ui::{Exit, Ui, open, read_spec};
 use crate::error::Result;
 use crate::gate::arrival::lookup;
 use crate::gate::bead::branch::parse_id;
-use crate::gate::bead::start;
+use crate::gate::bead::start::{self, Started};
 use crate::model::Observer;
 use crate::render;
 use crate::text::quote;
@@ -39,22 +39,13 @@ pub fn run(args: &Args, ui: &Ui) -> Result<Exit> {
     spec.iter().flat_map(|spec| &spec.warnings).for_each(|warning| ui.reporter().warn(warning));
     let started = start::run(&gate, bead, spec.as_ref(), args.from.as_deref())?;
     let worktree = started.worktree.to_string_lossy();
-    let exit = ui.finish(
-        Exit::Passed,
-        &StartBody { bead, branch: &started.branch, worktree: &worktree, created: started.created },
-        || {
-            format!(
-                "{} {} in {worktree}\n",
-                if started.created { "Started" } else { "Using" },
-                started.branch
-            )
-        },
-    );
+    let Started { branch, created, .. } = &started;
+    let body = StartBody { bead, branch, worktree: &worktree, created: *created };
+    let verb = if *created { "Started" } else { "Using" };
+    let exit = ui.finish(Exit::Passed, &body, || format!("{verb} {branch} in {worktree}\n"));
     if lookup::raw_spec(&gate, bead)?.is_none() {
-        render::err(&render::hint(&format!(
-            "it needs a criterion: `git ralph spec add {} COMMAND`",
-            quote(bead)
-        )));
+        let add = format!("git ralph spec add {} COMMAND", quote(bead));
+        render::err(&render::hint(&format!("it needs a criterion: `{add}`")));
     }
     Ok(exit)
 }

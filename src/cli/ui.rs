@@ -117,12 +117,8 @@ pub struct RunFlags {
 
 impl RunFlags {
     pub fn options(&self) -> Options {
-        Options {
-            no_cache: self.no_cache,
-            fresh: self.fresh,
-            fail_fast: self.fail_fast,
-            ..Options::default()
-        }
+        let Self { no_cache, fresh, fail_fast } = *self;
+        Options { no_cache, fresh, fail_fast, ..Options::default() }
     }
 }
 
@@ -141,13 +137,11 @@ pub fn bead_ids(typed: &[String]) -> Result<Vec<BeadId>> {
 /// A file, or stdin for `-`. It reads just enough to tell that an input is past the limit.
 pub fn read_input(path: &Path) -> Result<Vec<u8>> {
     let read = || -> std::io::Result<Vec<u8>> {
-        let source: Box<dyn Read> = if path == Path::new("-") {
-            Box::new(std::io::stdin())
-        } else {
-            Box::new(File::open(path)?)
+        let (mut bytes, limit) = (Vec::new(), MAX_BYTES as u64 + 1);
+        match path == Path::new("-") {
+            true => std::io::stdin().take(limit).read_to_end(&mut bytes)?,
+            false => File::open(path)?.take(limit).read_to_end(&mut bytes)?,
         };
-        let mut bytes = Vec::new();
-        source.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes)?;
         Ok(bytes)
     };
     Ok(read().map_err(|error| {
@@ -163,7 +157,7 @@ pub fn read_spec(path: &Path, bead: Option<&BeadId>) -> Result<StoredSpec> {
     Ok(StoredSpec::parse(&read_input(path)?, bead).map_err(|problem| {
         Code::SpecInvalid
             .because(format!("{name}, {problem}"))
-            .hint("nothing was stored; mend it, and test it with `git ralph spec check -F FILE`")
+            .hint("nothing was stored; fix it, and test it with `git ralph spec check -F FILE`")
     })?)
 }
 

@@ -89,7 +89,7 @@ fn document(format: Format, judged: &[Judged<'_>]) -> String {
     }
 }
 
-/// In place, since the file may be one that a CI runner has handed us.
+/// Overwrites each file rather than replacing it, since a CI runner may hold it open.
 fn write_files(args: &Args, judged: &[Judged<'_>]) -> Result<()> {
     for (path, format) in
         [(&args.junit_file, Format::Junit), (&args.markdown_file, Format::Markdown)]
@@ -115,21 +115,18 @@ fn together(args: &Args, slug: &str, ui: &Ui) -> Result<Exit> {
     let reporter = ui.reporter();
     let outcome =
         feature::verify(&gate, &beads, args.into.as_deref(), args.run.options(), reporter);
+    let write = |files: &[String; 4]| folder.write_verification(files, &gate.store, reporter);
     let run = match contain(outcome)? {
         Ok(run) => run,
         Err(failure) => {
             // A mistyped name says nothing about the feature.
             if !matches!(failure.code, Code::Usage | Code::BeadNotFound | Code::TargetNotFound) {
-                folder.write_verification(
-                    &verification::of_failure(&failure),
-                    &gate.store,
-                    reporter,
-                )?;
+                write(&verification::of_failure(&failure))?;
             }
             return Err(failure.into());
         }
     };
-    let files = folder.write_verification(&verification::of_run(&run), &gate.store, reporter)?;
+    let files = write(&verification::of_run(&run))?;
     let mut judged: Vec<Judged<'_>> = vec![(slug, Ok(&run.verdict))];
     for task in &run.tasks {
         if let Some(failure) = &task.error {
@@ -149,30 +146,20 @@ fn together(args: &Args, slug: &str, ui: &Ui) -> Result<Exit> {
 
 fn one_by_one(args: &Args, ui: &Ui) -> Result<Exit> {
     let beads = bead_ids(&args.beads)?;
-    let mut request = args
-        .request
-        .as_deref()
-        .map(|file| Ok::<_, anyhow::Error>(VerifierRequest::parse(&read_input(file)?)?))
-        .transpose()?;
+    let input = args.request.as_deref().map(read_input).transpose()?;
+    let mut request = input.map(|bytes| VerifierRequest::parse(&bytes)).transpose()?;
     run::catch_signals()?;
     let reporter = ui.reporter();
-    let results = match judge(args, &beads, request.as_mut(), reporter) {
-        Ok(results) => results,
-        Err(error) => {
-            // A parser that waits for a verdict line gets one.
-            for bead in beads.iter().chain(request.as_ref().map(|request| &request.bead)) {
-                reporter
-                    .print_verdict(&render::verdict::could_not_verify(bead, &Failure::of(&error)));
-            }
-            return Err(error);
+    let results = judge(args, &beads, request.as_mut(), reporter).inspect_err(|error| {
+        // A parser that waits for a verdict line gets one.
+        for bead in beads.iter().chain(request.as_ref().map(|request| &request.bead)) {
+            reporter.print_verdict(&render::verdict::could_not_verify(bead, &Failure::of(error)));
         }
-    };
+    })?;
     if results.is_empty() && ui.format == Format::Text {
         render::out("[verify] There is no open bead to verify.\n");
     }
-    let any_red = results
-        .iter()
-        .any(|verified| verified.result.as_ref().is_ok_and(|verdict| !verdict.passed()));
+    let any_red = results.iter().flat_map(|it| &it.result).any(|verdict| !verdict.passed());
     let exit = Exit::of(any_red, results.iter().any(|verified| verified.result.is_err()));
     let judged: Vec<Judged<'_>> =
         results.iter().map(|verified| (&*verified.bead, verified.result.as_ref())).collect();

@@ -47,6 +47,15 @@ impl Receiver {
     pub fn tip(&self) -> Option<&Oid> {
         self.base.as_ref().and(self.settled.first())
     }
+
+    pub fn require_base(&self) -> Result<&Oid, Failure> {
+        let unborn = || Code::TargetNotFound.because("the target has no commits");
+        self.base.as_ref().ok_or_else(|| unborn().hint("commit to it first"))
+    }
+
+    pub fn config(&self, repo: &Repo) -> Result<Config> {
+        config_at(repo, self.base.as_ref(), &self.name)
+    }
 }
 
 /// `ralph.target`, else the remote's default branch, else the first usual name that exists.
@@ -140,7 +149,7 @@ pub fn config_at(repo: &Repo, commit: Option<&Oid>, branch: &str) -> Result<Conf
     Ok(parsed.map_err(|problem| {
         Code::ConfigInvalid
             .because(format!("{CONFIG_FILE} on {branch}, {problem}"))
-            .hint(format!("mend the file and commit it on {branch}; plain commits are never gated"))
+            .hint(format!("fix the file and commit it on {branch}; plain commits are never gated"))
     })?)
 }
 
@@ -206,4 +215,11 @@ pub fn destination(repo: &Repo, policy: &Policy, into: Option<&str>) -> Result<B
             .filter(|name| policy.protects(name))
             .unwrap_or_else(|| policy.target.clone()),
     })
+}
+
+/// The policy, and the branch that `destination` names as it stands now.
+pub fn load_with_receiver(repo: &Repo, into: Option<&str>) -> Result<(Policy, Receiver)> {
+    let policy = load(repo)?;
+    let receiver = receiver(repo, &destination(repo, &policy, into)?)?;
+    Ok((policy, receiver))
 }

@@ -146,6 +146,11 @@ impl Git {
         self
     }
 
+    /// Has a diff list only its paths, for `paths` or `fields`. A rename is both of its names.
+    pub fn names_only(self) -> Self {
+        self.args(["-z", "--name-only", "--no-renames"])
+    }
+
     pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
         self.command.env(name, value);
         self

@@ -97,18 +97,8 @@ impl Repo {
 
     /// Whether any branch holds `commit`, a child of `parent`.
     pub fn is_on_a_branch(&self, commit: &Oid, parent: &Oid) -> Result<bool> {
-        let ahead = self
-            .git()
-            .args([
-                "rev-list",
-                "--ignore-missing",
-                "--branches",
-                "--remotes",
-                &format!("^{parent}"),
-                "--",
-            ])
-            .text()?;
-        Ok(ahead.contains(commit.as_str()))
+        let all = self.git().args(["rev-list", "--ignore-missing", "--branches", "--remotes"]);
+        Ok(all.args([&format!("^{parent}"), "--"]).text()?.contains(commit.as_str()))
     }
 
     pub fn is_ancestor(&self, ancestor: &Oid, descendant: &Oid) -> Result<bool> {
@@ -139,14 +129,8 @@ impl Repo {
         // git would load the whole index, though nothing in it bears on these names.
         self.git()
             .env("GIT_INDEX_FILE", self.common_dir.join("ralph-no-index"))
-            .args([
-                "diff-tree",
-                "-r",
-                "-z",
-                "--name-only",
-                "--no-renames",
-                "--ignore-submodules=none",
-            ])
+            .args(["diff-tree", "-r", "--ignore-submodules=none"])
+            .names_only()
             .args([from.as_str(), to.as_str()])
     }
 
@@ -157,22 +141,9 @@ impl Repo {
         }
         let paths = self
             .git()
-            .args([
-                "log",
-                "--no-walk",
-                "--stdin",
-                "--format=",
-                "-z",
-                "--name-only",
-                "--root",
-                "--remerge-diff",
-            ])
-            .args([
-                "--no-renames",
-                "--no-relative",
-                "--no-show-signature",
-                "--ignore-submodules=none",
-            ])
+            .args(["log", "--no-walk", "--stdin", "--format=", "--root", "--remerge-diff"])
+            .args(["--no-relative", "--no-show-signature", "--ignore-submodules=none"])
+            .names_only()
             .input(lines("", commits))
             .fields()?;
         Ok(paths.into_iter().collect())

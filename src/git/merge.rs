@@ -93,11 +93,8 @@ impl Repo {
         message: &str,
         by: Authorship<'_>,
     ) -> Result<Oid> {
-        let mut git = self.git().args(["commit-tree", tree.as_str()]);
-        for parent in parents {
-            git = git.args(["-p", parent.as_str()]);
-        }
-        git = match by {
+        let git = self.committer(tree, parents);
+        let git = match by {
             Authorship::Scratch => ["AUTHOR", "COMMITTER"].iter().fold(git, |git, role| {
                 git.env(&format!("GIT_{role}_NAME"), "git-ralph")
                     .env(&format!("GIT_{role}_EMAIL"), "git-ralph@localhost")
@@ -123,6 +120,11 @@ impl Repo {
             }
         };
         git.input(message).oid()
+    }
+
+    pub(super) fn committer(&self, tree: &Oid, parents: &[Oid]) -> Git {
+        let parents = parents.iter().flat_map(|parent| ["-p", parent.as_str()]);
+        self.git().args(["commit-tree", tree.as_str()]).args(parents)
     }
 
     /// `commit-tree` ignores `commit.gpgSign`.

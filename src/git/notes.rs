@@ -118,10 +118,7 @@ impl Repo {
         let tree = git().arg("write-tree").oid()?;
         let parents: Vec<Oid> = notes.commit.iter().chain(also).cloned().collect();
         // Like `git notes`, never signed; unlike it, fine without an identity.
-        let mut as_user = self.git().args(["commit-tree", tree.as_str(), "-m", message]);
-        for parent in &parents {
-            as_user = as_user.args(["-p", parent.as_str()]);
-        }
+        let as_user = self.committer(&tree, &parents).args(["-m", message]);
         as_user.oid().or_else(|_| self.commit_tree(&tree, &parents, message, Authorship::Scratch))
     }
 }

@@ -61,10 +61,7 @@ impl Repo {
                 None => Some(None),
             }
         });
-        match direct {
-            Some(value) => Ok(value),
-            None => self.rev_parse(reference),
-        }
+        direct.map_or_else(|| self.rev_parse(reference), Ok)
     }
 
     fn rev_parse(&self, revision: &str) -> Result<Option<Oid>> {
@@ -86,10 +83,7 @@ impl Repo {
             let found = (!self.is_reftable()).then(|| gix.try_find_reference(reference).ok())??;
             Some(found.and_then(|found| Some(found.target().try_name()?.as_bstr().to_string())))
         });
-        match direct {
-            Some(target) => Ok(target),
-            None => self.git().args(["symbolic-ref", "-q", reference]).optional(),
-        }
+        direct.map_or_else(|| self.git().args(["symbolic-ref", "-q", reference]).optional(), Ok)
     }
 
     pub fn current_branch(&self) -> Result<Option<BranchName>> {

@@ -33,19 +33,11 @@ impl Repo {
     /// The repository that git itself would use here.
     pub fn discover() -> Result<Self> {
         let cwd = std::env::current_dir()?;
-        let gix = gix::ThreadSafeRepository::discover_with_environment_overrides(&cwd).ok().map(
-            |shared| {
-                let mut repo = shared.to_thread_local();
-                repo.objects.ignore_replacements = true;
-                repo
-            },
-        );
+        let shared = gix::ThreadSafeRepository::discover_with_environment_overrides(&cwd).ok();
+        let mut gix = shared.map(|shared| shared.to_thread_local());
+        gix.iter_mut().for_each(|gix| gix.objects.ignore_replacements = true);
         let (git_dir, common_dir, work_dir) = match &gix {
-            Some(gix) => (
-                gix.git_dir().to_owned(),
-                gix.common_dir().to_owned(),
-                gix.workdir().map(Path::to_owned),
-            ),
+            Some(it) => (it.git_dir().into(), it.common_dir().into(), it.workdir().map(Into::into)),
             None => Self::locate_with_git()?,
         };
         let git_dir = git_dir.canonicalize()?;
@@ -176,8 +168,7 @@ impl Repo {
     /// Refuses a git without `merge-tree --write-tree`.
     pub fn require_modern_git(&self) -> Result<()> {
         if self.version.get().is_none() {
-            let banner = Git::inherited().arg("version").text()?;
-            self.version.set(parse_version(&banner)).ok();
+            self.version.set(parse_version(&Git::inherited().arg("version").text()?)).ok();
         }
         match self.version.get() {
             Some(Some((major, minor))) if (*major, *minor) < OLDEST_GIT => bail!(

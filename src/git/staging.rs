@@ -56,10 +56,8 @@ pub enum Rewritten {
 impl Worktree {
     /// The paths in which `new` differs from `head`, if the index has all of them as `new` does.
     pub fn staged_as(&self, new: &Oid, head: &Oid) -> Result<Option<HashSet<PathBuf>>> {
-        let names = |args: &[&str]| {
-            let options = ["-z", "--name-only", "--no-renames"];
-            Git::at(&self.path).arg(args[0]).args(options).args(&args[1..]).paths()
-        };
+        let names =
+            |args: &[&str]| Git::at(&self.path).arg(args[0]).names_only().args(&args[1..]).paths();
         let changed: HashSet<PathBuf> =
             names(&["diff-tree", "-r", head.as_str(), new.as_str()])?.into_iter().collect();
         let unlike_new = names(&["diff-index", "--cached", new.as_str(), "--"])?;

@@ -79,12 +79,9 @@ impl Bench<'_> {
     }
 
     pub fn unmerged(&self) -> Result<Vec<PathBuf>> {
-        self.git().args(["diff-files", "-z", "--name-only", "--diff-filter=U"]).paths().map(
-            |mut paths| {
-                paths.dedup();
-                paths
-            },
-        )
+        let mut paths = self.git().args(["diff-files", "--diff-filter=U"]).names_only().paths()?;
+        paths.dedup();
+        Ok(paths)
     }
 
     /// The untracked folders that are repositories of their own. git would commit none of their files.

@@ -61,17 +61,8 @@ impl Worktree {
 
     /// The tracked paths whose working files are not as in `commit`.
     pub fn differs_from(&self, commit: &Oid) -> Result<Vec<String>> {
-        Git::at(&self.path)
-            .args([
-                "diff",
-                "-z",
-                "--name-only",
-                "--no-renames",
-                "--no-ext-diff",
-                commit.as_str(),
-                "--",
-            ])
-            .fields()
+        let diff = Git::at(&self.path).args(["diff", "--no-ext-diff"]).names_only();
+        diff.args([commit.as_str(), "--"]).fields()
     }
 
     /// Files that are present, but whose edits `status` has been told to overlook.

@@ -133,6 +133,10 @@ pub trait Observer: Sync {
     fn warn(&self, message: &str) {
         self.on(EventKind::Warning { message: message.to_owned() }.of(&[]));
     }
+
+    fn warn_all(&self, messages: &[String]) {
+        messages.iter().for_each(|message| self.warn(message));
+    }
 }
 
 /// Passes on progress and diagnostics but not verdicts, for runs that are only a means to an end.

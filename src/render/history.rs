@@ -21,22 +21,14 @@ fn entry(entry: &Event) -> String {
         }
         EventKind::Error { code, .. } => (BAD, "ERROR", format!("run {run}: {code}")),
         EventKind::Landing { target, commit, spec_changed, .. } => {
-            let changed = if spec_changed.is_empty() {
-                String::new()
-            } else {
-                format!(", SPEC_CHANGED: {}", spec_changed.join(", "))
-            };
-            (GOOD, "LANDED", format!("on {target} at {}{changed}", commit.short()))
+            let names = spec_changed.join(", ");
+            let label = if names.is_empty() { "" } else { ", SPEC_CHANGED: " };
+            (GOOD, "LANDED", format!("on {target} at {}{label}{names}", commit.short()))
         }
-        EventKind::Approval { criterion, tip, by } => (
-            STRONG,
-            "APPROVED",
-            format!(
-                "{criterion} at {}{}",
-                tip.short(),
-                by.as_ref().map(|name| format!(" by {name}")).unwrap_or_default()
-            ),
-        ),
+        EventKind::Approval { criterion, tip, by } => {
+            let by = by.as_ref().map(|name| format!(" by {name}")).unwrap_or_default();
+            (STRONG, "APPROVED", format!("{criterion} at {}{by}", tip.short()))
+        }
         EventKind::Skip { reason, target, commit } => {
             (CAUTION, "SKIPPED", format!("the gate of {target} at {}: {reason}", commit.short()))
         }

@@ -14,10 +14,10 @@ pub fn advice(report: &MergeReport) -> String {
                 "`git ralph log {bead} --output` shows all that its commands printed"
             )),
             (_, Some(Reason::Clash)) => hint(&format!(
-                "in the worktree of {bead}, run `git merge {target}` and mend what fails"
+                "in the worktree of {bead}, run `git merge {target}` and fix what fails"
             )),
             (_, Some(Reason::TargetRed)) => {
-                hint(&format!("mend {target} first, by a plain commit or by a bead that does"))
+                hint(&format!("fix {target} first, by a plain commit or by a bead that does"))
             }
             _ => String::new(),
         }

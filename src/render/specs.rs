@@ -5,8 +5,9 @@ use crate::gate::bead::sync::{Incoming, SyncReport};
 use crate::spec::Criterion;
 use crate::text::{quote, some_of};
 
-pub fn count(criteria: &[Criterion]) -> String {
-    format!("{} {}", criteria.len(), if criteria.len() == 1 { "criterion" } else { "criteria" })
+pub fn listing(opening: &str, list: &[Criterion]) -> String {
+    let noun = if list.len() == 1 { "criterion" } else { "criteria" };
+    format!("{opening}, with {} {noun}:\n{}", list.len(), criteria(list))
 }
 
 pub fn criteria(criteria: &[Criterion]) -> String {

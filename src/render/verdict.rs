@@ -91,19 +91,14 @@ pub fn result(result: &CriterionResult) -> String {
 }
 
 fn output(result: &CriterionResult) -> String {
-    match (result.excerpt.is_empty(), result.cause) {
-        (false, _) => format!("  Output:\n{}", indented(&result.excerpt, 4)),
-        (true, Some(Cause::ExitCode))
-            if result.exit_code != Some(0) && !result.output.is_empty() =>
-        {
-            format!("  Output:\n{}", indented(&result.output, 4))
-        }
+    let exited_badly = result.cause == Some(Cause::ExitCode) && result.exit_code != Some(0);
+    let (label, text) = match (&*result.excerpt, &*result.output) {
+        ("", output) if exited_badly && !output.is_empty() => ("Output", output),
         // With nothing printed, the command itself is the only clue.
-        _ => format!(
-            "  No output from:\n{}",
-            indented(result.command.as_deref().unwrap_or_default(), 4)
-        ),
-    }
+        ("", _) => ("No output from", result.command.as_deref().unwrap_or_default()),
+        (excerpt, _) => ("Output", excerpt),
+    };
+    format!("  {label}:\n{}", indented(text, 4))
 }
 
 pub fn closing(verdict: &Verdict) -> String {
@@ -127,14 +122,8 @@ pub fn closing(verdict: &Verdict) -> String {
         text +=
             "[verify] Cached: this tree ran these criteria before; --no-cache runs them again.\n";
     }
-    text += &format!(
-        "\n{}\n",
-        if verdict.passed() {
-            paint(GOOD, "VERIFICATION PASSED")
-        } else {
-            paint(BAD, "VERIFICATION FAILED")
-        }
-    );
+    let (style, word) = if verdict.passed() { (GOOD, "PASSED") } else { (BAD, "FAILED") };
+    text += &format!("\n{}\n", paint(style, format!("VERIFICATION {word}")));
     let several = verdict.beads.len() > 1;
     text + &yaml_list("FAILED_CRITERIA", &failures, several)
         + &yaml_list("WARNINGS", &warnings, several)
@@ -142,11 +131,8 @@ pub fn closing(verdict: &Verdict) -> String {
 
 fn yaml_list(key: &str, results: &[&CriterionResult], with_beads: bool) -> String {
     let item = |result: &&CriterionResult| {
-        let exit_code = result.exit_code.unwrap_or(if result.cause == Some(Cause::Timeout) {
-            TIMEOUT_EXIT
-        } else {
-            1
-        });
+        let without_exit = if result.cause == Some(Cause::Timeout) { TIMEOUT_EXIT } else { 1 };
+        let exit_code = result.exit_code.unwrap_or(without_exit);
         let mut item = format!(
             "  - type: {}\n    severity: {}\n    exit_code: {exit_code}\n    output: {}\n",
             yaml_word(&result.kind),
@@ -207,7 +193,7 @@ pub fn refusal(refusal: &Refusal) -> String {
             ": a required criterion of {} failed\n{}",
             beads.join(" or "),
             super::hint(&format!(
-                "mend the bead, then check it with `git ralph verify {}`",
+                "fix the bead, then check it with `git ralph verify {}`",
                 quote(last)
             ))
         ),

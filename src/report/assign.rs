@@ -50,9 +50,7 @@ impl<'a> Assigner<'a> {
                 }
             }
             if !task.impact_paths.is_empty() {
-                assigner
-                    .impact
-                    .extend(Globs::new(&task.impact_paths).ok().map(|globs| (id, globs)));
+                assigner.impact.extend(Globs::new(&task.impact_paths).map(|globs| (id, globs)));
             }
         }
         assigner
@@ -76,9 +74,7 @@ impl<'a> Assigner<'a> {
             // "The task queue" names no task, so in prose only a known id or a number counts.
             let is_number = |id: &&str| self.ids.is_empty() && task_key(id).parse::<u64>().is_ok();
             ids.extend(
-                prose
-                    .iter()
-                    .filter_map(|id| self.known(id).or(Some(id.as_str()).filter(is_number))),
+                prose.iter().filter_map(|id| self.known(id).or(Some(&**id).filter(is_number))),
             );
         }
         let mut seen = HashSet::new();

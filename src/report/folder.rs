@@ -87,10 +87,10 @@ impl Folder {
     pub(super) fn input(&self, source: Source, warnings: &mut Vec<String>) -> Input {
         match read(&self.path_of(source)) {
             Ok(bytes) => Input::Text(text::decode(&bytes).unwrap_or_else(|bad| {
-let (name, line) = (source.file_name(), bad.line);
-warnings.push(format!("{name} is not UTF-8 text at line {line}, so some characters may be misread; save it as UTF-8"));
-text::decode_lossy(&bytes)
-})),
+                let (name, line) = (source.file_name(), bad.line);
+                warnings.push(format!("{name} is not UTF-8 text at line {line}, so some characters may be misread; save it as UTF-8"));
+                text::decode_lossy(&bytes)
+            })),
             Err(error) if error.kind() == ErrorKind::NotFound => Input::Missing,
             Err(error) => Input::Unreadable(error.to_string()),
         }

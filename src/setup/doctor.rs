@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::install::wiring::{self, Wiring};
+use super::install::wiring::{self, Owner, Wiring};
 use super::install::{self, CHOICE_FILE, Choice, kept_dir, shim};
 use crate::context::Gate;
 use crate::error::{Failure, Result};
@@ -91,10 +91,7 @@ fn check_hooks(gate: &Gate) -> Result<Vec<Finding>> {
     if worktrees.is_empty() {
         worktrees.push(install::here(&gate.repo));
     }
-    let chosen = gate
-        .store
-        .recall::<Choice>(CHOICE_FILE)
-        .map_or_else(|| Hook::ALL.to_vec(), |choice| choice.hooks);
+    let chosen = gate.store.recall(CHOICE_FILE).unwrap_or(Choice { hooks: Hook::ALL.to_vec() });
     let (mut findings, mut seen) = (Vec::new(), Vec::<PathBuf>::new());
     for worktree in &worktrees {
         let Ok(dir) = worktree.hooks_dir() else {
@@ -106,12 +103,8 @@ fn check_hooks(gate: &Gate) -> Result<Vec<Finding>> {
         };
         if !seen.contains(&dir) {
             findings.extend(Hook::ALL.map(|hook| {
-                check_hook(
-                    &gate.repo,
-                    &Wiring::with_config(hook, &dir, &worktree.path, &gate.repo.config),
-                    worktree,
-                    chosen.contains(&hook),
-                )
+                let wiring = Wiring::with_config(hook, &dir, &worktree.path, &gate.repo.config);
+                check_hook(&gate.repo, &wiring, worktree, chosen.hooks.contains(&hook))
             }));
             findings.extend(unhonoured_hooks(&dir));
             seen.push(dir);
@@ -175,15 +168,11 @@ fn check_hook(repo: &Repo, wiring: &Wiring, worktree: &Worktree, chosen: bool) -
 
 fn check_specs(gate: &Gate, policy: &Policy) -> Result<Vec<Finding>> {
     let receiver = policy::receiver(&gate.repo, &policy.target)?;
-    let mut findings =
-        vec![match policy::config_at(&gate.repo, receiver.base.as_ref(), &policy.target) {
-            Ok(config) => fine(format!(
-                "{} is protected; repository-wide criteria in {CONFIG_FILE}: {}",
-                policy.target,
-                config.criteria.len()
-            )),
-            Err(error) => problem(&error),
-        }];
+    let protected = receiver.config(&gate.repo).map(|config| {
+        let (target, count) = (&policy.target, config.criteria.len());
+        fine(format!("{target} is protected; repository-wide criteria in {CONFIG_FILE}: {count}"))
+    });
+    let mut findings = vec![protected.unwrap_or_else(|error| problem(&error))];
     if policy::has_uncommitted_config(&gate.repo)? {
         findings.push(Level::Warning.finding(
             format!("{CONFIG_FILE} has uncommitted changes, which do not apply"),
@@ -199,11 +188,7 @@ fn check_specs(gate: &Gate, policy: &Policy) -> Result<Vec<Finding>> {
             Ok(stored) => {
                 readable += 1;
                 let warnings = stored.into_iter().flat_map(|stored| stored.warnings);
-                findings.extend(warnings.map(|message| Finding {
-                    level: Level::Warning,
-                    message,
-                    remedy: None,
-                }));
+                findings.extend(warnings.map(|it| Finding { level: Level::Warning, ..fine(it) }));
             }
             // A bead that waits for its spec is everyday work.
             Err(error) if Failure::of(&error).code == crate::error::Code::SpecNotFound => {
@@ -243,11 +228,9 @@ pub fn warn_if_hooks_are_off(gate: &Gate, observer: &dyn Observer) {
     let Some(choice) = gate.store.recall::<Choice>(CHOICE_FILE) else { return };
     let root = gate.repo.root();
     let Ok(dir) = Worktree::at(&root).hooks_dir() else { return };
-    if let Some(hook) = choice
-        .hooks
-        .into_iter()
-        .find(|hook| !Wiring::with_config(*hook, &dir, &root, &gate.repo.config).reaches_us())
-    {
+    let is_off =
+        |hook: &Hook| !Wiring::with_config(*hook, &dir, &root, &gate.repo.config).reaches_us();
+    if let Some(hook) = choice.hooks.into_iter().find(is_off) {
         observer.warn(&format!("git does not run our {hook} hook, so a red bead can land by plain git; run `git ralph install`"));
     }
 }
@@ -255,27 +238,14 @@ pub fn warn_if_hooks_are_off(gate: &Gate, observer: &dyn Observer) {
 /// The user's hooks that a merge by git would run and `git ralph merge` does not.
 fn unhonoured_hooks(dir: &Path) -> Vec<Finding> {
     let merge = Wiring::of(Hook::PreMergeCommit, dir, dir);
-    let theirs = if merge.owner == wiring::Owner::Us {
-        kept_dir(dir).join("pre-merge-commit")
-    } else {
-        merge.entry
+    let mut theirs = match merge.owner {
+        // husky has a stub for every hook; only those with a script do anything.
+        Owner::Husky => vec![dir.with_file_name("commit-msg")],
+        Owner::Us => vec![kept_dir(dir).join("pre-merge-commit"), dir.join("commit-msg")],
+        _ => vec![merge.entry, dir.join("commit-msg")],
     };
-    // husky has a stub for every hook; only those with a script do anything.
-    let is_husky = merge.owner == wiring::Owner::Husky;
-    let candidates = if is_husky {
-        vec![dir.with_file_name("commit-msg")]
-    } else {
-        vec![theirs, dir.join("commit-msg")]
-    };
-    let found = candidates
-        .into_iter()
-        .filter(|path| wiring::is_executable(path) || (is_husky && path.exists()));
-    found
-        .map(|path| {
-            Level::Warning.finding(
-                format!("`git ralph merge` does not run {}", path.display()),
-                format!("make its check a criterion in {CONFIG_FILE}, or merge with `git merge`"),
-            )
-        })
-        .collect()
+    theirs.retain(|it| wiring::is_executable(it) || (merge.owner == Owner::Husky && it.exists()));
+    let remedy = format!("make its check a criterion in {CONFIG_FILE}, or merge with `git merge`");
+    let message = |path: &PathBuf| format!("`git ralph merge` does not run {}", path.display());
+    theirs.iter().map(|path| Level::Warning.finding(message(path), &remedy)).collect()
 }

@@ -7,7 +7,7 @@ use crate::model::{BeadId, EventKind, Oid};
 use crate::spec::Criterion;
 use crate::store::{Approval, Store, digest};
 
-/// An approval is for these words, at this tip.
+/// An approval holds only while the criterion's wording and the bead's tip stay the same.
 fn approval(criterion: &Criterion, tip: &Oid) -> Approval {
     Approval { criterion: digest(&(&criterion.name, &criterion.check)), tip: tip.clone() }
 }

@@ -34,7 +34,7 @@ pub fn add(
     Ok(stored)
 }
 
-/// An edit that cannot be stored stays in its file.
+/// Opens the spec in git's editor. If the result cannot be stored, the draft file is kept.
 pub fn in_editor(gate: &Gate, bead: &BeadId, lineage: Option<&Lineage>) -> Result<StoredSpec> {
     let before = specs::in_force(gate, bead, lineage)?.map(|raw| raw.bytes);
     let drafts = gate.store.path("drafts");
@@ -50,7 +50,7 @@ pub fn in_editor(gate: &Gate, bead: &BeadId, lineage: Option<&Lineage>) -> Resul
         .context("cannot start the editor")?;
     let path = draft.to_string_lossy();
     let kept = format!(
-        "your text is kept; mend it, then run `git ralph spec set {} -F {}`",
+        "your text is kept; fix it, then run `git ralph spec set {} -F {}`",
         quote(bead),
         quote(&path)
     );
@@ -77,7 +77,7 @@ pub fn in_editor(gate: &Gate, bead: &BeadId, lineage: Option<&Lineage>) -> Resul
     Ok(stored)
 }
 
-/// Taken around any change to the notes, and around the read that it builds on.
+/// Hold this from reading the notes until the change to them is written.
 pub fn lock(store: &Store) -> Result<Lock> {
     store.lock("notes")
 }
@@ -110,40 +110,28 @@ pub fn remove(gate: &Gate, bead: &BeadId, lineage: Option<&Lineage>) -> Result<V
     let _lock = lock(&gate.store)?;
     let sources = Sources::open(gate)?;
     let mut found = sources.all(bead, lineage)?;
-    found.extend(
-        lineage.map(|lineage| sources.left_behind(lineage)).transpose()?.unwrap_or_default(),
-    );
+    found.extend(lineage.map_or(Ok(Vec::new()), |lineage| sources.left_behind(lineage))?);
     if found.is_empty() && !sources.had_spec(bead)? {
         bail!(
             not_found(bead).hint("there is nothing to remove; `git ralph status` lists the beads")
         );
     }
     let message = format!("Remove the spec of {bead}");
-    let removal = |object: Oid| [NoteEdit { object, note: None, anchored: false }];
+    let remove_note = |reference: &str, object: Oid| {
+        let edit = NoteEdit { object, note: None, anchored: false };
+        write_notes(&gate.repo, reference, &[edit], &message)
+    };
+    let remove_own = |bead: &BeadId| remove_note(NOTES_REF, gate.repo.blob_id(bead.as_bytes())?);
     if gate.repo.resolve(NOTES_REF)?.is_some() {
-        write_notes(
-            &gate.repo,
-            NOTES_REF,
-            &removal(gate.repo.blob_id(bead.as_bytes())?),
-            &message,
-        )?;
+        remove_own(bead)?;
     }
     let mut removed = Vec::new();
     for RawSpec { source, .. } in found {
         match &source {
             _ if removed.contains(&source) => continue,
             Source::BeadNote => {}
-            Source::FormerName { bead } => {
-                write_notes(
-                    &gate.repo,
-                    NOTES_REF,
-                    &removal(gate.repo.blob_id(bead.as_bytes())?),
-                    &message,
-                )?;
-            }
-            Source::CommitNote { reference, commit } => {
-                write_notes(&gate.repo, reference, &removal(commit.clone()), &message)?;
-            }
+            Source::FormerName { bead } => remove_own(bead)?,
+            Source::CommitNote { reference, commit } => remove_note(reference, commit.clone())?,
             Source::Description { branch } => {
                 gate.repo.unset_config(&format!("branch.{branch}.description"))?;
             }

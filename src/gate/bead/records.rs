@@ -6,25 +6,21 @@ use crate::model::{BeadId, EventKind, Oid, PROTECT, Verdict};
 use crate::spec::Criterion;
 use crate::store::{FailedCriterion, Landing, LastVerdict, Store, digest};
 
-/// All that decides whether a criterion passes.
+/// A digest of everything in a criterion but its name.
 fn fingerprint(criterion: &Criterion) -> String {
     digest(&Criterion { name: String::new(), ..criterion.clone() })
 }
 
 /// The fingerprint of each thing in a spec that can fail, by name.
 fn fingerprints(subject: &Subject) -> Vec<FailedCriterion> {
-    let criteria = subject
-        .spec
-        .criteria
-        .iter()
-        .map(|criterion| (criterion.name.clone(), fingerprint(criterion)));
+    let criteria = subject.spec.criteria.iter().map(|it| (it.name.clone(), fingerprint(it)));
     criteria
         .chain([(PROTECT.to_owned(), digest(&subject.spec.protect))])
         .map(|(name, fingerprint)| FailedCriterion { name, fingerprint })
         .collect()
 }
 
-/// Notes each bead's failures, and the verdict itself for the last bead, whose tree it was.
+/// Records each bead's failures. The verdict is recorded for the last bead, whose merge was judged.
 pub fn note_verdict(store: &Store, verdict: &Verdict, subjects: &[Subject]) -> Result<()> {
     for (index, subject) in subjects.iter().enumerate() {
         let failed_now = |item: &FailedCriterion| {
@@ -82,14 +78,10 @@ pub fn record_landing(
     }
     // By tip as well: a bead stacked on this one needs it after this branch is deleted.
     store.save(&format!("landings/{}.json", landing.tip), landing)?;
+    let Landing { target, tip, .. } = landing.clone();
+    let (commit, spec_changed) = (moved_to.clone(), spec_changed.to_vec());
     store.record(
-        &EventKind::Landing {
-            target: landing.target.clone(),
-            commit: moved_to.clone(),
-            tip: landing.tip.clone(),
-            spec_changed: spec_changed.to_vec(),
-        }
-        .of(&[bead.to_owned()]),
+        &EventKind::Landing { target, commit, tip, spec_changed }.of(std::slice::from_ref(bead)),
     )
 }
 

@@ -4,7 +4,7 @@
 use std::collections::HashMap;
 use std::fmt;
 
-use anyhow::bail;
+use anyhow::{bail, ensure};
 
 use super::branch;
 use crate::context::Gate;
@@ -59,7 +59,7 @@ impl RawSpec {
         StoredSpec::parse(&self.bytes, Some(bead)).map_err(|problem| {
             Code::SpecInvalid
                 .because(format!("the spec of {bead} ({}), {problem}", self.source))
-                .hint(format!("mend it with `git ralph spec edit {}`", quote(bead)))
+                .hint(format!("fix it with `git ralph spec edit {}`", quote(bead)))
         })
     }
 }
@@ -105,24 +105,16 @@ impl<'a> Sources<'a> {
     }
 
     fn commit_notes<'c>(&self, commits: impl IntoIterator<Item = &'c Oid>) -> Result<Vec<RawSpec>> {
-        let mut found = Vec::new();
+        let (repo, mut found) = (&self.gate.repo, Vec::new());
         for commit in commits {
             for (reference, notes) in [(NOTES_REF, &self.ralph), (COMMIT_NOTES_REF, &self.commits)]
             {
-                let bytes = self
-                    .gate
-                    .repo
-                    .note(notes, commit)?
-                    .map(|blob| self.gate.repo.blob(&blob))
-                    .transpose()?;
-                let source = || Source::CommitNote { reference, commit: commit.clone() };
-                found.extend(
-                    bytes
-                        .filter(|bytes| spec::is_mentioned(bytes))
-                        .map(|bytes| RawSpec { source: source(), bytes }),
-                );
+                let Some(blob) = repo.note(notes, commit)? else { continue };
+                let source = Source::CommitNote { reference, commit: commit.clone() };
+                found.push(RawSpec { source, bytes: repo.blob(&blob)? });
             }
         }
+        found.retain(|raw| spec::is_mentioned(&raw.bytes));
         Ok(found)
     }
 
@@ -139,11 +131,8 @@ impl<'a> Sources<'a> {
         let mut found = Vec::from_iter(self.bead_note(bead)?);
         if let Some(lineage) = lineage {
             found.extend(self.commit_notes(&lineage.own)?);
-            found.extend(
-                self.commit_notes(&lineage.forks)?
-                    .into_iter()
-                    .filter(|raw| names_bead(&raw.bytes, bead)),
-            );
+            let on_forks = self.commit_notes(&lineage.forks)?;
+            found.extend(on_forks.into_iter().filter(|raw| names_bead(&raw.bytes, bead)));
             found.extend(self.description(&lineage.branch));
             if found.is_empty() {
                 found.extend(self.under_former_name(&lineage.branch)?);
@@ -155,15 +144,12 @@ impl<'a> Sources<'a> {
     fn under_former_name(&self, branch: &Branch) -> Result<Option<RawSpec>> {
         for entry in self.gate.repo.reflog(&branch.reference())?.iter().rev() {
             let Moved::Renamed { from: former } = &entry.reason else { continue };
-            // Once the name is in use again, its spec is the new branch's.
-            if let Some(raw) = self.bead_note(&id_of(former))?.filter(|_| {
-                branch::find(&self.gate.repo, &id_of(former))
-                    .is_ok_and(|now| now.is_none_or(|now| now.remote.is_some()))
-            }) {
-                return Ok(Some(RawSpec {
-                    source: Source::FormerName { bead: id_of(former) },
-                    ..raw
-                }));
+            let bead = id_of(former);
+            // If a new local branch has taken the old name, the spec is that branch's.
+            let is_free = branch::find(&self.gate.repo, &bead)
+                .is_ok_and(|now| now.is_none_or(|now| now.remote.is_some()));
+            if let Some(raw) = self.bead_note(&bead)?.filter(|_| is_free) {
+                return Ok(Some(RawSpec { source: Source::FormerName { bead }, ..raw }));
             }
         }
         Ok(None)
@@ -171,15 +157,9 @@ impl<'a> Sources<'a> {
 
     /// Notes on commits that were made on the branch and have since been amended or rebased away.
     pub fn left_behind(&self, lineage: &Lineage) -> Result<Vec<RawSpec>> {
-        let reflog = self.gate.repo.reflog(&lineage.branch.reference())?;
-        self.commit_notes(
-            reflog
-                .iter()
-                .filter(|entry| {
-                    matches!(entry.reason, Moved::Committed | Moved::Applied | Moved::Merged)
-                })
-                .map(|entry| &entry.new),
-        )
+        let mut reflog = self.gate.repo.reflog(&lineage.branch.reference())?;
+        reflog.retain(|it| matches!(it.reason, Moved::Committed | Moved::Applied | Moved::Merged));
+        self.commit_notes(reflog.iter().map(|entry| &entry.new))
     }
 
     /// A damaged record counts as a yes: the branch is then a bead, which `of_branch` refuses.
@@ -189,7 +169,7 @@ impl<'a> Sources<'a> {
             || self.gate.store.bead(bead).map_or(true, |record| record.had_spec))
     }
 
-    /// Whether a branch is a bead by all that can be told without knowing its commits.
+    /// Whether a branch is known to be a bead without looking at the notes on its commits.
     pub fn is_declared(&self, policy: &Policy, branch: &Branch) -> Result<bool> {
         let bead = id_of(&branch.name);
         Ok(policy.config.requires_spec(&branch.name)
@@ -207,24 +187,14 @@ impl<'a> Sources<'a> {
         let Some((first, later)) = all.split_first() else {
             let behind = self.left_behind(lineage)?;
             if self.had_spec(&bead)? || !behind.is_empty() {
-                let last = behind
-                    .last()
-                    .map(|raw| format!("; it was last in {}", raw.source))
-                    .unwrap_or_default();
-                bail!(
-                    Code::SpecNotFound
-                        .because(format!("{bead} had a spec, which is gone{last}"))
-                        .hint(format!(
-                            "put it back with `git ralph spec set {} -F FILE`",
-                            quote(&bead)
-                        ))
-                );
+                let last = behind.last().map(|raw| format!("; it was last in {}", raw.source));
+                let cause = format!("{bead} had a spec, which is gone{}", last.unwrap_or_default());
+                let hint =
+                    format!("put it back with `git ralph spec set {} -F FILE`", quote(&bead));
+                bail!(Code::SpecNotFound.because(cause).hint(hint));
             }
-            return if policy.config.requires_spec(&lineage.branch.name) {
-                bail!(not_found(&bead))
-            } else {
-                Ok(None)
-            };
+            ensure!(!policy.config.requires_spec(&lineage.branch.name), not_found(&bead));
+            return Ok(None);
         };
         let mut stored = first.parse(&bead)?;
         let same = |other: &StoredSpec| {
@@ -245,7 +215,7 @@ impl<'a> Sources<'a> {
     }
 }
 
-/// Names a bead from the digest of its id, which is all that a damaged file tells of it.
+/// Finds a bead by the digest of its id. A damaged file has only that digest, in its name.
 pub fn names_by_digest(repo: &Repo) -> impl Fn(&str) -> BeadId + use<> {
     // A file is still named when the refs or notes are damaged too.
     let beads = possible_beads(repo).unwrap_or_default();

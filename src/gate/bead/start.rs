@@ -10,8 +10,8 @@ use crate::error::{Code, Result};
 use crate::gate::policy;
 use crate::gate::worktree::copied::CopiedFiles;
 use crate::gate::worktree::location;
-use crate::git::Branch;
-use crate::model::{BRANCH_PREFIX, BeadId, BranchName, StoredSpec};
+use crate::git::{Branch, Repo};
+use crate::model::{BRANCH_PREFIX, BeadId, BranchName, Oid, StoredSpec};
 use crate::text::{self, quote};
 
 pub struct Started {
@@ -28,12 +28,11 @@ pub fn run(
     spec: Option<&StoredSpec>,
     from: Option<&str>,
 ) -> Result<Started> {
-    let policy = policy::load(&gate.repo)?;
+    let (repo, policy) = (&gate.repo, policy::load(&gate.repo)?);
     let _lock = gate.store.lock("worktrees")?;
-    let existing = branch::find(&gate.repo, bead)?
-        .map(|_| branch::require(&gate.repo, &policy, bead))
-        .transpose()?;
-    let (name, tip, origin) = match (&existing, from) {
+    let existing =
+        branch::find(repo, bead)?.map(|_| branch::require(repo, &policy, bead)).transpose()?;
+    let (tip, origin) = match (&existing, from) {
         (Some(branch), Some(_)) => bail!(
             Code::Usage
                 .because(format!(
@@ -42,32 +41,18 @@ pub fn run(
                 ))
                 .hint(format!("run `git ralph start {}` to use it as it is", quote(bead)))
         ),
-        (Some(branch), None) => (branch.name.clone(), Some(branch.tip.clone()), branch.label()),
-        (None, Some(revision)) => {
-            let stacked_on = branch::parse_id(revision)
-                .ok()
-                .and_then(|id| branch::find(&gate.repo, &id).ok().flatten());
-            let (tip, origin) = match (gate.repo.commit_named(revision)?, stacked_on) {
-                (None, Some(branch)) => (Some(branch.tip.clone()), branch.label()),
-                (tip, _) => (tip, text::one_line(revision)),
-            };
-            (format!("{BRANCH_PREFIX}{bead}").into(), tip, origin)
-        }
+        (Some(branch), None) => (branch.tip.clone(), branch.label()),
+        (None, Some(revision)) => starting_point(repo, revision)?,
         (None, None) => (
-            format!("{BRANCH_PREFIX}{bead}").into(),
-            policy::receiver(&gate.repo, &policy.target)?.base,
+            policy::receiver(repo, &policy.target)?.require_base()?.clone(),
             policy.target.to_string(),
         ),
     };
-    let Some(tip) = tip else {
-        bail!(
-            Code::Usage
-                .because(format!("`{origin}` names no commit"))
-                .hint("give --from a branch, a bead or a commit")
-        );
-    };
-    let checked_out = gate.repo.worktree_of(&name)?.map(|worktree| worktree.path);
-    let path = branch::worktree_path(&gate.repo, bead);
+    let name = existing
+        .as_ref()
+        .map_or_else(|| format!("{BRANCH_PREFIX}{bead}").into(), |it| it.name.clone());
+    let checked_out = repo.worktree_of(&name)?.map(|worktree| worktree.path);
+    let path = branch::worktree_path(repo, bead);
     if checked_out.is_none()
         && path.exists()
         && path.read_dir().map_or(true, |mut entries| entries.next().is_some())
@@ -83,27 +68,36 @@ pub fn run(
     }
     let is_new = existing.as_ref().is_none_or(|branch| branch.remote.is_some());
     if is_new {
-        gate.repo.create_branch(&name, &tip, &origin)?;
+        repo.create_branch(&name, &tip, &origin)?;
     }
     let furnish = || {
         if checked_out.is_none() {
-            location::make_worktree_root(&gate.repo)?;
-            gate.repo.add_worktree(&path, &name)?;
-            CopiedFiles::find(&gate.repo, &policy.config, policy.tip.as_ref())?
-                .place(&gate.repo, &path, &tip)?;
+            location::make_worktree_root(repo)?;
+            repo.add_worktree(&path, &name)?;
+            CopiedFiles::find(repo, &policy.config, policy.tip.as_ref())?
+                .place(repo, &path, &tip)?;
         }
         spec.map_or(Ok(()), |spec| edit::set(gate, bead, spec, &edit::lock(&gate.store)?))
     };
     if let Err(error) = furnish() {
-        // The first error is the one to report. A branch stays while it has a worktree.
-        if checked_out.is_none() && gate.repo.discard_worktree(&path).is_ok() && is_new {
-            gate.repo.delete_branch(&Branch { name, remote: None, tip }).ok();
+        // Undo what was made, ignoring further errors. The branch stays if its worktree does.
+        if checked_out.is_none() && repo.discard_worktree(&path).is_ok() && is_new {
+            repo.delete_branch(&Branch { name, remote: None, tip }).ok();
         }
         return Err(error);
     }
-    Ok(Started {
-        worktree: checked_out.unwrap_or_else(|| branch::worktree_path(&gate.repo, bead)),
-        branch: name,
-        created: existing.is_none(),
-    })
+    Ok(Started { worktree: checked_out.unwrap_or(path), branch: name, created: existing.is_none() })
+}
+
+/// The commit that a revision or else a bead names, and what to call it in the reflog.
+fn starting_point(repo: &Repo, revision: &str) -> Result<(Oid, String)> {
+    let shown = text::one_line(revision);
+    if let Some(tip) = repo.commit_named(revision)? {
+        return Ok((tip, shown));
+    }
+    let Ok(Some(bead)) = branch::parse_id(revision).and_then(|id| branch::find(repo, &id)) else {
+        let hint = "give --from a branch, a bead or a commit";
+        bail!(Code::Usage.because(format!("`{shown}` names no commit")).hint(hint));
+    };
+    Ok((bead.tip.clone(), bead.label()))
 }

@@ -22,10 +22,7 @@ pub struct Subject {
 
 /// Passes on what is odd about the specs of these beads.
 pub fn warn(subjects: &[Subject], observer: &dyn Observer) {
-    subjects
-        .iter()
-        .flat_map(|subject| &subject.warnings)
-        .for_each(|warning| observer.warn(warning));
+    subjects.iter().for_each(|subject| observer.warn_all(&subject.warnings));
 }
 
 impl Subject {

@@ -198,21 +198,21 @@ fn sync_remote(repo: &Repo, asked: Option<&str>) -> Result<String> {
     Ok(remote.to_owned())
 }
 
-/// `consent` is shown what the remote would change here, and fails to refuse it.
+/// `consent` is shown what the remote would change here, and refuses it by returning an error.
 pub fn run(
     gate: &Gate,
     request: &Request<'_>,
     consent: &dyn Fn(&[Incoming]) -> Result<()>,
 ) -> Result<SyncReport> {
     let repo = &gate.repo;
-    let remote = sync_remote(&gate.repo, request.remote)?;
-    let _turn = gate.store.lock("sync")?;
+    let remote = sync_remote(repo, request.remote)?;
+    let _lock = gate.store.lock("sync")?;
     let home = home_of(&remote);
-    let theirs = side(&gate.repo, repo.fetch_ref(&remote, NOTES_REF, &format!("{home}/fetched"))?)?;
-    let ours = side(&gate.repo, repo.resolve(NOTES_REF)?)?;
+    let theirs = side(repo, repo.fetch_ref(&remote, NOTES_REF, &format!("{home}/fetched"))?)?;
+    let ours = side(repo, repo.resolve(NOTES_REF)?)?;
     recover(repo, &gate.store, &remote, [&ours, &theirs].map(|side| side.notes.commit.as_ref()))?;
     let agreed = repo.resolve(&format!("{home}/agreed"))?;
-    // A side that lost its whole notes ref has deleted nothing, even if it has begun a new one.
+    // If a side's notes ref was lost or started anew, the specs that it lacks were not deleted.
     let mut unbroken = true;
     for (name, side) in [("local", &ours), ("remote", &theirs)] {
         if let Some((then, now)) =
@@ -221,15 +221,12 @@ pub fn run(
             unbroken &= repo.is_ancestor(&then, now)?;
         }
     }
-    let base = side(
-        &gate.repo,
-        match ours.notes.commit.as_ref().zip(theirs.notes.commit.as_ref()).filter(|_| unbroken) {
-            Some((ours, theirs)) => agreed
-                .clone()
-                .map_or_else(|| repo.merge_base(ours, theirs), |agreed| Ok(Some(agreed)))?,
-            None => None,
-        },
-    )?;
+    let base = match ours.notes.commit.as_ref().zip(theirs.notes.commit.as_ref()) {
+        Some(_) if unbroken && agreed.is_some() => agreed.clone(),
+        Some((ours, theirs)) if unbroken => repo.merge_base(ours, theirs)?,
+        _ => None,
+    };
+    let base = side(repo, base)?;
 
     let mut report = SyncReport { remote, ..SyncReport::default() };
     let (mut adopt, mut publish, mut alike, mut incoming) =
@@ -252,10 +249,8 @@ pub fn run(
         let edit =
             |note: Option<&Oid>| NoteEdit { object: object.clone(), note: note.cloned(), anchored };
         let offered = || -> Result<Incoming> {
-            let text = other
-                .map(|note| repo.blob(note))
-                .transpose()?
-                .map(|bytes| text::decode_lossy(&bytes));
+            let text =
+                other.map(|note| repo.blob(note).map(|it| text::decode_lossy(&it))).transpose()?;
             Ok(Incoming { bead: bead.clone(), is_new: mine.is_none(), text })
         };
         let chosen = match decide(old, mine, other) {
@@ -302,7 +297,7 @@ fn exchange(gate: &Gate, remote: &str, journal: &Journal, incoming: &[Incoming])
     }
     if let Some(commit) = &journal.local.to {
         let _lock = edit::lock(&gate.store)?;
-        // First, or a kill would leave a removed spec looking lost. A damaged record stays so.
+        // Before the notes move, or after a kill a removed spec would look lost.
         for Incoming { bead, text, .. } in incoming {
             if text.is_none() && gate.store.bead(bead).is_ok() {
                 gate.store.update_bead(bead, |record| record.had_spec = false)?;

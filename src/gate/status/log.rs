@@ -2,7 +2,6 @@
 
 use std::path::Path;
 
-use anyhow::bail;
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -33,23 +32,20 @@ fn output(name: String, log: &Path) -> Output {
 /// The history of one bead or of all, newest first.
 pub fn entries(store: &Store, bead: Option<&BeadId>) -> Result<Vec<Event>> {
     let mut entries = store.history()?;
-    entries.retain(|entry| bead.is_none_or(|bead| entry.beads.iter().any(|other| other == bead)));
+    entries.retain(|entry| bead.is_none_or(|bead| entry.beads.contains(bead)));
     entries.reverse();
     Ok(entries)
 }
 
 /// The newest run whose id starts with `id`, or simply the newest.
 pub fn past_run(store: &Store, bead: Option<&BeadId>, id: Option<&str>) -> Result<PastRun> {
-    let runs = entries(store, bead)?.into_iter().filter_map(|entry| entry.run);
-    let Some(run) = runs.into_iter().find(|run| id.is_none_or(|id| run.starts_with(id))) else {
-        bail!(
-            Code::Usage.because("there is no such run").hint("list the runs with `git ralph log`")
-        );
-    };
+    let mut runs = entries(store, bead)?.into_iter().filter_map(|entry| entry.run);
+    let run = runs.find(|run| id.is_none_or(|id| run.starts_with(id))).ok_or_else(|| {
+        Code::Usage.because("there is no such run").hint("list the runs with `git ralph log`")
+    })?;
     let (verdict, dir) = (store.past_verdict(&run), store.run_dir(&run));
-    let mut outputs = Vec::from_iter(
-        Some(output("setup".into(), &dir.join("setup.log"))).filter(|setup| setup.text.is_some()),
-    );
+    let mut outputs = vec![output("setup".into(), &dir.join("setup.log"))];
+    outputs.retain(|setup| setup.text.is_some());
     match &verdict {
         Some(verdict) => outputs.extend(verdict.criteria.iter().filter_map(|result| {
             Some(output(result.name.clone(), Path::new(result.log.as_ref()?)))

@@ -132,8 +132,7 @@ struct Conflicts {
 
 /// The branch that the beads are compared with, and the open beads, oldest first.
 pub fn open_beads(gate: &Gate, observer: &dyn Observer) -> Result<(BranchName, Vec<BeadStatus>)> {
-    let policy = policy::load(&gate.repo)?;
-    let receiver = policy::receiver(&gate.repo, &policy::destination(&gate.repo, &policy, None)?)?;
+    let (policy, receiver) = policy::load_with_receiver(&gate.repo, None)?;
     let survey = Survey::new(gate, &policy, &receiver, &[])?;
     let (mut open, mut landed) = (Vec::new(), Vec::new());
     for branch in standing::bead_branches(&survey)? {

@@ -25,35 +25,23 @@ pub fn bead(
     options: Options,
     observer: &dyn Observer,
 ) -> Result<Verdict> {
-    let policy = policy::load(&gate.repo)?;
+    let (policy, receiver) = policy::load_with_receiver(&gate.repo, None)?;
     let usual = branch::worktree_path(&gate.repo, bead);
-    let elsewhere = branch::find(&gate.repo, bead)?
-        .map(|branch| gate.repo.worktree_of(&branch.name))
-        .transpose()?
-        .flatten();
+    let elsewhere =
+        branch::find(&gate.repo, bead)?.map_or(Ok(None), |it| gate.repo.worktree_of(&it.name))?;
     let dir = elsewhere
         .filter(|worktree| !worktree.is_main || gate.repo.work_dir.as_ref() == Some(&worktree.path))
         .map_or(usual, |worktree| worktree.path);
     require_worktree(&dir, bead)?;
     let branch = branch::require(&gate.repo, &policy, bead)?;
-    let receiver = policy::receiver(&gate.repo, &policy::destination(&gate.repo, &policy, None)?)?;
-    let config = policy::config_at(&gate.repo, receiver.base.as_ref(), &receiver.name)?;
+    let config = receiver.config(&gate.repo)?;
     let subjects =
         candidate::find(&Survey::new(gate, &policy, &receiver, &[])?, &branch, &config)?.subjects;
     subject::warn(&subjects, observer);
     warn_if_dirty(&dir, observer);
-    judge::folder(
-        gate,
-        &dir,
-        Job {
-            commit: &branch.tip,
-            base: receiver.base.as_ref(),
-            config: &config,
-            subjects: &subjects,
-            options,
-        },
-        observer,
-    )
+    let base = receiver.base.as_ref();
+    let job = Job { commit: &branch.tip, base, config: &config, subjects: &subjects, options };
+    judge::folder(gate, &dir, job, observer)
 }
 
 /// Runs exactly the criteria of a request, in the folder that it names.
@@ -71,7 +59,7 @@ pub fn request(
             Code::NoCommits.because("this repository has no commits").hint("commit the work first")
         );
     };
-    request.spec.warnings.iter().for_each(|warning| observer.warn(warning));
+    observer.warn_all(&request.spec.warnings);
     warn_if_dirty(&dir, observer);
     let subjects = [Subject::new(bead, &head, Some(request.spec.clone()))];
     let job =

@@ -4,14 +4,14 @@ pub mod in_place;
 pub mod prepare;
 pub mod sign_off;
 
-use std::sync::Mutex;
+use std::sync::{Mutex, PoisonError};
 
 use super::bead::subject::Subject;
 use super::bead::{branch, records};
 use super::engine::{Job, Options, judge};
 use super::policy;
 use crate::context::Gate;
-use crate::error::{Code, Failure, Result, contain};
+use crate::error::{Failure, Result, contain};
 use crate::model::{BeadId, EventKind, Observer, ProgressOnly, Status, Verdict, replay};
 use crate::run;
 use crate::spec::Severity;
@@ -48,59 +48,43 @@ impl Verified {
     }
 }
 
-/// Results are handed on in order, however the jobs finish.
-#[derive(Default)]
-struct Finished {
-    ordered: Vec<Verified>,
-    early: Vec<(usize, Verified)>,
-}
-
 /// Judges each bead on its own, and announces the results in order.
 pub fn beads(gate: &Gate, request: &Request<'_>, observer: &dyn Observer) -> Result<Vec<Verified>> {
-    let policy = policy::load(&gate.repo)?;
-    let receiver =
-        policy::receiver(&gate.repo, &policy::destination(&gate.repo, &policy, request.into)?)?;
-    let config = policy::config_at(&gate.repo, receiver.base.as_ref(), &receiver.name)?;
+    let (policy, receiver) = policy::load_with_receiver(&gate.repo, request.into)?;
+    let config = receiver.config(&gate.repo)?;
     policy::warn_of_uncommitted_config(&gate.repo, observer)?;
     let plans = prepare::prepare_all(gate, &policy, &receiver, &config, &request.selection)?;
-    let finished: Mutex<Finished> = Mutex::default();
+    let quiet = ProgressOnly(observer);
+    let live = if request.jobs > 1 { &quiet } else { observer };
+    // A result waits in its slot until all those before it have been announced.
+    let slots = Mutex::new((0, plans.iter().map(|_| None).collect::<Vec<_>>()));
     let outcomes = run::in_parallel(&plans, request.jobs, |index, (bead, plan)| -> Result<()> {
-        let quiet = ProgressOnly(observer);
-        let live = if request.jobs > 1 { &quiet } else { observer };
-        let mut verified = Verified {
-            bead: bead.clone(),
-            result: Err(Code::NotVerified.because("")),
-            unproven: None,
-        };
-        verified.result = match plan {
-            Err(failure) => Err(failure.clone()),
-            Ok(plan) => contain((|| {
-                let job = Job {
-                    commit: &plan.commit,
-                    base: receiver.base.as_ref(),
-                    config: &config,
-                    subjects: &plan.candidate.subjects,
-                    options: request.options,
-                };
-                verified.unproven = request.prove.then(|| prove(gate, job, &quiet)).transpose()?;
-                verify_prepared(gate, plan, job, live)
-            })())?,
-        };
-        let Finished { ordered, early } =
-            &mut *finished.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
-        early.push((index, verified));
-        while let Some(next) = early.iter().position(|(index, _)| *index == ordered.len()) {
-            let (_, verified) = early.swap_remove(next);
+        let mut unproven = None;
+        let result = contain(plan.as_ref().map_err(|it| it.clone().into()).and_then(|plan| {
+            let (base, subjects) = (receiver.base.as_ref(), &plan.candidate.subjects);
+            let job = Job {
+                commit: &plan.commit,
+                base,
+                config: &config,
+                subjects,
+                options: request.options,
+            };
+            unproven = request.prove.then(|| prove(gate, job, &quiet)).transpose()?;
+            verify_prepared(gate, plan, job, live)
+        }))?;
+        let (next, slots) = &mut *slots.lock().unwrap_or_else(PoisonError::into_inner);
+        slots[index] = Some(Verified { bead: bead.clone(), result, unproven });
+        while let Some(Some(verified)) = slots.get(*next) {
             if let Some(verdict) = verified.result.as_ref().ok().filter(|_| request.jobs > 1) {
                 replay(verdict, observer);
             }
             verified.announce(observer);
-            ordered.push(verified);
+            *next += 1;
         }
         Ok(())
     });
     outcomes.into_iter().collect::<Result<()>>()?;
-    Ok(finished.into_inner().unwrap_or_else(std::sync::PoisonError::into_inner).ordered)
+    Ok(slots.into_inner().unwrap_or_else(PoisonError::into_inner).1.into_iter().flatten().collect())
 }
 
 fn verify_prepared(
@@ -109,7 +93,7 @@ fn verify_prepared(
     job: Job<'_>,
     observer: &dyn Observer,
 ) -> Result<Verdict> {
-    plan.warnings.iter().for_each(|warning| observer.warn(warning));
+    observer.warn_all(&plan.warnings);
     let verdict = judge::commit(gate, job, observer)?;
     records::note_verdict(&gate.store, &verdict, job.subjects)?;
     if !verdict.passed() {

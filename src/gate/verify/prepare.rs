@@ -1,33 +1,30 @@
 //! Working out the commit that merging a bead would make.
 
-use anyhow::bail;
 use serde::{Deserialize, Serialize};
 
 use crate::context::Gate;
-use crate::error::{Code, Failure, Result, contain};
+use crate::error::{Failure, Result, contain};
 use crate::gate::arrival::candidate::{self, Candidate};
 use crate::gate::arrival::standing::{self, Standing};
 use crate::gate::arrival::survey::Survey;
 use crate::gate::bead::branch;
-use crate::gate::land::combine::{self, Strategy};
+use crate::gate::land::combine::{self, Step, Strategy};
 use crate::gate::policy::{Policy, Receiver};
 use crate::git::{Authorship, Branch};
 use crate::model::{BeadId, Oid, id_of};
 use crate::spec::Config;
 use crate::store::digest;
 
+/// `onto` with the candidate merged in, as a commit that is only for judging.
+pub fn merged(survey: &Survey<'_>, onto: &Oid, candidate: &Candidate) -> Result<Oid> {
+    let step = Step { candidate, absorbed: &candidate.absorbed, target: &survey.receiver.name };
+    combine::apply(&survey.gate.repo, onto, &step, Strategy::Merge, Authorship::Scratch)
+}
+
 pub fn prepare(survey: &Survey<'_>, branch: &Branch, config: &Config) -> Result<Prepared> {
-    let Some(base) = &survey.receiver.base else {
-        bail!(Code::TargetNotFound.because("the target has no commits"))
-    };
+    let base = survey.receiver.require_base()?;
     let candidate = candidate::find(survey, branch, config)?;
-    let step = combine::Step {
-        candidate: &candidate,
-        absorbed: &candidate.absorbed,
-        target: &survey.receiver.name,
-    };
-    let commit =
-        combine::apply(&survey.gate.repo, base, &step, Strategy::Merge, Authorship::Scratch)?;
+    let commit = merged(survey, base, &candidate)?;
     let mut warnings: Vec<String> =
         candidate.subjects.iter().flat_map(|subject| subject.warnings.clone()).collect();
     if commit == *base {
@@ -46,7 +43,7 @@ pub fn prepare_all(
     config: &Config,
     selection: &Selection,
 ) -> Result<Vec<(BeadId, Result<Prepared, Failure>)>> {
-    // Taken before anything is read, so that a change made meanwhile spoils the memo.
+    // Taken before anything is read, so that a ref that changes meanwhile makes the memo stale.
     let stamp = gate.repo.refs_stamp();
     let mut survey = None;
     let beads = match selection {
@@ -81,11 +78,10 @@ pub fn prepare_all(
             &gate.repo.config,
         );
         let key = digest(&facts);
-        let memo = gate
-            .store
-            .recall::<Memo>(&file)
-            .filter(|memo| memo.key == key && gate.repo.has_commit(&memo.prepared.commit));
-        if let Some(memo) = memo {
+        if let Some(memo) = gate.store.recall::<Memo>(&file)
+            && memo.key == key
+            && gate.repo.has_commit(&memo.prepared.commit)
+        {
             return Ok(memo.prepared);
         }
         let survey = match &mut survey {

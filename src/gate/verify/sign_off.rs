@@ -12,13 +12,12 @@ use crate::model::BeadId;
 use crate::text::{self, quote};
 
 pub fn find(gate: &Gate, bead: &BeadId, name: &str) -> Result<SignOff> {
-    let policy = policy::load(&gate.repo)?;
+    let (policy, receiver) = policy::load_with_receiver(&gate.repo, None)?;
     let branch = branch::require(&gate.repo, &policy, bead)?;
-    let receiver = policy::receiver(&gate.repo, &policy::destination(&gate.repo, &policy, None)?)?;
     let survey = Survey::new(gate, &policy, &receiver, &[])?;
     let stored =
         survey.spec_of(&survey.lineage(&branch)?)?.ok_or_else(|| specs::not_found(bead))?;
-    let config = policy::config_at(&gate.repo, receiver.base.as_ref(), &receiver.name)?;
+    let config = receiver.config(&gate.repo)?;
     let manual = config
         .criteria
         .into_iter()
@@ -28,18 +27,15 @@ pub fn find(gate: &Gate, bead: &BeadId, name: &str) -> Result<SignOff> {
         manual.partition(|criterion| criterion.name.eq_ignore_ascii_case(name));
     if criteria.is_empty() {
         let names: Vec<String> = others.into_iter().map(|criterion| criterion.name).collect();
-        bail!(
-            Code::Usage
-                .because(format!(
-                    "{bead} has no criterion `{}` that is without a command",
-                    text::one_line(name)
-                ))
-                .hint(if names.is_empty() {
-                    format!("nothing here needs a sign-off; run `git ralph verify {}`", quote(bead))
-                } else {
-                    format!("name one of: {}", text::some_of(&names))
-                })
-        );
+        let hint = match names.is_empty() {
+            true => {
+                format!("nothing here needs a sign-off; run `git ralph verify {}`", quote(bead))
+            }
+            false => format!("name one of: {}", text::some_of(&names)),
+        };
+        let name = text::one_line(name);
+        let cause = format!("{bead} has no criterion `{name}` that is without a command");
+        bail!(Code::Usage.because(cause).hint(hint));
     }
     Ok(SignOff { bead: bead.to_owned(), tip: branch.tip, criteria })
 }

@@ -32,16 +32,16 @@ pub fn locate(address: &mut Address, given: Option<&str>, observer: &dyn Observe
     let named = named.map(|url| url.trim().to_owned()).filter(|url| !url.is_empty());
     address.url = named.or(address.url.take());
     match &address.url {
-            Some(url) if !client::is_url(url) => bail!(
-                Code::Usage
-                    .because(format!("`{}` is not the URL of a server", text::one_line(url)))
-                    .hint("give --archon-url or ARCHON_URL in the form http://HOST:8181")
-            ),
-            Some(_) => {}
-            None => observer.warn(
-                "`archon_project_id` is set, but neither --archon-url nor ARCHON_URL is; nothing is mirrored",
-            ),
-        }
+        Some(url) if !client::is_url(url) => bail!(
+            Code::Usage
+                .because(format!("`{}` is not the URL of a server", text::one_line(url)))
+                .hint("give --archon-url or ARCHON_URL in the form http://HOST:8181")
+        ),
+        Some(_) => {}
+        None => observer.warn(
+            "`archon_project_id` is set, but neither --archon-url nor ARCHON_URL is; nothing is mirrored",
+        ),
+    }
     Ok(())
 }
 

@@ -3,11 +3,12 @@
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 
-use super::members::{Combined, Member, Work, apply};
+use super::members::{Combined, Member, Work};
 use super::model::{Attribution, Blame};
 use crate::error::{Result, contain};
 use crate::gate::arrival::survey::Survey;
 use crate::gate::engine::{Job, Options, judge};
+use crate::gate::verify::prepare::merged;
 use crate::model::{BeadId, CriterionResult, Observer, Oid, Status, TestFailure, Verdict};
 
 /// The failing tests of one command that are traced one by one.
@@ -61,12 +62,8 @@ impl<'a> Inquiry<'a> {
         let owner = members.iter().find(|it| Some(&it.subject.bead) == result.bead.as_ref());
         if !result.blocks() || result.command.is_none() {
             let task = result.bead.clone().filter(|_| result.status == Status::Failed);
-            return Ok(Attribution {
-                blame: Blame { task, with: None },
-                tests: Vec::new(),
-                alone: None,
-                execution,
-            });
+            let blame = Blame { task, with: None };
+            return Ok(Attribution { blame, tests: Vec::new(), alone: None, execution });
         }
         let question = Question { result, of: owner, test: None };
         let blame = self.blame(question, owner)?;
@@ -86,10 +83,7 @@ impl<'a> Inquiry<'a> {
     }
 
     fn blame(&mut self, question: Question<'_>, owner: Option<&Member>) -> Result<Blame> {
-        let owner = match owner {
-            Some(owner) => Some(owner),
-            None => self.breaker(question, None)?,
-        };
+        let owner = if owner.is_some() { owner } else { self.breaker(question, None)? };
         let Some(owner) = owner else { return Ok(Blame::default()) };
         let task = owner.subject.bead.clone();
         let with = self.breaker(question, Some(owner))?.map(|member| member.subject.bead.clone());
@@ -209,7 +203,9 @@ impl<'a> Inquiry<'a> {
         };
         Ok(match self.merges.entry((stage.clone(), subject.bead.clone())) {
             Entry::Occupied(known) => known.get().clone(),
-            Entry::Vacant(new) => new.insert(apply(self.survey, stage, candidate)?.ok()).clone(),
+            Entry::Vacant(new) => {
+                new.insert(contain(merged(self.survey, stage, candidate))?.ok()).clone()
+            }
         })
     }
 }

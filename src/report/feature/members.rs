@@ -9,8 +9,7 @@ use crate::gate::arrival::standing::{self, Standing};
 use crate::gate::arrival::survey::Survey;
 use crate::gate::bead::branch;
 use crate::gate::bead::subject::Subject;
-use crate::gate::land::combine::{self, Step, Strategy};
-use crate::git::Authorship;
+use crate::gate::verify::prepare::merged;
 use crate::model::{BeadId, Oid, StoredSpec};
 use crate::spec::Config;
 use crate::store::Landing;
@@ -37,9 +36,7 @@ pub struct Combined {
 }
 
 pub fn combine(survey: &Survey<'_>, config: &Config, beads: &[BeadId]) -> Result<Combined> {
-    let Some(base) = survey.receiver.base.clone() else {
-        bail!(Code::TargetNotFound.because("the target has no commits").hint("commit to it first"))
-    };
+    let base = survey.receiver.require_base()?.clone();
     let mut combined =
         Combined { commit: base.clone(), base, members: Vec::new(), tasks: Vec::new() };
     for bead in beads {
@@ -51,11 +48,8 @@ pub fn combine(survey: &Survey<'_>, config: &Config, beads: &[BeadId]) -> Result
             // The beads that it is stacked on come along, so they are tasks too.
             Ok((_, Work::Open(candidate))) => {
                 for below in candidate.subjects.iter().filter(|subject| subject.bead != *bead) {
-                    combined.add(
-                        survey,
-                        &below.bead,
-                        contain(find(survey, config, &below.bead))?,
-                    )?;
+                    let found = contain(find(survey, config, &below.bead))?;
+                    combined.add(survey, &below.bead, found)?;
                 }
             }
             _ => {}
@@ -74,15 +68,14 @@ fn find(survey: &Survey<'_>, config: &Config, bead: &BeadId) -> Result<(Subject,
         return landed(bead, landing);
     }
     let branch = branch::require(&gate.repo, survey.policy, bead)?;
-    if let Standing::Landed(landing) = standing::of(survey, &branch)? {
-        return landed(bead, landing);
-    }
-    if standing::of(survey, &branch)? == Standing::Empty && survey.never_committed(&branch)? {
-        bail!(
+    match standing::of(survey, &branch)? {
+        Standing::Landed(landing) => return landed(bead, landing),
+        Standing::Empty if survey.never_committed(&branch)? => bail!(
             Code::NoCommits
                 .because(format!("{bead} has no commits"))
                 .hint(format!("commit the work on {}", branch.label()))
-        );
+        ),
+        _ => {}
     }
     let candidate = candidate::find(survey, &branch, config)?;
     let subject = candidate.subjects.last().cloned();
@@ -98,16 +91,6 @@ fn landed(bead: &BeadId, landing: Landing) -> Result<(Subject, Work)> {
             .hint("verify the feature without that bead")
     })?;
     Ok((Subject::new(bead, &landing.tip, stored), Work::Landed(landing)))
-}
-
-/// `onto` with an open bead merged in.
-pub fn apply(
-    survey: &Survey<'_>,
-    onto: &Oid,
-    candidate: &Candidate,
-) -> Result<Result<Oid, Failure>> {
-    let step = Step { candidate, absorbed: &candidate.absorbed, target: &survey.receiver.name };
-    contain(combine::apply(&survey.gate.repo, onto, &step, Strategy::Merge, Authorship::Scratch))
 }
 
 fn files(survey: &Survey<'_>, work: &Work) -> Result<Vec<String>> {
@@ -144,7 +127,7 @@ impl Combined {
         if let Ok((subject, work)) = found {
             task.files = files(survey, &work)?;
             if let Work::Open(candidate) = &work {
-                match apply(survey, &self.commit, candidate)? {
+                match contain(merged(survey, &self.commit, candidate))? {
                     Ok(commit) => self.commit = commit,
                     Err(failure) => self.explain(survey, candidate, failure, &mut task)?,
                 }
@@ -166,10 +149,10 @@ impl Combined {
         task: &mut FeatureTask,
     ) -> Result<()> {
         task.error = Some(failure);
-        let Ok(alone) = apply(survey, &self.base, candidate)? else { return Ok(()) };
+        let Ok(alone) = contain(merged(survey, &self.base, candidate))? else { return Ok(()) };
         for member in &self.members {
             if let Work::Open(other) = &member.work
-                && apply(survey, &alone, other)?.is_err()
+                && contain(merged(survey, &alone, other))?.is_err()
             {
                 task.conflicts_with.push(member.subject.bead.clone());
             }

@@ -9,7 +9,7 @@ pub use model::{Attribution, Blame, FeatureRun, FeatureTask};
 use crate::context::Gate;
 use crate::error::Result;
 use crate::gate::arrival::survey::Survey;
-use crate::gate::bead::subject::Subject;
+use crate::gate::bead::subject::{self, Subject};
 use crate::gate::engine::{Job, Options, judge};
 use crate::gate::policy;
 use crate::model::{BeadId, CriterionResult, Observer, ProgressOnly};
@@ -25,21 +25,15 @@ pub fn verify(
     options: Options,
     observer: &dyn Observer,
 ) -> Result<FeatureRun> {
-    let policy = policy::load(&gate.repo)?;
-    let receiver = policy::receiver(&gate.repo, &policy::destination(&gate.repo, &policy, into)?)?;
-    let config = policy::config_at(&gate.repo, receiver.base.as_ref(), &receiver.name)?;
+    let (policy, receiver) = policy::load_with_receiver(&gate.repo, into)?;
+    let config = receiver.config(&gate.repo)?;
     policy::warn_of_uncommitted_config(&gate.repo, observer)?;
     let survey = Survey::new(gate, &policy, &receiver, &[])?;
     let combined = members::combine(&survey, &config, beads)?;
     let subjects: Vec<Subject> = combined.members.iter().map(|it| it.subject.clone()).collect();
-    subjects.iter().flat_map(|it| &it.warnings).for_each(|warning| observer.warn(warning));
-    let job = Job {
-        commit: &combined.commit,
-        base: Some(&combined.base),
-        config: &config,
-        subjects: &subjects,
-        options,
-    };
+    subject::warn(&subjects, observer);
+    let (commit, base) = (&combined.commit, Some(&combined.base));
+    let job = Job { commit, base, config: &config, subjects: &subjects, options };
     let verdict = judge::commit(gate, job, observer)?;
     let quiet = ProgressOnly(observer);
     let mut inquiry = Inquiry::new(&survey, &combined, job, &verdict, &quiet);

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::document::{Document, Topic};
 use super::entry::{self, Entry, STATUS, TASK, WHAT, listed};
 use super::outline::{Kind, Node};
-use super::references::{self, task_key};
+use super::references::{self, has_digit, task_key};
 use super::words;
 use crate::report::model::{Check, Evidence, FeatureLevel, Mark, State, Task};
 
@@ -67,7 +67,7 @@ fn is_numbered(entry: &Entry<'_>) -> bool {
 fn is_task(entry: &Entry<'_>) -> bool {
     let head = entry.head;
     let Some((id, _, called)) = references::task_title(&head.text) else { return false };
-    let numbered = id.contains(|c: char| c.is_ascii_digit());
+    let numbered = has_digit(&id);
     let has_status = entry.node(STATUS).is_some();
     match head.kind {
         Kind::Heading(_) if called && has_status => true,
@@ -159,7 +159,7 @@ impl TaskList {
         };
         let (before, after) = text.split_once(':').unwrap_or((text, ""));
         let is_known = |id: &str| self.find(id).is_some();
-        let is_id = |id: &String| is_known(id) || id.contains(|c: char| c.is_ascii_digit());
+        let is_id = |id: &String| is_known(id) || has_digit(id);
         let noun =
             before.split_whitespace().skip(1).find(|word| !matches!(*word, "failed" | "failing"));
         let is_count = !called

@@ -11,7 +11,7 @@ fn bare(word: &str) -> &str {
     word.trim_start_matches(is_around).trim_end_matches(|c| c == '.' || is_around(c))
 }
 
-fn has_digit(word: &str) -> bool {
+pub fn has_digit(word: &str) -> bool {
     word.contains(|c: char| c.is_ascii_digit())
 }
 

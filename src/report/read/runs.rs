@@ -14,11 +14,7 @@ pub fn build(document: &Document) -> Build {
     };
     let system = document.sections(Topic::BuildSystem).next().map(Entry::of).map(|system| {
         let name = system.field(&["name"]).unwrap_or_else(|| system.prose());
-        [Some(name), system.remark(&["version"])]
-            .into_iter()
-            .flatten()
-            .collect::<Vec<_>>()
-            .join(" ")
+        system.remark(&["version"]).map_or(name.clone(), |version| format!("{name} {version}"))
     });
     let environment = document.sections(Topic::Environment).flat_map(|section| &section.children);
     Build {

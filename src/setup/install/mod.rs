@@ -26,7 +26,7 @@ const SHARED_DIR: &str = ".githooks";
 pub const CHOICE_FILE: &str = "install.json";
 const EXECUTABLE: u32 = 0o777;
 
-/// The hooks that the user asked for, so that `doctor` can tell a choice from a loss.
+/// The hooks that the user asked for, so that `doctor` knows which are missing on purpose.
 #[derive(Serialize, Deserialize)]
 pub struct Choice {
     pub hooks: Vec<Hook>,
@@ -58,12 +58,7 @@ pub struct Change {
 
 impl Change {
     fn new(hook: Hook, action: Action, path: &Path) -> Self {
-        Self {
-            hook: hook.to_string(),
-            action,
-            path: path.to_string_lossy().into_owned(),
-            lines: None,
-        }
+        Self { hook: hook.to_string(), action, path: path.display().to_string(), lines: None }
     }
 
     fn by_hand(wiring: &Wiring) -> Self {
@@ -180,8 +175,7 @@ fn write_shared(repo: &Repo, hooks: &[Hook]) -> Result<Vec<Change>> {
 fn add_shim(repo: &Repo, wiring: &Wiring, dir: &Path, binary: &Path) -> Result<Change> {
     let Wiring { hook, link, owner, .. } = wiring;
     let worktree = worktree_holding(repo, link)?;
-    let tracked =
-        worktree.as_ref().map(|worktree| worktree.tracks(link)).transpose()?.unwrap_or(false);
+    let tracked = worktree.as_ref().map_or(Ok(false), |worktree| worktree.tracks(link))?;
     let is_foreign = link.symlink_metadata().is_ok() && !wiring.has_shim();
     // Working files are the user's, and a manager would rewrite a hook that we wrapped.
     if matches!(owner, Owner::Husky | Owner::Lefthook)
@@ -191,7 +185,7 @@ fn add_shim(repo: &Repo, wiring: &Wiring, dir: &Path, binary: &Path) -> Result<C
         return Ok(Change::by_hand(wiring));
     }
     let kept = kept_dir(dir).join(hook.to_string());
-    // As `uninstall` leaves it when another tool has appended to the shim.
+    // The file may be what `uninstall` left of a shim to which another tool had added lines.
     let leftover = wiring::read(link);
     let their_lines = leftover
         .split_once(&format!("/{KEPT_DIR}/{hook}\" \"$@\" || exit\n"))
@@ -218,29 +212,16 @@ pub fn remove(gate: &Gate, observer: &dyn Observer) -> Result<Vec<Change>> {
     let _lock = gate.store.lock("install")?;
     let mut changes = Vec::new();
     let own = gate.repo.common_dir.join("hooks");
-    // Ours may still lie in git's own folder after another tool has moved `core.hooksPath`.
-    for dir in [hooks_dir(&gate.repo)?, own.canonicalize().unwrap_or(own)] {
+    let (current, checkout) = (hooks_dir(&gate.repo)?, here(&gate.repo).path);
+    // Ours may still be in git's own folder after another tool has moved `core.hooksPath`.
+    for dir in [&current, &own.canonicalize().unwrap_or(own)] {
         for hook in Hook::ALL {
-            changes.extend(remove_shim(
-                &gate.repo,
-                &Wiring::of(hook, &dir, &here(&gate.repo).path),
-                &dir,
-            )?);
+            changes.extend(remove_shim(&gate.repo, &Wiring::of(hook, dir, &checkout), dir)?);
         }
     }
-    for hook in Hook::ALL {
-        let left = Wiring::with_config(
-            hook,
-            &hooks_dir(&gate.repo)?,
-            &here(&gate.repo).path,
-            &gate.repo.config,
-        );
-        if left.reaches_us() {
-            observer.warn(&format!(
-                "{} still calls git-ralph; that is yours to edit",
-                left.link.display()
-            ));
-        }
+    let left = Hook::ALL.map(|it| Wiring::with_config(it, &current, &checkout, &gate.repo.config));
+    for link in left.iter().filter(|it| it.reaches_us()).map(|it| it.link.display()) {
+        observer.warn(&format!("{link} still calls git-ralph; that is yours to edit"));
     }
     gate.repo.unset_config("ralph.binary")?;
     gate.store.forget(CHOICE_FILE)?;
@@ -250,8 +231,7 @@ pub fn remove(gate: &Gate, observer: &dyn Observer) -> Result<Vec<Change>> {
 fn remove_shim(repo: &Repo, wiring: &Wiring, dir: &Path) -> Result<Option<Change>> {
     let Wiring { hook, link, .. } = wiring;
     if !wiring.has_shim()
-        || worktree_holding(repo, link)?.map(|worktree| worktree.tracks(link)).transpose()?
-            == Some(true)
+        || worktree_holding(repo, link)?.map_or(Ok(false), |it| it.tracks(link))?
     {
         return Ok(None);
     }
@@ -259,7 +239,7 @@ fn remove_shim(repo: &Repo, wiring: &Wiring, dir: &Path) -> Result<Option<Change
     let current = wiring::read(link);
     let appended = shim::appended(&current);
     if !appended.is_empty() {
-        // Another tool's lines stay, and so the earlier hook stays where they can follow it.
+        // Another tool added lines to our shim. Keep them, and still run the earlier hook first.
         let earlier = format!("\"${{0%/*}}/../{KEPT_DIR}/{hook}\" \"$@\" || exit\n");
         let text = format!("#!/bin/sh\n{}{appended}", if kept.exists() { &earlier } else { "" });
         write_atomically(link, text.as_bytes(), EXECUTABLE)?;
@@ -288,10 +268,8 @@ fn remove_shim(repo: &Repo, wiring: &Wiring, dir: &Path) -> Result<Option<Change
 fn keep(hook: &Path, kept: &Path) -> Result<()> {
     fs::create_dir_all(kept.parent().context("the hooks folder has no parent")?)?;
     if kept.symlink_metadata().is_ok() {
-        fs::rename(
-            kept,
-            kept.with_extension(format!("superseded-{}", jiff::Timestamp::now().as_millisecond())),
-        )?;
+        let now = jiff::Timestamp::now().as_millisecond();
+        fs::rename(kept, kept.with_extension(format!("superseded-{now}")))?;
     }
     fs::rename(hook, kept).with_context(|| format!("cannot move {}", hook.display()))
 }

@@ -77,13 +77,10 @@ impl Wiring {
             Owner::PreCommit => entry.with_extension("legacy"),
             Owner::Husky => hooks_dir.with_file_name(hook.to_string()),
             Owner::Lefthook => {
-                let mut configs: Vec<PathBuf> = LEFTHOOK_CONFIGS
-                    .iter()
-                    .map(|name| checkout.join(name))
-                    .filter(|path| path.exists())
-                    .collect();
-                configs.sort_by_key(|path| !read(path).contains("git-ralph"));
-                configs.into_iter().next().unwrap_or_else(|| checkout.join(LEFTHOOK_CONFIGS[0]))
+                let configs = LEFTHOOK_CONFIGS.map(|name| checkout.join(name));
+                let existing = configs.iter().filter(|path| path.exists());
+                let ours = existing.min_by_key(|path| !read(path).contains("git-ralph"));
+                ours.unwrap_or(&configs[0]).clone()
             }
             Owner::Nobody | Owner::Us | Owner::Other | Owner::Config => entry.clone(),
         };
