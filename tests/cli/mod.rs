@@ -1,4 +1,5 @@
-//! What describes the command line: completions, man pages and the README.
+//! The command line as a whole: diagnostics, completions, man pages and the README.
 
+mod diagnostics;
 mod manual;
 mod readme;
