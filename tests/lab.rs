@@ -128,6 +128,14 @@ pub fn quote(text: &str) -> String {
     format!("'{}'", text.replace('\'', r"'\''"))
 }
 
+/// A prefix with which file modes bind a command even if the tests run as root.
+pub fn unprivileged() -> &'static str {
+    match rustix::process::geteuid().is_root() {
+        true => "setpriv --inh-caps=-all --bounding-set=-all",
+        false => "",
+    }
+}
+
 /// Waits for something that another process is about to do. The limit only ends a hung test.
 #[track_caller]
 pub fn eventually(what: &str, condition: impl Fn() -> bool) {

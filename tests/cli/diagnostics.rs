@@ -1,7 +1,6 @@
 //! What the program tells of its own work, and where it cannot write.
 
-use crate::gate::land::crashes::unprivileged;
-use crate::lab::Lab;
+use crate::lab::{Lab, unprivileged};
 
 #[test]
 fn questions_are_answered_where_the_git_folder_is_read_only() {

@@ -1,14 +1,6 @@
 //! SIGKILL at each stage of a merge, and many merges at once.
 
-use crate::lab::{Lab, Run, eventually};
-
-/// A prefix with which file modes bind a command even if the tests run as root.
-pub fn unprivileged() -> &'static str {
-    match rustix::process::geteuid().is_root() {
-        true => "setpriv --inh-caps=-all --bounding-set=-all",
-        false => "",
-    }
-}
+use crate::lab::{Lab, Run, eventually, unprivileged};
 
 /// Stops the process that reaches it for the first time, and says which it is.
 const TRAP: &str = "if mkdir ~/trapped 2>/dev/null; then echo $PPID $$ > ~/p; mv ~/p ~/victims; until test -e ~/release; do sleep 0.02; done; fi";

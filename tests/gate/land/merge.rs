@@ -1,6 +1,6 @@
 //! `merge` of one bead.
 
-use super::crashes::unprivileged;
+use crate::lab::unprivileged;
 use crate::lab::{COUNTED, Lab, NO_BUG};
 
 #[test]
