@@ -24,6 +24,12 @@ pub struct Spec {
     /// Whether one of its required criteria must fail without its work.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub prove: bool,
+    /// The beads that must land before this one starts or lands.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub depends_on: Vec<String>,
+    /// Lower goes first. Absent means 2.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub priority: Option<u32>,
     #[serde(rename = "acceptance_criteria")]
     pub criteria: Vec<Criterion>,
     /// The Markdown around the YAML: the task.
@@ -66,6 +72,11 @@ impl Spec {
                         None => {}
                     }
                 }
+                if let Some((_, place)) = top.get("depends_on") {
+                    warnings.push(
+                        place.fault("`depends_on` has no effect outside `ralph_spec`; indent it"),
+                    );
+                }
                 let fields = Fields::of(node, place, "`ralph_spec`")?;
                 fields.check_keys(keys::SPEC, keys::CRITERION, warnings)?;
                 fields
@@ -86,6 +97,8 @@ impl Spec {
             protect: fields.globs("protect")?.unwrap_or_default(),
             changes_tests: or_warn(fields.globs("changes_tests"), warnings).unwrap_or_default(),
             prove: or_warn(fields.flag("prove"), warnings).unwrap_or_default(),
+            depends_on: or_warn(fields.names("depends_on"), warnings).unwrap_or_default(),
+            priority: or_warn(fields.number("priority", 0..=1_000_000), warnings),
             criteria,
             ..Self::default()
         })

@@ -184,15 +184,39 @@ impl<'a> Fields<'a> {
         })
     }
 
+    /// The entries of a list, or a single value as the only one.
+    fn items(&self, key: &str) -> Option<Vec<(&'a Node, Place)>> {
+        match self.get(key)? {
+            (Node::Null, _) => None,
+            (Node::List(items), place) => {
+                Some(items.iter().enumerate().map(|(i, item)| (item, place.child(i))).collect())
+            }
+            single => Some(vec![single]),
+        }
+    }
+
+    /// Names without spaces, each once: a list, or text with commas between them.
+    pub fn names(&self, key: &str) -> Result<Option<Vec<String>>, Fault> {
+        let Some(items) = self.items(key) else { return Ok(None) };
+        let (mut names, mut seen) = (Vec::new(), HashSet::new());
+        for (node, place) in items {
+            let entry = scalar(node, &place, &format!("an entry of `{key}`"))?;
+            for name in entry.split(',').map(str::trim).filter(|name| !name.is_empty()) {
+                if name.contains(|c: char| c.is_whitespace() || c.is_control()) {
+                    let shown = text::cut(&text::one_line(name), 60);
+                    return Err(place.fault(format!(
+                        "`{key}` has no effect: `{shown}` is not a bead's name; write a list such as [schema, api]"
+                    )));
+                }
+                names.extend(seen.insert(name.to_owned()).then(|| name.to_owned()));
+            }
+        }
+        Ok(Some(names))
+    }
+
     /// A list of patterns, or a single one.
     pub fn globs(&self, key: &str) -> Result<Option<Vec<String>>, Fault> {
-        let items = match self.get(key) {
-            None | Some((Node::Null, _)) => return Ok(None),
-            Some((Node::List(items), place)) => {
-                items.iter().enumerate().map(|(i, item)| (item, place.child(i))).collect()
-            }
-            Some(single) => vec![single],
-        };
+        let Some(items) = self.items(key) else { return Ok(None) };
         let read = |(node, place): (&Node, Place)| {
             let pattern = scalar(node, &place, &format!("an entry of `{key}`"))?.trim().to_owned();
             Globs::check(&pattern)

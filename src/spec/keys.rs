@@ -8,6 +8,8 @@ pub const SPEC: &[&str] = &[
     "protect",
     "changes_tests",
     "prove",
+    "depends_on",
+    "priority",
 ];
 
 pub const CRITERION: &[&str] = &[
@@ -50,4 +52,4 @@ pub const TESTS: &[&str] = &["paths", "silenced", "rewritten"];
 
 /// Keys that version 0.1 did not know. A spec stored then may use these words, or similar ones, for
 /// something else. It must stay valid, so a mistake with one of them is only a warning.
-pub const LATER: &[&str] = &["changes_tests", "prove", "focus", "tests"];
+pub const LATER: &[&str] = &["changes_tests", "prove", "focus", "tests", "depends_on", "priority"];

@@ -61,6 +61,8 @@ pub fn spec() -> Value {
         "protect": patterns("Paths that the bead may not change"),
         "changes_tests": patterns("Files or names of tests that the bead may silence or rewrite"),
         "prove": typed("boolean", "One required criterion must fail without the bead's work"),
+        "depends_on": patterns("Beads that must land before this one starts or lands"),
+        "priority": { "type": "integer", "minimum": 0, "default": 2, "description": "Lower goes first" },
     });
     let mut inner = object(keys::SPEC, &properties, false);
     inner["required"] = json!(["acceptance_criteria"]);

@@ -169,6 +169,27 @@ fn a_spec_that_used_a_newer_key_for_something_else_stays_valid() {
 }
 
 #[test]
+fn prerequisites_and_priority_are_read_and_a_bad_value_only_warns() {
+    let spec =
+        |keys: &str| parse(&format!("ralph_spec:\n  acceptance_criteria: [look]\n{keys}")).unwrap();
+    for list in ["[a, 7, a]", "a, 7", "\n  - a\n  - 7"] {
+        let read = spec(&format!("  priority: 0\n  Depends-On: {list}"));
+        assert_eq!((read.depends_on, read.priority), (vec!["a".into(), "7".into()], Some(0)));
+        assert!(read.warnings.is_empty());
+    }
+    for keys in [
+        "  priority: high",
+        "  depends_on: the new API",
+        "  depends_on: {a: b}",
+        "  depend_on: [a]",
+        "depends_on: [a]",
+    ] {
+        let read = spec(keys);
+        assert_eq!((read.warnings.len(), read.depends_on.len(), read.priority), (1, 0, None));
+    }
+}
+
+#[test]
 fn a_bad_tests_table_is_an_error() {
     let suite = "[[criteria]]\ntype = 'test'\ncommand = 't'\n";
     for (config, cause) in [
