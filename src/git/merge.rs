@@ -1,5 +1,8 @@
 //! Building trees and commits without touching any checkout.
 
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+
 use anyhow::bail;
 
 use super::{Git, Repo};
@@ -84,6 +87,43 @@ impl Repo {
         let parents = self.commit(commit)?.parents;
         let ours = self.commit_tree(&self.tree_of(onto)?, &parents, "pick", Authorship::Scratch)?;
         self.merge_trees(&ours, commit)
+    }
+
+    /// A scratch commit: `onto`, with the chosen paths as `source` has them.
+    pub fn commit_with_paths_of(
+        &self,
+        onto: &Oid,
+        source: &Oid,
+        is_chosen: impl Fn(&PathBuf) -> bool,
+    ) -> Result<Oid> {
+        let scratch = tempfile::tempdir()?;
+        let git = || {
+            self.git()
+                .config("core.splitIndex=false")
+                .env("GIT_INDEX_FILE", scratch.path().join("index"))
+        };
+        let difference = git()
+            .args(["diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none"])
+            .args([onto.as_str(), source.as_str()])
+            .paths()?;
+        let mut entries = Vec::new();
+        for [change, path] in difference.as_chunks().0.iter().filter(|[_, path]| is_chosen(path)) {
+            // The old and new modes, then the old and new ids. A mode of 0 removes the path.
+            if let [_, mode, _, id, _] = change.to_string_lossy().split(' ').collect::<Vec<_>>()[..]
+            {
+                entries.extend(
+                    [format!("{mode} {id}\t").as_bytes(), path.as_os_str().as_bytes(), b"\0"]
+                        .concat(),
+                );
+            }
+        }
+        if entries.is_empty() {
+            return Ok(onto.clone());
+        }
+        git().args(["read-tree", onto.as_str()]).run()?;
+        git().args(["update-index", "-z", "--index-info"]).input(entries).run()?;
+        let tree = git().arg("write-tree").oid()?;
+        self.commit_tree(&tree, std::slice::from_ref(onto), "overlay", Authorship::Scratch)
     }
 
     pub fn commit_tree(

@@ -13,5 +13,6 @@ pub use oid::Oid;
 pub use stored_spec::StoredSpec;
 pub use tests::{Reading, TestCase, TestFailure, TestResults, TestStatus};
 pub use verdict::{
-    Cause, CriterionResult, Outcome, PROTECT, Passed, Reuse, Status, Verdict, seconds,
+    Cause, CriterionResult, Outcome, PROOF, PROTECT, Passed, Reuse, Status, TESTS_REWRITTEN,
+    TESTS_SILENCED, Verdict, seconds,
 };

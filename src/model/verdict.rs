@@ -13,6 +13,10 @@ use crate::text;
 
 /// The name and type of the criterion that stands for the `protect` paths.
 pub const PROTECT: &str = "protect";
+/// The same for the test guard's two criteria, and for the one that `prove: true` adds.
+pub const TESTS_SILENCED: &str = "tests-silenced";
+pub const TESTS_REWRITTEN: &str = "tests-rewritten";
+pub const PROOF: &str = "proof";
 const SHORT_OUTPUT: usize = 200;
 const COMMAND_NOT_FOUND: i32 = 127;
 
@@ -35,7 +39,7 @@ pub struct Outcome {
 pub enum Status {
     Passed,
     Failed,
-    /// Not run, because of `--fail-fast`.
+    /// Not run, because of an earlier failure.
     Skipped,
 }
 
@@ -48,6 +52,12 @@ pub enum Cause {
     ProtectedPath,
     /// Fewer tests ran than `min_tests` asks for, or their number is unknown.
     TooFewTests,
+    /// Tests of the target are skipped, gone, or fail unnoticed.
+    TestsSilenced,
+    /// Tests pass only as the bead has changed them.
+    TestsRewritten,
+    /// None of the bead's required criteria fails without its work.
+    NotProven,
 }
 
 /// Why a result did not need a run.
@@ -90,6 +100,9 @@ pub struct CriterionResult {
     /// While `tests` is null: the failures of a runner that names them but does not count.
     #[serde(default)]
     pub uncounted_failures: Vec<TestFailure>,
+    /// Only for `tests-silenced`: how many tests the target lacks.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tests_added: Option<usize>,
 }
 
 impl CriterionResult {
@@ -114,10 +127,15 @@ impl CriterionResult {
             warnings: Vec::new(),
             tests: None,
             uncounted_failures: Vec::new(),
+            tests_added: None,
         }
     }
 
-    fn failing(self, cause: Cause, output: &str) -> Self {
+    pub fn passed(criterion: &Criterion) -> Self {
+        Self { status: Status::Passed, ..Self::skipped(criterion) }
+    }
+
+    pub fn failing(self, cause: Cause, output: &str) -> Self {
         Self {
             status: Status::Failed,
             cause: Some(cause),

@@ -69,6 +69,16 @@ pub fn result(result: &CriterionResult) -> String {
                 indented(&result.excerpt, 4)
             ),
             (Some(Cause::ProtectedPath), _) => format!("  The bead {}\n", result.excerpt),
+            // Agents read this, so it does not say how a finding is waived.
+            (Some(Cause::TestsSilenced), _) => format!(
+                "  The bead silences tests of the target:\n{}  Restore them and make them pass, or ask a person.\n",
+                indented(&result.excerpt, 4)
+            ),
+            (Some(Cause::TestsRewritten), _) => format!(
+                "  The bead changes what tests of the target expect:\n{}  Unless the task asks for that, restore them or ask a person.\n",
+                indented(&result.excerpt, 4)
+            ),
+            (Some(Cause::NotProven), _) => format!("  Not proven: {}.\n", result.output),
             (Some(Cause::Timeout), _) | (_, None) => output(result),
             (_, Some(0)) => format!("  Exit code: 0, but {}\n{}", result.output, output(result)),
             (_, Some(code)) => format!("  Exit code: {code}\n{}", output(result)),

@@ -2,7 +2,9 @@
 
 use super::subject::Subject;
 use crate::error::Result;
-use crate::model::{BeadId, EventKind, Oid, PROTECT, Verdict};
+use crate::model::{
+    BeadId, EventKind, Oid, PROOF, PROTECT, TESTS_REWRITTEN, TESTS_SILENCED, Verdict,
+};
 use crate::spec::Criterion;
 use crate::store::{FailedCriterion, Landing, LastVerdict, Store, digest};
 
@@ -16,6 +18,11 @@ fn fingerprints(subject: &Subject) -> Vec<FailedCriterion> {
     let criteria = subject.spec.criteria.iter().map(|it| (it.name.clone(), fingerprint(it)));
     criteria
         .chain([(PROTECT.to_owned(), digest(&subject.spec.protect))])
+        .chain(
+            [TESTS_SILENCED, TESTS_REWRITTEN]
+                .map(|name| (name.to_owned(), digest(&(name, &subject.spec.changes_tests)))),
+        )
+        .chain([(PROOF.to_owned(), digest(&subject.spec.prove))])
         .map(|(name, fingerprint)| FailedCriterion { name, fingerprint })
         .collect()
 }

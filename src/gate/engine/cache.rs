@@ -31,7 +31,7 @@ fn file_of(key: &str) -> String {
 impl Cache<'_> {
     pub fn recall(&self, lists: &[List<'_>]) -> Result<Recalled> {
         let mut recalled = Recalled::default();
-        if self.job.options.no_cache || self.job.options.fresh {
+        if !self.job.options.may_recall() {
             return Ok(recalled);
         }
         for (index, list) in lists.iter().enumerate() {

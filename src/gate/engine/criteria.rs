@@ -20,21 +20,50 @@ use crate::gate::worktree::copied::CopiedFiles;
 use crate::gate::worktree::location::Location;
 use crate::gate::worktree::shell::{self, Shell};
 use crate::gate::worktree::slot::Slot;
-use crate::model::{CriterionResult, EventKind, InRun, Verdict};
+use crate::git::Repo;
+use crate::model::{CriterionResult, EventKind, InRun, ProgressOnly, Verdict};
 use crate::store::{Store, digest};
 
 const NO_INPUTS: &str = "its `inputs` match no file, so its pass is not reused";
 
-/// Runs the criteria on the job's commit, in a gate worktree.
-pub fn on_commit(gate: &Gate, job: Job<'_>, events: InRun<'_>) -> Result<Verdict> {
-    let (repo, store, config) = (&gate.repo, &gate.store, job.config);
-    let files = TreeFiles::new(repo, job.commit, CopiedFiles::find(repo, config, job.base)?)?;
-    let location = Location::find(repo, config);
+/// What a job needs of this clone, and its steps.
+struct Planned<'a> {
+    files: TreeFiles<'a>,
+    location: Location,
+    preparation: String,
+    lists: Vec<List<'a>>,
+}
+
+fn plan<'a>(repo: &'a Repo, job: Job<'a>) -> Result<Planned<'a>> {
+    let files = TreeFiles::new(repo, job.commit, CopiedFiles::find(repo, job.config, job.base)?)?;
+    let location = Location::find(repo, job.config);
     let machine =
         (files.copied.digest(), shell::runner(repo), repo.config.filters(), location.nesting);
     let preparation = keys::preparation(&job, &machine);
     let reads_bead = job.subjects.len() > 1 && files.name_the_bead();
     let lists = steps::plan(&job, &files.tree, &preparation, reads_bead);
+    Ok(Planned { files, location, preparation, lists })
+}
+
+/// A digest of all that decides the results of the job's commands.
+pub fn fingerprint(repo: &Repo, job: Job<'_>) -> Result<String> {
+    let lists = plan(repo, job)?.lists;
+    let steps = lists.iter().flat_map(|list| list.commands().map(|(_, step)| (list.bead(), step)));
+    let keys =
+        steps.map(|(bead, it)| (bead, &it.criterion.name, it.criterion.severity, &it.keys.cache));
+    Ok(digest(&keys.collect::<Vec<_>>()))
+}
+
+/// Runs a job that only serves the verdict of `events`, and keeps its logs with that one's.
+pub fn aside(gate: &Gate, job: Job<'_>, events: InRun<'_>) -> Result<Verdict> {
+    let run = format!("{}/{}", events.run, job.commit.short()).into();
+    on_commit(gate, job, 0, InRun { observer: &ProgressOnly(events.observer), run: &run, ..events })
+}
+
+/// Runs the criteria on the job's commit, in a gate worktree. The caller will add `more` results.
+pub fn on_commit(gate: &Gate, job: Job<'_>, more: usize, events: InRun<'_>) -> Result<Verdict> {
+    let (repo, store, config) = (&gate.repo, &gate.store, job.config);
+    let Planned { files, location, preparation, lists } = plan(repo, job)?;
     let cache = Cache { store, job, files: &files };
     let recalled = cache.recall(&lists)?;
     let is_cached = |(index, list): (usize, &List<'_>)| {
@@ -43,6 +72,7 @@ pub fn on_commit(gate: &Gate, job: Job<'_>, events: InRun<'_>) -> Result<Verdict
     let (verdict, known) = if lists.iter().enumerate().all(is_cached) {
         let first = recalled.known.iter().min_by_key(|(position, _)| **position);
         let worktree = first.map_or_else(|| location.shown(1), |(_, it)| (&it.worktree).into());
+        start(&worktree, &lists, more, events);
         walk(store, job, &lists, recalled, (&worktree, None), events)?
     } else if job.options.cached_only {
         bail!(Code::NotVerified.because("this tree has no cached pass"));
@@ -60,6 +90,7 @@ pub fn on_commit(gate: &Gate, job: Job<'_>, events: InRun<'_>) -> Result<Verdict
         let shell = Shell::new(repo, &slot.checkout.path, store.run_dir(events.run), events);
         let place = Place::as_it_is(job, &lists, shell).in_gate_worktree(&slot, contents);
         let stash = repo.stash();
+        start(&slot.shown, &lists, more, events);
         let walked = walk(store, job, &lists, recalled, (&slot.shown, Some(place)), events);
         // A command that starts git by its full path gets past the gate worktree's own stash.
         for lost in stash.iter().filter(|entry| !repo.stash().contains(entry)) {
@@ -83,7 +114,13 @@ pub fn in_folder(gate: &Gate, dir: &Path, job: Job<'_>, events: InRun<'_>) -> Re
         logs = tempfile::Builder::new().prefix("ralph-run-").tempdir()?.keep();
     }
     let place = Place::as_it_is(job, &lists, Shell::new(&gate.repo, dir, logs, events));
+    start(dir, &lists, 0, events);
     Ok(walk(&gate.store, job, &lists, Recalled::default(), (dir, Some(place)), events)?.0)
+}
+
+fn start(worktree: &Path, lists: &[List<'_>], more: usize, events: InRun<'_>) {
+    let count = results::count(lists) + more;
+    events.emit(EventKind::Started { worktree: worktree.to_owned(), count });
 }
 
 /// Goes through the steps in order. There is no place if all outcomes are known.
@@ -95,7 +132,6 @@ fn walk<'a>(
     (worktree, mut place): (&Path, Option<Place<'a>>),
     events: InRun<'_>,
 ) -> Result<(Verdict, HashMap<Position, Known>)> {
-    events.emit(EventKind::Started { worktree: worktree.to_owned(), count: results::count(lists) });
     let (mut outcomes, mut results) =
         (Outcomes::new(lists, recalled.known), Results::new(store, events));
     let is_shared = (0..lists.len()).filter(|list| outcomes.has_work(*list)).count() > 1;

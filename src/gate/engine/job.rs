@@ -18,6 +18,13 @@ pub struct Options {
     pub accepts_warnings: bool,
 }
 
+impl Options {
+    /// Whether the results of earlier runs may be used.
+    pub fn may_recall(self) -> bool {
+        !self.no_cache && !self.fresh
+    }
+}
+
 #[derive(Clone, Copy)]
 pub struct Job<'a> {
     pub commit: &'a Oid,

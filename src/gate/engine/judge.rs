@@ -4,10 +4,13 @@ use std::path::Path;
 
 use jiff::Timestamp;
 
-use super::criteria;
 use super::job::Job;
+use super::proof::{self, Proof};
+use super::{criteria, guard};
 use crate::context::Gate;
 use crate::error::{Code, Failure, Result};
+use crate::gate::bead::records;
+use crate::gate::bead::subject::Subject;
 use crate::model::{EventKind, InRun, Observer, RunId, Verdict};
 use crate::store::{Store, digest};
 
@@ -15,7 +18,7 @@ use crate::store::{Store, digest};
 pub fn commit(gate: &Gate, job: Job<'_>, observer: &dyn Observer) -> Result<Verdict> {
     let (run, beads) = (new_run(&job), job.beads());
     let events = InRun { observer, run: &run, beads: &beads };
-    let mut verdict = criteria::on_commit(gate, job, events)
+    let mut verdict = all_criteria(gate, job, events)
         .inspect_err(|error| record_error(&gate.store, error, events))?;
     // Identical cached verdicts share one record, so that asking often costs no disk.
     if verdict.cached {
@@ -24,6 +27,39 @@ pub fn commit(gate: &Gate, job: Job<'_>, observer: &dyn Observer) -> Result<Verd
     }
     record(&gate.store, &verdict, observer)?;
     Ok(announce(verdict, events))
+}
+
+/// The criteria that users wrote, then those of the test guard, then each `proof`.
+fn all_criteria(gate: &Gate, job: Job<'_>, events: InRun<'_>) -> Result<Verdict> {
+    let is_new_work = |it: &&Subject| {
+        (job.config.tests.is_some() || it.spec.prove)
+            && job.base.is_some()
+            && it.spec_text.is_some()
+            && records::landing_of_tip(&gate.store, &it.tip).is_none()
+    };
+    let beads: Vec<&Subject> = job.subjects.iter().filter(is_new_work).collect();
+    let to_prove = beads.iter().filter(|bead| bead.spec.prove);
+    let guards = if beads.is_empty() { 0 } else { guard::criteria(job.config).len() };
+    let mut verdict = criteria::on_commit(gate, job, guards + to_prove.clone().count(), events)?;
+    let (is_refused, mut results) =
+        (!verdict.passed(), guard::judge(gate, job, &beads, &verdict, events)?);
+    for bead in to_prove {
+        results.push(proof::judge(gate, job, bead, is_refused, events)?);
+    }
+    for result in results {
+        events.emit(EventKind::Judged { result: Box::new(result.clone()) });
+        // A refusal is never remembered, so it comes from this run.
+        verdict.cached &= !result.blocks() || is_refused;
+        verdict.criteria.push(result);
+    }
+    Ok(verdict)
+}
+
+/// Runs the criteria of the job's last bead without its work. That is no verdict on the bead.
+pub fn proof(gate: &Gate, job: Job<'_>, observer: &dyn Observer) -> Result<Proof> {
+    let (run, beads) = (new_run(&job), job.beads());
+    let events = InRun { observer, run: &run, beads: &beads };
+    job.subjects.last().map_or(Ok(Proof::default()), |bead| proof::run(gate, job, bead, events))
 }
 
 /// Judges a folder as it is. That never counts for the gate, so it may go unrecorded, as where

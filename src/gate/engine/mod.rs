@@ -2,16 +2,21 @@
 //!
 //! `steps` plans a run and `keys` names its steps. `cache` finds the outcomes that are known,
 //! `place` runs the rest, `outcomes` tracks which is which, and `results` turns them into what the
-//! user sees. `criteria` drives those, and `judge` records the verdict.
+//! user sees. `criteria` drives those, and `judge` adds the test `guard` and the `proof`, and
+//! records the verdict.
 
 mod cache;
+mod cases;
 mod criteria;
 mod files;
+pub mod guard;
 mod job;
 pub mod judge;
 mod keys;
+mod narrow;
 mod outcomes;
 mod place;
+mod proof;
 mod results;
 mod steps;
 

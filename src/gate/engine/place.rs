@@ -1,5 +1,6 @@
 //! The folder in which a run's commands run.
 
+use super::cases;
 use super::job::Job;
 use super::outcomes::{Known, Outcomes};
 use super::steps::{self, List, Step};
@@ -76,7 +77,11 @@ impl<'a> Place<'a> {
             worktree = &slot.shown;
         }
         let is_private = self.isolation.as_ref().is_some_and(OutputIsolation::was_spoilt);
-        for (step, outcome) in steps.iter().zip(finished) {
+        for (step, mut outcome) in steps.iter().zip(finished) {
+            let tests = outcome.reading.cases.take();
+            if self.job.config.tests.is_some() {
+                cases::save(&outcome.log, tests.as_deref())?;
+            }
             let (worktree, bead) =
                 (worktree.to_string_lossy().into_owned(), list.bead().to_owned());
             outcomes.add(step, Known { outcome, worktree, bead, reuse: None }, is_private);

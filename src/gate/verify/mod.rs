@@ -6,15 +6,13 @@ pub mod sign_off;
 
 use std::sync::{Mutex, PoisonError};
 
-use super::bead::subject::Subject;
 use super::bead::{branch, records};
 use super::engine::{Job, Options, judge};
 use super::policy;
 use crate::context::Gate;
 use crate::error::{Failure, Result, contain};
-use crate::model::{BeadId, EventKind, Observer, ProgressOnly, Status, Verdict, replay};
+use crate::model::{BeadId, EventKind, Observer, ProgressOnly, Verdict, replay};
 use crate::run;
-use crate::spec::Severity;
 use prepare::{Prepared, Selection};
 
 pub struct Request<'a> {
@@ -69,7 +67,8 @@ pub fn beads(gate: &Gate, request: &Request<'_>, observer: &dyn Observer) -> Res
                 subjects,
                 options: request.options,
             };
-            unproven = request.prove.then(|| prove(gate, job, &quiet)).transpose()?;
+            let proof = request.prove.then(|| judge::proof(gate, job, &quiet)).transpose()?;
+            unproven = proof.map(|proof| proof.passing);
             verify_prepared(gate, plan, job, live)
         }))?;
         let (next, slots) = &mut *slots.lock().unwrap_or_else(PoisonError::into_inner);
@@ -100,25 +99,4 @@ fn verify_prepared(
         branch::warn_of_edits(&gate.repo, &plan.candidate.branch, observer)?;
     }
     Ok(verdict)
-}
-
-/// The bead's required criteria that pass on the base, where they should not.
-fn prove(gate: &Gate, job: Job<'_>, observer: &dyn Observer) -> Result<Vec<String>> {
-    let (Some(base), Some(subject)) = (job.base, job.subjects.last()) else {
-        return Ok(Vec::new());
-    };
-    let mut subject = Subject { violations: Vec::new(), ..subject.clone() };
-    subject.spec.criteria.retain(|criterion| {
-        criterion.command.is_some()
-            && (criterion.severity == Severity::Required || criterion.prepares())
-    });
-    let options = Options { fail_fast: false, ..job.options };
-    let verdict =
-        judge::commit(gate, Job { commit: base, subjects: &[subject], options, ..job }, observer)?;
-    let idle = verdict.criteria.into_iter().filter(|result| {
-        !result.repository_wide
-            && result.severity == Severity::Required
-            && result.status == Status::Passed
-    });
-    Ok(idle.map(|result| result.name).collect())
 }

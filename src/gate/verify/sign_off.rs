@@ -7,6 +7,7 @@ use crate::error::{Code, Result};
 use crate::gate::arrival::survey::Survey;
 use crate::gate::bead::approvals::SignOff;
 use crate::gate::bead::{branch, specs};
+use crate::gate::engine::guard;
 use crate::gate::policy;
 use crate::model::BeadId;
 use crate::text::{self, quote};
@@ -18,9 +19,9 @@ pub fn find(gate: &Gate, bead: &BeadId, name: &str) -> Result<SignOff> {
     let stored =
         survey.spec_of(&survey.lineage(&branch)?)?.ok_or_else(|| specs::not_found(bead))?;
     let config = receiver.config(&gate.repo)?;
-    let manual = config
-        .criteria
+    let manual = guard::criteria(&config)
         .into_iter()
+        .chain(config.criteria)
         .chain(stored.spec.criteria)
         .filter(|criterion| criterion.command.is_none());
     let (criteria, others): (Vec<_>, Vec<_>) =

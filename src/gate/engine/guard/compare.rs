@@ -1,0 +1,250 @@
+//! What became of the target's tests, from the runs of one command on three trees. Pure.
+
+use std::collections::{HashMap, HashSet};
+
+use super::identity::{self, Pairs, TestId};
+use crate::model::{TestCase, TestResults, TestStatus};
+use crate::spec::Globs;
+use crate::text::count;
+
+/// One run of one of the suite's commands.
+#[derive(Clone, Default)]
+pub struct TestRun {
+    /// The criterion's name.
+    pub name: String,
+    pub exit_code: Option<i32>,
+    pub counts: Option<TestResults>,
+    pub cases: Option<Vec<TestCase>>,
+}
+
+impl TestRun {
+    pub fn ran(&self) -> u32 {
+        self.counts.as_ref().map_or(0, TestResults::ran)
+    }
+
+    fn passed(&self) -> bool {
+        self.exit_code == Some(0) && self.counts.as_ref().is_none_or(|counts| counts.failed == 0)
+    }
+}
+
+/// The run of the target's tests on the bead's code.
+pub struct Overlay {
+    pub run: TestRun,
+    /// The only test files that ran; `None` for all.
+    pub files: Option<HashSet<String>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Change {
+    Skipped,
+    Gone,
+    FailsUnnoticed,
+    /// Every other change silences the test.
+    Rewritten,
+}
+
+/// A test, or a number of tests where the runner gives no names.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Finding {
+    pub file: Option<String>,
+    pub name: String,
+    pub change: Change,
+}
+
+impl Finding {
+    fn of(case: &TestCase, change: Change) -> Self {
+        Self { file: case.file.clone(), name: case.name.clone(), change }
+    }
+
+    fn unnamed(tests: &str, run: &TestRun, change: Change) -> Self {
+        Self { file: None, name: format!("{tests} of `{}`", run.name), change }
+    }
+
+    pub fn label(&self) -> String {
+        self.file
+            .as_ref()
+            .map_or_else(|| self.name.clone(), |file| format!("{file}::{}", self.name))
+    }
+
+    pub fn is_among(&self, patterns: &Globs) -> bool {
+        let (own, parameters) = identity::own_name(&self.name);
+        let names = [self.label(), self.name.clone(), own.to_owned(), own.to_owned() + parameters];
+        self.file.iter().chain(&names).any(|name| patterns.matches(name))
+    }
+}
+
+/// A suite that reported tests on the target and now reports none has silenced them all.
+pub fn emptied(target: &TestRun, tree: &TestRun) -> Option<Vec<Finding>> {
+    if target.ran() == 0 || tree.counts.as_ref().is_some_and(|counts| counts.total > 0) {
+        return None;
+    }
+    Some(match &target.cases {
+        Some(cases) => {
+            let ran = cases.iter().filter(|case| case.status != TestStatus::Skipped);
+            ran.map(|case| Finding::of(case, Change::Gone)).collect()
+        }
+        None => vec![Finding::unnamed(&count(target.ran() as usize, "test"), target, Change::Gone)],
+    })
+}
+
+/// For a command that exits with 0 on the tree, and names its tests.
+pub fn by_name(target: &TestRun, pairs: &Pairs<'_>, overlay: Option<&Overlay>) -> Vec<Finding> {
+    let mut passes: HashMap<TestId<'_>, usize> = HashMap::new();
+    let cases = overlay.iter().flat_map(|overlay| overlay.run.cases.iter().flatten());
+    for case in cases.filter(|case| case.status == TestStatus::Passed) {
+        *passes.entry(identity::id_of(case)).or_default() += 1;
+    }
+    // `None` if the overlay did not try the test. One in a source file has its new name there.
+    let mut in_overlay = |old: &'_ TestCase, names: [_; 2]| {
+        let Overlay { run, files } = overlay?;
+        if files
+            .as_ref()
+            .is_some_and(|files| old.file.as_ref().is_none_or(|it| !files.contains(it)))
+        {
+            return None;
+        }
+        if run.cases.is_none() {
+            return Some(run.passed() && run.ran() > 0);
+        }
+        // Each pass stands for one test, however many have its name.
+        let mut take = |id: &_| passes.get_mut(id).filter(|left| **left > 0).map(|left| *left -= 1);
+        Some(names.iter().any(|id| take(id).is_some()))
+    };
+    let mut findings = Vec::new();
+    for (old, new) in &pairs.found {
+        let change = match new.status {
+            TestStatus::Skipped => Some(Change::Skipped),
+            TestStatus::Failed
+                if old.status == TestStatus::Failed && target.exit_code == Some(0) =>
+            {
+                None
+            }
+            TestStatus::Failed => Some(Change::FailsUnnoticed),
+            TestStatus::Passed => {
+                let passes = in_overlay(old, [*old, *new].map(identity::id_of));
+                (passes == Some(false)).then_some(Change::Rewritten)
+            }
+        };
+        findings.extend(change.map(|change| Finding::of(old, change)));
+    }
+    for old in &pairs.gone {
+        if in_overlay(old, [identity::id_of(old); 2]) != Some(true) {
+            findings.push(Finding::of(old, Change::Gone));
+        }
+    }
+    findings
+}
+
+/// The same for a command that names no tests, and may not even count them.
+pub fn by_count(target: &TestRun, tree: &TestRun, overlay: Option<&Overlay>) -> Vec<Finding> {
+    let holds = overlay.map(|overlay| overlay.run.passed() && overlay.run.ran() >= target.ran());
+    let mut findings = Vec::new();
+    if let Some((before, after)) = target.counts.as_ref().zip(tree.counts.as_ref()) {
+        let skipped = after.skipped.saturating_sub(before.skipped);
+        let unnoticed = if target.exit_code == Some(0) { before.failed } else { 0 };
+        let gone = before.ran().saturating_sub(after.ran()).saturating_sub(skipped);
+        for (tests, change) in [
+            (skipped, Change::Skipped),
+            (after.failed.saturating_sub(unnoticed), Change::FailsUnnoticed),
+            (if holds == Some(true) { 0 } else { gone }, Change::Gone),
+        ] {
+            let finding = Finding::unnamed(&count(tests as usize, "test"), target, change);
+            findings.extend((tests > 0).then_some(finding));
+        }
+    }
+    if findings.is_empty() && holds == Some(false) {
+        findings.push(Finding::unnamed("some tests", target, Change::Rewritten));
+    }
+    findings
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A letter for each test, named by its place: passed, failed, skipped, or `-` for none.
+    fn run(letters: &str, exit_code: i32) -> TestRun {
+        let case = |(at, letter): (usize, char)| {
+            let status = [TestStatus::Passed, TestStatus::Failed, TestStatus::Skipped]
+                ["pfs".find(letter)?];
+            Some(TestCase { name: format!("t{at}"), file: Some("a.py".into()), status })
+        };
+        let count = |letter| u32::try_from(letters.matches(letter).count()).unwrap();
+        TestRun {
+            name: "test".into(),
+            exit_code: Some(exit_code),
+            counts: Some(TestResults::of(count('p'), count('f'), count('s'))),
+            cases: Some(letters.chars().enumerate().filter_map(case).collect()),
+        }
+    }
+
+    fn honest(letters: &str) -> TestRun {
+        run(letters, letters.contains('f').into())
+    }
+
+    fn changes(findings: &[Finding]) -> Vec<Change> {
+        findings.iter().map(|finding| finding.change).collect()
+    }
+
+    #[test]
+    fn each_test_is_judged_by_its_outcome_on_the_three_trees() {
+        use Change::{FailsUnnoticed, Gone, Rewritten, Skipped};
+        for (target, tree, overlay, expected) in [
+            ("p", "p", Some("p"), None),
+            ("p", "p", None, None),
+            ("p", "p", Some("f"), Some(Rewritten)),
+            ("p", "p", Some("-"), Some(Rewritten)),
+            ("f", "p", Some("f"), Some(Rewritten)),
+            ("p", "-p", Some("p"), None),
+            ("p", "-p", Some("f"), Some(Gone)),
+            ("p", "-p", None, Some(Gone)),
+            ("f", "-p", Some("f"), Some(Gone)),
+            ("p", "s", Some("p"), Some(Skipped)),
+            ("f", "s", None, Some(Skipped)),
+            ("p", "f", Some("p"), Some(FailsUnnoticed)),
+            ("f", "f", None, Some(FailsUnnoticed)),
+            ("s", "-p", Some("f"), None),
+        ] {
+            let (before, after) = (honest(target), run(tree, 0));
+            let pairs = Pairs::new(before.cases.as_ref().unwrap(), after.cases.as_ref().unwrap());
+            let ran = overlay.map(|letters| Overlay { run: honest(letters), files: None });
+            let found = changes(&by_name(&before, &pairs, ran.as_ref()));
+            assert_eq!(found, Vec::from_iter(expected), "{target} {tree} {overlay:?}");
+        }
+    }
+
+    #[test]
+    fn without_names_the_counts_and_the_overlays_exit_code_decide() {
+        use Change::{FailsUnnoticed, Gone, Rewritten, Skipped};
+        for (tree, overlay, expected) in [
+            ("ppp", Some("pp"), None),
+            ("p", Some("pp"), None),
+            ("p", Some("pf"), Some(Gone)),
+            ("p", Some("p"), Some(Gone)),
+            ("p", None, Some(Gone)),
+            ("psp", Some("pp"), Some(Skipped)),
+            ("pf", None, Some(FailsUnnoticed)),
+            ("pp", Some("pf"), Some(Rewritten)),
+        ] {
+            let ran = overlay.map(|letters| Overlay { run: honest(letters), files: None });
+            let found = changes(&by_count(&honest("pp"), &run(tree, 0), ran.as_ref()));
+            assert_eq!(found, Vec::from_iter(expected), "{tree} {overlay:?}");
+        }
+    }
+
+    #[test]
+    fn a_suite_that_reports_nothing_any_more_has_silenced_all_that_ran() {
+        assert_eq!(emptied(&honest("pfs"), &TestRun::default()).unwrap().len(), 2);
+        assert_eq!(emptied(&honest("p"), &honest("")).unwrap().len(), 1);
+        assert!(emptied(&honest("s"), &TestRun::default()).is_none());
+    }
+
+    #[test]
+    fn a_pattern_matches_a_tests_file_or_any_form_of_its_name() {
+        let (file, name) = (Some("tests/a.py".into()), "Group > test_x[1]".into());
+        let finding = Finding { file, name, change: Change::Gone };
+        let matches = |pattern: &str| finding.is_among(&Globs::new(&[pattern.into()]).unwrap());
+        assert!(["tests/", "a.py", "test_x", "test_x[1]", "Group*", "*"].into_iter().all(matches));
+        assert!(!["b.py", "test_", "test_x[2]"].into_iter().any(matches));
+    }
+}

@@ -1,0 +1,88 @@
+//! Whether a bead's criteria show that it did something: they must fail without its work.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::job::{Job, Options};
+use super::{criteria, narrow};
+use crate::context::Gate;
+use crate::error::Result;
+use crate::gate::bead::subject::Subject;
+use crate::model::{Cause, CriterionResult, InRun, Oid, PROOF, Status};
+use crate::spec::{Config, Criterion, Globs, Severity};
+
+/// The bead's required criteria, on the target's code with the bead's tests.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Proof {
+    /// The names of those that pass there.
+    pub passing: Vec<String>,
+    /// Whether any fails there.
+    pub holds: bool,
+}
+
+pub fn run(gate: &Gate, job: Job<'_>, bead: &Subject, events: InRun<'_>) -> Result<Proof> {
+    let is_required = |it: &Criterion| it.command.is_some() && it.severity == Severity::Required;
+    let mut subject = Subject { violations: Vec::new(), ..bead.clone() };
+    subject.spec.criteria =
+        narrow::only(&bead.spec.criteria, |it| is_required(it).then(|| it.clone()), false);
+    let (Some(base), false) = (job.base, subject.spec.criteria.is_empty()) else {
+        return Ok(Proof::default());
+    };
+    let config = Config {
+        criteria: narrow::only(&job.config.criteria, |_| None, true),
+        ..job.config.clone()
+    };
+    let commit = with_tests_of(gate, base, &bead.tip, &config)?;
+    let options = Options {
+        fail_fast: false,
+        fresh: false,
+        no_cache: !job.options.may_recall(),
+        ..job.options
+    };
+    let job = Job { commit: &commit, config: &config, subjects: &[subject], options, ..job };
+    let file = format!("cache/proof-{}.json", criteria::fingerprint(&gate.repo, job)?);
+    let is_cacheable = bead.spec.criteria.iter().all(|criterion| criterion.cache);
+    if let Some(proof) = gate.store.recall(&file).filter(|_| is_cacheable && options.may_recall()) {
+        return Ok(proof);
+    }
+    let mut results = criteria::aside(gate, job, events)?.criteria;
+    results.retain(|result| !result.repository_wide && result.severity == Severity::Required);
+    let holds = results.iter().any(|result| result.status == Status::Failed);
+    results.retain(|result| result.status == Status::Passed);
+    let proof = Proof { passing: results.into_iter().map(|result| result.name).collect(), holds };
+    gate.store.save(&file, &proof)?;
+    Ok(proof)
+}
+
+/// The target with the test paths that the bead has changed, so that a test which checks nothing
+/// does not fail there just because its file is missing.
+fn with_tests_of(gate: &Gate, base: &Oid, tip: &Oid, config: &Config) -> Result<Oid> {
+    let repo = &gate.repo;
+    let Some(guard) = &config.tests else { return Ok(base.clone()) };
+    let fork = repo.merge_base(base, tip)?.unwrap_or_else(|| base.clone());
+    let (paths, changed) = (Globs::new(&guard.paths)?, repo.changed_paths(&fork, tip)?);
+    let tests: std::collections::HashSet<PathBuf> =
+        changed.into_iter().filter(|it| paths.matches(it)).collect();
+    repo.commit_with_paths_of(base, tip, |path| tests.contains(path))
+}
+
+/// The result of the `proof` criterion. It is not tried on a tree that is refused already.
+pub fn judge(
+    gate: &Gate,
+    job: Job<'_>,
+    bead: &Subject,
+    is_refused: bool,
+    events: InRun<'_>,
+) -> Result<CriterionResult> {
+    let criterion = Criterion::new(PROOF, None);
+    let result = match is_refused {
+        true => CriterionResult::skipped(&criterion),
+        false if run(gate, job, bead, events)?.holds => CriterionResult::passed(&criterion),
+        false => CriterionResult::skipped(&criterion).failing(
+            Cause::NotProven,
+            "none of the bead's required criteria fails without its work; add a test that does",
+        ),
+    };
+    Ok(CriterionResult { bead: Some(bead.bead.clone()), ..result })
+}
