@@ -2,6 +2,7 @@
 //! They are grouped by the names of the folders in `src/`.
 
 mod lab;
+mod suite;
 
 mod backlog;
 mod cli;

@@ -77,7 +77,7 @@ enum Command {
     Verify(verify::Args),
     /// Verify beads, then land exactly what was verified
     Merge(merge::Args),
-    /// Sign off a criterion that has no command
+    /// Sign off a criterion that has no command, or a finding of the test guard
     Approve(approve::Args),
     /// Show every open bead, and what to do next
     Status,

@@ -61,6 +61,9 @@ pub fn validation(state: &State) -> String {
     if findings.passed() && !findings.verifies() {
         return lines + "- ⚠️ There are no required criteria, so the work is unverified\n";
     }
+    if state.unproven {
+        return lines + "- ⚠️ No required criterion fails without the work, so it is unproven\n";
+    }
     lines
 }
 

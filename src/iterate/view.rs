@@ -37,6 +37,8 @@ pub struct LoopView {
     pub plans: Vec<PlanProgress>,
     /// It completed with no required criterion to check it.
     pub unverified: bool,
+    /// It completed, but none of its required criteria fails without its work.
+    pub unproven: bool,
     /// The stored spec differs from the one that the loop is judged by.
     pub spec_changed: bool,
     /// Archon has not received the latest state.
@@ -72,6 +74,7 @@ impl LoopView {
             criteria: findings.map(Findings::tally).unwrap_or_default(),
             plans: findings.map(|findings| findings.plans.clone()).unwrap_or_default(),
             unverified: state.is_unverified(),
+            unproven: state.unproven,
             spec_changed: state.spec_changed,
             mirror_behind: state.mirrored.behind,
             landing: state.landing.clone(),

@@ -18,7 +18,7 @@ mod yaml;
 
 pub use append::{NewCriterion, append};
 pub use bead::Spec;
-pub use config::{CONFIG_FILE, Config, PushPolicy, TestGuard};
+pub use config::{CONFIG_FILE, Config, PushPolicy};
 pub use criterion::{Criterion, CriterionKind, Severity, millis, parse_duration};
 pub use globs::Globs;
 pub use locate::is_present;

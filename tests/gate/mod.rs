@@ -3,6 +3,7 @@
 mod arrival;
 mod bead;
 mod engine;
+mod guard;
 mod hooks;
 mod land;
 mod status;

@@ -3,6 +3,7 @@
 mod agents;
 mod archon;
 mod endings;
+mod guard;
 mod input;
 mod landing;
 mod plans;

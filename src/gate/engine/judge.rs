@@ -41,15 +41,13 @@ fn all_criteria(gate: &Gate, job: Job<'_>, events: InRun<'_>) -> Result<Verdict>
     let to_prove = beads.iter().filter(|bead| bead.spec.prove);
     let guards = if beads.is_empty() { 0 } else { guard::criteria(job.config).len() };
     let mut verdict = criteria::on_commit(gate, job, guards + to_prove.clone().count(), events)?;
-    let (is_refused, mut results) =
-        (!verdict.passed(), guard::judge(gate, job, &beads, &verdict, events)?);
+    let is_refused = verdict.blocking().any(|result| result.command.is_some());
+    let mut results = guard::judge(gate, job, &beads, &verdict, events)?;
     for bead in to_prove {
         results.push(proof::judge(gate, job, bead, is_refused, events)?);
     }
     for result in results {
         events.emit(EventKind::Judged { result: Box::new(result.clone()) });
-        // A refusal is never remembered, so it comes from this run.
-        verdict.cached &= !result.blocks() || is_refused;
         verdict.criteria.push(result);
     }
     Ok(verdict)

@@ -4,7 +4,7 @@ use std::os::unix::fs::PermissionsExt;
 
 use super::commit;
 use super::context::{LoopContext, target};
-use crate::error::{Code, Context, Failure, Result};
+use crate::error::{Code, Context, Failure, Result, contain};
 use crate::gate::arrival::survey::Survey;
 use crate::gate::bead::subject::Subject;
 use crate::gate::bead::{branch, records};
@@ -70,6 +70,21 @@ impl<'a> Judge<'a> {
             }
             Ok(Findings { problem_output: detail, behind: true, ..Findings::of_problem(message) })
         })
+    }
+
+    /// With the test guard: whether none of the bead's required criteria fails without its work.
+    pub fn is_unproven(&self, state: &State) -> Result<bool> {
+        let (cx, (receiver, config)) = (self.cx, target(self.cx.gate, state)?);
+        if config.tests.is_none() {
+            return Ok(false);
+        }
+        let tip = commit::tip(&cx.gate.repo, state)?;
+        let subjects = &[Subject::new(&state.bead, &tip, Some(cx.inputs.pinned()))];
+        let (base, options) = (receiver.base.as_ref(), Options::default());
+        let job = Job { commit: &tip, base, config: &config, subjects, options };
+        // A run that breaks down proves nothing, and is no reason to hold the bead back.
+        let proof = contain(judge::proof(cx.gate, job, &ProgressOnly(cx.observer)))?;
+        Ok(!proof.is_ok_and(|proof| proof.holds))
     }
 
     fn judge_with_plans(&mut self, state: &mut State, iteration: u32) -> Result<Findings> {

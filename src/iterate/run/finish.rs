@@ -29,6 +29,7 @@ pub fn complete(
     if state.merge && clashes(cx, state, judge)? {
         return Ok(());
     }
+    state.unproven = judge.is_unproven(state)?;
     commit_completion(cx, state)?;
     sum_up(cx, state);
     if state.merge {
@@ -82,9 +83,8 @@ fn fails_merged(state: &State) -> String {
 /// An empty commit, so the tree that passed is still the tree at the tip.
 fn commit_completion(cx: &LoopContext<'_>, state: &mut State) -> Result<()> {
     let (repo, tip) = (&cx.gate.repo, commit::tip(&cx.gate.repo, state)?);
-    let mut findings = state.findings.iter().flat_map(|findings| &findings.criteria);
     // A sign-off is for one commit, so a new commit would void it.
-    let signed = findings.any(|result| result.command.is_none());
+    let signed = cx.gate.store.bead(&state.bead)?.approvals.iter().any(|it| it.tip == tip);
     if signed
         || state.first_commit.as_ref() == Some(&tip)
         || repo.commit(&tip)?.message.starts_with(COMPLETE)

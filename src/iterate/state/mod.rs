@@ -190,6 +190,9 @@ pub struct State {
     pub nested: Vec<String>,
     /// The stored spec is no longer the one that the loop started with.
     pub spec_changed: bool,
+    /// It completed, but none of its required criteria fails without its work.
+    #[serde(default)]
+    pub unproven: bool,
     /// Over the whole loop; worked out when it stops.
     pub files_changed: Vec<String>,
     pub file_count: usize,

@@ -8,7 +8,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::git::work::Change;
 use crate::iterate::plan::{PlanProgress, Tally};
-use crate::model::{Cause, CriterionResult, RunId, Status, TestResults};
+use crate::model::{
+    Cause, CriterionResult, RunId, Status, TESTS_REWRITTEN, TESTS_SILENCED, TestResults,
+};
 use crate::spec::Severity;
 
 /// A record lists no more files than this, however many changed.
@@ -66,17 +68,23 @@ impl Findings {
         Self { problem: Some(problem), ..Self::default() }
     }
 
+    /// The required criteria that failed.
     pub fn blocking(&self) -> impl Iterator<Item = &CriterionResult> {
-        self.criteria.iter().filter(|result| result.blocks())
+        self.criteria.iter().filter(|result| result.failed_at(Severity::Required))
     }
 
     pub fn passed(&self) -> bool {
-        self.problem.is_none() && self.blocking().next().is_none()
+        self.problem.is_none() && !self.criteria.iter().any(CriterionResult::blocks)
     }
 
     /// Whether there is a required criterion. Without one, passing proves nothing.
     pub fn verifies(&self) -> bool {
-        self.criteria.iter().any(|result| result.severity == Severity::Required)
+        let is_guard = |it: &CriterionResult| {
+            [TESTS_SILENCED, TESTS_REWRITTEN].contains(&&*it.kind.to_string())
+        };
+        self.criteria
+            .iter()
+            .any(|result| result.severity == Severity::Required && !is_guard(result))
     }
 
     pub fn awaits_only_sign_offs(&self) -> bool {
@@ -94,10 +102,10 @@ impl Findings {
         Tally { done: passed.count(), total: self.criteria.len() }
     }
 
-    /// The test counts of all criteria together.
+    /// The test counts of the criterion with the most tests. Criteria overlap, so a sum would mislead.
     pub fn tests(&self) -> Option<TestResults> {
-        let each = self.criteria.iter().filter_map(|result| result.tests.clone());
-        each.reduce(|sum, next| sum.plus(&next))
+        let each = self.criteria.iter().filter_map(|result| result.tests.as_ref());
+        each.max_by_key(|tests| (tests.total, tests.failed)).cloned()
     }
 
     pub fn build_success(&self) -> Option<bool> {

@@ -41,6 +41,9 @@ fn one(view: &LoopView) -> String {
     lines.extend((!view.reason.is_empty()).then(|| format!("Reason: {}", view.reason)));
     let landed = view.landing.as_ref().and_then(|landing| landing.commit.as_ref());
     lines.extend(landed.map(|commit| format!("Landed as {}", commit.short())));
+    lines.extend(
+        view.unproven.then(|| "It is unproven: its criteria pass without its work".to_owned()),
+    );
     lines.extend(view.spec_changed.then(|| "The spec changed while the loop ran".to_owned()));
     lines.extend(view.mirror_behind.then(|| "Archon is not up to date".to_owned()));
     lines.extend(view.next.iter().map(|next| format!("Next: `{next}`")));

@@ -1,0 +1,126 @@
+//! The test guard and proofs: routes, waivers and the runs that they cost.
+
+use crate::lab::Lab;
+use crate::suite::{FOCUS, GUARD, SUITE};
+
+const SKIP: &str = "echo 5 > sum; sed -i.old 's/^adds .*/adds skip/' tests/sum.t; rm tests/*.old";
+const REWRITE: &str = "echo 5 > sum; sed -i.old 's/4/5/' tests/sum.t; rm tests/*.old";
+const ALWAYS: &str = "acceptance_criteria:\n- command: 'true'";
+
+#[test]
+fn a_skipped_test_is_refused_by_name_on_every_route() {
+    let lab = Lab::with_suite(&[GUARD, SUITE]);
+    lab.remote();
+    lab.bead("a", SKIP, "true");
+    let before = lab.rev("main");
+    for route in [
+        "git ralph verify a",
+        "git ralph merge a",
+        "git merge ralph/a",
+        "git push origin ralph/a:main",
+        "git merge --no-ff --no-edit ralph/a",
+    ] {
+        lab.sh(route).fails().says("tests-silenced").says("adds").never_says("changes_tests");
+        assert_eq!([lab.rev("main"), lab.rev("origin/main")], [before.as_str(); 2]);
+    }
+}
+
+#[test]
+fn without_the_table_nothing_changes_and_nothing_more_runs() {
+    let lab = Lab::with_suite(&[SUITE]);
+    lab.bead("a", SKIP, "true");
+    lab.lands("a", "git ralph merge a").never_says("tests-silenced");
+    assert_eq!(lab.suite_runs(), ["all"]);
+}
+
+#[test]
+fn a_changed_expectation_warns_unless_the_table_makes_it_required() {
+    let lab = Lab::with_suite(&[GUARD, SUITE]);
+    lab.bead("a", REWRITE, "true");
+    lab.lands("a", "git ralph merge a").says("tests-rewritten").says("adds");
+    let lab = Lab::with_suite(&[GUARD, "rewritten = 'required'\n", SUITE]);
+    lab.bead("a", REWRITE, "true");
+    lab.sh("git ralph merge a").exits(1).says("changes what tests of the target expect: adds");
+}
+
+#[test]
+fn a_removed_test_counts_only_if_the_code_no_longer_satisfies_it() {
+    let lab = Lab::with_suite(&[GUARD, SUITE]);
+    lab.bead("broken", "touch bug; echo 'dummy true' > tests/bug.t", "true");
+    lab.sh("git ralph merge broken").exits(1).says("silences tests of the target: clean");
+    lab.bead("tidy", "touch other; git rm -q tests/bug.t", "true");
+    lab.lands("tidy", "git ralph merge tidy").says("tests-silenced (required): PASS");
+}
+
+#[test]
+fn an_approval_clears_the_finding_for_one_commit() {
+    let lab = Lab::with_suite(&[GUARD, SUITE]);
+    lab.bead("a", SKIP, "true");
+    lab.ok("git ralph approve a tests-silenced");
+    lab.ok("git ralph verify a");
+    lab.work("a", "touch more");
+    lab.sh("git ralph merge a").exits(1).says("adds");
+    lab.lands("a", "git ralph approve a tests-silenced && git ralph merge a");
+}
+
+#[test]
+fn changes_tests_covers_the_tests_that_it_names_and_only_for_its_own_bead() {
+    let lab = Lab::with_suite(&[GUARD, SUITE]);
+    lab.work("a", SKIP);
+    lab.spec("a", &format!("changes_tests: [clean]\n{ALWAYS}"));
+    lab.sh("git ralph verify a").exits(1).says("adds");
+    for pattern in ["adds", "tests/sum.t", "'tests/**'"] {
+        lab.spec("a", &format!("changes_tests: [{pattern}]\n{ALWAYS}"));
+        lab.ok("git ralph verify a").says("tests-silenced (required): PASS");
+    }
+    lab.bead("b", "echo 'clean skip' > tests/bug.t", "true");
+    let run = lab.sh("git ralph merge a b").exits(1);
+    run.says("LANDED: a ").says("SPEC_CHANGED: a tests-silenced").ends_with("NOT_LANDED: b failed");
+}
+
+#[test]
+fn a_persons_plain_commits_are_not_judged() {
+    let lab = Lab::with_suite(&[GUARD, SUITE]);
+    lab.remote();
+    lab.bead("a", "touch a", "true");
+    lab.lands("a", "git ralph merge a");
+    lab.commit(SKIP);
+    lab.ok("git push").never_says("silences");
+    assert_eq!(lab.rev("origin/main"), lab.rev("main"));
+}
+
+#[test]
+fn the_target_runs_once_and_the_overlay_only_for_touched_test_files() {
+    let lab = Lab::with_suite(&[GUARD, SUITE, FOCUS]);
+    lab.bead("a", "touch a", "true");
+    lab.lands("a", "git ralph merge a");
+    assert_eq!(lab.suite_runs(), ["all", "all"]);
+    lab.bead("b", "touch b", "true");
+    lab.lands("b", "git ralph merge b");
+    assert_eq!(lab.suite_runs(), ["all"]);
+    lab.bead("c", "touch c; echo 'has_c test -e c' >> tests/sum.t", "true");
+    lab.bead("d", "touch d; echo 'has_d test -e d' >> tests/bug.t", "true");
+    lab.lands("d", "git ralph merge c d");
+    assert_eq!(lab.suite_runs(), ["all", "tests/bug.t tests/sum.t"]);
+}
+
+#[test]
+fn a_runner_without_names_is_judged_by_its_exit_code_and_that_is_said() {
+    let lab = Lab::with_suite(&[GUARD, "[[criteria]]\ntype = 'test'\ncommand = './run-tests'\n"]);
+    lab.bead("a", SKIP, "true");
+    lab.ok("git ralph verify a").says("gives no test names").says("some tests of `test`");
+}
+
+#[test]
+fn a_hollow_test_is_no_proof() {
+    let lab = Lab::with_suite(&[GUARD, SUITE]);
+    let spec = "prove: true\nacceptance_criteria:\n- command: ./run-tests tests/new.t";
+    lab.work("hollow", "touch feature; echo 'works true' > tests/new.t");
+    lab.spec("hollow", spec);
+    lab.sh("git ralph merge hollow").exits(1).says("proof").says("add a test that does");
+    lab.sh("git ralph verify --prove hollow").says("proves nothing");
+    lab.work("real", "touch feature; echo 'works test -e feature' > tests/new.t");
+    lab.spec("real", spec);
+    lab.ok("git ralph verify --prove real").never_says("proves nothing");
+    lab.lands("real", "git ralph merge real").says("proof (required): PASS");
+}
