@@ -1,4 +1,4 @@
-//! Memory, `status`, `report` and the loop.
+//! Memory, a large suite, `status`, `report` and the loop.
 
 use std::fs;
 
@@ -17,6 +17,41 @@ pub fn memory(sandbox: &Sandbox) {
     let kilobytes: f64 =
         sandbox.sh(&repo, "git ralph verify b0 >/dev/null; tr -dc 0-9 < ~/peak").parse().unwrap();
     at_most("peak MB while a criterion prints 1 GB", kilobytes * 1024.0 / 1e6, 50.0);
+}
+
+/// What reading and guarding 100,000 tests adds to a suite of one. The bead changes a test file, so
+/// the overlay runs too. Linux only: other systems give the peak in another unit.
+pub fn suite(sandbox: &Sandbox) {
+    const CONFIG: &str = "[tests]\npaths = ['bead0']\n[[criteria]]\ntype = 'test'\n\
+        command = 'cp ~/$SIZE.xml report.xml'\njunit = 'report.xml'\n";
+    const VERIFY: &str = "git ralph verify --no-cache b0";
+    let [small, large] = [1, 100_000].map(|size| {
+        let case = |n: usize| {
+            let (module, class) = (n / 100, n / 10);
+            format!(
+                "<testcase classname='tests.test_m{module}.TestC{class}' name='test_handles_input[case-{n}]' time='0.001'/>"
+            )
+        };
+        let report = format!("<testsuite>{}</testsuite>", (0..size).map(case).collect::<String>());
+        fs::write(sandbox.home.join(format!("{size}.xml")), report).unwrap();
+        let repo = sandbox.repo(&format!("suite-{size}"), TINY, 1);
+        let script = format!(
+            "cat > .ralph.toml; mkdir tests; for n in $(seq 0 999); do echo > tests/test_m$n.py; done
+             sed -i 's/$SIZE/{size}/' .ralph.toml; git add .; git commit -qm suite"
+        );
+        sandbox.feed(&repo, &script, CONFIG);
+        sandbox.beads(&repo, 1, 1, "true");
+        repo
+    });
+    let verify = |name, dir| Contender { name, dir, prepare: "", commands: &[VERIFY] };
+    let [one, many] =
+        sandbox.race(7, [verify("verify, 1 test", &small), verify("100,000 tests", &large)]);
+    at_most("seconds added", (many - one) / 1000.0, 1.0);
+    let peak = format!(
+        "python3 -c 'import os; print(os.wait4(os.spawnlp(os.P_NOWAIT, \"sh\", \"sh\", \"-c\", \"{VERIFY} >/dev/null\"), 0)[2].ru_maxrss)'"
+    );
+    let [one, many] = [small, large].map(|repo| sandbox.sh(&repo, &peak).parse::<f64>().unwrap());
+    at_most("peak MB added", (many - one) * 1024.0 / 1e6, 100.0);
 }
 
 pub fn status(sandbox: &Sandbox) {

@@ -17,12 +17,13 @@ type Section = (&'static str, fn(&Sandbox));
 fn main() {
     let wanted: Vec<String> =
         std::env::args().skip(1).filter(|arg| !arg.starts_with('-')).collect();
-    let sections: [Section; 8] = [
+    let sections: [Section; 9] = [
         ("verify", gate::verify),
         ("merge", gate::merge),
         ("batch", gate::batch),
         ("hooks", gate::hooks),
         ("memory", features::memory),
+        ("suite", features::suite),
         ("status", features::status),
         ("report", features::report),
         ("loop", features::iterations),

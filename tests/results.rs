@@ -165,6 +165,33 @@ fn a_stale_junit_file_is_neither_read_nor_deleted() {
 }
 
 #[test]
+fn junit_takes_a_folder_or_a_pattern_and_counts_only_what_the_run_wrote() {
+    let lab = lab();
+    lab.work("b", "mkdir -p api/out; cp ~/runners/pytest.xml api/out/TEST-stale.xml");
+    let write = "mkdir -p api/out/deep web/out; echo '<summary/>' > api/out/summary.xml
+        for to in api/out/TEST-a web/out/TEST-b api/out/deep/c; do
+            cat ~/runners/vitest.xml > $to.xml
+        done";
+    let cases =
+        [("api/out", 10), ("api/out/*.xml", 5), ("*/out/", 15), ("**/TEST-*.xml", 10), (".", 15)];
+    let mut criteria =
+        cases.map(|(junit, _)| json!({"type": "test", "command": write, "junit": junit})).to_vec();
+    let broken = format!("{write}; echo '<testsuite>' > api/out/cut.xml");
+    criteria.push(json!({"type": "test", "command": broken, "junit": "api/out"}));
+    criteria.push(json!({"type": "test", "command": write, "junit": "api/out/s*"}));
+    criteria.push(json!({"type": "test", "command": "true", "junit": "api/out"}));
+    let results = judge(&lab, &criteria);
+    for ((junit, total), result) in cases.iter().zip(&results) {
+        assert_eq!(result["tests"]["total"], *total, "{junit}: {result}");
+    }
+    let causes = ["api/out/cut.xml is not valid XML", "not a JUnit report", "was not written"];
+    for (result, cause) in results[cases.len()..].iter().zip(causes) {
+        assert_eq!(result["tests"], Value::Null);
+        assert!(result["warnings"].to_string().contains(cause), "{result}");
+    }
+}
+
+#[test]
 fn files_are_named_from_the_root_and_a_broken_report_says_why() {
     let mut inside = replay("vitest.xml", 1);
     inside["cwd"] = "web".into();

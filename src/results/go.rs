@@ -3,10 +3,11 @@
 use std::collections::HashMap;
 
 use super::lines::{block, file_of, first_text, indent};
+use super::sources::Sources;
 use super::tally::{self, Tally};
-use crate::model::TestResults;
+use crate::model::{TestResults, TestStatus};
 
-pub fn read(lines: &[&str], tally: &mut Tally) {
+pub fn read(lines: &[&str], sources: &Sources, tally: &mut Tally) {
     let mut package = Package::default();
     for (at, line) in lines.iter().enumerate() {
         if let Some(name) = ["=== RUN ", "=== CONT ", "=== NAME "]
@@ -23,7 +24,7 @@ pub fn read(lines: &[&str], tally: &mut Tally) {
             };
             package.results.push((status, name, said));
         } else if is_package_line(line) {
-            std::mem::take(&mut package).close(line, tally);
+            std::mem::take(&mut package).close(line, sources, tally);
         }
     }
 }
@@ -36,11 +37,14 @@ struct Package<'a> {
 }
 
 impl Package<'_> {
-    fn close(self, line: &str, tally: &mut Tally) {
+    fn close(self, line: &str, sources: &Sources, tally: &mut Tally) {
         let empty = line.ends_with("[no test files]") || line.ends_with("[no tests to run]");
         tally.incomplete |=
             !empty && (self.logs.is_empty() || self.results.len() < self.logs.len());
         tally.count(&TestResults::default());
+        let package = line.split(['\t', ' ']).filter(|word| !word.is_empty()).nth(1).unwrap_or("");
+        let files =
+            if self.results.is_empty() { HashMap::new() } else { sources.go_files(package) };
         for (at, (status, name, said)) in self.results.iter().enumerate() {
             let is_child =
                 |other: &str| other.strip_prefix(name).is_some_and(|r| r.starts_with('/'));
@@ -54,8 +58,16 @@ impl Package<'_> {
             {
                 continue;
             }
-            let is = |word| u32::from(*status == word);
-            tally.count(&TestResults::of(is("PASS"), is("FAIL"), is("SKIP")));
+            let outcome = match *status {
+                "PASS" => TestStatus::Passed,
+                "FAIL" => TestStatus::Failed,
+                _ => TestStatus::Skipped,
+            };
+            let own_file = name.split('/').next().and_then(|it| files.get(it)).map(String::as_str);
+            tally.count_case(match own_file {
+                Some(_) => tally::case(*name, own_file, outcome),
+                None => tally::case(format!("{package} > {name}"), None, outcome),
+            });
             if *status == "FAIL" {
                 let lines = [self.logs.get(name).map_or(&[][..], Vec::as_slice), said].concat();
                 let first = first_text(&lines);
@@ -63,7 +75,7 @@ impl Package<'_> {
                     first.split_once(": ").and_then(|(place, rest)| Some((file_of(place)?, rest)));
                 let (file, message) =
                     located.map_or((None, first), |(file, rest)| (Some(file), rest));
-                tally.fail(tally::failure(name, file, message, &lines));
+                tally.fail(tally::failure(name, own_file.or(file), message, &lines));
             }
         }
     }

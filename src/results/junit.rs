@@ -1,131 +1,208 @@
 //! `JUnit` XML. The cases are counted, since writers disagree on what the totals mean.
 
-use std::collections::HashMap;
-use std::mem::replace;
+use std::path::Path;
 
 use anyhow::{Result, ensure};
 use quick_xml::escape::unescape;
 use quick_xml::events::{BytesStart, Event};
 use quick_xml::{Reader, XmlVersion};
 
-use super::lines::{file_of, first_text};
+use super::lines::{file_of, first_text, own_frame};
 use super::rust;
-use super::tally::{self, MAX_FAILURES};
-use crate::model::{TestFailure, TestResults};
-use crate::text;
+use super::sources::Classes;
+use super::tally::{self, Tally};
+use crate::model::{TestCase, TestFailure, TestResults, TestStatus};
 
 /// Real reports nest a handful of suites.
 const MAX_DEPTH: usize = 100;
 
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Tag {
+    Suites,
+    Suite,
+    Case,
+    /// `<failure>` or `<error>`.
+    Fault,
+    Skipped,
+    #[default]
+    Other,
+}
+
+/// What matters of an element. Only open elements are held, so a large report takes little memory.
 #[derive(Default)]
 struct Element {
-    tag: String,
-    attributes: HashMap<String, String>,
+    tag: Tag,
+    name: Option<String>,
+    class: Option<String>,
+    file: Option<String>,
+    message: String,
+    /// Only of a fault.
     text: String,
-    children: Vec<Self>,
+    /// What its attributes or a `<skipped>` in it say.
+    status: Option<TestStatus>,
+    /// Node runs a todo test, and reports its failure although that fails nothing.
+    is_todo: bool,
+    fault: Option<Box<Self>>,
 }
 
 impl Element {
     fn of(start: &BytesStart<'_>) -> Result<Self> {
-        let mut element = Self { tag: start.local_name().into_inner().into(), ..Self::default() };
+        let tag = match start.local_name().into_inner().to_ascii_lowercase().as_str() {
+            "testsuites" => Tag::Suites,
+            "testsuite" => Tag::Suite,
+            "testcase" => Tag::Case,
+            "failure" | "error" => Tag::Fault,
+            "skipped" => Tag::Skipped,
+            _ => Tag::Other,
+        };
+        let mut element = Self { tag, ..Self::default() };
         for attribute in start.attributes() {
             let attribute = attribute?;
             let value = attribute.normalized_value(XmlVersion::Implicit1_0)?;
-            element.attributes.insert(attribute.key.into_inner().into(), value.into());
+            match attribute.key.into_inner().to_ascii_lowercase().as_str() {
+                "name" => element.name = Some(value.into()),
+                "classname" => element.class = Some(value.into()),
+                "file" if !value.is_empty() => element.file = Some(value.into()),
+                "message" => element.message = value.into(),
+                "status" | "result" => element.status = element.status.or(stated(&value)),
+                "type" => element.is_todo = tag == Tag::Skipped && value == "todo",
+                _ => {}
+            }
         }
         Ok(element)
     }
 
-    fn attribute(&self, name: &str) -> Option<&str> {
-        self.attributes.get(name).map(String::as_str)
+    fn outcome(&self) -> TestStatus {
+        match self.fault {
+            Some(_) if !self.is_todo => TestStatus::Failed,
+            _ => self.status.unwrap_or(TestStatus::Passed),
+        }
+    }
+
+    fn title(&self) -> &str {
+        self.name.as_deref().unwrap_or("unnamed")
     }
 }
 
-/// The error completes the sentence "the file ...".
-pub fn read(bytes: &[u8]) -> Result<TestResults, String> {
-    let xml = text::decode_lossy(bytes);
-    // Runners copy colour codes into their reports, though XML forbids them.
-    let xml = if xml.contains('\u{1b}') { text::plain(xml.as_bytes()) } else { xml };
-    let root = parse(&xml).map_err(|error| format!("is not valid XML: {error}"))?;
-    if !matches!(root.tag.as_str(), "testsuites" | "testsuite") {
-        return Err("is not a JUnit report".into());
+/// `CTest`, `GoogleTest` and others give a case's outcome in an attribute.
+fn stated(status: &str) -> Option<TestStatus> {
+    match status.to_ascii_lowercase().replace([' ', '_', '-'], "").as_str() {
+        "disabled" | "notrun" | "skipped" | "skip" | "suppressed" | "ignored" | "pending"
+        | "todo" => Some(TestStatus::Skipped),
+        "fail" | "failed" | "failure" | "error" => Some(TestStatus::Failed),
+        _ => None,
     }
-    let mut results = TestResults::default();
-    count(&[&root], &mut results);
-    Ok(results)
 }
 
-fn parse(xml: &str) -> Result<Element> {
+/// Other XML adds nothing, not even a count of zero: Maven keeps some beside its reports.
+pub fn read(xml: &str, mut classes: Classes<'_>, tally: &mut Tally) -> Result<()> {
     let mut reader = Reader::from_str(xml);
     reader.config_mut().expand_empty_elements = true;
-    let (mut current, mut parents) = (Element::default(), Vec::new());
+    let (mut open, mut roots) = (Vec::<Element>::new(), 0);
     loop {
-        ensure!(parents.len() <= MAX_DEPTH, "it nests elements more than {MAX_DEPTH} deep");
-        match reader.read_event()? {
-            Event::Start(start) => parents.push(replace(&mut current, Element::of(&start)?)),
-            Event::End(_) => {
-                let closed = replace(&mut current, parents.pop().unwrap_or_default());
-                current.children.push(closed);
+        ensure!(open.len() <= MAX_DEPTH, "it nests elements more than {MAX_DEPTH} deep");
+        let fault = open.last_mut().filter(|element| element.tag == Tag::Fault);
+        match (reader.read_event()?, fault) {
+            (Event::Start(start), _) => {
+                let element = Element::of(&start)?;
+                if open.is_empty() {
+                    roots += 1;
+                    ensure!(roots == 1, "it has more than one root element");
+                    if !matches!(element.tag, Tag::Suites | Tag::Suite) {
+                        return Ok(());
+                    }
+                    tally.count(&TestResults::default());
+                }
+                open.push(element);
             }
-            Event::Text(text) => current.text += &text,
-            Event::CData(text) => current.text += &text,
-            Event::GeneralRef(name) => current.text += &unescape(&format!("&{};", &*name))?,
-            Event::Eof => break,
+            (Event::End(_), _) => close(&mut open, &mut classes, tally),
+            (Event::Text(text), Some(fault)) => fault.text += &text,
+            (Event::CData(text), Some(fault)) => fault.text += &text,
+            (Event::GeneralRef(name), Some(fault)) => {
+                fault.text += &unescape(&format!("&{};", &*name))?;
+            }
+            (Event::Eof, _) => break,
             _ => {}
         }
     }
-    ensure!(parents.is_empty(), "<{}> is never closed", current.tag);
-    ensure!(current.children.len() == 1, "it must have exactly one root element");
-    Ok(current.children.remove(0))
+    ensure!(open.is_empty(), "it ends before its elements are closed");
+    ensure!(roots == 1, "it has no root element");
+    Ok(())
 }
 
-/// Adds the cases at and below `path[0]`. The rest of `path` is its ancestors, nearest first.
-fn count(path: &[&Element], results: &mut TestResults) {
-    let child = |tag| path[0].children.iter().find(|child| child.tag == tag);
-    if path[0].tag == "testcase" {
-        results.total += 1;
-        if let Some(fault) = child("failure").or_else(|| child("error")) {
-            results.failed += 1;
-            results
-                .failures
-                .extend((results.failures.len() < MAX_FAILURES).then(|| failure(path, fault)));
-        } else if child("skipped").is_some() {
-            results.skipped += 1;
-        } else {
-            results.passed += 1;
+fn close(open: &mut Vec<Element>, classes: &mut Classes<'_>, tally: &mut Tally) {
+    let Some(closed) = open.pop() else { return };
+    match (closed.tag, open.last_mut()) {
+        (Tag::Case, _) => {
+            let case = case(&closed, open, classes);
+            if case.status == TestStatus::Failed && tally.wants_failures() {
+                tally.list(failure(&closed, open, case.file.as_deref()));
+            }
+            tally.count_case(case);
+        }
+        (Tag::Fault, Some(parent)) if parent.fault.is_none() => parent.fault = Some(closed.into()),
+        (Tag::Skipped, Some(parent)) => {
+            parent.status = Some(TestStatus::Skipped);
+            parent.is_todo |= closed.is_todo;
+        }
+        _ => {}
+    }
+}
+
+/// Nothing here may depend on the outcome, or a test would become another by failing.
+fn case(element: &Element, around: &[Element], classes: &mut Classes<'_>) -> TestCase {
+    let (title, status) = (element.title(), element.outcome());
+    let is_python = |file| Path::new(file).extension().is_some_and(|it| it == "py");
+    let found = match element.class.as_deref() {
+        None | Some("test") => None,
+        // A stated file is the best, but pytest states that of a base class.
+        Some(_) if element.file.as_ref().is_some_and(|file| !is_python(file)) => None,
+        // pytest names a file that it could not load, or skipped whole, in place of a test.
+        Some("") => classes.find(title).map(|(file, _)| (file, "")),
+        Some(class) => classes.find(class),
+    };
+    match found {
+        Some((file, "")) => tally::case(title, Some(file), status),
+        Some((file, class)) => tally::case(format!("{class}::{title}"), Some(file), status),
+        None => {
+            let mut outwards = std::iter::once(element).chain(around.iter().rev());
+            let file = outwards.find_map(|element| element.file.as_deref());
+            tally::case(name_parts(element, around, file).join(" > "), file, status)
         }
     }
-    path[0].children.iter().for_each(|child| count(&[&[child], path].concat(), results));
 }
 
-fn failure(path: &[&Element], fault: &Element) -> TestFailure {
-    let lines: Vec<&str> = fault.text.lines().collect();
-    let panic = rust::panic_in(&lines);
-    let stated: Vec<&str> = fault.attribute("message").unwrap_or_default().lines().collect();
-    let message =
-        [panic.map_or("", |(_, message)| message), first_text(&stated), first_text(&lines)];
-    let is_own = |file: &&str| !file.contains("node_modules") && !file.contains("site-packages");
-    let traced = || {
-        let words = lines.iter().flat_map(|line| line.split([' ', '(']));
-        words.filter_map(file_of).find(is_own)
+fn failure(case: &Element, around: &[Element], file: Option<&str>) -> TestFailure {
+    let (stated, text) =
+        case.fault.as_ref().map_or(("", ""), |fault| (&fault.message, &fault.text));
+    let (stated, lines): (Vec<&str>, Vec<&str>) =
+        (stated.lines().collect(), text.lines().collect());
+    let panic = rust::panic_in(&lines).map_or("", |(_, message)| message);
+    // GoogleTest starts its message with the place.
+    let is_place = |line: &&str| !line.contains(' ') && file_of(line).is_some();
+    let stated = &stated[usize::from(stated.len() > 1 && stated.first().is_some_and(is_place))..];
+    let message = first_text(&[panic, first_text(stated), first_text(&lines)]);
+    let of_class = || {
+        let class = case.class.as_deref()?.rsplit('.').next()?.split('$').next()?;
+        let mut files = lines.iter().flat_map(|line| line.split([' ', '('])).filter_map(file_of);
+        files.find(|file| Path::new(file).file_stem().is_some_and(|stem| stem == class))
     };
-    let file = path.iter().find_map(|node| node.attribute("file")).or_else(traced);
-    tally::failure(&full_name(path, file), file, first_text(&message), &lines)
+    let file = file.or_else(of_class).or_else(|| own_frame(&lines));
+    tally::failure(&name_parts(case, around, file).join("::"), file, message, &lines)
 }
 
-/// The case's name, prefixed by its class or suites to tell it from others of that name.
-fn full_name(path: &[&Element], file: Option<&str>) -> String {
-    let name = path[0].attribute("name").unwrap_or("unnamed");
-    let mut parts: Vec<&str> = match path[0].attribute("classname") {
+/// The case's name, after its class or suites to tell it from others of that name.
+fn name_parts<'a>(case: &'a Element, around: &'a [Element], file: Option<&str>) -> Vec<&'a str> {
+    let title = case.title();
+    let mut parts: Vec<&str> = match case.class.as_deref() {
         // Node gives every case this class.
         None | Some("test") => {
-            let suites = path.iter().filter(|node| node.tag == "testsuite");
-            suites.filter_map(|suite| suite.attribute("name")).collect()
+            let suites = around.iter().filter(|element| element.tag == Tag::Suite);
+            suites.filter_map(|suite| suite.name.as_deref()).collect()
         }
         Some(class) => vec![class],
     };
-    parts.retain(|part| !name.starts_with(part) && Some(*part) != file);
-    parts.reverse();
-    parts.push(name);
-    parts.join("::")
+    parts.retain(|part| !title.starts_with(part) && Some(*part) != file);
+    parts.push(title);
+    parts
 }

@@ -26,3 +26,53 @@ pub fn file_of(location: &str) -> Option<&str> {
     let numeric = position.split(':').all(|number| number.parse::<u32>().is_ok());
     (numeric && file.contains('.')).then_some(file)
 }
+
+/// The first file in a stack trace that belongs neither to a library nor to the test framework.
+pub fn own_frame<'a>(lines: &[&'a str]) -> Option<&'a str> {
+    const FOREIGN: [&str; 7] = [
+        "node_modules",
+        "site-packages",
+        "at org.junit.",
+        "at junit.",
+        "at org.testng.",
+        "at org.assertj.",
+        "at java.",
+    ];
+    let own = lines.iter().filter(|line| !FOREIGN.iter().any(|mark| line.contains(mark)));
+    own.flat_map(|line| line.split([' ', '('])).find_map(file_of)
+}
+
+/// A test's title without a final `(12ms)` or `(1.5 s)`.
+pub fn without_time(title: &str) -> &str {
+    let timed = title.strip_suffix(')').and_then(|title| title.rsplit_once(" ("));
+    timed.filter(|(_, time)| is_time(time)).map_or(title, |(title, _)| title)
+}
+
+pub fn is_time(text: &str) -> bool {
+    let number = text.strip_suffix("ms").or_else(|| text.strip_suffix('s'));
+    number.is_some_and(|number| number.trim_end().parse::<f64>().is_ok())
+}
+
+/// The suites around the current line, where a runner shows them by indenting.
+#[derive(Default)]
+pub struct Outline<'a>(Vec<(usize, &'a str)>);
+
+impl<'a> Outline<'a> {
+    pub fn open(&mut self, depth: usize, suite: &'a str) {
+        self.close(depth);
+        self.0.push((depth, suite));
+    }
+
+    /// Ends the suites at this depth and deeper. True if there was one.
+    pub fn close(&mut self, depth: usize) -> bool {
+        let before = self.0.len();
+        self.0.retain(|(own, _)| *own < depth);
+        self.0.len() < before
+    }
+
+    /// The full name of a test at this depth.
+    pub fn name(&self, depth: usize, title: &str) -> String {
+        let around = self.0.iter().filter(|(own, _)| *own < depth);
+        around.flat_map(|(_, suite)| [suite, " > "]).chain([title]).collect()
+    }
+}

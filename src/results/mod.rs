@@ -1,12 +1,20 @@
-//! Which tests a command ran, from its `JUnit` file or from its runner's summary.
+//! Which tests a command ran, from its report files or from its runner's output.
 
 mod go;
-mod javascript;
+mod jest;
 mod junit;
 mod lines;
+mod mocha;
+mod node;
 mod pytest;
+mod reports;
 mod rust;
+mod sources;
 mod tally;
+#[cfg(test)]
+mod tests;
+mod unittest;
+mod vitest;
 mod watch;
 
 pub use watch::Watch;

@@ -1,12 +1,58 @@
 //! The output of `cargo test` and of nextest.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::lines::{block, file_of, first_text, indent};
+use super::sources::Sources;
 use super::tally::{self, Tally, read_counts};
-use crate::model::TestFailure;
+use crate::model::{TestCase, TestFailure, TestStatus};
 
-pub fn read(lines: &[&str], tally: &mut Tally) {
+/// What one test binary has printed so far.
+#[derive(Default)]
+struct Binary<'a> {
+    /// Each test, and whether it was ignored.
+    tests: Vec<(&'a str, bool)>,
+    /// From the list at the end, since what a test prints can part its name from its outcome.
+    failed: HashSet<&'a str>,
+    /// The captured output has begun, which may quote another run.
+    is_explaining: bool,
+}
+
+impl Binary<'_> {
+    /// A test keeps its ` - should panic`: with that it expects the opposite, and is another test.
+    fn cases(self, file: Option<&str>) -> Vec<TestCase> {
+        let case = |(title, is_ignored): (&str, bool)| {
+            let listed = [" - should panic", " - compile fail", " - compile"]
+                .iter()
+                .find_map(|mode| title.strip_suffix(mode));
+            let status = match is_ignored {
+                true => TestStatus::Skipped,
+                false if self.failed.contains(listed.unwrap_or(title)) => TestStatus::Failed,
+                false => TestStatus::Passed,
+            };
+            match doctest(title) {
+                Some((file, name)) => tally::case(name, Some(file), status),
+                None => tally::case(title, file, status),
+            }
+        };
+        self.tests.iter().copied().map(case).collect()
+    }
+}
+
+/// The file, and a name without the line, from `src/lib.rs - add (line 4) - compile`.
+fn doctest(title: &str) -> Option<(&str, String)> {
+    let (file, rest) = title.split_once(" - ")?;
+    let (item, rest) = rest.rsplit_once("(line ")?;
+    Some((file, format!("{item}(doctest){}", rest.split_once(')')?.1)))
+}
+
+/// The source and the binary in `Running unittests src/lib.rs (target/debug/deps/calc-c662)`.
+fn started(text: &str) -> Option<(&str, &str)> {
+    let rest = text.strip_prefix("Running ")?.strip_suffix(')')?;
+    rest.strip_prefix("unittests ").unwrap_or(rest).split_once(" (")
+}
+
+pub fn read(lines: &[&str], sources: &Sources, tally: &mut Tally) {
     let panics = panics(lines);
     let failure = |name: &str| match panics.get(name) {
         Some(at) => explain(name, lines, *at),
@@ -15,6 +61,7 @@ pub fn read(lines: &[&str], tally: &mut Tally) {
     // The size of the binary that is running. Only a summary of that size is its own: a test
     // may print the summary of another run.
     let mut running: Option<u32> = None;
+    let (mut binary, mut file) = (Binary::default(), None);
     let (mut in_nextest, mut after_nextest) = (false, false);
     for (at, line) in lines.iter().enumerate() {
         let text = line.trim_start();
@@ -27,16 +74,33 @@ pub fn read(lines: &[&str], tally: &mut Tally) {
             tally.fail(failure(name));
         } else if in_nextest {
             // It starts each test as a binary of its own, whose summary must not count again.
+        } else if let Some((source, path)) = started(text).filter(|_| running.is_none()) {
+            file = Some(sources.rust_file(source, path));
         } else if let Some(size) = announced(line) {
             running = running.or(Some(size));
         } else if let Some(counts) = line.strip_prefix("test result: ").and_then(read_counts) {
             if running.is_none_or(|size| size == counts.total) {
                 running = None;
-                tally.count(&counts);
+                tally.count_named(
+                    &counts,
+                    std::mem::take(&mut binary).cases(file.take().as_deref()),
+                );
             }
         } else if *line == "failures:" && running.is_some() {
             let names = lines[at + 1..].iter().map_while(|line| line.strip_prefix("    "));
-            names.for_each(|name| tally.fail(failure(name)));
+            names.clone().for_each(|name| tally.fail(failure(name)));
+            (binary.failed, binary.is_explaining) = (names.collect(), true);
+        } else if *line == "successes:" && running.is_some() {
+            binary.is_explaining = true;
+        } else if running.is_some()
+            && !binary.is_explaining
+            && let Some((title, outcome)) =
+                line.strip_prefix("test ").and_then(|rest| rest.split_once(" ..."))
+            // trybuild reports its files in the same form, from inside one test.
+            && !title.split(" [").next().is_some_and(|title| title.ends_with(".rs"))
+        {
+            let is_ignored = outcome == " ignored" || outcome.starts_with(" ignored, ");
+            binary.tests.push((title.trim_end(), is_ignored));
         }
     }
     tally.incomplete |= running.is_some() || in_nextest;

@@ -3,10 +3,10 @@
 use std::collections::HashSet;
 
 use super::lines::{indent, is_blank};
-use crate::model::{Reading, TestFailure, TestResults};
+use crate::model::{Reading, TestCase, TestFailure, TestResults, TestStatus};
 use crate::text;
 
-pub const MAX_FAILURES: usize = 1000;
+const MAX_FAILURES: usize = 1000;
 
 const MESSAGE_CHARS: usize = 500;
 
@@ -32,34 +32,77 @@ pub fn failure(name: &str, file: Option<&str>, message: &str, lines: &[&str]) ->
     }
 }
 
+pub fn case(name: impl Into<String>, file: Option<&str>, status: TestStatus) -> TestCase {
+    TestCase { name: name.into(), file: file.map(str::to_owned), status }
+}
+
 /// What the readers of all runners find in one output: a command may start several.
 #[derive(Default)]
 pub struct Tally {
     pub counts: Option<TestResults>,
     /// Some runner ran tests without counting them, so any sum would be wrong.
     pub incomplete: bool,
+    /// Some runner counted tests without naming them all.
+    unnamed: bool,
+    cases: Vec<TestCase>,
     failures: Vec<TestFailure>,
     seen: HashSet<(String, Option<String>)>,
 }
 
 impl Tally {
+    /// Counts tests whose names are unknown.
     pub fn count(&mut self, counts: &TestResults) {
-        self.counts = Some(self.counts.take().unwrap_or_default().plus(counts));
+        self.unnamed |= counts.total > 0;
+        self.count_all(counts, []);
     }
 
-    /// Runners repeat their failures at the end, so each is taken once.
-    pub fn fail(&mut self, failure: TestFailure) {
-        if self.failures.len() < MAX_FAILURES
-            && self.seen.insert((failure.name.clone(), failure.file.clone()))
-        {
-            self.failures.push(failure);
+    /// Counts tests, and takes the cases for their names if the two agree.
+    pub fn count_named(&mut self, counts: &TestResults, cases: Vec<TestCase>) {
+        let failed = cases.iter().filter(|case| case.status == TestStatus::Failed).count();
+        if (cases.len(), failed) == (counts.total as usize, counts.failed as usize) {
+            self.count_all(counts, cases);
+        } else {
+            self.count(counts);
         }
+    }
+
+    /// Counts tests that are known to be all among the cases.
+    pub fn count_all(&mut self, counts: &TestResults, cases: impl IntoIterator<Item = TestCase>) {
+        self.counts = Some(self.counts.take().unwrap_or_default().plus(counts));
+        self.cases.extend(cases);
+    }
+
+    pub fn count_case(&mut self, case: TestCase) {
+        let is = |status| u32::from(case.status == status);
+        let counts = TestResults::of(
+            is(TestStatus::Passed),
+            is(TestStatus::Failed),
+            is(TestStatus::Skipped),
+        );
+        self.count_all(&counts, [case]);
+    }
+
+    pub fn wants_failures(&self) -> bool {
+        self.failures.len() < MAX_FAILURES
+    }
+
+    /// Runners repeat their failures at the end of their output, so each is taken once.
+    pub fn fail(&mut self, failure: TestFailure) {
+        if self.wants_failures() && self.seen.insert((failure.name.clone(), failure.file.clone())) {
+            self.list(failure);
+        }
+    }
+
+    /// Takes a failure from a report file, where two of one name are two tests.
+    pub fn list(&mut self, failure: TestFailure) {
+        self.failures.push(failure);
     }
 
     pub fn finish(self) -> Reading {
         match self.counts.filter(|_| !self.incomplete) {
             Some(counts) => Reading {
                 tests: Some(TestResults { failures: self.failures, ..counts }),
+                cases: (!self.unnamed).then_some(self.cases),
                 ..Reading::default()
             },
             None => Reading { uncounted: self.failures, ..Reading::default() },

@@ -40,7 +40,7 @@ fn criteria(closed: bool) -> Value {
         "env": { "type": "object", "additionalProperties": { "type": ["string", "number", "boolean"] } },
         "retries": { "type": "integer", "minimum": 0, "maximum": 100 },
         "min_tests": { "type": "integer", "minimum": 0 },
-        "junit": typed("string", "The JUnit file that the command writes"),
+        "junit": typed("string", "The JUnit file that the command writes, or a folder or pattern of them"),
         "cache": typed("boolean", "False for a command that reads history or the outside world"),
         "inputs": patterns("The only paths that it depends on"),
         "parallel": typed("boolean", "Neighbours that all have it run together"),
