@@ -63,11 +63,9 @@ impl<'a> Outline<'a> {
         self.0.push((depth, suite));
     }
 
-    /// Ends the suites at this depth and deeper. True if there was one.
-    pub fn close(&mut self, depth: usize) -> bool {
-        let before = self.0.len();
+    /// Ends the suites at this depth and deeper.
+    pub fn close(&mut self, depth: usize) {
         self.0.retain(|(own, _)| *own < depth);
-        self.0.len() < before
     }
 
     /// The full name of a test at this depth.

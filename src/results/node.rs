@@ -11,15 +11,10 @@ use crate::model::{TestCase, TestFailure, TestResults, TestStatus};
 #[derive(Default)]
 struct Run<'a> {
     outline: Outline<'a>,
-    cases: Vec<(TestCase, Kind)>,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Kind {
-    Test,
-    Suite,
-    /// The spec reporter shows a suite and a test with subtests alike.
-    Parent,
+    /// The spec reporter shows a suite like a test with subtests, so its suites are among these.
+    cases: Vec<TestCase>,
+    /// Those that TAP marks as suites.
+    suites: usize,
 }
 
 pub fn read(lines: &[&str], tally: &mut Tally) {
@@ -41,17 +36,19 @@ pub fn read(lines: &[&str], tally: &mut Tally) {
             if status == TestStatus::Failed {
                 tap_failure(&name, said).into_iter().for_each(|failure| tally.fail(failure));
             }
-            let is_suite = said.iter().any(|line| line.get(depth..) == Some("  type: 'suite'"));
-            let kind = if is_suite { Kind::Suite } else { Kind::Test };
-            run.cases.push((tally::case(name, None, status), kind));
+            if said.iter().any(|line| line.get(depth..) == Some("  type: 'suite'")) {
+                run.suites += 1;
+            } else {
+                run.cases.push(tally::case(name, None, status));
+            }
         } else if let Some((title, status)) = spec_result(text) {
             if location.is_none() {
                 let name = run.outline.name(depth, title);
                 if status == TestStatus::Failed {
                     failed.entry(text).or_insert_with(|| name.clone());
                 }
-                let kind = if run.outline.close(depth) { Kind::Parent } else { Kind::Test };
-                run.cases.push((tally::case(name, None, status), kind));
+                run.outline.close(depth);
+                run.cases.push(tally::case(name, None, status));
             } else if status == TestStatus::Failed {
                 let said = block(lines, at, |line| !is_blank(line) && indent(line) == 0);
                 let name = failed.get(text).map_or(title, String::as_str);
@@ -72,22 +69,17 @@ pub fn read(lines: &[&str], tally: &mut Tally) {
 }
 
 impl Run<'_> {
-    fn close(mut self, summary: &[&str], tally: &mut Tally) {
+    fn close(self, summary: &[&str], tally: &mut Tally) {
         let stated = |key| summary.iter().find_map(|line| count(line, key));
         let both = |one, other| stated(one).unwrap_or(0).saturating_add(stated(other).unwrap_or(0));
         let (Some(passed), Some(_)) = (stated("pass"), stated("fail")) else { return };
         let counts = TestResults::of(passed, both("fail", "cancelled"), both("skipped", "todo"));
         let (tests, suites) = (counts.total as usize, stated("suites").unwrap_or(0) as usize);
-        if self.cases.len() != tests + suites {
-            return tally.count(&counts);
+        if self.cases.len() + self.suites == tests + suites {
+            tally.count_all(&counts, self.cases);
+        } else {
+            tally.count(&counts);
         }
-        let has_only_suites = self.cases.iter().filter(|it| it.1 == Kind::Test).count() == tests;
-        self.cases.retain(|(_, kind)| match kind {
-            Kind::Test => true,
-            Kind::Suite => false,
-            Kind::Parent => !has_only_suites,
-        });
-        tally.count_all(&counts, self.cases.into_iter().map(|(case, _)| case));
     }
 }
 

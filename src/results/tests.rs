@@ -180,14 +180,14 @@ fn node_names_tests_alike_in_every_version() {
         "- why",
         "- todo why",
     ];
-    // The spec reporter cannot tell a suite from a test here.
+    // The spec reporter cannot tell a suite from a test.
     let suites = ["! calc", "+ calc > zero", "- off", "+ empty"];
     for version in [20, 26] {
         expect(&format!("names-node{version}-tap.txt"), &[], &[&JS_CALC[..], &tests].concat());
         let all = [&JS_CALC[..], &tests, &suites].concat();
         expect(&format!("names-node{version}-spec.txt"), &[], &all);
     }
-    expect("node-spec-namesakes.txt", &[], &["! Tax > total", "! Pay > total"]);
+    expect("node-spec-namesakes.txt", &[], &["! Tax", "! Tax > total", "! Pay", "! Pay > total"]);
     let report = cases(&read(&fixture("names-node26.xml"), true, &[("calc.py", "")]));
     assert!(report.contains(&"- test/calc.test.js: calc > rounds".to_owned()), "{report:?}");
 }
