@@ -1,5 +1,5 @@
 #!/bin/sh
-# Stands before git on the PATH of a gate run. All worktrees share one stash, so `git stash` in the
+# Comes before git on the PATH of a gate run. All worktrees share one stash, so `git stash` in the
 # gate worktree is given a repository of its own, with the same files, index and objects.
 git='@GIT@'
 git_dir='@GIT_DIR@'

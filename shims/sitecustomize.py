@@ -1,8 +1,8 @@
 """Makes Python import the gate worktree's code where it would import another checkout's.
 
-git-ralph puts this folder first on PYTHONPATH, so Python loads this file at start-up, after the
-editable installs of whichever environment it runs in. Beside it, the file `checkouts` lists the
-gate worktree and then all checkouts of the repository, separated by NUL.
+Python loads this file at start-up, after the editable installs of its environment. git-ralph puts
+this folder first on PYTHONPATH, and a layer (see layer.py) adds it through a `.pth` file. Beside
+it, the file `checkouts` lists the gate worktree and then all checkouts, separated by NUL.
 """
 
 import os
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 HERE = os.path.dirname(__file__)
 with open(os.path.join(HERE, "checkouts"), "rb") as listing:
     GATE, *CHECKOUTS = os.fsdecode(listing.read()).split("\0")
-# The innermost of these that holds a path decides whose it is. An environment is nobody's.
+# A path belongs to the innermost owner that holds it. An environment is part of no checkout.
 ENVIRONMENTS = {os.path.realpath(prefix) for prefix in (sys.prefix, sys.base_prefix)}
 OWNERS = {GATE, *CHECKOUTS, *ENVIRONMENTS}
 

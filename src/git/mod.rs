@@ -32,6 +32,7 @@ pub use config::GitConfig;
 pub use history::Graph;
 pub use merge::{Authorship, Merged};
 pub use notes::{NoteEdit, Notes};
+pub use objects::Commit;
 pub use operation::{Copied, MergeHeads, Operation, autostash};
 pub use reflog::{Moved, ReflogEntry};
 pub use refs::Branch;

@@ -1,5 +1,7 @@
 //! Reading and writing single objects.
 
+use std::path::Path;
+
 use gix::objs::{CommitRef, Kind, TreeRefIter};
 
 use super::Repo;
@@ -121,12 +123,41 @@ impl Repo {
         Ok(lines.iter().filter_map(split).collect())
     }
 
-    /// Whether a file of the tree has this text, leaving out those that match `excluded` globs.
-    pub fn tree_contains(&self, tree: &Oid, text: &str, excluded: &[&str]) -> Result<bool> {
-        self.git()
-            .args(["grep", "-q", "-F", "--recurse-submodules", "-e", text, tree.as_str(), "--"])
-            .args(excluded.iter().map(|glob| format!(":(top,exclude,icase){glob}")))
-            .test()
+    /// Whether every file in the tree, at any depth, has one of these names.
+    pub fn has_only(&self, tree: &Oid, names: &[&str]) -> Result<bool> {
+        for entry in TreeRefIter::from_bytes(&self.object(tree, Kind::Tree)?, self.hash_kind()) {
+            let entry = entry.map_err(|_| unreadable(tree))?;
+            let is_allowed = match entry.mode.is_tree() {
+                true => self.has_only(&Oid::from_library(&entry.oid), names)?,
+                false => names.iter().any(|name| entry.filename == name),
+            };
+            if !is_allowed {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    /// Whether a file of the tree that `counts` may have this text. Submodules are searched too, and
+    /// one that is not checked out here may have anything.
+    pub fn tree_contains(&self, tree: &Oid, text: &str, counts: fn(&Path) -> bool) -> Result<bool> {
+        let is_unsearchable = |(path, id): &(String, String)| {
+            id.starts_with("160000")
+                && self.work_dir.as_ref().is_none_or(|dir| !dir.join(path).join(".git").exists())
+        };
+        if self.lookup(tree, ".gitmodules")?.is_some()
+            && self.files(tree)?.iter().any(is_unsearchable)
+        {
+            return Ok(true);
+        }
+        // With a pathspec that excludes by wildcard, git would skip the submodules.
+        let grep = ["grep", "-l", "-z", "-F", "--recurse-submodules", "-e", text, tree.as_str()];
+        let found = self.git().args(grep).accepting(&[0, 1])?.stdout;
+        let found = String::from_utf8_lossy(&found);
+        Ok(found
+            .split('\0')
+            .filter_map(|it| it.split_once(':'))
+            .any(|(_, it)| counts(Path::new(it))))
     }
 
     /// The commit that an object is, or that a tag leads to. `None` for a tree or a blob, and an

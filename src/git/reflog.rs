@@ -9,6 +9,8 @@ pub struct ReflogEntry {
     pub new: Oid,
     pub time: i64,
     pub reason: Moved,
+    /// Whether a pull or a merge took in a remote's commits.
+    pub is_pull: bool,
 }
 
 /// Why a ref moved.
@@ -78,9 +80,28 @@ impl Repo {
                 new: Oid::parse(fields.split(' ').nth(1)?)?,
                 time: fields.rsplit(' ').nth(1)?.parse().ok()?,
                 reason: Moved::parse(message),
+                is_pull: self.is_pull(message),
             })
         };
         Ok(log.lines().filter_map(parse).collect())
+    }
+
+    fn is_pull(&self, message: &str) -> bool {
+        let (action, detail) = message.split_once(": ").unwrap_or((message, ""));
+        let is_remote = |name: &str| {
+            let first = name.split('/').next().unwrap_or_default();
+            name == "FETCH_HEAD" || name.contains("remotes/") || self.remotes().contains(&first)
+        };
+        let mut words = action.split(' ');
+        match words.next() {
+            Some("pull") => words.all(|word| word != "."),
+            Some("merge") => words.any(is_remote),
+            // After a conflict, only the subject that git proposed tells what was merged.
+            _ => {
+                action == "commit (merge)"
+                    && ["' of ", "remote-tracking"].iter().any(|sign| detail.contains(sign))
+            }
+        }
     }
 
     /// The entries of the stash; none if they cannot be read.
@@ -104,10 +125,13 @@ impl Repo {
             .text()?;
         let parse = |line: &str| {
             let mut fields = line.splitn(3, ' ');
+            let (new, selector) = (fields.next()?, fields.next()?);
+            let message = fields.next().unwrap_or_default();
             Some(ReflogEntry {
-                new: Oid::parse(fields.next()?)?,
-                time: fields.next()?.rsplit_once("@{")?.1.strip_suffix('}')?.parse().ok()?,
-                reason: Moved::parse(fields.next().unwrap_or_default()),
+                new: Oid::parse(new)?,
+                time: selector.rsplit_once("@{")?.1.strip_suffix('}')?.parse().ok()?,
+                reason: Moved::parse(message),
+                is_pull: self.is_pull(message),
             })
         };
         Ok(log.lines().rev().filter_map(parse).collect())

@@ -72,10 +72,21 @@ impl Worktree {
         Git::at(&self.path).args(["read-tree", "-m", files, new.as_str(), head.as_str()]).run()
     }
 
-    /// Whether git tracks the path or anything below it, in a submodule too.
-    pub fn tracks_within(&self, path: &Path) -> Result<bool> {
+    /// The paths in which the index differs from `commit`.
+    pub fn staged_unlike(&self, commit: &Oid) -> Result<Vec<String>> {
+        let diff = ["diff-index", "--cached", "-z", "--name-only", commit.as_str(), "--"];
+        Git::at(&self.path).args(diff).fields()
+    }
+
+    /// The tracked files at or below a path, in submodules too.
+    pub fn tracked_within(&self, path: &Path) -> Result<Vec<PathBuf>> {
         let git = Git::at(&self.path).env("GIT_LITERAL_PATHSPECS", "1");
-        let listing = git.args(["ls-files", "-z", "--recurse-submodules", "--"]).arg(path);
-        Ok(!listing.bytes()?.is_empty())
+        git.args(["ls-files", "-z", "--recurse-submodules", "--"]).arg(path).paths()
+    }
+
+    /// Those of `files` that are ignored.
+    pub fn ignored_among(&self, files: &[PathBuf]) -> Result<Vec<PathBuf>> {
+        let pathspecs = files.iter().map(|file| format!(":(literal){}", file.to_string_lossy()));
+        if files.is_empty() { Ok(Vec::new()) } else { self.ignored(&Vec::from_iter(pathspecs)) }
     }
 }

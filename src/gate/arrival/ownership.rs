@@ -170,6 +170,7 @@ mod tests {
             new: Oid::sample(*new),
             time: 0,
             reason: Moved::parse(message),
+            is_pull: false,
         };
         let branch = Branch { name: name.into(), remote: None, tip: Oid::sample(tip) };
         Holder::new(&graph, branch, role, &reflog.iter().map(entry).collect::<Vec<_>>())

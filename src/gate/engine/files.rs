@@ -1,7 +1,7 @@
 //! Questions about the files of the tree under test. Each reads them all, so it waits until asked.
 
 use std::cell::OnceCell;
-use std::path::PathBuf;
+use std::path::Path;
 
 use super::job::BEAD_VARIABLE;
 use crate::error::Result;
@@ -29,15 +29,15 @@ impl<'a> TreeFiles<'a> {
     /// may read it. A search that fails counts as yes.
     pub fn name_the_bead(&self) -> bool {
         // The config's commands are each checked on their own.
-        const LEFT_OUT: [&str; 3] = ["*.md", "*.markdown", CONFIG_FILE];
-        let is_markdown = |path: &PathBuf| {
-            path.extension().is_some_and(|it| it.eq_ignore_ascii_case("md") || it == "markdown")
+        let counts = |path: &Path| {
+            let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
+            extension != "md" && extension != "markdown" && path != Path::new(CONFIG_FILE)
         };
         let names_it = |bytes: Vec<u8>| String::from_utf8_lossy(&bytes).contains(BEAD_VARIABLE);
         *self.name_the_bead.get_or_init(|| {
-            let mut copied = self.copied.sources().filter(|path| !is_markdown(path));
+            let mut copied = self.copied.sources().filter(|path| counts(path));
             copied.any(|path| std::fs::read(path).map_or(true, names_it))
-                || self.repo.tree_contains(&self.tree, BEAD_VARIABLE, &LEFT_OUT).unwrap_or(true)
+                || self.repo.tree_contains(&self.tree, BEAD_VARIABLE, counts).unwrap_or(true)
         })
     }
 

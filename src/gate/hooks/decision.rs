@@ -135,7 +135,7 @@ fn examine(
 pub enum RefusalCause {
     /// A required criterion failed.
     Criterion,
-    /// One failed that passed until other people's commits were pulled.
+    /// A criterion of a landed bead passed until other people's commits were pulled.
     Pull,
     Error(Failure),
 }
@@ -177,7 +177,8 @@ pub struct Update<'a> {
     pub cached_only: bool,
 }
 
-/// What the running git command has been granted, so that its next hook does not ask again.
+/// An update that one hook has allowed, so that the next hook of the same git command need not
+/// judge it again.
 #[derive(Serialize, Deserialize)]
 struct Granted {
     pid: u32,

@@ -14,7 +14,7 @@ use crate::gate::policy::{self, Policy};
 use crate::git::{Authorship, Caller, MergeHeads, Merged, Repo, Snapshot};
 use crate::model::{BranchName, Observer, Oid};
 
-/// git updates `ORIG_HEAD` first, before it changes any file.
+/// Runs when git updates `ORIG_HEAD`, which a merge does before it changes any file.
 pub fn before_merge(gate: &Gate, observer: &dyn Observer) -> Result<Option<Refusal>> {
     let heads = MergeHeads::from_environment();
     if heads.commits().is_empty() || skip_reason().is_some() {
@@ -30,20 +30,20 @@ pub fn before_merge(gate: &Gate, observer: &dyn Observer) -> Result<Option<Refus
 
 pub fn before_merge_commit(gate: &Gate, observer: &dyn Observer) -> Result<Option<Refusal>> {
     let heads = MergeHeads::from_environment();
+    let mut judged = None;
     let staged = |base: &Oid| {
-        let parents = [vec![base.clone()], heads.commits()].concat();
-        gate.repo
-            .commit_tree(
-                &gate.repo.staged_tree()?,
-                &parents,
-                "The merge in progress",
-                Authorship::Scratch,
-            )
-            .map(Some)
+        let (repo, parents) = (&gate.repo, [vec![base.clone()], heads.commits()].concat());
+        let message = "The merge in progress";
+        judged =
+            Some(repo.commit_tree(&repo.staged_tree()?, &parents, message, Authorship::Scratch)?);
+        Ok(judged.clone())
     };
     let refusal = judge_merge(gate, &heads, false, observer, staged)?;
-    Ok(refusal
-        .map(|refusal| Refusal { aftermath: Some(recovery::MERGE_IN_PROGRESS.into()), ..refusal }))
+    Ok(refusal.map(|refusal| Refusal {
+        aftermath: judged
+            .map(|it| recovery::after_refused_merge(&gate.repo, &it, &heads.commits())),
+        ..refusal
+    }))
 }
 
 /// `None` if the merge will conflict or we cannot tell; then the ref update decides.
@@ -92,7 +92,7 @@ fn judge_merge(
     }
     let Some(commit) = result(&base)? else { return Ok(None) };
     let named = heads.named(&gate.repo, survey.branches_at(&heads.commits(), &arriving))?;
-    if named.is_empty() && returning::undoes_a_reset(&survey, &commit)? {
+    if returning::undoes_a_reset(&survey, &commit, &named)? {
         return Ok(None);
     }
     let action = format!("the merge into {branch}");
@@ -110,7 +110,7 @@ fn judge_merge(
     if let Decision::Refused(refusal) = decision::decide(gate, update, observer) {
         return Ok(Some(refusal));
     }
-    // git read both before it called us, and would now write over what changed.
+    // git read HEAD and the index before it called us, and would now overwrite any change to them.
     if !before.is_current(&gate.repo)? {
         let error = Code::TargetBusy
             .because("HEAD or the index changed while the merge was being verified")

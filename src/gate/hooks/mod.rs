@@ -1,4 +1,4 @@
-//! What the git hooks decide. Each works out an update, and all judge it the same way.
+//! What the git hooks decide. Each hook describes the update of a branch, and `decision` judges it.
 
 pub mod decision;
 mod input;

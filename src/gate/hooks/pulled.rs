@@ -10,12 +10,12 @@ use crate::gate::arrival::survey::Survey;
 use crate::gate::bead::records;
 use crate::gate::bead::subject::Subject;
 use crate::gate::engine::{Job, Options, judge};
-use crate::git::Repo;
+use crate::git::{Commit, Graph, Moved, ReflogEntry, Repo};
 use crate::model::{BeadId, EventKind, Observer, Oid, ProgressOnly, StoredSpec, Verdict};
 use crate::spec::Criterion;
 use crate::store::Landing;
 
-/// A landed bead that the remote lacks, with commits beside it that it never met.
+/// A landed bead that the remote lacks, and that was not verified with the commits pulled since.
 pub struct Outrun {
     pub subject: Subject,
     landing: Landing,
@@ -30,56 +30,80 @@ fn holds_all(repo: &Repo, commit: &Oid, others: &[Oid]) -> Result<bool> {
     others.iter().try_fold(true, |all, other| Ok(all && repo.is_ancestor(other, commit)?))
 }
 
-/// The author, date and subject of the last commit at or below `commit` that is no merge. A rebase
-/// leaves them as they are. `None` once git has pruned the commit.
-fn last_work(repo: &Repo, commit: &Oid) -> Option<String> {
-    let mut read = repo.commit(commit).ok()?;
-    while let [first, _, ..] = read.parents.as_slice() {
-        read = repo.commit(first).ok()?;
-    }
-    Some(read.authored)
+/// Whether the branch took in other people's commits when it moved from `before` to `entry`. A
+/// rebase onto new commits counts, since that is all the reflog says of a pull that had conflicts.
+fn is_pull(repo: &Repo, before: &Oid, entry: &ReflogEntry) -> Result<bool> {
+    Ok(match &entry.reason {
+        Moved::Rebased { onto: Some(onto) } if !entry.is_pull => {
+            repo.has_commit(onto) && repo.has_commit(before) && !repo.is_ancestor(onto, before)?
+        }
+        _ => entry.is_pull,
+    })
 }
 
-/// The landings whose work is among `arriving`, as it landed or as a rebased copy.
-fn landings_among(gate: &Gate, arriving: &HashSet<&Oid>) -> Result<Vec<Landing>> {
-    let tips = records::landed_tips(&gate.store)?;
-    let mut authored = HashSet::new();
-    for commit in arriving.iter().filter(|_| !tips.is_empty()) {
-        authored.insert(gate.repo.commit(commit)?.authored);
+/// The unpublished commits that the branch held at any time before its last pull.
+fn held_before_a_pull(survey: &Survey<'_>, branch: &str) -> Result<Graph> {
+    let repo = &survey.gate.repo;
+    let mut reflog = repo.reflog(&format!("refs/heads/{branch}"))?;
+    while let Some(entry) = reflog.pop() {
+        if reflog.last().map_or(Ok(false), |before| is_pull(repo, &before.new, &entry))? {
+            break;
+        }
     }
+    let tips = reflog.iter().map(|entry| &entry.new).filter(|tip| repo.has_commit(tip));
+    repo.graph(tips, &survey.receiver.settled)
+}
+
+/// The landings that have any commit among `arriving`, as it landed or as a rebased copy.
+fn landings_among(survey: &Survey<'_>, arriving: &HashSet<&Oid>) -> Result<Vec<Landing>> {
+    let (repo, store) = (&survey.gate.repo, &survey.gate.store);
+    let tips = records::landed_tips(store)?;
+    if tips.is_empty() || arriving.is_empty() {
+        return Ok(Vec::new());
+    }
+    let authored = arriving.iter().map(|commit| Ok(repo.commit(commit)?.authored));
+    let authored = authored.collect::<Result<HashSet<String>>>()?;
+    // Merges are too alike to be known by their author, date and subject.
     let arrives = |commit: &Oid| {
-        arriving.contains(commit)
-            || last_work(&gate.repo, commit).is_some_and(|work| authored.contains(&work))
+        let is_copied = |it: Commit| it.parents.len() < 2 && authored.contains(&it.authored);
+        arriving.contains(commit) || repo.commit(commit).is_ok_and(is_copied)
     };
-    let mut found = Vec::new();
+    let mut landings = Vec::new();
     for tip in tips {
         // A damaged record is an error only for a push that holds its bead.
-        let landing = if arrives(&tip) {
-            records::load_landing(&gate.store, &tip)?
-        } else {
-            records::landing_of_tip(&gate.store, &tip)
-        };
-        let is_squash = |landing: &Landing| {
-            gate.repo.commit(&landing.commit).is_ok_and(|commit| commit.parents.len() == 1)
-        };
-        found.extend(landing.filter(|it| arrives(&tip) || is_squash(it) && arrives(&it.commit)));
+        landings.extend(match records::load_landing(store, &tip) {
+            Err(_) if !arrives(&tip) => None,
+            loaded => loaded?,
+        });
     }
-    Ok(found)
+    let ends = landings.iter().flat_map(|it| [&it.base, &it.tip]).filter(|it| repo.has_commit(it));
+    let graph = repo.graph(ends, &survey.receiver.settled)?;
+    landings.retain(|Landing { base, tip, commit, .. }| {
+        let is_squash = || repo.commit(commit).is_ok_and(|it| it.parents.len() == 1);
+        arrives(tip)
+            || is_squash() && arrives(commit)
+            || graph.walk(tip, &mut graph.reach(base)).into_iter().any(arrives)
+    });
+    Ok(landings)
 }
 
-/// The landed beads that a push of `pushed` would publish on a base that they never met.
+/// The landed beads that a push of `pushed` would publish together with commits pulled since.
 pub fn outrun(survey: &Survey<'_>, arriving: &HashSet<&Oid>, pushed: &Oid) -> Result<Vec<Outrun>> {
     let (gate, repo, published) = (survey.gate, &survey.gate.repo, &survey.receiver.settled);
-    let mut landings = landings_among(gate, arriving)?;
+    let landings = landings_among(survey, arriving)?;
     if landings.is_empty() {
         return Ok(Vec::new());
     }
     let below = published_below(repo, pushed, published)?;
     let commits = landings.iter().map(|landing| &landing.commit);
     let unpublished = repo.graph(commits.filter(|commit| repo.has_commit(commit)), published)?;
+    let targets: HashSet<&str> = landings.iter().map(|landing| &*landing.target).collect();
+    let held = targets.into_iter().map(|target| held_before_a_pull(survey, target));
+    let held = held.collect::<Result<Vec<Graph>>>()?;
     let mut by_tip = HashMap::new();
-    for landing in landings.drain(..) {
+    for landing in landings {
         if !repo.has_commit(&landing.commit)
+            || held.iter().any(|commits| commits.contains(&landing.commit))
             || unpublished.contains(&landing.commit) && !holds_all(repo, &landing.commit, &below)?
         {
             by_tip.insert(landing.tip.clone(), landing);
@@ -98,7 +122,7 @@ pub fn outrun(survey: &Survey<'_>, arriving: &HashSet<&Oid>, pushed: &Oid) -> Re
             found.push(Outrun { subject: subject(gate, bead, &landing)?, landing });
         }
     }
-    // The history has lost their names.
+    // The history no longer names these beads, so each goes by its tip.
     for (tip, landing) in by_tip {
         found.push(Outrun { subject: subject(gate, &tip.short().into(), &landing)?, landing });
     }
@@ -107,8 +131,8 @@ pub fn outrun(survey: &Survey<'_>, arriving: &HashSet<&Oid>, pushed: &Oid) -> Re
     Ok(found)
 }
 
-/// The bead with the criteria that must go on passing: by its spec as it is now, so that the user
-/// can update one that the pull outdated, or else by the spec that it landed with.
+/// The bead with the criteria that must go on passing. Its current spec comes first, so that the
+/// user can update a criterion that the pull outdated. Without one, the spec it landed with applies.
 fn subject(gate: &Gate, bead: &BeadId, landing: &Landing) -> Result<Subject> {
     let stored = match (lookup::raw_spec(gate, bead)?, &landing.spec) {
         (Some(raw), _) => Some(raw.parse(bead)?),
@@ -133,7 +157,7 @@ fn pulls(survey: &Survey<'_>, landing: &Landing, pushed: &Oid) -> Result<Vec<[Oi
     let mut tips: Vec<&Oid> = reflog.iter().map(|entry| &entry.new).collect();
     tips.push(pushed);
     let mut found = Vec::new();
-    for pair in tips.windows(2).rev() {
+    for (index, pair) in tips.windows(2).enumerate().rev() {
         let (before, after) = (pair[0], pair[1]);
         if !repo.has_commit(before) || !repo.has_commit(&landing.commit) {
             break;
@@ -146,7 +170,9 @@ fn pulls(survey: &Survey<'_>, landing: &Landing, pushed: &Oid) -> Result<Vec<[Oi
             }
             return Ok(found);
         }
-        if !holds_all(repo, before, &published_below(repo, after, published)?)? {
+        if reflog.get(index + 1).map_or(Ok(false), |entry| is_pull(repo, before, entry))?
+            || !holds_all(repo, before, &published_below(repo, after, published)?)?
+        {
             found.push([before.clone(), after.clone()]);
         }
     }

@@ -85,7 +85,7 @@ fn judge_protected_push(
     let receiver = Receiver { name: branch.into(), settled, base };
     let survey = Survey::new(gate, policy, &receiver, std::slice::from_ref(&pushed.commit))?;
     let arriving = survey.graph.reach(&pushed.commit);
-    // Where the remote has no usable config yet, the push that brings one answers to ours.
+    // The remote's config applies. If it has no usable one, the local target's does.
     let has_config = receiver
         .base
         .as_ref()
@@ -114,7 +114,7 @@ fn judge_protected_push(
     Ok(decision::decide(gate, update, observer))
 }
 
-/// The beads in a push of a protected branch that no passing landing vouches for.
+/// The beads in a push of a protected branch that have no passing landing.
 fn unlanded(
     gate: &Gate,
     survey: &Survey<'_>,
@@ -129,7 +129,7 @@ fn unlanded(
         .find(is_local)
         .map(|ours| survey.graph.reach(&ours.tip))
         .unwrap_or_default();
-    // What never was on the local branch has met no gate at all.
+    // No hook has judged the commits that are not on the local branch.
     let unseen: HashSet<&Oid> = arriving.difference(&on_ours).copied().collect();
     let mut owners = arriving::owners(survey, &unseen)?;
     for branch in survey

@@ -1,16 +1,14 @@
 //! After a late refusal: put the user's files back, or say how, without losing their edits.
 
 use std::os::unix::fs::MetadataExt;
+use std::path::Path;
 use std::time::{Duration, UNIX_EPOCH};
 
-use crate::error::Result;
+use crate::error::{Context, Result};
 use crate::git::{Caller, Copied, Moved, Operation, Repo, Rewritten, Worktree, autostash};
 use crate::model::Oid;
 use crate::store::write_atomically;
 use crate::text::quote;
-
-pub const MERGE_IN_PROGRESS: &str =
-    "the merge is still in progress; back out of it with `git merge --abort`";
 
 /// With more paths than this, the command reads them from a file.
 const INLINE_PATHS: usize = 10;
@@ -26,6 +24,30 @@ pub struct Underway<'a> {
 
 pub fn after_refusal(repo: &Repo, underway: &Underway<'_>) -> Option<String> {
     recover(repo, underway).unwrap_or_else(|_| Some(by_hand(underway.new)))
+}
+
+/// For a refusal by `pre-merge-commit`. `staged` is the merge of `heads` that was judged.
+pub fn after_refused_merge(repo: &Repo, staged: &Oid, heads: &[Oid]) -> String {
+    let command = || -> Result<String> {
+        let head = repo.resolve("HEAD")?.context("HEAD has no commit")?;
+        if Worktree::at(work_dir(repo)?).staged_unlike(staged)?.is_empty() {
+            return Ok("git merge --abort".into());
+        }
+        back_out(
+            repo,
+            "merge",
+            repo.graph(heads, std::slice::from_ref(&head))?.commits(),
+            [&head, staged],
+        )
+    };
+    match command() {
+        Ok(command) => format!("the merge is still in progress; back out of it with `{command}`"),
+        Err(_) => "the merge is still in progress".into(),
+    }
+}
+
+fn work_dir(repo: &Repo) -> Result<&Path> {
+    repo.work_dir.as_deref().context("there is no checkout")
 }
 
 fn by_hand(new: &Oid) -> String {
@@ -45,7 +67,7 @@ enum Effect {
 
 fn effect_of(words: &[String]) -> Effect {
     let Some((command, arguments)) = words.split_first() else { return Effect::Unknown };
-    // git takes any unique start of an option.
+    // git accepts any unambiguous prefix of an option.
     let mode = |word: &String| {
         let modes = ["--soft", "--mixed", "--hard", "--keep", "--merge"];
         modes.into_iter().find(|mode| word.len() > 2 && mode.starts_with(word.as_str()))
@@ -99,7 +121,12 @@ fn recover(repo: &Repo, underway: &Underway<'_>) -> Result<Option<String>> {
     if head == *underway.new && repo.current_branch()?.is_none() {
         return Ok(Some(match operation == Some(Operation::Rebase) {
             true => {
-                "the rebase is still in progress; back out of it with `git rebase --abort`".into()
+                // `--abort` discards every edit.
+                let command = match Worktree::at(work_dir).differs_from(&head)?.is_empty() {
+                    true => "git rebase --abort",
+                    false => "git stash && git rebase --abort && git stash pop",
+                };
+                format!("the rebase is still in progress; back out of it with `{command}`")
             }
             false => {
                 format!("HEAD is detached; go back with `git switch {}`", quote(underway.branch))
@@ -107,7 +134,9 @@ fn recover(repo: &Repo, underway: &Underway<'_>) -> Result<Option<String>> {
         }));
     }
     if operation == Some(Operation::Am) {
-        return Ok(Some("the patch is still staged; back out of it with `git am --abort`".into()));
+        let command =
+            back_out(repo, "am", std::slice::from_ref(underway.new), [&head, underway.new])?;
+        return Ok(Some(format!("the patch is still staged; back out of it with `{command}`")));
     }
     let is_merging = operation == Some(Operation::Merge) && !underway.merged.is_empty();
     let (what, theirs) = match underway.copied {
@@ -127,34 +156,39 @@ fn recover(repo: &Repo, underway: &Underway<'_>) -> Result<Option<String>> {
         }
     };
     // What is staged may hold the user's own work, such as a resolved conflict, so it stays.
-    let theirs = repo.touched(&theirs)?;
-    let (brought, own): (Vec<String>, Vec<String>) =
-        repo.changed(&head, underway.new)?.into_iter().partition(|path| theirs.contains(path));
-    let command = if (own.is_empty() || brought.is_empty()) && what != "squash" {
-        format!("git {what} --abort")
-    } else {
-        // `--abort` and `reset --merge` would also drop the other changes that are staged.
-        let quit = if what == "squash" { String::new() } else { format!(" && git {what} --quit") };
-        // A file with edits beyond the refused commit is only unstaged.
-        let unsaved = Worktree::at(work_dir).differs_from(underway.new)?;
-        let (edited, safe): (Vec<String>, Vec<String>) =
-            brought.into_iter().partition(|path| unsaved.contains(path));
-        let mut steps = Vec::new();
-        for (paths, place) in [(safe, "--staged --worktree"), (edited, "--staged")]
-            .into_iter()
-            .filter(|(paths, _)| !paths.is_empty())
-        {
-            steps.push(format!(
-                "git restore --source=HEAD {place} {}",
-                pathspecs(repo, &paths, steps.len())?
-            ));
-        }
-        steps.join(" && ") + &quit
-    };
+    let command = back_out(repo, what, &theirs, [&head, underway.new])?;
     Ok(Some(format!(
         "the {what} is still staged, and saved as commit {}; back out of it with `{command}`",
         underway.new.short()
     )))
+}
+
+/// The command that unstages what the commits `theirs` brought into the refused commit `new`, ends
+/// the operation `what`, and keeps all else.
+fn back_out(repo: &Repo, what: &str, theirs: &[Oid], [head, new]: [&Oid; 2]) -> Result<String> {
+    let (worktree, theirs) = (Worktree::at(work_dir(repo)?), repo.touched(theirs)?);
+    let (brought, own): (Vec<String>, Vec<String>) =
+        repo.changed(head, new)?.into_iter().partition(|path| theirs.contains(path));
+    // `--abort` drops all that is staged, even what the user staged while we were verifying.
+    if (own.is_empty() || brought.is_empty())
+        && what != "squash"
+        && worktree.staged_unlike(new)?.is_empty()
+    {
+        return Ok(format!("git {what} --abort"));
+    }
+    // A file with edits beyond the refused commit is only unstaged.
+    let unsaved = worktree.differs_from(new)?;
+    let (edited, safe): (Vec<String>, Vec<String>) =
+        brought.into_iter().partition(|path| unsaved.contains(path));
+    let mut steps = Vec::new();
+    for (paths, place) in [(safe, "--staged --worktree"), (edited, "--staged")] {
+        if !paths.is_empty() {
+            let paths = pathspecs(repo, &paths, steps.len())?;
+            steps.push(format!("git restore --source=HEAD {place} {paths}"));
+        }
+    }
+    steps.extend((what != "squash").then(|| format!("git {what} --quit")));
+    Ok(steps.join(" && "))
 }
 
 fn pathspecs(repo: &Repo, paths: &[String], step: usize) -> Result<String> {

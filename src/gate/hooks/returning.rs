@@ -8,6 +8,7 @@ use crate::gate::arrival::arriving;
 use crate::gate::arrival::survey::Survey;
 use crate::gate::bead::records;
 use crate::gate::bead::specs::Lineage;
+use crate::git::Branch;
 use crate::model::{BeadId, BranchName, EventKind, Oid, id_of};
 use crate::store::Store;
 
@@ -24,19 +25,25 @@ fn overridden(store: &Store, branch: &BranchName) -> Result<HashSet<BeadId>> {
     Ok(beads)
 }
 
-/// Whether moving the survey's receiver to `new` only undoes a reset.
-pub fn undoes_a_reset(survey: &Survey<'_>, new: &Oid) -> Result<bool> {
+/// Whether moving the survey's receiver to `new` only undoes a reset. `named` are the branches that
+/// the user asked to merge; a bead among them is always judged.
+pub fn undoes_a_reset(survey: &Survey<'_>, new: &Oid, named: &[Branch]) -> Result<bool> {
     let (gate, graph, branch) = (survey.gate, &survey.graph, &survey.receiver.name);
     let reflog = gate.repo.reflog(&format!("refs/heads/{branch}"))?;
     if !reflog.iter().any(|entry| entry.new == *new) {
         return Ok(false);
+    }
+    for branch in named.iter().filter(|branch| !survey.policy.protects(&branch.name)) {
+        if !matches!(survey.spec_of(&survey.lineage(branch)?), Ok(None)) {
+            return Ok(false);
+        }
     }
     let arriving = graph.reach(new);
     let owners = arriving::owners(survey, &arriving)?;
     let overridden =
         if owners.is_empty() { HashSet::new() } else { overridden(&gate.store, branch)? };
     let has_landed = |owner: &Lineage| {
-        // It may have gained commits since, or landed as copies that a pull has since copied again.
+        // The tip that landed may be an earlier commit of the bead, or one that was rebased since.
         let tips = std::iter::once(&owner.branch.tip).chain(&owner.own).chain(&owner.copied);
         let (mut landed, originals) = (HashSet::new(), graph.reach(&owner.branch.tip));
         for landing in tips.filter_map(|tip| records::landing_of_tip(&gate.store, tip)) {

@@ -1,4 +1,4 @@
-//! The update of a protected ref: the last word on every route.
+//! The update of a protected ref, which is the last check on every route.
 
 use std::collections::HashSet;
 
@@ -29,12 +29,12 @@ pub fn before_ref_update(
             anyhow::bail!(unreadable(line));
         };
         let new = match new.strip_prefix("ref:") {
-            // A branch that becomes another name for a bead takes in its commits too.
+            // A branch that becomes a symbolic ref to a bead takes in the bead's commits.
             Some(other) if reference.starts_with("refs/heads/") => gate.repo.resolve(other)?,
             Some(_) => None,
             None => new_value(new)?,
         };
-        // A deletion is never refused: that is how `branch -M` would lose the renamed branch.
+        // A deletion is never refused: halfway through `branch -M`, that would lose the branch.
         let Some(new) = new else { continue };
         let refusal = match reference.strip_prefix("refs/heads/") {
             Some(branch) => before_branch_update(gate, &branch.into(), &new, observer)?,
@@ -81,7 +81,7 @@ fn before_branch_update(
         }
         _ => Copied::Nothing,
     };
-    // A plain commit: one new commit that nobody has seen before.
+    // A plain commit is not gated: it is on no other branch, and copies no bead's work.
     if let ([parent], Copied::Nothing) = (parents.as_slice(), &copied)
         && old.as_ref() == Some(parent)
         && MergeHeads::from_environment().commits().is_empty()
@@ -148,8 +148,8 @@ fn judge_update(
         merged.extend(commits.iter().cloned());
     }
     let named = heads.named(&gate.repo, survey.branches_at(&merged, &arriving))?;
-    let is_named = !named.is_empty() && !heads.commits().is_empty();
-    if !is_named && copied.commits().is_empty() && returning::undoes_a_reset(&survey, new)? {
+    let asked_for = if heads.commits().is_empty() { &[][..] } else { &named };
+    if copied.commits().is_empty() && returning::undoes_a_reset(&survey, new, asked_for)? {
         return Ok(None);
     }
     let update = Update {
@@ -180,7 +180,7 @@ fn judge_update(
     gate.store.forget(&decision::granted_file(&gate.repo))?;
     if let (Decision::Passed(subjects), Some(base)) = (&decision, &receiver.base) {
         allow_landing(&gate.store, subjects, branch, base, new, observer)?;
-        // This also has the shim call us once git is done.
+        // The file that this writes also makes the hook script call us once git has moved the ref.
         plain::close_once_landed(&gate.repo, if closes { subjects } else { &[] }, branch, new)?;
     }
     Ok(decision.refusal())

@@ -3,8 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use super::location::resolve;
+use crate::error::Result;
 use crate::git::{Repo, Worktree};
 use crate::model::Oid;
+
+/// Files that are tracked only so that their folder exists.
+const PLACEHOLDERS: [&str; 3] = [".gitkeep", ".keep", ".gitignore"];
 
 /// The checkouts of a repository, as seen from a gate worktree that holds `tree`.
 pub struct Checkouts<'a> {
@@ -17,6 +21,7 @@ pub struct Checkouts<'a> {
 
 /// A path in another checkout.
 pub struct Foreign {
+    root: PathBuf,
     pub relative: PathBuf,
     /// Whether that checkout tracks it, or the tree under test does. If not, it is something
     /// installed or built there.
@@ -37,10 +42,33 @@ impl<'a> Checkouts<'a> {
             holders.max_by_key(|root| root.as_os_str().len()).filter(|it| **it != self.gate)?;
         let relative = real.strip_prefix(root).ok()?.to_owned();
         // If git cannot say, the path is taken for source, so that the other checkout is not used.
-        let is_source = relative.as_os_str().is_empty()
-            || !matches!(self.repo.lookup(&self.tree, &relative.to_string_lossy()), Ok(None))
-            || Worktree::at(root).tracks_within(&relative).unwrap_or(true);
-        Some(Foreign { relative, is_source })
+        let is_source = self.is_source(root, &relative).unwrap_or(true);
+        Some(Foreign { root: root.clone(), relative, is_source })
+    }
+
+    fn is_source(&self, root: &Path, relative: &Path) -> Result<bool> {
+        if relative.as_os_str().is_empty() {
+            return Ok(true);
+        }
+        let in_tree = match self.repo.lookup(&self.tree, &relative.to_string_lossy())? {
+            Some(entry) if entry.is_tree => !self.repo.has_only(&entry.oid, &PLACEHOLDERS)?,
+            entry => entry.is_some(),
+        };
+        let is_content = |file: &PathBuf| !PLACEHOLDERS.iter().any(|name| file.ends_with(name));
+        Ok(in_tree || Worktree::at(root).tracked_within(relative)?.iter().any(is_content))
+    }
+
+    /// The ignored programs in a folder of another checkout's source, as with `GOBIN=./bin`.
+    pub fn installed_among_source(&self, folder: &Path) -> Result<Vec<PathBuf>> {
+        let Some(Foreign { root, relative, .. }) = self.foreign(folder).filter(|it| it.is_source)
+        else {
+            return Ok(Vec::new());
+        };
+        let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
+        let programs = entries.filter(|entry| which::which(entry.path()).is_ok());
+        let programs: Vec<PathBuf> = programs.map(|it| relative.join(it.file_name())).collect();
+        let ignored = Worktree::at(&root).ignored_among(&programs)?;
+        Ok(ignored.iter().filter_map(|path| Some(folder.join(path.file_name()?))).collect())
     }
 
     /// The same place in the gate worktree.

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::checkouts::Checkouts;
 use super::copied::CopiedFiles;
 use super::environment::Environment;
+use super::environment::python::{self, Layer};
 use super::escapes;
 use super::packages::{self, Packages};
 use super::shell::Shell;
@@ -34,6 +35,9 @@ struct State {
     /// The packages that `setup` left.
     #[serde(default)]
     packages: Packages,
+    /// The layers over the user's Python environments, into which `setup` may have installed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    layers: Vec<String>,
 }
 
 /// The commit whose files were last written. Unlike `State`, it outlives a failed setup.
@@ -42,7 +46,7 @@ struct Written {
     commit: Oid,
 }
 
-/// What was found on the way from the last run's files to this one's.
+/// What a reused worktree had in it: its untracked paths, and the tracked ones that had to change.
 #[derive(Default)]
 struct Reused {
     untracked: Vec<PathBuf>,
@@ -81,12 +85,16 @@ pub fn prepare<'a>(
     let untracked = UntrackedFiles::new(checkout, &config.keep)?;
     let items = untracked.expand(&[found, checkout.untracked_in_submodules()?].concat())?;
     let packages = untracked.packages(&items)?;
-    // An installer need not remove what another tree asked for, so it starts from nothing.
+    let checkouts = Checkouts::new(repo, &checkout.path, &repo.tree_of(commit)?);
+    let layers = python::layers(&checkouts, checkout);
+    let layer_names: Vec<String> =
+        layers.iter().map(|it| it.folder.display().to_string()).collect();
+    // An installer may leave packages that only the previous tree asked for, so those are deleted.
     let needs_others = match state.setup.as_ref().zip(setup.as_ref()) {
         Some((before, now)) => before != now,
         None => changed.iter().any(|path| packages::lists_packages(path)),
     };
-    if needs_others || packages != state.packages {
+    if needs_others || packages != state.packages || layer_names != state.layers {
         packages.remove(&checkout.path)?;
         state = State::default();
     }
@@ -95,7 +103,7 @@ pub fn prepare<'a>(
     }
     untracked.sweep(&items, &state.made)?;
     copied.place(repo, &checkout.path, commit)?;
-    shell.sealed = Some((slot, seal(slot, contents)?));
+    shell.sealed = Some((slot, seal(slot, contents, checkouts, layers)?));
     let needs_setup = config.setup.is_some() && state.setup.is_none();
     if needs_setup {
         run_setup(checkout, config, shell, variables)?;
@@ -104,14 +112,14 @@ pub fn prepare<'a>(
             setup = None;
         }
     }
-    if needs_setup || copied.sources().next().is_some() {
+    if needs_setup || copied.sources().next().is_some() || layer_names != state.layers {
         let items = untracked.items()?;
         state.packages = untracked.packages(&items)?;
         if needs_setup && setup.is_some() {
             state.made = untracked::stamps(&items);
         }
     }
-    store.save(STATE, &State { setup, ..state })
+    store.save(STATE, &State { setup, layers: layer_names, ..state })
 }
 
 /// Puts the tracked files in place. `None` if the worktree had to be emptied first.
@@ -140,9 +148,13 @@ fn write_files(slot: &Slot, contents: &Contents<'_>) -> Result<Option<Reused>> {
 }
 
 /// Keeps the commands that follow away from the other checkouts, or refuses the tree.
-fn seal<'a>(slot: &Slot, contents: &Contents<'a>) -> Result<Environment<'a>> {
-    let (&Contents { repo, commit, base, config, .. }, checkout) = (contents, &slot.checkout);
-    let checkouts = Checkouts::new(repo, &checkout.path, &repo.tree_of(commit)?);
+fn seal<'a>(
+    slot: &Slot,
+    contents: &Contents<'a>,
+    checkouts: Checkouts<'a>,
+    layers: Vec<Layer>,
+) -> Result<Environment<'a>> {
+    let (&Contents { repo, base, config, .. }, checkout) = (contents, &slot.checkout);
     escapes::require_safe_links(repo, &checkouts, checkout, config, base)?;
     if let Some(nesting) = slot.nesting {
         escapes::require_manifests(repo, &checkout.path, nesting)?;
@@ -150,7 +162,7 @@ fn seal<'a>(slot: &Slot, contents: &Contents<'a>) -> Result<Environment<'a>> {
             escapes::link_own_packages(repo, &checkouts, nesting)?;
         }
     }
-    Environment::new(repo, checkouts, checkout, config.setup.is_some())
+    Environment::new(repo, checkouts, checkout, config.setup.is_some(), layers)
 }
 
 /// Goes from one commit's files to another's, and returns the untracked paths.

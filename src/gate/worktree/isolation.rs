@@ -25,7 +25,7 @@ pub type Users = BTreeSet<usize>;
 /// Steps that run together.
 #[derive(Clone, PartialEq)]
 pub struct StepGroup {
-    /// The beads that list each of them.
+    /// For each step, the beads that list it.
     pub users: Vec<Users>,
     /// Whether any is a build or a script.
     pub prepares: bool,
@@ -51,7 +51,7 @@ pub struct OutputIsolation<'a> {
     rewritten: Vec<(String, Stamp)>,
     packages: Packages,
     outputs: Vec<Output>,
-    /// The steps since the last look.
+    /// The steps that have run since `note_changes` was last called.
     current: Option<StepGroup>,
     spoilt: bool,
 }
@@ -97,8 +97,8 @@ impl<'a> OutputIsolation<'a> {
         Ok(paths.into_iter().map(|path| (path.clone(), stamp(&path))).collect())
     }
 
-    /// Books what the last steps did to the worktree.
-    fn look(&mut self) -> Result<()> {
+    /// Records what the last steps did to the worktree.
+    fn note_changes(&mut self) -> Result<()> {
         let Some(group) = self.current.take() else { return Ok(()) };
         let users: Users = group.users.into_iter().flatten().collect();
         let mut items = self.untracked.items()?;
@@ -124,7 +124,7 @@ impl<'a> OutputIsolation<'a> {
 
     /// Whether some beads' steps changed files that others rely on, which no move can undo.
     pub fn is_spoilt(&mut self) -> Result<bool> {
-        self.look()?;
+        self.note_changes()?;
         Ok(self.spoilt)
     }
 
@@ -137,7 +137,7 @@ impl<'a> OutputIsolation<'a> {
         if self.current.as_ref() == Some(&group) {
             return Ok(());
         }
-        self.look()?;
+        self.note_changes()?;
         let is_wanted =
             |output: &Output| group.users.iter().any(|users| users.is_subset(&output.users));
         let (worktree, dir) = (&self.checkout.path, self.dir.path());
@@ -182,7 +182,7 @@ fn transfer(item: &Item, from: &Path, to: &Path) -> Result<()> {
     }
     if item.is_dir {
         fs::create_dir_all(target)?;
-        // It stays if it also holds something of another's.
+        // The folder stays if it also holds another bead's files.
         fs::remove_dir(source).ok();
     } else {
         fs::create_dir_all(target.parent().unwrap_or(to))?;

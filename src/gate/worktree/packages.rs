@@ -11,12 +11,17 @@ use sha2::{Digest, Sha256};
 
 use super::escapes::MANIFESTS;
 use crate::error::Result;
-use crate::git::{remove_all, unlock};
-use crate::spec::Globs;
+use crate::git::{Checkout, remove_all, unlock};
 use crate::store::digest_bytes;
 
-/// A kept folder holds packages if it has one of these names or is a Python environment. Any
-/// other, such as `target`, is a build tool's cache.
+/// The folder, in a gate worktree's git directory, of its layers over the user's Python environments.
+pub const LAYERS: &str = "ralph-python";
+
+/// How far below a kept path package folders are looked for, as in `.tox/py311`.
+const SEARCH_DEPTH: usize = 2;
+
+/// Packages are what lies in a folder with one of these names, or in a Python environment. Anything
+/// else that is kept, such as `target`, is a build tool's cache.
 const FOLDERS: [&str; 7] =
     ["node_modules", ".venv", "venv", "__pypackages__", "vendor", "bower_components", "Pods"];
 
@@ -43,20 +48,32 @@ pub fn lists_packages(path: &Path) -> bool {
         || path.to_string_lossy().contains("requirements")
 }
 
-/// A digest of each kept path that holds any packages.
+/// A digest of each path that holds any packages.
 #[derive(Default, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Packages(BTreeMap<String, String>);
 
 impl Packages {
     /// `kept` are the untracked paths of the worktree that match `keep`.
-    pub fn read(worktree: &Path, keep: &Globs, kept: &[PathBuf]) -> Result<Self> {
-        let mut packages = BTreeMap::new();
-        for path in kept {
-            let top = path.ancestors().take_while(|it| keep.matches(it)).last().unwrap_or(path);
-            if is_package_folder(top) || worktree.join(top).join("pyvenv.cfg").exists() {
-                let found = fingerprint(&worktree.join(path))?;
-                packages.extend(found.map(|found| (path.to_string_lossy().into_owned(), found)));
+    pub fn read(checkout: &Checkout, kept: &[PathBuf]) -> Result<Self> {
+        let (worktree, mut packages) = (&checkout.path, BTreeMap::new());
+        let holds_packages = |path: &Path| {
+            is_package_folder(path) || worktree.join(path).join("pyvenv.cfg").exists()
+        };
+        let mut found =
+            Vec::from_iter(Some(checkout.git_dir.join(LAYERS)).filter(|it| it.exists()));
+        let mut pending: Vec<(PathBuf, usize)> = kept.iter().map(|it| (it.clone(), 0)).collect();
+        while let Some((path, depth)) = pending.pop() {
+            if holds_packages(&path) || depth == 0 && path.ancestors().any(holds_packages) {
+                found.push(path);
+            } else if depth < SEARCH_DEPTH {
+                let entries = fs::read_dir(worktree.join(&path)).into_iter().flatten().flatten();
+                let folders = entries.filter(|it| it.file_type().is_ok_and(|kind| kind.is_dir()));
+                pending.extend(folders.map(|it| (path.join(it.file_name()), depth + 1)));
             }
+        }
+        for path in found {
+            let digest = fingerprint(&worktree.join(&path))?;
+            packages.extend(digest.map(|digest| (path.to_string_lossy().into_owned(), digest)));
         }
         Ok(Self(packages))
     }
@@ -82,7 +99,7 @@ fn fingerprint(top: &Path) -> Result<Option<String>> {
                 pending.push(entry?.path());
             }
             pending[first..].sort_unstable_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
-            // A cache may bring its own `node_modules` folder with it.
+            // A tool may create `node_modules` only to put its cache there.
             if path == top || is_package_folder(&path) {
                 continue;
             }

@@ -128,7 +128,7 @@ impl<'a> Shell<'a> {
         command.envs(slot.and(self.dir.parent()).map(|parent| ("GIT_CEILING_DIRECTORIES", parent)));
         command.envs(&criterion.env);
         if let Some((_, environment)) = &self.sealed {
-            environment.apply(&mut command, script, &dir)?;
+            environment.apply(&mut command, &dir)?;
         }
         let timeout = Duration::from_millis(criterion.timeout_ms);
         Supervised { lock: slot.map(|slot| &slot.lock.file), ..Supervised::new(command, timeout) }

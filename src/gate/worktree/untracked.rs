@@ -11,7 +11,7 @@ use crate::error::{Context, Result};
 use crate::git::{Checkout, unlock};
 use crate::spec::Globs;
 
-/// A file's size and time; `None` for a folder or a kept path, which need only exist.
+/// A file's size and time. `None` for a folder or a kept path, whose changes do not matter.
 pub type Stamp = Option<(u64, i64, i64)>;
 
 pub struct UntrackedFiles<'a> {
@@ -39,7 +39,7 @@ impl<'a> UntrackedFiles<'a> {
         Ok(Self { checkout, keep: Globs::new(keep)? })
     }
 
-    /// All that is at or under `roots`, each folder before its content. Kept folders stay closed.
+    /// All that is at or under `roots`, each folder before its content. Kept folders are not entered.
     pub fn expand(&self, roots: &[PathBuf]) -> Result<Vec<Item>> {
         let mut pending: Vec<PathBuf> =
             roots.iter().map(|root| root.components().collect()).collect();
@@ -47,7 +47,7 @@ impl<'a> UntrackedFiles<'a> {
         while let Some(path) = pending.pop() {
             let full = self.checkout.path.join(&path);
             let Ok(meta) = full.symlink_metadata() else { continue };
-            // git names the root itself when it tracks nothing.
+            // When nothing is tracked, git reports the root itself, as `.`.
             let path = path.strip_prefix(".").map_or_else(|_| path.clone(), Path::to_owned);
             // A link is never kept: an installer would follow it out of the worktree.
             let (is_dir, kept) = (meta.is_dir(), !meta.is_symlink() && self.keep.matches(&path));
@@ -88,7 +88,7 @@ impl<'a> UntrackedFiles<'a> {
     pub fn packages(&self, items: &[Item]) -> Result<Packages> {
         let kept: Vec<PathBuf> =
             items.iter().filter(|item| item.kept).map(|item| item.path.clone()).collect();
-        Packages::read(&self.checkout.path, &self.keep, &kept)
+        Packages::read(self.checkout, &kept)
     }
 
     /// Deletes the items, except those that are kept or `spared`.

@@ -81,3 +81,34 @@ fn a_second_pull_or_a_lost_reflog_does_not_hide_the_break_and_a_new_spec_clears_
     lab.criteria("x", "- command: test -e x");
     lab.ok("git push; git -C ~/origin.git cat-file -e main:x");
 }
+
+#[test]
+fn a_pull_from_another_branch_or_remote_counts_too() {
+    for pull in [
+        "git pull -q --no-rebase origin feat",
+        "git pull -q --rebase ~/origin.git feat",
+        "git remote add second ~/origin.git; git fetch -q second; git merge second/feat",
+        "git fetch -q; git rebase -q origin/feat",
+    ] {
+        let lab = landed("git ralph merge x");
+        teammate(&lab, "git switch -qc feat; git config push.default current; touch bug");
+        lab.sh(&format!("{pull}; git push")).fails().says("pulled broke x");
+        lab.commit("git rm -q bug x");
+        lab.sh("git push").fails().says("pulled broke x");
+        lab.commit("git checkout HEAD~ x");
+        lab.ok("git push; git -C ~/origin.git cat-file -e main:x");
+    }
+}
+
+#[test]
+fn a_bead_is_still_known_when_a_pull_drops_its_last_commit() {
+    let lab = Lab::gated();
+    lab.remote();
+    lab.bead("x", "echo work > x", COUNTED);
+    lab.ok("cd .worktrees/ralph-x; echo fix > fix; git add fix; git commit -qm 'a fix'");
+    lab.ok("git ralph merge x --cleanup");
+    teammate(&lab, "echo fix > fix; touch bug");
+    lab.ok("git pull -q --rebase");
+    assert_eq!(lab.out("git log -1 --format=%s"), "work on x");
+    lab.sh("git push").fails().says("pulled broke x");
+}

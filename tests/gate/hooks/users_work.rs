@@ -41,6 +41,31 @@ fn an_index_that_was_only_refreshed_does_not_stop_a_merge() {
 }
 
 #[test]
+fn the_way_out_of_a_refusal_keeps_what_was_staged_during_the_run() {
+    for route in [
+        "git cherry-pick ralph/x",
+        "git format-patch -1 --stdout ralph/x | git am",
+        "git rebase ralph/x",
+        "git merge --no-ff -s ours ralph/x",
+    ] {
+        let lab = Lab::gated();
+        let stage = "cd ~/repo; echo mine > mine; git add mine; false";
+        // `-s ours` passes as it was foreseen, and fails as it turns out.
+        let unless = if route.contains("ours") { "test -e x ||" } else { "" };
+        lab.bead("x", "touch x", &format!("{unless} {{ {stage}; }}"));
+        lab.commit("touch other");
+        let before = lab.rev("main");
+        let refused = lab.sh(route).fails().says("VERIFICATION FAILED");
+        lab.ok(&refused.suggestion());
+        assert_eq!(
+            lab.out("git status -sb; git rev-parse HEAD"),
+            format!("## main\nA  mine\n{before}"),
+            "{refused:?}"
+        );
+    }
+}
+
+#[test]
 fn our_merge_waits_for_a_plain_merge_that_is_verifying() {
     let lab = Lab::gated();
     lab.green("y");
@@ -66,6 +91,7 @@ fn undoing_a_reset_is_not_gated_and_records_nothing() {
             ("reset", "reset HEAD@{1}"),
             ("reset --hard", "reset --hard ORIG_HEAD"),
             ("reset --hard", "merge --ff-only HEAD@{1}"),
+            ("branch bak; git reset --hard", "merge bak; git branch -d bak"),
             ("reset --soft", "update-ref HEAD main@{1}"),
         ] {
             lab.ok(&format!("git {reset} {start}; git {undo}"));

@@ -217,14 +217,116 @@ fn an_editable_install_imports_the_tree_under_test() {
 }
 
 #[test]
-fn an_editable_install_stays_redirected_or_is_refused_when_a_command_sets_the_path_itself() {
+fn an_editable_install_stays_redirected_however_python_is_started() {
     let (lab, activate) = (python_project(".venv", EDITABLE_INSTALLS[0]), ". .venv/bin/activate");
-    lab.bead("red", "echo two = 3 > src/calc/__init__.py", "PYTHONPATH=tests python check.py");
-    lab.bead("green", "touch g", "PYTHONPATH=tests python check.py");
-    lab.bead("isolated", "echo two = 3 > src/calc/__init__.py", "python -I check.py");
-    lab.sh(&format!("{activate}; git ralph merge isolated")).exits(2).says("with -I or -E");
+    lab.ok("(echo \"#!$PWD/.venv/bin/python -E\"; cat check.py) > .venv/bin/check; chmod +x .venv/bin/check");
+    let commands = [
+        "PYTHONPATH=tests python check.py",
+        "python -W error -I check.py",
+        "(python -X dev -E check.py)",
+        "$VIRTUAL_ENV/bin/python -I check.py",
+        "PYTHONPATH=. $VIRTUAL_ENV/bin/python check.py",
+        ". activate && PYTHONPATH=. python check.py",
+        ". $VIRTUAL_ENV/bin/activate && env -u PYTHONPATH check",
+    ];
+    let criteria = commands.map(|command| format!("- command: {}", quote(command))).join("\n");
+    lab.work("red", "echo two = 3 > src/calc/__init__.py");
+    lab.work("green", "touch g");
+    ["red", "green"].iter().for_each(|bead| lab.criteria(bead, &criteria));
+    lab.sh(&format!("{activate}; git ralph verify red")).exits(1).says("Results: 0/7 passed");
     lab.sh(&format!("{activate}; git ralph doctor")).says("calc.pth is redirected");
-    only_green_lands(&lab, activate);
+    lab.ok(&format!("{activate}; git ralph merge green")).passes(commands.len());
+}
+
+#[test]
+fn an_editable_install_outside_a_virtual_environment_stays_redirected() {
+    let lab = python_project("~/unused", EDITABLE_INSTALLS[0]);
+    lab.ok("site=$(python3 -m site --user-site); mkdir -p $site ~/.local/bin; cp ~/unused/lib/*/site-packages/* $site");
+    lab.bead("red", "echo two = 3 > src/calc/__init__.py", "python3 -E check.py");
+    lab.bead("green", "touch g", "python3 -E check.py");
+    only_green_lands(&lab, "PATH=~/.local/bin:$PATH");
+}
+
+#[test]
+fn what_pip_installs_reaches_neither_the_users_environment_nor_the_next_bead() {
+    let lab = Lab::new();
+    lab.ok("echo .venv >> .git/info/exclude; python3 -m venv .venv; cd
+        for name in pad base; do
+            mkdir $name-1.dist-info; touch $name.py $name-1.dist-info/RECORD
+            printf 'Metadata-Version: 2.1\\nName: %s\\nVersion: 1\\n' $name > $name-1.dist-info/METADATA
+            printf 'Wheel-Version: 1.0\\nRoot-Is-Purelib: true\\n' > $name-1.dist-info/WHEEL
+            python3 -m zipfile -c $name-1-py3-none-any.whl $name.py $name-1.dist-info
+        done");
+    let install = |name: &str| format!("pip install -q --no-index ~/{name}-1-py3-none-any.whl");
+    lab.config(&format!(
+        "setup = 'echo >> ~/runs; {}'\nsetup_inputs = ['base.txt']\n",
+        install("base")
+    ));
+    lab.bead("installs", "touch i", &format!("{}; python -c 'import pad'", install("pad")));
+    lab.bead("needs", "touch n", "python -c 'import pad'");
+    lab.bead("green", "touch g", "python -c 'import base'");
+    let ralph = |words: &str| lab.sh(&format!(". .venv/bin/activate; git ralph {words}"));
+    ralph("verify green").passes(1);
+    ralph("verify installs").passes(1);
+    assert_eq!(lab.runs(), 1);
+    ralph("verify needs").exits(1).says("No module named 'pad'");
+    ralph("merge installs needs green").says("LANDED: green").ends_with("NOT_LANDED: needs failed");
+    assert_eq!(lab.out("find .venv -name pad.py -o -path '*/site-packages/base.py'"), "");
+}
+
+#[test]
+fn node_options_and_linked_global_packages_lead_into_the_tree_under_test() {
+    let link = "mkdir -p ~/global/@p ~/global/tool; touch ~/global/tool/index.js; ln -sfn $PWD/two ~/global/@p/two; export NODE_PATH=~/global";
+    for (prelude, command, damage) in [
+        (
+            r#"export NODE_OPTIONS="--require \"$PWD/two/index.js\"""#,
+            "node -e 0",
+            "echo 'throw 1' > two/index.js",
+        ),
+        (link, r#"node -e 'require("tool"); require("@p/two")'"#, "git rm -qr two"),
+    ] {
+        let lab = Lab::new();
+        lab.add_tools(&["node"]);
+        lab.commit("mkdir two; touch two/index.js");
+        lab.bead("red", damage, command);
+        lab.bead("green", "touch g", command);
+        only_green_lands(&lab, prelude);
+    }
+}
+
+#[test]
+fn installed_programs_and_data_beside_tracked_files_are_still_found() {
+    let lab = Lab::new();
+    lab.script("bin/check", "true");
+    lab.commit(
+        "mkdir -p data/raw; touch data/raw/.gitkeep; printf 'bin/tool\\n*.csv\\n' > .gitignore",
+    );
+    lab.script("bin/tool", "true");
+    lab.script("bin/uncommitted", "true");
+    lab.write("data/raw/a.csv", "");
+    let (prelude, command) = (
+        "export PATH=$PWD/bin:$PATH DATA_DIR=$PWD/data",
+        "tool; check; test -e $DATA_DIR/raw/a.csv",
+    );
+    lab.bead("red", "git rm -q bin/check", command);
+    lab.bead("forgets", "touch f", "uncommitted");
+    lab.bead("green", "touch g", command);
+    lab.sh(&format!("{prelude}; git ralph verify forgets")).exits(1).says("Exit code: 127");
+    only_green_lands(&lab, prelude);
+}
+
+#[test]
+fn packages_above_or_below_the_kept_path_are_checked_too() {
+    for (keep, folder) in [("vendor/bundle/", "vendor/bundle/ruby"), (".tox/", ".tox/py311")] {
+        let lab = Lab::new();
+        lab.config(&format!(
+            "keep = ['{keep}']\nsetup = 'mkdir -p {folder} .tox/py311; touch .tox/py311/pyvenv.cfg'\nsetup_inputs = ['base.txt']\n"
+        ));
+        lab.bead("installs", "touch i", &format!("touch {folder}/pad"));
+        lab.bead("needs", "touch n", &format!("test -e {folder}/pad"));
+        lab.ok("git ralph verify installs").passes(1);
+        lab.sh("git ralph verify needs").exits(1).says("(required): FAIL");
+    }
 }
 
 #[test]

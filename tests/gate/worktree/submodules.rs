@@ -105,3 +105,19 @@ fn a_submodule_is_cloned_again_from_a_new_address() {
     lab.bead("moves", moves, "grep forked vendor/version");
     lab.ok("git config --remove-section submodule.vendor; git ralph verify warm moves").passes(2);
 }
+
+#[test]
+fn a_result_is_not_shared_when_a_submodules_script_may_read_the_beads_id() {
+    for then in ["true", "git submodule deinit -q --all"] {
+        let lab = with_library();
+        lab.ok(
+            "cd ~/lib; echo 'test -e $RALPH_BEAD.done' > check.sh; git add .; git commit -qm check",
+        );
+        lab.commit(ADD);
+        lab.bead("green", "touch green.done", "sh vendor/check.sh");
+        lab.bead("red", "touch r", "sh vendor/check.sh");
+        lab.sh(&format!("{then}; git ralph merge green red"))
+            .says("LANDED: green")
+            .ends_with("NOT_LANDED: red failed");
+    }
+}

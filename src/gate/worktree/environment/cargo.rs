@@ -24,8 +24,8 @@ fn configured(file: &Path, key: &str) -> Option<PathBuf> {
     Some(file.parent()?.parent()?.join(config.get("build")?.get(key)?.as_str()?))
 }
 
-/// The variables that give a command in `dir` build folders inside `gate`, where it would have
-/// none. `in_tree` are the tree's config files, any of which the command may come under.
+/// The variables to set so that a command in `dir` builds inside `gate`; none if it does already.
+/// `in_tree` are the tree's config files. All count, since the command may change folder.
 pub fn own_folders(
     variables: &BTreeMap<OsString, OsString>,
     gate: &Path,

@@ -2,7 +2,7 @@
 //! the gate worktree instead.
 
 mod cargo;
-mod python;
+pub mod python;
 mod shims;
 
 use std::collections::BTreeMap;
@@ -17,6 +17,7 @@ use crate::error::Result;
 use crate::git::{Checkout, Repo};
 use crate::model::Oid;
 use crate::spec::Config;
+use python::Layer;
 use shims::Shims;
 
 type Variables = BTreeMap<OsString, OsString>;
@@ -28,29 +29,38 @@ fn is_exempt(name: &OsStr) -> bool {
         || ["GIT_", "XDG_"].iter().any(|prefix| name.starts_with(prefix))
 }
 
-/// The value with each absolute path that `redirect` knows replaced. A path is an entry between
-/// colons, or the end of a word, as in `-I/project/include`.
-fn replace_paths(value: &OsStr, redirect: &dyn Fn(&Path) -> Option<PathBuf>) -> OsString {
-    let from_slash = |text: &[u8]| {
-        let first = text.iter().position(|byte| *byte == b'/')?;
-        // The further slashes of `file:///project` are not the path's.
-        let start = first + text[first..].iter().take_while(|byte| **byte == b'/').count() - 1;
-        let before = &text[..first];
-        let is_option = before.starts_with(b"-") && before.len() == 2 || before.ends_with(b"=");
-        let path = Path::new(OsStr::from_bytes(&text[start..]));
-        let new = (before.is_empty() || is_option).then(|| redirect(path))??;
-        Some([&text[..start], new.as_os_str().as_bytes()].concat())
-    };
-    let entry = |entry: &[u8]| {
-        let words = entry.split(|byte| *byte == b' ');
-        from_slash(entry).unwrap_or_else(|| {
-            let word = |word: &[u8]| from_slash(word).unwrap_or_else(|| word.to_vec());
-            let has_words = entry.contains(&b' ');
-            if has_words { words.map(word).collect::<Vec<_>>().join(&b' ') } else { entry.to_vec() }
-        })
-    };
-    let entries: Vec<Vec<u8>> = value.as_bytes().split(|byte| *byte == b':').map(entry).collect();
+type Redirect<'a> = &'a dyn Fn(&Path) -> Option<PathBuf>;
+
+/// The value with each absolute path that `redirect` knows replaced.
+fn replace_paths(value: &OsStr, redirect: Redirect<'_>) -> OsString {
+    let entries = value.as_bytes().split(|byte| *byte == b':');
+    let entries: Vec<_> = entries.map(|entry| replace_in(entry, b"\"';, ", redirect)).collect();
     OsString::from_vec(entries.join(&b':'))
+}
+
+/// A path may contain any of the `separators`, so the text is tried whole before it is split.
+fn replace_in(text: &[u8], separators: &[u8], redirect: Redirect<'_>) -> Vec<u8> {
+    replace_one(text, redirect).unwrap_or_else(|| {
+        let Some(at) = separators.iter().position(|it| text.contains(it)) else {
+            return text.to_vec();
+        };
+        let parts = text.split(|byte| *byte == separators[at]);
+        let parts: Vec<_> =
+            parts.map(|it| replace_in(it, &separators[at + 1..], redirect)).collect();
+        parts.join(&separators[at])
+    })
+}
+
+/// For a text that is a path, or an option and a path, as in `-I/project/include`.
+fn replace_one(text: &[u8], redirect: Redirect<'_>) -> Option<Vec<u8>> {
+    let first = text.iter().position(|byte| *byte == b'/')?;
+    // In `file:///project`, the path starts at the last of the slashes.
+    let start = first + text[first..].iter().take_while(|byte| **byte == b'/').count() - 1;
+    let before = &text[..first];
+    let is_option = before.starts_with(b"-") && before.len() == 2 || before.ends_with(b"=");
+    let path = Path::new(OsStr::from_bytes(&text[start..]));
+    let new = (before.is_empty() || is_option).then(|| redirect(path))??;
+    Some([&text[..start], new.as_os_str().as_bytes()].concat())
 }
 
 pub struct Environment<'a> {
@@ -60,6 +70,7 @@ pub struct Environment<'a> {
     /// The Cargo config files in the tree.
     cargo_configs: Vec<PathBuf>,
     shims: Shims,
+    layers: Vec<Layer>,
 }
 
 impl<'a> Environment<'a> {
@@ -69,15 +80,16 @@ impl<'a> Environment<'a> {
         checkouts: Checkouts<'a>,
         checkout: &Checkout,
         has_setup: bool,
+        layers: Vec<Layer>,
     ) -> Result<Self> {
         let shims = Shims::write(repo, &checkouts, checkout)?;
+        layers.iter().try_for_each(|layer| layer.make_if_missing(&shims.python_folder()))?;
         let cargo_configs = checkout.tracked_files(cargo::is_config)?;
-        Ok(Self { checkouts, has_setup, cargo_configs, shims })
+        Ok(Self { checkouts, has_setup, cargo_configs, shims, layers })
     }
 
-    /// Rewrites the variables of a command that is to run `script` in `dir`.
-    pub fn apply(&self, command: &mut Command, script: &str, dir: &Path) -> Result<()> {
-        python::require_redirectable(script, &self.shims.editable)?;
+    /// Rewrites the variables of a command that is to run in `dir`.
+    pub fn apply(&self, command: &mut Command, dir: &Path) -> Result<()> {
         let mut variables: Variables = std::env::vars_os().collect();
         for (name, value) in command.get_envs() {
             match value {
@@ -86,7 +98,7 @@ impl<'a> Environment<'a> {
             };
         }
         let gate = &self.checkouts.gate;
-        command.envs(redirected(&variables, &self.checkouts, self.has_setup));
+        command.envs(redirected(&variables, &|path| self.redirect(path)));
         command.envs(cargo::own_folders(&variables, gate, dir, &self.cargo_configs));
         if let Some(path) = variables.get(OsStr::new("PATH")) {
             command.env("PATH", self.search_path(path)?);
@@ -99,14 +111,31 @@ impl<'a> Environment<'a> {
         Ok(())
     }
 
+    fn redirect(&self, path: &Path) -> Option<PathBuf> {
+        let in_layer = || {
+            let layered = self.in_layer(path)?;
+            // A `.venv` that `setup` has made comes first, as it does on `PATH`.
+            let own = self.checkouts.foreign(path).map(|it| self.checkouts.in_gate(&it));
+            Some(own.filter(|own| own.exists()).unwrap_or(layered))
+        };
+        (self.shims.node_folders.get(path).cloned())
+            .or_else(|| in_gate(&self.checkouts, self.has_setup, path))
+            .or_else(in_layer)
+    }
+
+    fn in_layer(&self, path: &Path) -> Option<PathBuf> {
+        self.layers.iter().find_map(|layer| layer.in_place_of(path))
+    }
+
     /// Tools that are installed in another checkout still run, unless the gate worktree has its own.
     fn search_path(&self, path: &OsStr) -> Result<OsString> {
         let mut entries = Vec::new();
         for entry in std::env::split_paths(path) {
             let foreign = self.checkouts.foreign(&entry);
             entries.extend(foreign.as_ref().map(|foreign| self.checkouts.in_gate(foreign)));
+            entries.extend(self.shims.before(&entry));
+            entries.extend(self.in_layer(&entry).filter(|_| entry.is_absolute()));
             if !foreign.is_some_and(|foreign| foreign.is_source) {
-                entries.extend(self.shims.before(&entry));
                 entries.push(entry);
             }
         }
@@ -114,15 +143,17 @@ impl<'a> Environment<'a> {
     }
 }
 
+/// The gate worktree's own path for another checkout's source, or for modules that `setup` installs.
+fn in_gate(checkouts: &Checkouts<'_>, has_setup: bool, path: &Path) -> Option<PathBuf> {
+    let foreign = checkouts.foreign(path)?;
+    let is_replaced = has_setup && foreign.relative.ends_with("node_modules");
+    (foreign.is_source || is_replaced).then(|| checkouts.in_gate(&foreign))
+}
+
 /// The variables that change, with their new values.
-fn redirected(variables: &Variables, checkouts: &Checkouts<'_>, has_setup: bool) -> Variables {
-    let redirect = |path: &Path| {
-        let foreign = checkouts.foreign(path)?;
-        let is_replaced = has_setup && foreign.relative.ends_with("node_modules");
-        (foreign.is_source || is_replaced).then(|| checkouts.in_gate(&foreign))
-    };
+fn redirected(variables: &Variables, redirect: Redirect<'_>) -> Variables {
     let changed = |(name, value): (&OsString, &OsString)| {
-        let new = replace_paths(value, &redirect);
+        let new = replace_paths(value, redirect);
         (new != *value).then(|| (name.clone(), new))
     };
     variables.iter().filter(|(name, _)| !is_exempt(name)).filter_map(changed).collect()
@@ -131,7 +162,7 @@ fn redirected(variables: &Variables, checkouts: &Checkouts<'_>, has_setup: bool)
 /// What a run that started now would redirect, for people to read.
 pub fn describe(checkouts: &Checkouts<'_>, checkout: &Path, has_setup: bool) -> Vec<String> {
     let variables: Variables = std::env::vars_os().collect();
-    let names = redirected(&variables, checkouts, has_setup).into_keys();
+    let names = redirected(&variables, &|path| in_gate(checkouts, has_setup, path)).into_keys();
     let mut found: Vec<String> = names.map(|name| name.to_string_lossy().into_owned()).collect();
     if !cargo::own_folders(&variables, checkout, checkout, &[]).is_empty() {
         found.push("Cargo's shared target folder".into());
@@ -168,6 +199,8 @@ mod tests {
             ("/repository:/x/repo:lib/repo", "/repository:/x/repo:lib/repo"),
             ("-O2 -I/repo/a  --require=/repo/b /repo", "-O2 -I/gate/a  --require=/gate/b /gate"),
             ("file:///repo/a", "file:///gate/a"),
+            (r#"--require "/my repo/a" -r '/repo/b'"#, r#"--require "/gate/a" -r '/gate/b'"#),
+            ("-Wl,-rpath,/repo/lib;/repo/a", "-Wl,-rpath,/gate/lib;/gate/a"),
         ] {
             assert_eq!(replace_paths(OsStr::new(value), &redirect), OsStr::new(expected));
         }

@@ -1,20 +1,105 @@
-//! Python environments in which another checkout is installed as editable.
+//! The user's Python environments. A run uses each through a *layer*: a virtual environment of the
+//! gate worktree's own, which sees the user's packages and takes whatever the run installs.
 //!
-//! `shims/sitecustomize.py` redirects the imports of any environment. This file finds those on
-//! `PATH`, to name them and to keep the redirection on when a script sets `PYTHONPATH` itself.
+//! `shims/layer.py` makes a layer, and `shims/sitecustomize.py` redirects its editable installs.
 
 use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
 
 use anyhow::bail;
 
+use super::shims::{self, entries};
 use crate::error::{Code, Result};
 use crate::gate::worktree::checkouts::Checkouts;
+use crate::gate::worktree::location::resolve;
+use crate::gate::worktree::packages::LAYERS;
+use crate::git::{Checkout, remove_all};
+use crate::store::digest;
+use crate::text;
 
-use crate::spec::CONFIG_FILE;
+const MAKE_LAYER: &str = include_str!("../../../../shims/layer.py");
 
-pub fn entries(dir: &Path) -> impl Iterator<Item = fs::DirEntry> + use<> {
-    fs::read_dir(dir).into_iter().flatten().flatten()
+pub struct Layer {
+    /// The `bin` folder of the user's environment, links resolved.
+    their_bin: PathBuf,
+    python: PathBuf,
+    /// Its name changes when the user's environment gains or loses a program.
+    pub folder: PathBuf,
+}
+
+fn is_virtual(bin: &Path) -> bool {
+    bin.ends_with("bin") && bin.with_file_name("pyvenv.cfg").exists()
+}
+
+/// A layer for each virtual environment that is active or on `PATH`, and for any other Python on
+/// `PATH` in which a checkout is installed as editable. They may not exist yet.
+pub fn layers(checkouts: &Checkouts<'_>, checkout: &Checkout) -> Vec<Layer> {
+    let active = std::env::var_os("VIRTUAL_ENV").map(|prefix| Path::new(&prefix).join("bin"));
+    let mut found: Vec<Layer> = Vec::new();
+    for bin in shims::path_folders().into_iter().chain(active.filter(|bin| bin.is_absolute())) {
+        if !is_virtual(&bin) && editable_installs(&bin, checkouts).is_empty() {
+            continue;
+        }
+        let their_bin = resolve(&bin);
+        let is_new = found.iter().all(|layer| layer.their_bin != their_bin);
+        let Some(python) = interpreter(&bin).filter(|_| is_new) else { continue };
+        let changed = bin.metadata().map(|meta| (meta.mtime(), meta.mtime_nsec())).ok();
+        let paths = [&python, &their_bin, &checkout.git_dir].map(|path| path.to_string_lossy());
+        let folder = checkout.git_dir.join(LAYERS).join(&digest(&(paths, changed))[..8]);
+        found.push(Layer { their_bin, python, folder });
+    }
+    found
+}
+
+/// A folder such as `~/.local/bin` has no Python of its own, and uses the next one on `PATH`.
+fn interpreter(bin: &Path) -> Option<PathBuf> {
+    let path = std::env::var_os("PATH").filter(|_| !is_virtual(bin)).unwrap_or_default();
+    let later = std::env::split_paths(&path).skip_while(|folder| folder != bin);
+    let folders = std::iter::once(bin.to_owned()).chain(later);
+    folders.map(|folder| folder.join("python3")).find(|python| python.is_file())
+}
+
+impl Layer {
+    /// `startup` is the folder that holds our `sitecustomize`.
+    pub fn make_if_missing(&self, startup: &Path) -> Result<()> {
+        if self.folder.exists() {
+            return Ok(());
+        }
+        let made = Command::new(&self.python)
+            .args(["-E", "-B", "-c", MAKE_LAYER])
+            .args([&self.folder, &self.their_bin, startup])
+            // With `-c`, Python imports from the current folder first.
+            .current_dir("/")
+            .stdin(Stdio::null())
+            .output();
+        let complaint = match made {
+            Ok(output) if output.status.success() => return Ok(()),
+            Ok(output) => text::plain(&output.stderr),
+            Err(error) => error.to_string(),
+        };
+        remove_all(&self.folder).ok();
+        bail!(
+            Code::NotSealed
+                .because(format!("{} cannot make a virtual environment", self.python.display()))
+                .detail(complaint)
+                .hint("repair that Python environment, or deactivate it")
+        )
+    }
+
+    /// The layer's own path for the user's virtual environment, its `bin`, or a program in that.
+    pub fn in_place_of(&self, path: &Path) -> Option<PathBuf> {
+        let bin = self.folder.join("bin");
+        if resolve(path) == self.their_bin {
+            Some(bin)
+        } else if resolve(&path.join("bin")) == self.their_bin {
+            is_virtual(&self.their_bin).then(|| self.folder.clone())
+        } else {
+            let program = bin.join(path.file_name()?);
+            (resolve(path.parent()?) == self.their_bin && program.exists()).then_some(program)
+        }
+    }
 }
 
 /// The files through which the environment of the folder `bin` imports another checkout.
@@ -37,27 +122,4 @@ pub fn editable_installs(bin: &Path, checkouts: &Checkouts<'_>) -> Vec<PathBuf> 
         .flat_map(|packages| entries(&packages).map(|entry| entry.path()))
         .filter(names_checkout)
         .collect()
-}
-
-/// `python -I` and `python -E` ignore `PYTHONPATH`, and would import the other checkout.
-pub fn require_redirectable(script: &str, editable: &[PathBuf]) -> Result<()> {
-    let Some(install) = editable.first() else { return Ok(()) };
-    let mut words = script.split_whitespace();
-    while words.any(|word| word.trim_end_matches(|c: char| c.is_numeric() || c == '.') == "python")
-    {
-        let mut options = words.clone().take_while(|word| word.starts_with('-'));
-        if options.any(|option| option.len() <= 4 && option.contains(['I', 'E'])) {
-            bail!(
-                Code::NotSealed
-                    .because(format!(
-                        "with -I or -E, Python would import another checkout through {}",
-                        install.display()
-                    ))
-                    .hint(format!(
-                        "drop that option, or have `setup` in {CONFIG_FILE} make an environment and run its .venv/bin/python"
-                    ))
-            );
-        }
-    }
-    Ok(())
 }

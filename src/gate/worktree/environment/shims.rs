@@ -1,22 +1,21 @@
-//! Small programs that stand before the real ones on the `PATH` of a gate run.
+//! Small programs and links that a gate run finds in place of the real ones.
 
 use std::collections::HashMap;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
-use super::python::{self, entries};
 use crate::error::Result;
 use crate::gate::worktree::checkouts::Checkouts;
 use crate::git::{Checkout, Repo, remove_all};
-
 use crate::store::write_atomically;
 use crate::text::quote;
 
 const GIT: &str = include_str!("../../../../shims/git.sh");
 const SITECUSTOMIZE: &str = include_str!("../../../../shims/sitecustomize.py");
 
-/// Only the system's package manager writes here, and they are large.
+/// These are not searched: they are large, and only the system's package manager writes to them.
 const SYSTEM_FOLDERS: [&str; 4] = ["/bin", "/sbin", "/usr/bin", "/usr/sbin"];
 
 pub struct Shims {
@@ -24,8 +23,12 @@ pub struct Shims {
     root: PathBuf,
     /// For a folder on `PATH`, the folder of shims for its programs.
     folders: HashMap<PathBuf, PathBuf>,
-    /// The editable installs of other checkouts that were found.
-    pub editable: Vec<PathBuf>,
+    /// For a folder on `NODE_PATH` that has links into another checkout, the folder to use instead.
+    pub node_folders: HashMap<PathBuf, PathBuf>,
+}
+
+pub fn entries(dir: &Path) -> impl Iterator<Item = fs::DirEntry> + use<> {
+    fs::read_dir(dir).into_iter().flatten().flatten()
 }
 
 /// The folders on `PATH` in which the user installs programs.
@@ -40,7 +43,7 @@ pub fn path_folders() -> Vec<PathBuf> {
     folders
 }
 
-/// The links in a folder to another checkout's programs, each with the gate worktree's own.
+/// The links in a folder to another checkout's source, each with the gate worktree's own path.
 pub fn links(folder: &Path, checkouts: &Checkouts<'_>) -> Vec<(PathBuf, PathBuf)> {
     let is_link = |entry: &fs::DirEntry| entry.file_type().is_ok_and(|kind| kind.is_symlink());
     // git's own folder has a hundred links to git, and only one that leaves its folder can matter.
@@ -59,24 +62,23 @@ impl Shims {
         if root.exists() {
             remove_all(&root)?;
         }
-        let mut shims = Self { root, folders: HashMap::new(), editable: Vec::new() };
+        let mut shims = Self { root, folders: HashMap::new(), node_folders: HashMap::new() };
         shims.write_python(checkouts)?;
-        let keep_redirecting = format!(
-            "export PYTHONPATH={}${{PYTHONPATH:+:$PYTHONPATH}}",
-            word(&shims.python_folder())
-        );
-        for folder in path_folders().iter().filter(|it| checkouts.redirect(it).is_none()) {
-            let installs = python::editable_installs(folder, checkouts);
-            for program in entries(folder).map(|it| it.path()).filter(|_| !installs.is_empty()) {
-                // Not `activate`, which is found on `PATH` to be read by a shell.
-                if which::which(&program).is_ok() {
-                    let exec = format!("exec {} \"$@\"", word(&program));
-                    shims.add(&program, &format!("#!/bin/sh\n{keep_redirecting}\n{exec}\n"))?;
+        shims.write_node(checkouts)?;
+        for folder in path_folders() {
+            // A folder of source leaves `PATH`, but the programs installed in it must still run.
+            let installed = checkouts.installed_among_source(&folder)?;
+            let programs = installed.into_iter().map(|program| (program.clone(), program));
+            let links = links(&folder, checkouts);
+            let is_source = !links.is_empty() && checkouts.redirect(&folder).is_some();
+            let mut programs: HashMap<PathBuf, PathBuf> = programs.collect();
+            for (link, ours) in links {
+                if !is_source || programs.contains_key(&link) {
+                    programs.insert(link, ours);
                 }
             }
-            shims.editable.extend(installs);
-            for (link, ours) in links(folder, checkouts) {
-                shims.add(&link, &format!("#!/bin/sh\nexec {} \"$@\"\n", word(&ours)))?;
+            for (name, real) in programs {
+                shims.add(&name, &format!("#!/bin/sh\nexec {} \"$@\"\n", word(&real)))?;
             }
         }
         let git = which::which("git")?;
@@ -101,6 +103,33 @@ impl Shims {
         fs::create_dir_all(&folder)?;
         fs::write(folder.join("checkouts"), roots.join(&0))?;
         Ok(fs::write(folder.join("sitecustomize.py"), SITECUSTOMIZE)?)
+    }
+
+    /// `npm link` leaves a link to the checkout among the global packages. Such a folder is copied
+    /// as links, since Node would pass over a package that the tree lacks and search the original.
+    fn write_node(&mut self, checkouts: &Checkouts<'_>) -> Result<()> {
+        let is_scope = |entry: &fs::DirEntry| entry.file_name().as_bytes().starts_with(b"@");
+        let path = std::env::var_os("NODE_PATH").unwrap_or_default();
+        for (index, folder) in std::env::split_paths(&path).enumerate() {
+            if !folder.is_absolute() || checkouts.foreign(&folder).is_some() {
+                continue;
+            }
+            let scopes = entries(&folder).filter(is_scope).map(|scope| scope.path());
+            let parents: Vec<PathBuf> = scopes.chain([folder.clone()]).collect();
+            let moved: HashMap<_, _> = parents.iter().flat_map(|it| links(it, checkouts)).collect();
+            if moved.is_empty() {
+                continue;
+            }
+            let copy = self.root.join(format!("node-{index}"));
+            for package in parents.iter().flat_map(|it| entries(it)).filter(|it| !is_scope(it)) {
+                let (package, link) =
+                    (package.path(), copy.join(package.path().strip_prefix(&folder)?));
+                fs::create_dir_all(link.with_file_name(""))?;
+                symlink(moved.get(&package).unwrap_or(&package), link)?;
+            }
+            self.node_folders.insert(folder, copy);
+        }
+        Ok(())
     }
 
     fn add(&mut self, program: &Path, script: &str) -> Result<()> {
