@@ -241,7 +241,7 @@ fn an_editable_install_stays_redirected_however_python_is_started() {
 #[test]
 fn an_editable_install_outside_a_virtual_environment_stays_redirected() {
     let lab = python_project("~/unused", EDITABLE_INSTALLS[0]);
-    lab.ok("site=$(python3 -m site --user-site); mkdir -p $site ~/.local/bin; cp ~/unused/lib/*/site-packages/* $site");
+    lab.ok("site=$(python3 -m site --user-site); mkdir -p $site ~/.local/bin; cp ~/unused/lib/*/site-packages/*.pth $site");
     lab.bead("red", "echo two = 3 > src/calc/__init__.py", "python3 -E check.py");
     lab.bead("green", "touch g", "python3 -E check.py");
     only_green_lands(&lab, "PATH=~/.local/bin:$PATH");
@@ -270,7 +270,7 @@ fn what_pip_installs_reaches_neither_the_users_environment_nor_the_next_bead() {
     ralph("verify installs").passes(1);
     assert_eq!(lab.runs(), 1);
     ralph("verify needs").exits(1).says("No module named 'pad'");
-    ralph("merge installs needs green").says("LANDED: green").ends_with("NOT_LANDED: needs failed");
+    ralph("merge installs green needs").says("LANDED: green").ends_with("NOT_LANDED: needs failed");
     assert_eq!(lab.out("find .venv -name pad.py -o -path '*/site-packages/base.py'"), "");
 }
 
