@@ -241,7 +241,7 @@ fn an_editable_install_stays_redirected_however_python_is_started() {
 #[test]
 fn an_editable_install_outside_a_virtual_environment_stays_redirected() {
     let lab = python_project("~/unused", EDITABLE_INSTALLS[0]);
-    lab.ok("site=$(python3 -m site --user-site); mkdir -p $site ~/.local/bin; cp ~/unused/lib/*/site-packages/*.pth $site");
+    lab.ok("site=$(python3 -m site --user-site); mkdir -p $site ~/.local/bin; cp ~/unused/lib/*/site-packages/*.* $site");
     lab.bead("red", "echo two = 3 > src/calc/__init__.py", "python3 -E check.py");
     lab.bead("green", "touch g", "python3 -E check.py");
     only_green_lands(&lab, "PATH=~/.local/bin:$PATH");
