@@ -1,23 +1,26 @@
 //! Starting an agent: a preset, or any shell command.
 
+use std::cell::{Cell, RefCell};
 use std::fs::File;
-use std::io::{Read, Seek, SeekFrom};
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::{LazyLock, mpsc};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use super::presets::{FILE, PROMPT, preset};
+use super::permissions::Permissions;
+use super::presets::{preset, program_in};
+use super::reader::Reader;
 use super::reply::Output;
+use super::transcript::Activity;
 use crate::error::Result;
+use crate::git;
 use crate::run::{Capture, Supervised};
-use crate::{git, text};
 
-/// Linux takes no argument longer than 128 KiB.
-const LONGEST_ARGUMENT: usize = 100 * 1024;
-/// The reply is read from this much of the end of stdout.
-const KEPT_STDOUT: usize = 4 * 1024 * 1024;
-const KEPT_STDERR: u64 = 4 * 1024;
+/// How long an agent may stay silent after its final result before it is ended.
+const LINGER: Duration = Duration::from_secs(10);
+/// How many chunks of stderr may wait to be read.
+const BACKLOG: usize = 256;
 
 /// Without `-e`: an agent's command is not a check, and one failing part need not end it.
 pub fn shell(script: &str) -> Command {
@@ -27,12 +30,18 @@ pub fn shell(script: &str) -> Command {
     command
 }
 
+/// The prefix for the agent's command, from `ralph.agentRunner`.
+pub fn runner(repo: &git::Repo) -> Option<&str> {
+    repo.config.get("ralph.agentrunner").map(str::trim).filter(|runner| !runner.is_empty())
+}
+
 pub struct Call<'a> {
     pub agent: &'a str,
+    pub runner: Option<&'a str>,
+    pub permissions: Permissions<'a>,
     pub bead: &'a str,
     pub dir: &'a Path,
     pub iteration: u32,
-    pub prompt: &'a str,
     /// A file that already holds the prompt.
     pub prompt_file: PathBuf,
     /// Where stdout is saved. Stderr goes to the same path with the extension `err`.
@@ -42,32 +51,18 @@ pub struct Call<'a> {
 }
 
 impl Call<'_> {
-    /// The command, and whether the prompt goes on stdin: agents that take it as an argument
-    /// would read it twice.
-    fn command(&self) -> (Command, bool) {
-        let Some(words) = preset(self.agent) else { return (shell(self.agent), true) };
-        let fits = self.prompt.len() <= LONGEST_ARGUMENT;
-        let mut command = Command::new(words[0]);
-        for word in &words[1..] {
-            match *word {
-                FILE => command.arg(&self.prompt_file),
-                // With a dash in front it would be read as an option.
-                PROMPT if fits && self.prompt.starts_with('-') => {
-                    command.arg(format!("\n{}", self.prompt))
-                }
-                PROMPT if fits => command.arg(self.prompt),
-                PROMPT => command.arg(format!(
-                    "Follow the instructions on standard input. They are also in the file {}",
-                    self.prompt_file.display()
-                )),
-                word => command.arg(word),
-            };
+    fn command(&self) -> Command {
+        let preset = preset(self.agent);
+        let mut command =
+            preset.map_or_else(|| shell(self.agent), |preset| Command::new(preset.name()));
+        command.args(preset.iter().flat_map(|preset| preset.arguments(&self.permissions)));
+        if let Some(runner) = self.runner {
+            let inner = std::mem::replace(&mut command, Command::new("sh"));
+            command.args(["-c", &format!("{runner} \"$@\""), "ralph.agentRunner"]);
+            command.arg(inner.get_program()).args(inner.get_args());
         }
-        (command, !(words.contains(&FILE) || fits && words.contains(&PROMPT)))
-    }
-
-    pub fn run(&self, on_stdout: impl Fn(&[u8])) -> Result<Output> {
-        let (mut command, on_stdin) = self.command();
+        let variables = preset.iter().flat_map(|preset| preset.variables()).copied();
+        command.envs(variables.filter(|(name, _)| std::env::var_os(name).is_none()));
         git::scrub(&mut command);
         command
             .current_dir(self.dir)
@@ -79,51 +74,73 @@ impl Call<'_> {
             .env_remove("CLAUDECODE");
         // Should the worktree lose its `.git`, git must not find the user's checkout above it.
         command.envs(self.dir.parent().map(|parent| ("GIT_CEILING_DIRECTORIES", parent)));
-        let stdin = if on_stdin { File::open(&self.prompt_file)?.into() } else { Stdio::null() };
-        let stderr_log = self.log.with_extension("err");
-        let (stderr, drained) = drain_into(&stderr_log)?;
-        let (mut capture, mut stdout) = (Capture::create(&self.log)?, Vec::new());
+        command
+    }
+
+    /// Whether a result is the end of the whole command. A script may have more to do after it.
+    fn is_one_program(&self) -> bool {
+        program_in(self.agent).is_some() && !self.agent.trim().contains([';', '&', '|', '\n'])
+    }
+
+    /// Passes on what the agent says and does as it happens.
+    pub fn run(&self, on_activity: &dyn Fn(Vec<Activity>)) -> Result<Output> {
+        let (stderr, chunks) = piped()?;
+        let (mut out_log, mut err_log) =
+            (Capture::create(&self.log)?, Capture::create(&self.log.with_extension("err"))?);
+        let (reader, last_output) =
+            (RefCell::new(Reader::new(self.agent)), Cell::new(Instant::now()));
+        let read = |stream: fn(&mut Reader, &[u8]), chunk: &[u8]| {
+            let reader = &mut *reader.borrow_mut();
+            stream(reader, chunk);
+            on_activity(std::mem::take(&mut reader.transcript.activity));
+        };
+        let mut read_stderr = |chunk: Vec<u8>| {
+            read(Reader::stderr, &chunk);
+            err_log.write(&chunk).ok();
+        };
+        let is_one_program = self.is_one_program();
+        let mut is_done = || {
+            chunks.try_iter().take(BACKLOG).for_each(&mut read_stderr);
+            if !reader.borrow().transcript.finished {
+                last_output.set(Instant::now());
+            }
+            is_one_program && last_output.get().elapsed() >= LINGER
+        };
         let exit = Supervised {
-            stdin,
+            stdin: File::open(&self.prompt_file)?.into(),
             stderr: Some(stderr),
             lock: Some(self.lock),
-            ..Supervised::new(command, self.timeout)
+            ..Supervised::new(self.command(), self.timeout)
         }
-        .run(&mut |chunk| {
-            on_stdout(chunk);
-            stdout.extend_from_slice(chunk);
-            if stdout.len() > 2 * KEPT_STDOUT {
-                stdout.drain(..stdout.len() - KEPT_STDOUT);
-            }
-            capture.write(chunk)
+        .run_until(&mut is_done, &mut |chunk| {
+            last_output.set(Instant::now());
+            read(Reader::stdout, chunk);
+            out_log.write(chunk)
         });
-        capture.finish()?;
-        let exit = exit?;
         // A process that left the group may keep the pipe open for ever.
-        drained.recv_timeout(Duration::from_secs(1)).ok();
-        Ok(Output { exit, stdout: text::plain(&stdout), stderr: end_of(&stderr_log)? })
+        let deadline = Instant::now() + Duration::from_secs(1);
+        let next = || chunks.recv_timeout(deadline.checked_duration_since(Instant::now())?).ok();
+        std::iter::from_fn(next).for_each(&mut read_stderr);
+        chunks.try_iter().take(BACKLOG).for_each(&mut read_stderr);
+        out_log.finish()?;
+        err_log.finish()?;
+        let mut output = reader.into_inner().finish(exit?);
+        on_activity(std::mem::take(&mut output.transcript.activity));
+        Ok(output)
     }
 }
 
-/// A pipe into a log of bounded size, and a channel that closes when the log is complete.
-fn drain_into(log: &Path) -> Result<(Stdio, mpsc::Receiver<()>)> {
+/// A pipe for a child, and what it writes there.
+fn piped() -> Result<(Stdio, mpsc::Receiver<Vec<u8>>)> {
     let (mut reader, writer) = std::io::pipe()?;
-    let mut capture = Capture::create(log)?;
-    let (done, drained) = mpsc::channel();
+    let (sender, chunks) = mpsc::sync_channel(BACKLOG);
     std::thread::spawn(move || {
         let mut buffer = vec![0; 16 * 1024];
         while let Ok(length @ 1..) = reader.read(&mut buffer) {
-            capture.write(&buffer[..length]).ok();
+            if sender.send(buffer[..length].to_vec()).is_err() {
+                break;
+            }
         }
-        capture.finish().ok();
-        drop(done);
     });
-    Ok((writer.into(), drained))
-}
-
-fn end_of(log: &Path) -> Result<String> {
-    let (mut file, mut end) = (File::open(log)?, Vec::new());
-    file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(KEPT_STDERR)))?;
-    file.take(KEPT_STDERR).read_to_end(&mut end)?;
-    Ok(text::plain(&end))
+    Ok((writer.into(), chunks))
 }

@@ -1,9 +1,27 @@
-//! Running a coding agent: the command that starts it, and what its reply means.
+//! Running a coding agent: the command that starts it, and what its output means.
+//!
+//! `call` runs an agent, and `reader` hands each line of its output to the program's `Adapter`.
+//! That fills a `Transcript`, which `reply` sums up.
 
+mod adapter;
+mod aider;
 mod call;
+mod claude;
+mod codex;
+mod gemini;
+mod limit;
+mod opencode;
+mod permissions;
 mod presets;
+mod reader;
 mod reply;
+mod tags;
+mod transcript;
 
-pub use call::{Call, shell};
+pub use call::{Call, runner, shell};
+pub use permissions::Permissions;
 pub use presets::{preset, preset_names};
-pub use reply::{BLOCKED, Reply};
+pub use reader::activity_in;
+pub use reply::Reply;
+pub use tags::BLOCKED;
+pub use transcript::{Activity, ActivityKind, Tokens};

@@ -1,20 +1,24 @@
 //! The agent programs that `--agent` knows by name.
 
-/// Placeholders for the prompt itself, and for the path of the file that holds it.
-pub const PROMPT: &str = "PROMPT";
-pub const FILE: &str = "FILE";
-const PRESETS: [&[&str]; 5] = [
-    &["claude", "-p", "--permission-mode", "acceptEdits", "--output-format", "json"],
-    &["codex", "exec", "--sandbox", "workspace-write", PROMPT],
-    &["gemini", "--approval-mode=auto_edit", "-p", PROMPT],
-    &["aider", "--message-file", FILE, "--yes", "--no-auto-commits"],
-    &["opencode", "run", PROMPT],
-];
+use super::adapter::Adapter;
+use super::aider::Aider;
+use super::claude::Claude;
+use super::codex::Codex;
+use super::gemini::Gemini;
+use super::opencode::Opencode;
 
-pub fn preset(agent: &str) -> Option<&'static [&'static str]> {
-    PRESETS.into_iter().find(|words| words[0].eq_ignore_ascii_case(agent.trim()))
+const PRESETS: [&dyn Adapter; 5] = [&Claude, &Codex, &Gemini, &Aider, &Opencode];
+
+pub fn preset(agent: &str) -> Option<&'static dyn Adapter> {
+    PRESETS.into_iter().find(|preset| preset.name().eq_ignore_ascii_case(agent.trim()))
 }
 
 pub fn preset_names() -> String {
-    PRESETS.map(|words| words[0]).join(", ")
+    PRESETS.map(Adapter::name).join(", ")
+}
+
+/// The preset whose program a command starts with, as when it is written out with other flags.
+pub(super) fn program_in(command: &str) -> Option<&'static dyn Adapter> {
+    let program = shlex::Shlex::new(command).find(|word| !word.contains('='))?;
+    preset(program.rsplit('/').next()?)
 }

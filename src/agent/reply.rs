@@ -1,39 +1,15 @@
-//! What an agent's output says: its tags, its cost, and whether it failed. Pure.
+//! What a run of an agent amounts to: its tags, its cost, and whether it failed. Pure.
 
 use std::collections::HashSet;
 
+use jiff::{Timestamp, ZonedDateTime};
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
+use super::limit;
+use super::tags::{BLOCKED, Echoes, without_tags};
+use super::transcript::{Tokens, Transcript};
 use crate::run::Exit;
 use crate::text;
-
-pub const BLOCKED: &str = "BLOCKED";
-const OPEN: &str = "<promise>";
-const CLOSE: &str = "</promise>";
-/// A tag counts as copied from the prompt if this many letters next to it match the prompt.
-const CONTEXT: usize = 40;
-/// Only the last tags of a reply are considered.
-const MAX_TAGS: usize = 200;
-const RATE_LIMITS: &[&str] = &[
-    "rate limit exceeded",
-    "rate limit reached",
-    "rate limit error",
-    "ratelimiterror",
-    "rate limited",
-    "usage limit",
-    "hit your limit",
-    "hour limit",
-    "weekly limit",
-    "too many requests",
-    "quota exceeded",
-    "exceeded your current quota",
-    "resource exhausted",
-    "overloaded",
-    "error 429",
-    "status 429",
-    "http 429",
-];
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Reply {
@@ -43,64 +19,86 @@ pub struct Reply {
     pub echoed: bool,
     pub blocker: Option<String>,
     pub cost_usd: Option<f64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tokens: Option<Tokens>,
     pub timed_out: bool,
     /// What it wrote, if it ended with an error.
     pub failure: Option<String>,
     pub rate_limited: bool,
+    /// When the rate limit ends, if the agent said so.
+    #[serde(skip)]
+    pub resets_at: Option<Timestamp>,
+    /// The commands and other tools that it was not allowed to use.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub denied: Vec<String>,
+    /// The conflicted files that it wants as they are, from its `Keep:` lines.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub kept: Vec<String>,
 }
 
 pub struct Output {
+    /// `Exit::Timeout` also if we ended an agent that hung after its result.
     pub exit: Exit,
+    /// The end of the lines that were not structured output.
     pub stdout: String,
     pub stderr: String,
+    pub transcript: Transcript,
 }
 
 impl Reply {
     pub fn read(output: &Output, prompt: &str, promise: Option<&str>) -> Self {
-        let envelope = envelope(&output.stdout);
-        let field = |name: &str| envelope.as_ref().and_then(|envelope| envelope.get(name));
-        let message = field("result").and_then(Value::as_str).unwrap_or(&output.stdout);
-        let timed_out = output.exit == Exit::Timeout;
-        let marked_as_error = field("is_error") == Some(&Value::Bool(true));
-        let failed = !timed_out && (output.exit != Exit::Code(0) || marked_as_error);
+        let transcript = &output.transcript;
+        let message = transcript.reply.as_deref().unwrap_or(&output.stdout);
         let (echoes, own) = Echoes::of(prompt).sort(message);
         let last = own.iter().rfind(|tag| *tag == BLOCKED || Some(tag.as_str()) == promise);
         let lines = own_lines(message, prompt);
-        let last_words = |lines: &[String]| lines[lines.len().saturating_sub(5)..].join(" ");
         let blocked = last.is_some_and(|tag| tag == BLOCKED);
+        let (said, stderr) = (last_words(&lines), last_words(&own_lines(&output.stderr, prompt)));
+        // A program that was still waiting out a limit did not run out of time.
+        let timed_out =
+            output.exit == Exit::Timeout && !transcript.finished && !transcript.is_limited();
+        let failed = !timed_out
+            && (transcript.error.is_some() || matches!(output.exit, Exit::Code(code) if code != 0));
+        // A tag from before a reported error is not the end of the reply.
+        let last = last.filter(|_| !transcript.is_limited());
         let failed = failed && last.is_none();
+        // Only a failed run can be rate limited. A successful one may just discuss limits.
+        let limit = match &transcript.error {
+            _ if !failed => None,
+            Some(error) if transcript.is_limited() => Some(&error.message),
+            Some(error) if error.status.is_some() => None,
+            _ if limit::is_reported(&stderr, true) => Some(&stderr),
+            Some(_) => None,
+            None => limit::is_reported(&said, false).then_some(&said),
+        };
         Self {
             summary: summary(&lines),
             promised: last.is_some() && !blocked && !timed_out,
             echoed: last.is_none() && echoes.iter().any(|tag| Some(tag.as_str()) == promise),
-            blocker: blocked.then(|| match text::cut(&last_words(&lines), 1000) {
+            blocker: blocked.then(|| match text::cut(&said, 1000) {
                 words if words.is_empty() => "the agent gave no reason".to_owned(),
                 words => words,
             }),
-            cost_usd: field("total_cost_usd").and_then(Value::as_f64).filter(|cost| *cost >= 0.0),
+            cost_usd: transcript.cost_usd,
+            tokens: transcript.tokens,
             timed_out,
-            failure: failed.then(|| failure(output, &last_words(&lines))),
-            // Only a failed run can be rate limited. A successful one may just discuss limits.
-            rate_limited: failed
-                && (is_rate_limit(&last_words(&own_lines(&output.stderr, prompt)), true)
-                    || is_rate_limit(&last_words(&lines), marked_as_error)),
+            failure: failed.then(|| failure(output, &said)),
+            rate_limited: limit.is_some(),
+            resets_at: limit.and_then(|words| {
+                transcript.resets_at.or_else(|| limit::reset(words, &ZonedDateTime::now()))
+            }),
+            denied: transcript.denied.clone(),
+            kept: lines
+                .iter()
+                .filter_map(|line| labelled(line, "keep"))
+                .map(|path| path.trim_matches('`').to_owned())
+                .collect(),
         }
     }
 }
 
-/// The JSON result that ends the output of agents such as Claude Code.
-fn envelope(stdout: &str) -> Option<Value> {
-    let read = |text: &str| {
-        let value = match serde_json::from_str(text.trim_start_matches('\u{feff}')).ok()? {
-            Value::Array(mut messages) => messages.pop()?,
-            value => value,
-        };
-        let known = value["result"].is_string()
-            || value["is_error"].is_boolean()
-            || value["total_cost_usd"].is_number();
-        known.then_some(value)
-    };
-    read(stdout).or_else(|| stdout.lines().rev().take(20).find_map(read))
+fn last_words(lines: &[String]) -> String {
+    lines[lines.len().saturating_sub(5)..].join(" ")
 }
 
 fn failure(output: &Output, last_words: &str) -> String {
@@ -108,140 +106,15 @@ fn failure(output: &Output, last_words: &str) -> String {
         Exit::Code(code @ 1..) => format!("exit code {code}"),
         _ => "its reply is marked as an error".to_owned(),
     };
-    if output.stderr.trim().is_empty() && last_words.is_empty() {
-        return how;
-    }
-    let parts = [output.stderr.trim(), &text::cut(last_words, 1000), &format!("({how})")];
-    parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n")
-}
-
-/// In an error message any mention is enough; in a reply it may be the subject of the work.
-fn is_rate_limit(words: &str, is_error_message: bool) -> bool {
-    // Not rate limits: a test named `test_rate_limit`, or a compiler's "overloaded method".
-    const OVERLOADABLE: [&str; 6] =
-        ["signature", "method", "function", "operator", "constructor", "call"];
-    let words = words.to_lowercase();
-    let is_test = |word: &&str| {
-        ["test_", "_test", "tests/", "tests::", ".test."].iter().any(|part| word.contains(part))
+    let stderr = output.stderr.trim();
+    let parts = match &output.transcript.error {
+        // The program's own report comes first, since its stderr may be a banner or a stack trace.
+        Some(error) if error.status.is_some() => [&error.message, ""],
+        Some(error) => [&error.message, stderr],
+        None => [stderr, &text::cut(last_words, 1000)],
     };
-    let words: Vec<&str> = words.split([' ', '"', ',']).filter(|word| !is_test(word)).collect();
-    let words = words.join(" ").replace(['_', '-'], " ").replace(':', "");
-    let words = OVERLOADABLE
-        .iter()
-        .fold(words, |words, noun| words.replace(&format!("overloaded {noun}"), ""));
-    RATE_LIMITS.iter().any(|phrase| words.contains(phrase))
-        || is_error_message && words.contains("rate limit")
-}
-
-struct Tag {
-    start: usize,
-    end: usize,
-    text: String,
-}
-
-fn tags(text: &str) -> impl Iterator<Item = Tag> {
-    const LONGEST: usize = 1000;
-    text.match_indices(OPEN).filter_map(|(start, _)| {
-        let rest = &text[start + OPEN.len()..];
-        let inner = &rest[..rest[..rest.floor_char_boundary(LONGEST)].find(CLOSE)?];
-        let end = start + OPEN.len() + inner.len() + CLOSE.len();
-        (!inner.contains(OPEN)).then(|| Tag { start, end, text: text::one_line(inner) })
-    })
-}
-
-impl Tag {
-    /// The nearest letters before and after the tag, up to a `stop`. Only letters are compared,
-    /// since a copy of the prompt may be quoted, wrapped or numbered.
-    fn letters(&self, text: &str, stop: Option<char>) -> [String; 2] {
-        let near = |chars: &mut dyn Iterator<Item = char>| -> String {
-            let reach = chars.take(CONTEXT * 20).take_while(|c| Some(*c) != stop);
-            reach.filter(|c| c.is_alphabetic()).take(CONTEXT).collect()
-        };
-        [near(&mut text[..self.start].chars().rev()), near(&mut text[self.end..].chars())]
-    }
-
-    /// Whether the tag is only talked about ("I will not print TAG") or shown in a file listing.
-    fn is_mentioned(&self, text: &str) -> bool {
-        const LEADS: [&str; 17] = [
-            "not", "for", "the", "output", "say", "print", "emit", "give", "send", "use", "write",
-            "return", "claim", "add", "include", "declare", "signal",
-        ];
-        const HEDGES: [&str; 10] =
-            ["not", "no", "cannot", "never", "once", "until", "when", "if", "would", "before"];
-        let words = |text: &str| -> Vec<String> {
-            let text = text.to_lowercase().replace("n't", " not").replace("n’t", " not");
-            text.split(|c: char| !c.is_alphabetic())
-                .filter(|word| !word.is_empty())
-                .map(str::to_owned)
-                .collect()
-        };
-        let before =
-            &text[text.floor_char_boundary(self.start.saturating_sub(CONTEXT * 4))..self.start];
-        let before = before.rsplit('\n').next().unwrap_or_default();
-        let after = &text[self.end..text.floor_char_boundary(self.end + CONTEXT)];
-        let after = after.split(['\n', '.', ':', ';', '!']).next().unwrap_or_default();
-        let sentence = words(before.rsplit(['.', ':', ';', '!']).next().unwrap_or_default());
-        let clause = sentence.rsplit(|word| word == "so").next().unwrap_or_default();
-        let is_form_of = |word: &str, lead: &str| {
-            let ending = word.strip_prefix(lead.trim_end_matches('e'));
-            ending.is_some_and(|ending| ["", "e", "ed", "ing", "ted", "ting"].contains(&ending))
-        };
-        let is_withheld =
-            clause.last().is_some_and(|last| LEADS.iter().any(|lead| is_form_of(last, lead)))
-                && !matches!(clause, [.., article, _] if article == "the")
-                && clause.iter().any(|word| HEDGES.contains(&word.as_str()));
-        let is_denied = !sentence.is_empty()
-            && matches!(&words(after)[..], [verb, not, ..] if not == "not" && ["does", "is", "would"].contains(&verb.as_str()));
-        // As `grep -n` and `cat -n` print a line.
-        let is_numbered = before.strip_suffix([':', '\t']).is_some_and(|rest| {
-            rest.trim_start().rsplit(':').next().is_some_and(|number| number.parse::<u32>().is_ok())
-        });
-        is_numbered || is_withheld || is_denied
-    }
-}
-
-/// The surroundings of each tag in the prompt.
-struct Echoes {
-    /// By the tag's text and the side.
-    sides: HashSet<(String, usize, String)>,
-    lines: Vec<(String, [String; 2])>,
-}
-
-impl Echoes {
-    fn of(prompt: &str) -> Self {
-        let (mut sides, mut lines) = (HashSet::new(), Vec::new());
-        for tag in tags(prompt) {
-            let near = tag.letters(prompt, None).into_iter().enumerate();
-            sides.extend(
-                near.filter(|(_, near)| !near.is_empty())
-                    .map(|(side, near)| (tag.text.clone(), side, near)),
-            );
-            let line = tag.letters(prompt, Some('\n'));
-            if line.iter().any(|side| !side.is_empty()) {
-                lines.push((tag.text, line));
-            }
-        }
-        Self { sides, lines }
-    }
-
-    /// The texts of the tags that are echoes or mere mentions, and of those that are the agent's own.
-    fn sort(&self, message: &str) -> (Vec<String>, Vec<String>) {
-        let mut found: Vec<Tag> = tags(message).collect();
-        found.drain(..found.len().saturating_sub(MAX_TAGS));
-        let is_echo = |tag: &Tag| {
-            let ([before, after], sides) =
-                (tag.letters(message, Some('\n')), tag.letters(message, None));
-            tag.is_mentioned(message)
-                || (sides.into_iter().enumerate())
-                    .any(|(side, near)| self.sides.contains(&(tag.text.clone(), side, near)))
-                || self.lines.iter().any(|(text, [left, right])| {
-                    *text == tag.text && before.starts_with(left) && after.starts_with(right)
-                })
-        };
-        let (echoes, own): (Vec<Tag>, Vec<Tag>) = found.into_iter().partition(is_echo);
-        let texts = |tags: Vec<Tag>| tags.into_iter().map(|tag| tag.text).collect();
-        (texts(echoes), texts(own))
-    }
+    let said: Vec<&str> = parts.into_iter().filter(|part| !part.is_empty()).collect();
+    if said.is_empty() { how } else { format!("{}\n({how})", said.join("\n")) }
 }
 
 /// The last lines that the agent wrote itself. Tags are removed, since these lines are
@@ -250,11 +123,7 @@ fn own_lines(message: &str, prompt: &str) -> Vec<String> {
     const KEPT: usize = 200;
     let theirs: HashSet<&str> = prompt.lines().map(str::trim).collect();
     let clean = |line: &str| {
-        let mut line = text::one_line(&text::cut(line, 2000));
-        for tag in tags(&line).collect::<Vec<_>>().iter().rev() {
-            line.replace_range(tag.start..tag.end, "");
-        }
-        let line = text::one_line(&line.replace(OPEN, "").replace(CLOSE, ""));
+        let line = without_tags(&text::cut(line, 2000));
         line.chars().any(char::is_alphanumeric).then_some(line)
     };
     let own = message.lines().rev().filter(|line| !theirs.contains(line.trim()));
@@ -263,15 +132,17 @@ fn own_lines(message: &str, prompt: &str) -> Vec<String> {
     lines
 }
 
+/// What follows `name:` at the start of a line, even in bold, as a heading or in a list.
+fn labelled<'a>(line: &'a str, name: &str) -> Option<&'a str> {
+    let (label, rest) = line.split_once(':')?;
+    let rest = rest.trim_start_matches(['*', ' ']);
+    (label.trim_matches(['*', '#', '-', ' ']).eq_ignore_ascii_case(name) && !rest.is_empty())
+        .then_some(rest)
+}
+
 /// The line that the agent labelled as its summary, else its last.
 fn summary(lines: &[String]) -> String {
-    fn labelled(line: &str) -> Option<&str> {
-        let (label, rest) = line.split_once(':')?;
-        let rest = rest.trim_start_matches(['*', ' ']);
-        (label.trim_matches(['*', '#', ' ']).eq_ignore_ascii_case("summary") && !rest.is_empty())
-            .then_some(rest)
-    }
-    let line = lines.iter().rev().find_map(|line| labelled(line));
+    let line = lines.iter().rev().find_map(|line| labelled(line, "summary"));
     text::cut(line.or(lines.last().map(String::as_str)).unwrap_or_default(), 300)
 }
 
@@ -283,7 +154,8 @@ mod tests {
         <promise>DONE</promise>\n\nIf you are stuck, print <promise>BLOCKED</promise> and why.\n";
 
     fn read(stdout: &str) -> Reply {
-        let output = Output { exit: Exit::Code(0), stdout: stdout.into(), stderr: String::new() };
+        let (stdout, transcript) = (stdout.into(), Transcript::default());
+        let output = Output { exit: Exit::Code(0), stdout, stderr: String::new(), transcript };
         Reply::read(&output, PROMPT, Some("DONE"))
     }
 
@@ -339,19 +211,6 @@ mod tests {
                 read(&text.replace("TAG", "<promise>BLOCKED</promise>")).blocker.is_some(),
                 "{text}"
             );
-        }
-    }
-
-    #[test]
-    fn a_name_that_speaks_of_a_rate_limit_is_none() {
-        assert!(!is_rate_limit("FAILED tests/test_rate_limit.py::test_burst", true));
-        assert!(!is_rate_limit("the overloaded signature does not match", true));
-        for real in [
-            "Overloaded, try again",
-            "Api::RateLimitError (429)",
-            r#"{"type":"rate_limit_error","doc":"https://a.example/e"}"#,
-        ] {
-            assert!(is_rate_limit(real, false), "{real}");
         }
     }
 

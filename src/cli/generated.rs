@@ -67,6 +67,8 @@ fn output_schema() -> Value {
         "log": log::LogBody<'_>,
         "log --output, log --run": gate::status::log::PastRun,
         "loop cancel, resume, start, status": crate::render::loops::LoopsBody,
+        "loop log": crate::render::loops::LogBody,
+        "loop tell": crate::iterate::talk::Told,
         "loop template": crate::render::loops::TemplateBody,
         "merge": gate::land::outcome::MergeReport,
         "spec remove": spec::RemoveBody<'_>,

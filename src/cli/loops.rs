@@ -7,9 +7,9 @@ use crate::error::{Code, Result};
 use crate::gate::bead::branch;
 use crate::iterate::state::{State, Status};
 use crate::iterate::view::{self, LoopView};
-use crate::iterate::{Control, MAX_ITERATIONS, Options, TEMPLATE};
+use crate::iterate::{Control, MAX_ITERATIONS, Options, TEMPLATE, talk};
 use crate::model::BeadId;
-use crate::render::loops::{LoopsBody, TemplateBody};
+use crate::render::loops::{LogBody, LogPrinter, LoopsBody, TemplateBody};
 use crate::{render, run, spec};
 
 /// How many iterations of each loop a list of all loops shows.
@@ -38,6 +38,22 @@ enum Command {
         /// Keep showing the progress until none of the loops is running
         #[arg(long)]
         watch: bool,
+    },
+    /// Show what a loop's agent said and did
+    Log {
+        #[arg(value_name = "BEAD")]
+        bead: String,
+        /// Keep showing what it does until the loop stops
+        #[arg(short, long)]
+        follow: bool,
+    },
+    /// Add guidance to every later prompt of a running or stopped loop
+    Tell {
+        #[arg(value_name = "BEAD")]
+        bead: String,
+        /// What the agent should know, such as the answer to its question
+        #[arg(value_name = "TEXT", allow_hyphen_values = true)]
+        text: String,
     },
     /// End a loop, keeping its work
     Cancel {
@@ -90,6 +106,9 @@ struct RunFlags {
     /// A shell command, or claude, codex, gemini, aider or opencode [default: git config ralph.agent]
     #[arg(long, value_name = "COMMAND|PRESET")]
     agent: Option<String>,
+    /// Let a preset run any command, not only the criteria, and trust the folder
+    #[arg(long)]
+    allow_shell: bool,
     /// Land each finished bead through the gate
     #[arg(long)]
     merge: bool,
@@ -106,7 +125,7 @@ struct RunFlags {
     /// The longest that one run of the agent may take [default: 30m]
     #[arg(long, value_name = "TIME", value_parser = duration)]
     timeout: Option<Duration>,
-    /// The first wait after a rate limit; later ones double [default: 1m]
+    /// The first wait after a rate limit with no reset time; later ones double [default: 1m]
     #[arg(long, value_name = "TIME", value_parser = duration)]
     rate_limit_wait: Option<Duration>,
     /// The Archon server, if the config names a project [default: `ARCHON_URL`]
@@ -131,6 +150,7 @@ impl RunFlags {
     fn options(&self) -> Options {
         Options {
             agent: self.agent.clone(),
+            allow_shell: self.allow_shell,
             merge: self.merge,
             jobs: self.jobs.into(),
             max_time: self.max_time,
@@ -165,6 +185,11 @@ pub fn run(args: &Args, ui: &Ui) -> Result<Exit> {
             drive(ui, &options, beads.len() > 1, |control| control.resume(&beads))
         }
         Command::Status { beads, watch } => status(ui, &bead_ids(beads)?, *watch),
+        Command::Log { bead, follow } => log(ui, &branch::parse_id(bead)?, *follow),
+        Command::Tell { bead, text } => {
+            let told = talk::tell(&open_quickly()?, &branch::parse_id(bead)?, text)?;
+            Ok(ui.finish(Exit::Passed, &told, || render::loops::told(&told)))
+        }
         Command::Cancel { beads } => cancel(ui, &bead_ids(beads)?),
         Command::Template => {
             Ok(ui.finish(Exit::Passed, &TemplateBody { template: TEMPLATE }, || TEMPLATE.into()))
@@ -217,6 +242,16 @@ fn cancel(ui: &Ui, beads: &[BeadId]) -> Result<Exit> {
         Control { gate: &gate, options: &Options::default(), observer: reporter }.cancel(beads)?;
     let body = body(ui, &gate, &states);
     Ok(ui.finish(Exit::Passed, &body, || render::loops::status(&body.loops)))
+}
+
+fn log(ui: &Ui, bead: &BeadId, follow: bool) -> Result<Exit> {
+    let mut body = LogBody { bead: bead.clone(), entries: Vec::new() };
+    let mut printer = LogPrinter::default();
+    talk::log(&open_quickly()?, bead, follow, &mut |entry| match ui.format {
+        Format::Json => body.entries.push(entry),
+        _ => printer.print(&entry),
+    })?;
+    Ok(ui.finish(Exit::Passed, &body, || printer.closing(bead)))
 }
 
 fn status(ui: &Ui, beads: &[BeadId], watch: bool) -> Result<Exit> {

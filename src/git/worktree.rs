@@ -272,6 +272,10 @@ impl Repo {
             }
             pattern.push(c);
         }
+        self.exclude_pattern(&pattern)
+    }
+
+    pub fn exclude_pattern(&self, pattern: &str) -> Result<()> {
         let file = self.common_dir.join("info/exclude");
         let mut content = fs::read(&file).unwrap_or_default();
         if content.split(|byte| *byte == b'\n').any(|line| line == pattern.as_bytes()) {

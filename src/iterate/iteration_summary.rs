@@ -41,6 +41,18 @@ fn next_steps(state: &State, findings: &Findings, record: &Iteration) -> String 
     }
 }
 
+/// For the log: `1/2 criteria pass at 8279d502af; failing: test`.
+pub fn line(state: &State, record: &Iteration) -> String {
+    let commit = state.tip.as_ref().map_or("none", Oid::short);
+    let (passed, total) = (record.criteria_passed, record.criteria_total);
+    let tally = format!("{passed}/{total} criteria pass at {commit}");
+    match state.findings.as_ref().and_then(|findings| findings.problem.as_ref()) {
+        Some(problem) => problem.clone(),
+        None if record.failed.is_empty() => tally,
+        None => format!("{tally}; failing: {}", text::some_of(&record.failed)),
+    }
+}
+
 pub fn iteration(state: &State, record: &Iteration) -> String {
     let nothing = Findings::default();
     let findings = state.findings.as_ref().unwrap_or(&nothing);

@@ -1,4 +1,7 @@
-//! Escaping text and formatting numbers for Markdown.
+//! Escaping text, and formatting numbers and times, for Markdown.
+
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
 
 use super::plan::Tally;
 use crate::text;
@@ -50,6 +53,11 @@ pub fn span(millis: u64) -> String {
         seconds @ ..3600 => format!("{}m {}s", seconds / 60, seconds % 60),
         seconds => format!("{}h {}m", seconds / 3600, seconds / 60 % 60),
     }
+}
+
+/// `2026-03-14 15:09:26 CET`, in the user's time zone.
+pub fn moment(at: Timestamp) -> String {
+    at.to_zoned_datetime(TimeZone::system()).strftime("%F %T %Z").to_string()
 }
 
 pub fn dollars(amount: f64) -> String {

@@ -1,7 +1,8 @@
 //! The loop: run an agent on a bead until the bead's criteria pass.
 //!
 //! `run` does the work and `state` is what it saves between steps. `plan` reads Spec Kit and PRP
-//! plans, `archon` mirrors a loop to a server, and `summary` and `view` describe one.
+//! plans, `archon` mirrors a loop to a server, `summary` and `view` describe one, and
+//! `talk` is for a person who follows or answers one.
 
 mod archon;
 mod config;
@@ -11,6 +12,7 @@ mod plan;
 mod run;
 pub mod state;
 pub mod summary;
+pub mod talk;
 pub mod view;
 
 pub use config::MAX_ITERATIONS;

@@ -123,6 +123,12 @@ pub fn next_command(state: &State) -> Option<String> {
     })
 }
 
+/// For the log: `blocked: Which database?`.
+pub fn line(state: &State) -> String {
+    let cause = state.error.as_ref().map_or(&state.reason, |failure| &failure.message);
+    format!("{}: {cause}", state.status.seen(false))
+}
+
 pub fn ending(state: &State) -> String {
     let next = next_command(state).as_deref().map(code).unwrap_or_default();
     let mut footer = String::new();
@@ -168,6 +174,7 @@ fn complete(state: &State, next: &str) -> String {
     );
     rows.extend(findings.and_then(Findings::coverage).map(|n| ("Test Coverage", format!("{n}%"))));
     rows.extend(state.cost_usd.map(|cost| ("Total Cost", dollars(cost))));
+    rows.extend(state.tokens.map(|it| ("Tokens", format!("{} in, {} out", it.input, it.output))));
     let rows = rows.iter().map(|(metric, value)| format!("| {metric} | {value} |\n"));
     let table =
         rows.fold("| Metric | Value |\n|--------|-------|\n".to_owned(), |all, row| all + &row);
@@ -195,6 +202,13 @@ fn complete(state: &State, next: &str) -> String {
     .concat()
 }
 
+fn denied(state: &State) -> String {
+    match state.last.denied.as_slice() {
+        [] => String::new(),
+        denied => section("Denied to the Agent", &list(denied)),
+    }
+}
+
 fn blocked(state: &State, next: &str) -> String {
     let blocking = state.findings.iter().flat_map(Findings::blocking);
     let approve = |result: &CriterionResult| {
@@ -203,7 +217,10 @@ fn blocked(state: &State, next: &str) -> String {
         format!("- A person checks the work and signs off: {command}\n")
     };
     let steps = match state.last.blocker {
-        Some(_) => "- Remove the blocker\n".to_owned(),
+        Some(_) => {
+            let tell = code(&format!("git ralph loop tell {} TEXT", quote(&state.bead)));
+            format!("- Remove the blocker\n- Or answer the agent: {tell}\n")
+        }
         None => blocking.filter(|r| r.cause == Some(Cause::NeedsSignOff)).map(approve).collect(),
     };
     let spent = format!(
@@ -216,6 +233,7 @@ fn blocked(state: &State, next: &str) -> String {
         "## ⚠️ Ralph Loop Blocked\n\n".to_owned(),
         section("Blocker", &paragraph(&state.reason)),
         section("What Was Attempted", &list(&state.attempts)),
+        denied(state),
         section("Suggested Next Steps", &format!("{steps}- Then go on: {next}")),
         section("Loop Stats", &spent),
     ]
@@ -252,6 +270,7 @@ fn stopped(state: &State, next: &str) -> String {
         format!("## ⚠️ Ralph {heading}\n\n{why}"),
         section("Progress Made", &list(&state.attempts)),
         section("Current State", &now),
+        denied(state),
         section("Recommendation", advice),
         section("Options", &options),
     ]

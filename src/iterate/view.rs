@@ -1,5 +1,6 @@
 //! A loop as `loop status` and the JSON documents show it.
 
+use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -8,6 +9,7 @@ use super::state::folder::Folder;
 use super::state::record::{Findings, Iteration};
 use super::state::{Landed, State, Status};
 use super::summary;
+use crate::agent::Tokens;
 use crate::context::Gate;
 use crate::error::{Failure, Result, contain};
 use crate::gate::bead::branch;
@@ -31,6 +33,11 @@ pub struct LoopView {
     pub elapsed_ms: u64,
     /// Null unless the agent's replies report a cost.
     pub cost_usd: Option<f64>,
+    /// Null unless they report tokens.
+    pub tokens: Option<Tokens>,
+    /// While it waits out a rate limit: when it will try again.
+    #[schemars(with = "Option<String>")]
+    pub waits_until: Option<Timestamp>,
     pub commit: Option<Oid>,
     /// How many criteria passed when the bead was last judged.
     pub criteria: Tally,
@@ -70,6 +77,8 @@ impl LoopView {
             last_updated: state.last_updated.clone(),
             elapsed_ms: state.elapsed_ms,
             cost_usd: state.cost_usd,
+            tokens: state.tokens,
+            waits_until: state.waits_until.filter(|_| live),
             commit: state.tip.clone(),
             criteria: findings.map(Findings::tally).unwrap_or_default(),
             plans: findings.map(|findings| findings.plans.clone()).unwrap_or_default(),

@@ -68,7 +68,16 @@ impl Supervised<'_> {
     }
 
     /// Streams the output to `sink`. However this returns, the process group is gone.
-    pub fn run(mut self, sink: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<Exit> {
+    pub fn run(self, sink: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<Exit> {
+        self.run_until(&mut || false, sink)
+    }
+
+    /// Like `run`, but it also times out once `is_done`, which is asked at every tick.
+    pub fn run_until(
+        mut self,
+        is_done: &mut dyn FnMut() -> bool,
+        sink: &mut dyn FnMut(&[u8]) -> Result<()>,
+    ) -> Result<Exit> {
         check_interrupt()?;
         let (reader, writer) = std::io::pipe()?;
         let stderr = match self.stderr {
@@ -87,7 +96,7 @@ impl Supervised<'_> {
                     status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or(0)),
                 );
             }
-            if started.elapsed() >= self.timeout || check_interrupt().is_err() {
+            if is_done() || started.elapsed() >= self.timeout || check_interrupt().is_err() {
                 break Exit::Timeout;
             }
         };

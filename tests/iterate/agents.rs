@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{BUSY, PROMISE};
-use crate::lab::Lab;
+use crate::lab::{Lab, eventually};
 
 #[test]
 fn the_agent_runs_in_the_worktree_with_the_prompt_on_stdin_and_in_a_file() {
@@ -19,22 +19,148 @@ fn the_agent_runs_in_the_worktree_with_the_prompt_on_stdin_and_in_a_file() {
 }
 
 #[test]
-fn each_preset_gets_exactly_its_documented_flags_and_the_prompt_once() {
+fn each_preset_gets_exactly_its_documented_flags_and_the_prompt_on_stdin() {
     let lab = Lab::looping("");
-    for (preset, expected) in [
-        ("claude", "-p --permission-mode acceptEdits --output-format json STDIN"),
-        ("codex", "exec --sandbox workspace-write PROMPT"),
-        ("gemini", "--approval-mode=auto_edit -p PROMPT"),
-        ("aider", "--message-file FILE --yes --no-auto-commits"),
-        ("opencode", "run PROMPT"),
+    lab.task("a", "true && false");
+    let claude = "-p --permission-mode acceptEdits --output-format stream-json --verbose";
+    let aider = "--message-file /dev/stdin --yes-always --no-auto-commits --no-dirty-commits \
+        --no-pretty --no-gitignore --no-detect-urls --no-check-update \
+        --auto-test --test-cmd=(env bash -eo pipefail -c 'true && false')";
+    for (preset, always, by_default, with_shell) in [
+        (
+            "claude",
+            claude,
+            r#" --settings {"permissions":{"allow":["Bash(false)","Bash(true)"]}}"#,
+            " --allowedTools Bash",
+        ),
+        (
+            "codex",
+            "exec --json --sandbox workspace-write",
+            " -",
+            " -c sandbox_workspace_write.network_access=true -",
+        ),
+        (
+            "gemini",
+            "--output-format stream-json --approval-mode=",
+            "auto_edit --allowed-tools=run_shell_command(false) --allowed-tools=run_shell_command(true)",
+            "yolo --skip-trust",
+        ),
+        ("aider", aider, "", ""),
+        ("opencode", "run --format json --print-logs --log-level ERROR", "", " --auto"),
     ] {
-        let script = r#"for word; do case $word in
-            "$RALPH_PROMPT_FILE") echo FILE;; *"Finish the job."*) echo PROMPT;; *) printf '%s\n' "$word";;
-            esac; done > ~/words; grep -q 'Finish the job' && echo STDIN >> ~/words; true"#;
+        let script = r#"grep -q 'Finish the job' && printf %s "$*" > ~/words"#;
         lab.script(&format!("../bin/{preset}"), script);
-        lab.sh(&format!("git ralph loop start a --agent {preset} --max-iterations 1")).exits(5);
-        assert_eq!(lab.trace("words").lines().collect::<Vec<_>>().join(" "), expected);
+        for (command, rest) in [
+            (format!("start a --agent {preset} --max-iterations 1"), by_default),
+            ("resume a --add-iterations 1 --allow-shell".to_owned(), with_shell),
+            ("resume a --add-iterations 1".to_owned(), with_shell),
+        ] {
+            let run = lab.sh(&format!("rm -f ~/words; git ralph loop {command}")).exits(5);
+            assert_eq!(lab.trace("words"), format!("{always}{rest}"));
+            let is_untrusted = preset == "gemini" && rest == by_default;
+            assert_eq!(run.stderr.contains("give --allow-shell"), is_untrusted, "{run:?}");
+        }
     }
+}
+
+#[test]
+fn the_runner_goes_in_front_of_any_agent_and_may_be_the_only_one_to_know_it() {
+    let lab = Lab::looping("");
+    lab.script("../elsewhere/codex", &format!("grep 'Finish the job' > finished; {PROMISE}"));
+    lab.ok("git config ralph.agentRunner no-such-box");
+    lab.sh("git ralph loop start a --agent codex").exits(2).says("runner `no-such-box`");
+    lab.script("../bin/box", r#"echo "$1 $2" >> ~/boxed; shift; PATH=~/elsewhere:$PATH exec "$@""#);
+    lab.ok("git config ralph.agentRunner 'box \"$RALPH_BEAD\"'");
+    lab.ok("git ralph loop start a --agent codex; git ralph loop start a --agent 'true && codex'");
+    lab.assert_complete("a");
+    assert_eq!(lab.trace("boxed"), "a codex\na bash\n");
+}
+
+#[test]
+fn the_log_that_the_prompt_names_is_in_the_worktree_and_is_never_committed() {
+    let lab = Lab::looping(&format!(
+        r#"log=$(sed -n 's/^Full output: //p' "$RALPH_PROMPT_FILE"); git add -A
+        case $log in "$PWD"/*) head -1 "$log" > finished; {PROMISE};; esac"#
+    ));
+    lab.task("a", "echo top; seq 100; test -e finished");
+    lab.ok("git ralph loop start a --max-iterations 2");
+    assert_eq!(
+        lab.out("git diff --name-only main ralph/a; git show ralph/a:finished"),
+        "finished\ntop"
+    );
+    lab.lands("a", "git ralph merge a --cleanup; git branch ralph/a main").says("removed ralph/a");
+}
+
+#[test]
+fn an_agent_that_cannot_stage_keeps_a_conflicted_file_by_naming_it() {
+    let lab =
+        Lab::looping(&format!("echo '- Keep: `notes.txt`'; echo 'Keep: base.txt'; {PROMISE}"));
+    lab.work("a", "touch finished; echo ours | tee notes.txt base.txt");
+    lab.commit("git rm -q notes.txt; echo theirs > base.txt");
+    lab.sh("git ralph loop start a --merge --max-iterations 2").exits(5);
+    // Naming a file does not excuse its markers.
+    lab.ok("git ralph loop log a").says("conflicts are unresolved in base.txt\n");
+    lab.agent(&format!("echo both > base.txt; {PROMISE}"));
+    lab.lands("a", "git ralph loop resume a --add-iterations 1");
+    assert_eq!(lab.out("cat notes.txt base.txt"), "ours\nboth");
+}
+
+#[test]
+fn a_result_counts_though_the_agent_hangs_after_it() {
+    let result = r#"echo '{"type":"result","result":"<promise>DONE</promise>"}'"#;
+    let hangs = format!("touch finished; {result}; echo $$ > ~/pid; exec sleep 1000");
+    for options in ["--agent claude", "--timeout 3s"] {
+        let lab = Lab::looping(&hangs);
+        lab.script("../bin/claude", &hangs);
+        lab.ok(&format!("git ralph loop start a --max-iterations 1 {options}")).says("was ended");
+        lab.assert_complete("a");
+        lab.expect_ended("pid");
+    }
+}
+
+#[test]
+fn a_limit_is_waited_out_until_its_reset() {
+    let lab = Lab::looping(&format!(
+        r#"[ -e ~/reset ] || {{
+            echo $(($(date +%s) + 3)) > ~/reset; echo "usage limit reached|$(cat ~/reset)" >&2; exit 1
+        }}
+        [ $(date +%s) -ge $(cat ~/reset) ] && touch finished; {PROMISE}"#
+    ));
+    lab.ok("git ralph loop start a --max-iterations 1 --rate-limit-wait 1ms");
+    assert_eq!(lab.calls(), "1 1");
+}
+
+const LIMITED: &str = "echo 'Rate limit reached. Try again in 2h.' >&2; exit 1";
+
+#[test]
+fn a_limit_that_outlasts_the_time_stops_the_loops_of_that_agent_at_once() {
+    let lab = Lab::looping(LIMITED);
+    lab.task("b", super::FINISHED);
+    lab.sh("git ralph loop start a b -j1 --max-time 1h").exits(5).says("past --max-time");
+    assert_eq!(lab.calls(), "1");
+    assert_eq!(["a", "b"].map(|bead| lab.loop_of(bead)["status"].take()), ["rate_limited"; 2]);
+    lab.agent(&format!("touch finished; {PROMISE}"));
+    lab.ok("git ralph loop resume a b");
+    lab.assert_complete("b");
+}
+
+#[test]
+fn a_limit_pauses_the_loops_of_that_agent_in_other_processes_and_no_others() {
+    let lab = Lab::looping(LIMITED);
+    lab.task("b", super::FINISHED);
+    lab.task("c", super::FINISHED);
+    let waiting = ["a", "b"].map(|bead| {
+        let child = lab.spawn(&format!("exec git-ralph loop start {bead}"));
+        let status = || lab.sh(&format!("git ralph loop status {bead}")).stdout;
+        eventually("it waits", || status().contains("Waiting out a rate limit until"));
+        child
+    });
+    lab.ok(&format!("git ralph loop start c --agent \"touch finished; {PROMISE}\""));
+    lab.ok("git ralph loop cancel a b");
+    let [first, second] = waiting.map(super::finish);
+    first.exits(130).says("rate limited; trying again in 1h 59m");
+    second.exits(130).says("paused by the rate limit that a met");
+    assert_eq!(lab.calls(), "1");
 }
 
 #[test]

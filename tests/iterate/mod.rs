@@ -9,6 +9,7 @@ mod landing;
 mod plans;
 mod resume;
 mod server;
+mod talk;
 mod work;
 
 use std::process::Child;

@@ -17,7 +17,10 @@ fn the_stop_hook_sends_an_agent_back_until_its_bead_is_committed_and_green() {
     assert!(stop(bead, false).exits(2).stderr.contains("FAILED_CRITERIA"));
     stop(bead, true).exits(0);
     stop(".", false).exits(0);
+    let in_loop = format!("{bead}; export RALPH_ITERATION=1");
+    assert!(stop(&in_loop, false).exits(2).stderr.contains("FAILED_CRITERIA"));
     lab.ok("rm .worktrees/ralph-x/bug");
+    stop(&in_loop, false).exits(0);
     stop(bead, false).exits(2).says("Commit your work");
     lab.work("x", "");
     stop(bead, false).exits(0);

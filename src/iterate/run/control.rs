@@ -8,8 +8,8 @@ use anyhow::bail;
 
 use super::driver::{CANCELLED, Loop};
 use super::options::Options;
-use super::preflight;
 use super::setup::{self, Draft};
+use super::{preflight, task};
 use crate::context::Gate;
 use crate::error::{Code, Result};
 use crate::gate::bead::{branch, start};
@@ -178,7 +178,8 @@ impl<'a> Control<'a> {
         let mut inputs = Folder::of(self.gate, &state.bead).inputs()?;
         self.locate_archon(&mut inputs)?;
         self.options.apply(&mut state);
-        if !is_over(&state) {
+        if !state.is_over() {
+            task::refresh(self.gate, &mut inputs, &mut state, self.observer)?;
             let tip =
                 branch::require(&self.gate.repo, &policy::load(&self.gate.repo)?, &state.bead)?.tip;
             preflight::check(self.gate, &inputs, &state, &tip, self.observer)?;
@@ -270,7 +271,7 @@ impl<'a> Control<'a> {
     }
 
     fn reopen(&self, state: &mut State) -> Result<()> {
-        if is_over(state) {
+        if state.is_over() {
             return Ok(());
         }
         // Only a missing worktree is made again. The loop itself fixes one that left its branch.
@@ -286,9 +287,4 @@ impl<'a> Control<'a> {
         }
         Ok(())
     }
-}
-
-/// Whether nothing is left to do but bring the mirror up to date.
-fn is_over(state: &State) -> bool {
-    state.status == Status::Complete && (state.has_landed() || !state.merge)
 }

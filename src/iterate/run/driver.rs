@@ -13,7 +13,7 @@ use crate::iterate::archon::Mirror;
 use crate::iterate::state::decide::{self, Next};
 use crate::iterate::state::folder::Folder;
 use crate::iterate::state::inputs::FrozenInputs;
-use crate::iterate::state::{State, Status};
+use crate::iterate::state::{State, Status, log};
 use crate::iterate::summary;
 use crate::model::{EventKind, Observer};
 use crate::run;
@@ -52,6 +52,7 @@ impl<'a> Loop<'a> {
     pub fn run(mut self) -> State {
         self.state.queued = false;
         if self.state.status == Status::Running {
+            log::begin(&self.cx.folder, &self.state);
             let cancel = self.cx.folder.cancel_file();
             let result = run::stoppable_by(&cancel, || self.drive_with_clock());
             match result.map_err(|error| Failure::of(&error)) {
@@ -61,7 +62,9 @@ impl<'a> Loop<'a> {
                 Err(failure) => self.state.error = Some(failure),
                 Ok(()) => {}
             }
+            self.state.waits_until = None;
             finish::sum_up(&self.cx, &mut self.state);
+            log::note(&self.cx.folder, self.state.latest_iteration(), &summary::line(&self.state));
         }
         let observer = self.cx.observer;
         let state = self.close();
@@ -108,7 +111,9 @@ fn drive(cx: &LoopContext<'_>, state: &mut State, mirror: &mut Option<Mirror>) -
     commit::require_worktree(state)?;
     take_stock(cx, state)?;
     sync(cx, state, mirror);
+    state.waits_until = None;
     while state.status == Status::Running {
+        state.news.told = cx.folder.guidance()?.notes.len();
         cx.save(state)?;
         run::check_interrupt()?;
         match decide::next(state) {

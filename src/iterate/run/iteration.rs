@@ -3,20 +3,16 @@
 use std::time::{Duration, Instant};
 
 use super::assess::Judge;
-use super::commit;
-use super::context::{LoopContext, target};
-use super::prompt::{self, LastCommit};
-use crate::agent::{Call, Reply};
+use super::context::LoopContext;
+use super::{agent_run, commit, pause};
+use crate::agent::{Reply, Tokens};
 use crate::error::{Context, Result};
 use crate::git::work::Change;
 use crate::iterate::iteration_summary;
-use crate::iterate::markdown::span;
 use crate::iterate::state::record::{Iteration, LISTED_FILES};
-use crate::iterate::state::{self, Last, OpenIteration, State, decide};
-use crate::model::{Event, EventKind, StepId};
-use crate::run;
+use crate::iterate::state::{self, Last, OpenIteration, State, log};
+use crate::model::EventKind;
 use crate::spec::millis;
-use crate::store::write_atomically;
 use crate::text::{self, count};
 
 const KEPT_ATTEMPTS: usize = 5;
@@ -34,74 +30,32 @@ pub fn work(cx: &LoopContext<'_>, state: &mut State, wait_ms: u64) -> Result<()>
         commit::catch_up(cx, state)?;
         let from = commit::tip(&cx.gate.repo, state)?;
         state.tip = Some(from.clone());
-        OpenIteration { started_at, began_ms, from, reply: None, agent_ms: 0, cost_usd: None }
+        let (cost_usd, tokens) = (None, None);
+        OpenIteration { started_at, began_ms, from, reply: None, agent_ms: 0, cost_usd, tokens }
     };
     state.open = Some(open.clone());
-    if wait_ms > 0 {
-        cx.note(&format!("rate limited; trying again in {}", span(wait_ms)));
-        run::sleep(Duration::from_millis(wait_ms))?;
-        open.agent_ms += wait_ms;
-    }
     cx.save(state)?;
-    if decide::time_left_ms(state) == 0 {
-        return Ok(());
+    let started = Instant::now();
+    if pause::wait(cx, state, wait_ms)? {
+        let reply = agent_run::run(cx, state)?;
+        open.cost_usd = plus(open.cost_usd, reply.cost_usd);
+        state.cost_usd = plus(state.cost_usd, reply.cost_usd);
+        open.tokens = Tokens::sum(open.tokens, reply.tokens);
+        state.tokens = Tokens::sum(state.tokens, reply.tokens);
+        state.agent_error.clone_from(&reply.failure);
+        if reply.failure.is_none() {
+            (state.news.heard, state.news.task_edited) = (state.news.told, false);
+        }
+        if reply.rate_limited {
+            pause::begin(cx, state, reply.resets_at)?;
+        } else {
+            state.streaks.rate_limits = 0;
+            open.reply = Some(reply);
+        }
     }
-    let (reply, took_ms) = call_agent(cx, state)?;
-    open.agent_ms += took_ms;
-    open.cost_usd = plus(open.cost_usd, reply.cost_usd);
-    state.cost_usd = plus(state.cost_usd, reply.cost_usd);
-    state.agent_error.clone_from(&reply.failure);
-    if reply.rate_limited {
-        state.streaks.rate_limits += 1;
-    } else {
-        state.streaks.rate_limits = 0;
-        open.reply = Some(reply);
-    }
+    open.agent_ms += millis(started.elapsed());
     state.open = Some(open);
     Ok(())
-}
-
-fn call_agent(cx: &LoopContext<'_>, state: &State) -> Result<(Reply, u64)> {
-    let (gate, observer) = (cx.gate, cx.observer);
-    let (tip, iteration) = (commit::tip(&cx.gate.repo, state)?, state.iteration + 1);
-    let message = text::plain(gate.repo.commit(&tip)?.message.as_bytes());
-    let commit = LastCommit { id: tip.short().to_owned(), message: text::cut(&message, 4000) };
-    let (_, config) = target(gate, state)?;
-    let prompt = prompt::build(&cx.inputs, state, &config, &commit)?;
-    let timeout_ms = state.limits.agent_timeout_ms.min(decide::time_left_ms(state));
-    let call = Call {
-        agent: &state.agent,
-        bead: &state.bead,
-        dir: &state.worktree,
-        iteration,
-        prompt: &prompt,
-        prompt_file: cx.folder.prompt_file(),
-        log: cx.folder.path(&format!("iterations/{iteration}.out")),
-        timeout: Duration::from_millis(timeout_ms),
-        lock: &cx.lock.file,
-    };
-    let started = Instant::now();
-    write_atomically(&call.prompt_file, prompt.as_bytes(), 0o666)?;
-    let name = &format!("{} agent", state.bead);
-    // A loop is no run of the gate, but its agent's output is shown in the same way.
-    let step = Some(StepId { number: 0, label: name.to_owned() });
-    let emit = |kind: EventKind| {
-        observer.on(Event { step: step.clone(), ..kind.of(std::slice::from_ref(&cx.bead)) });
-    };
-    emit(EventKind::Running);
-    let output = call.run(|chunk| emit(EventKind::Output { chunk: chunk.to_vec() }));
-    emit(EventKind::Stopped);
-    let took_ms = millis(started.elapsed());
-    let reply = Reply::read(&output?, &prompt, cx.inputs.promise.as_deref());
-    if reply.timed_out {
-        cx.warn(&format!("the agent was stopped after {}", span(timeout_ms)));
-        commit::free_index(cx, state)?;
-    }
-    let unpriced = reply.cost_usd.or(state.cost_usd).is_none() && reply.failure.is_none();
-    if unpriced && state.limits.max_cost_usd.is_some() {
-        cx.warn("the agent's reply reports no cost, so --max-cost cannot stop it");
-    }
-    Ok((reply, took_ms))
 }
 
 /// Commits and judges what the agent left. It is safe to repeat after a kill, because changes
@@ -116,6 +70,8 @@ pub fn settle(cx: &LoopContext<'_>, state: &mut State, judge: &mut Judge<'_>) ->
         (_, files) => format!("Changed {}", count(files, "file")),
     };
     let trailers = commit::trailers(&cx.inputs, state, n);
+    // One that still has markers is found again.
+    state.conflicts.retain(|conflict| !reply.kept.contains(&conflict.path));
     let changes = commit::commit_work(cx, state, &open.from, |changes| {
         commit::message(&format!("Ralph iteration {n}"), &summary(changes), changes, &trailers)
     })?;
@@ -153,6 +109,8 @@ pub fn settle(cx: &LoopContext<'_>, state: &mut State, judge: &mut Judge<'_>) ->
         promised: reply.promised,
         run: findings.run.clone(),
         cost_usd: open.cost_usd,
+        tokens: open.tokens,
+        denied: reply.denied.clone(),
         agent_ms: open.agent_ms,
         criteria_ms: judge.criteria_ms,
         controller_ms: took_ms.saturating_sub(open.agent_ms + judge.criteria_ms),
@@ -165,6 +123,7 @@ pub fn settle(cx: &LoopContext<'_>, state: &mut State, judge: &mut Judge<'_>) ->
     count_iteration(state, &record, reply, own, progressed);
     state.findings = Some(findings);
     cx.save(state)?;
+    log::note(&cx.folder, n, &iteration_summary::line(state, &record));
     record.changes = changes;
     let summary = iteration_summary::iteration(state, &record);
     cx.observer.on(EventKind::LoopIterated { summary }.of(std::slice::from_ref(&state.bead)));
@@ -190,6 +149,7 @@ fn count_iteration(
         echoed: reply.echoed,
         blocker: reply.blocker,
         timed_out: reply.timed_out,
+        denied: reply.denied,
         files: own.len(),
         lines: own.iter().map(|change| change.lines).sum(),
     };

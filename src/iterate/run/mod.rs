@@ -1,5 +1,6 @@
 //! Running loops. `control` starts them, and `driver` takes one loop through its steps.
 
+mod agent_run;
 mod assess;
 mod commit;
 mod context;
@@ -8,9 +9,11 @@ mod driver;
 mod finish;
 mod iteration;
 mod options;
+mod pause;
 mod preflight;
 mod prompt;
 mod setup;
+mod task;
 
 pub use control::Control;
 pub use options::Options;

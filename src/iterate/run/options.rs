@@ -10,6 +10,7 @@ use crate::spec::millis;
 #[derive(Default)]
 pub struct Options {
     pub agent: Option<String>,
+    pub allow_shell: bool,
     pub prompt: Option<String>,
     pub prompt_file: Option<PathBuf>,
     pub template: Option<PathBuf>,
@@ -38,6 +39,7 @@ impl Options {
         limits.agent_timeout_ms = self.timeout.map_or(limits.agent_timeout_ms, millis);
         limits.rate_limit_wait_ms = self.rate_limit_wait.map_or(limits.rate_limit_wait_ms, millis);
         state.merge |= self.merge;
+        state.allow_shell |= self.allow_shell;
         if let Some(agent) = &self.agent {
             state.agent.clone_from(agent);
         }

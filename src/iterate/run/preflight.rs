@@ -26,6 +26,11 @@ pub fn check(
     observer: &dyn Observer,
 ) -> Result<()> {
     check_agent(gate, state, from)?;
+    let preset = agent::preset(&state.agent).filter(|_| !state.allow_shell);
+    let dir = branch::worktree_path(&gate.repo, &state.bead);
+    if let Some(why) = preset.and_then(|preset| preset.needs_allow_shell(&dir)) {
+        observer.warn(why);
+    }
     let (_, config) = target(gate, state)?;
     // A runner or a setup may supply what this machine lacks.
     let as_it_is = config.setup.is_none() && gate.repo.config.get("ralph.runner").is_none();
@@ -71,7 +76,7 @@ pub fn check(
 
 fn check_agent(gate: &Gate, state: &State, from: &Oid) -> Result<()> {
     let presets = agent::preset_names();
-    let preset = agent::preset(&state.agent).map(|words| words[0].to_owned());
+    let preset = agent::preset(&state.agent).map(|preset| preset.name().to_owned());
     if state.agent.trim().is_empty() {
         bail!(
             Code::Usage
@@ -79,9 +84,14 @@ fn check_agent(gate: &Gate, state: &State, from: &Oid) -> Result<()> {
                 .hint(format!("give --agent a shell command or one of {presets}"))
         );
     }
-    let Some(program) = preset.or_else(|| program_of(&state.agent)) else { return Ok(()) };
+    // Behind a runner, the agent may be somewhere that only the runner knows.
+    let (what, option, program) = match agent::runner(&gate.repo) {
+        Some(runner) => ("agent's runner", "ralph.agentRunner", program_of(runner)),
+        None => ("agent", "--agent", preset.or_else(|| program_of(&state.agent))),
+    };
+    let Some(program) = program else { return Ok(()) };
     let missing = |place: &str| {
-        Code::Usage.because(format!("the agent `{}` is not {place}", text::one_line(&program)))
+        Code::Usage.because(format!("the {what} `{}` is not {place}", text::one_line(&program)))
     };
     if program.contains('/') && !program.starts_with('/') {
         let committed = gate.repo.file_at(from, program.trim_start_matches("./"))?.is_some();
@@ -92,13 +102,15 @@ fn check_agent(gate: &Gate, state: &State, from: &Oid) -> Result<()> {
         if !committed && !there.is_some_and(|path| path.exists()) {
             bail!(
                 missing("in the bead's worktree, where it would run")
-                    .hint("commit it, or give --agent its absolute path")
+                    .hint(format!("commit it, or give {option} its absolute path"))
             );
         }
     } else if !is_known(&program) {
+        let presets =
+            if option == "--agent" { format!(" or one of {presets}") } else { String::new() };
         bail!(
             missing("a command that can be run here")
-                .hint(format!("install it, or give --agent another command or one of {presets}"))
+                .hint(format!("install it, or give {option} another command{presets}"))
         );
     }
     Ok(())

@@ -9,6 +9,7 @@ use crate::error::{Code, Result};
 use crate::iterate::markdown::{code, fence};
 use crate::iterate::plan::PlanProgress;
 use crate::iterate::state::State;
+use crate::iterate::state::guidance::Guidance;
 use crate::iterate::state::inputs::FrozenInputs;
 use crate::iterate::state::record::Findings;
 use crate::model::{BeadId, BranchName, Cause, CriterionResult, Status};
@@ -57,6 +58,7 @@ struct Context<'a> {
     promised: bool,
     echoed: bool,
     timed_out: bool,
+    denied: &'a [String],
 }
 
 fn failures(findings: &Findings) -> Vec<Failed<'_>> {
@@ -108,6 +110,7 @@ pub fn build(
         promised: state.last.promised,
         echoed: state.last.echoed,
         timed_out: state.last.timed_out,
+        denied: &state.last.denied,
     };
     let mut environment = Environment::new();
     environment.set_undefined_behavior(UndefinedBehavior::Strict);
@@ -121,6 +124,21 @@ pub fn build(
             .because(format!("the prompt template cannot be used: {problem}"))
             .hint("mend it; `git ralph loop template` prints the built-in one")
     })?;
-    // No argument of a program can hold a NUL.
+    // An agent's command may make the prompt an argument, which cannot hold a NUL.
     Ok(prompt.replace('\0', "").trim_end().to_owned() + "\n")
+}
+
+/// It follows the template instead of being part of it, so that no template can leave it out.
+pub fn guidance(guidance: &Guidance) -> String {
+    const HEADING: &str = "\n# Guidance from the user\n\nFollow it. Where two parts disagree, \
+        the later one holds. It does not change the acceptance criteria.\n";
+    let notes = guidance.notes.iter().map(|note| match &note.question {
+        Some(question) => format!("\nYou asked: {question}\nThe answer: {}\n", note.text),
+        None => format!("\n{}\n", note.text),
+    });
+    if guidance.notes.is_empty() {
+        String::new()
+    } else {
+        notes.fold(HEADING.into(), |all, note| all + &note)
+    }
 }

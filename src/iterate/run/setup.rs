@@ -67,7 +67,7 @@ fn read_text(path: &Path) -> Result<Option<String>> {
     Ok(read(path)?.map(|bytes| spec::decode(&bytes).map_err(refuse)).transpose()?)
 }
 
-fn require_text(path: &Path, what: &str) -> Result<String> {
+pub fn require_text(path: &Path, what: &str) -> Result<String> {
     Ok(read_text(path)?.filter(|text| !text.trim().is_empty()).ok_or_else(|| {
         Code::Usage
             .because(format!("there is no {what}: {} is missing or empty", path.display()))
@@ -125,7 +125,7 @@ pub fn draft(
         bail!(specs::not_found(bead));
     }
     let written = stored.as_ref().filter(|stored| own.is_none() || !is_generated(stored));
-    let task = task_of(gate, bead, own, written.map(|stored| &stored.spec), options)?;
+    let (task, task_file) = task_of(gate, bead, own, written.map(|stored| &stored.spec), options)?;
     let configured = own.map(|config| spec_of(config, bead)).transpose()?.flatten();
     let spec = combine(written, configured.as_ref());
     let mut warnings = Vec::new();
@@ -155,6 +155,7 @@ pub fn draft(
     options.apply(&mut state);
     let inputs = FrozenInputs {
         task,
+        task_file,
         template: match &options.template {
             Some(path) => require_text(path, "template")?,
             None => read_text(&checkout(gate).join(prompt::TEMPLATE_FILE))?
@@ -199,26 +200,37 @@ fn agent_of(gate: &Gate, options: &Options) -> Result<String> {
     })?)
 }
 
+/// The task as a spec gives it.
+pub fn task_in(spec: &Spec) -> Option<&String> {
+    Some(&spec.body).filter(|body| !body.trim().is_empty()).or(spec.title.as_ref())
+}
+
+/// The task, and the file that it came from unless that was a pipe.
 fn task_of(
     gate: &Gate,
     bead: &BeadId,
     config: Option<&LoopConfig>,
     spec: Option<&Spec>,
     options: &Options,
-) -> Result<String> {
+) -> Result<(String, Option<PathBuf>)> {
+    let from_file = |path: &Path| {
+        let file =
+            path.canonicalize().ok().filter(|file| file.is_file() && file.to_str().is_some());
+        Ok((require_text(path, "prompt")?, file))
+    };
     if let Some(path) = &options.prompt_file {
-        return require_text(path, "prompt");
+        return from_file(path);
     }
     let said = |text: &&String| !text.trim().is_empty();
-    let of_spec = spec.and_then(|spec| Some(&spec.body).filter(said).or(spec.title.as_ref()));
+    let of_spec = spec.and_then(task_in);
     if let Some(config) = config.filter(|_| options.prompt.is_none()) {
         let named = config.prompt_file.as_deref().map(|path| path.replace('\\', "/"));
         let path = checkout(gate).join(named.as_deref().unwrap_or(config::DEFAULT_PROMPT_FILE));
         if named.is_some() || path.exists() || of_spec.is_none() {
-            return require_text(&path, "prompt");
+            return from_file(&path);
         }
     }
-    Ok(options.prompt.as_ref().or(of_spec).filter(said).cloned().ok_or_else(|| {
+    Ok(options.prompt.as_ref().or(of_spec).filter(said).map(|task| (task.clone(), None)).ok_or_else(|| {
         Code::Usage.because(format!("there is no prompt: nothing describes the task of {bead}")).hint(
             format!(
                 "add --prompt TEXT, or write the task below the front matter with `git ralph spec edit {}`",
@@ -228,7 +240,7 @@ fn task_of(
     })?)
 }
 
-fn title_of(task: &str) -> String {
+pub fn title_of(task: &str) -> String {
     let first = task.lines().find(|line| line.chars().any(char::is_alphanumeric));
     text::cut(&text::one_line(first.unwrap_or(task).trim_start_matches('#')), 72)
 }

@@ -2,7 +2,7 @@
 
 use super::record::Findings;
 use super::{State, Status};
-use crate::iterate::markdown::{dollars, span};
+use crate::iterate::markdown::{dollars, moment, span};
 use crate::text::{self, count};
 
 const MAX_UNCHANGED: u32 = 3;
@@ -37,7 +37,7 @@ pub fn next(state: &State) -> Next {
     }
     match limit(state) {
         Some((status, reason)) => Next::Stop(status, reason),
-        None => Next::Work { wait_ms: wait_ms(state) },
+        None => Next::Work { wait_ms: wait_ms(state).min(time_left_ms(state)) },
     }
 }
 
@@ -48,6 +48,10 @@ fn outcome(state: &State) -> Option<Next> {
     };
     if let Some(reason) = oversized(state) {
         return Some(Next::Stop(Status::Paused, reason));
+    }
+    // The agent's last word is out of date if a person has spoken since.
+    if state.news.is_unheard() && !state.mirrored.task_done {
+        return None;
     }
     if let Some(blocker) = &state.last.blocker {
         return Some(Next::Stop(Status::Blocked, blocker.clone()));
@@ -113,6 +117,9 @@ fn limit(state: &State) -> Option<(Status, String)> {
         (Status::MaxCostReached, format!("spent {} of {}", dollars(spent), dollars(limit)))
     } else if streaks.rate_limits > MAX_RATE_LIMITS {
         (Status::RateLimited, format!("the agent is rate limited after {MAX_RATE_LIMITS} waits"))
+    } else if let Some(reset) = state.reset.filter(|reset| reset.in_ms >= time_left_ms(state)) {
+        let until = moment(reset.at);
+        (Status::RateLimited, format!("the agent is rate limited until {until}, past --max-time"))
     } else if streaks.unchanged >= MAX_UNCHANGED {
         let outcome = match state.findings.as_ref().and_then(|findings| findings.problem.as_ref()) {
             Some(problem) => format!("left this as it was: {problem}"),
@@ -125,10 +132,16 @@ fn limit(state: &State) -> Option<(Status, String)> {
     })
 }
 
-fn wait_ms(state: &State) -> u64 {
+/// How long to leave the agent alone after a rate limit.
+pub fn wait_ms(state: &State) -> u64 {
     let Some(earlier) = state.streaks.rate_limits.checked_sub(1) else { return 0 };
-    let wait = state.limits.rate_limit_wait_ms.saturating_mul(1 << earlier.min(MAX_DOUBLINGS));
-    wait.min(time_left_ms(state))
+    let guess = state.limits.rate_limit_wait_ms.saturating_mul(1 << earlier.min(MAX_DOUBLINGS));
+    match state.reset {
+        Some(reset) if earlier == 0 => reset.in_ms,
+        // A limit that is back at once may name a few seconds each time, and use up the waits.
+        Some(reset) => reset.in_ms.max(guess),
+        None => guess,
+    }
 }
 
 pub fn time_left_ms(state: &State) -> u64 {
@@ -170,5 +183,19 @@ mod tests {
         assert_eq!(waits.collect::<Vec<_>>(), [0, 10, 20, 40, 80, 160, 160, 160, 160]);
         (state.limits.max_time_ms, state.elapsed_ms) = (Some(100), 93);
         assert_eq!(next(&state), Next::Work { wait_ms: 7 });
+    }
+
+    #[test]
+    fn a_known_reset_is_waited_for_unless_the_time_limit_comes_first() {
+        let mut state = fresh();
+        let mut step = |limited: u32, in_ms: u64, max_time_ms: Option<u64>| {
+            (state.streaks.rate_limits, state.limits.max_time_ms) = (limited, max_time_ms);
+            state.reset = Some(super::super::Reset { at: jiff::Timestamp::UNIX_EPOCH, in_ms });
+            next(&state)
+        };
+        assert_eq!(step(1, 5000, None), Next::Work { wait_ms: 5000 });
+        assert_eq!(step(1, 3, None), Next::Work { wait_ms: 3 });
+        assert_eq!(step(3, 3, None), Next::Work { wait_ms: 40 });
+        assert!(matches!(step(1, 5000, Some(4000)), Next::Stop(Status::RateLimited, _)));
     }
 }

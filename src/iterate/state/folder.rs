@@ -8,6 +8,7 @@ use anyhow::bail;
 use serde::de::DeserializeOwned;
 
 use super::State;
+use super::guidance::Guidance;
 use super::inputs::FrozenInputs;
 use super::record::Iteration;
 use crate::context::Gate;
@@ -21,6 +22,7 @@ use crate::text::quote;
 const ROOT: &str = "loops";
 const STATE: &str = "state.json";
 const INPUTS: &str = "terms.json";
+const GUIDANCE: &str = "guidance.json";
 const PROMPT: &str = "prompt.md";
 const CLOCK: &str = "clock";
 const CANCEL: &str = "cancel";
@@ -162,11 +164,31 @@ impl<'a> Folder<'a> {
         self.gate.store.save(&self.name(INPUTS), inputs)
     }
 
-    /// Drops an earlier loop's files. The state goes first, so that no part of it can be resumed.
+    pub fn guidance(&self) -> Result<Guidance> {
+        Ok(self.load(GUIDANCE, "what `loop tell` added is lost")?.unwrap_or_default())
+    }
+
+    pub fn save_guidance(&self, guidance: &Guidance) -> Result<()> {
+        self.gate.store.save(&self.name(GUIDANCE), guidance)
+    }
+
+    /// Drops an earlier loop's files, but for the guidance that its agent never saw. The state
+    /// goes first, so that no part of it can be resumed.
     pub fn clear(&self) -> Result<()> {
+        let heard = self.state().ok().flatten().map_or(0, |state| state.news.heard);
+        let told = self.guidance().unwrap_or_default().notes;
+        let unheard = Guidance { notes: told.into_iter().skip(heard).collect() };
         self.gate.store.forget(&self.name(STATE))?;
         let dir = self.gate.store.path(&self.dir);
-        Ok(if dir.exists() { fs::remove_dir_all(dir) } else { Ok(()) }?)
+        if dir.exists() {
+            fs::remove_dir_all(dir)?;
+        }
+        if unheard.notes.is_empty() { Ok(()) } else { self.save_guidance(&unheard) }
+    }
+
+    /// Where the agent's stdout is saved. Its stderr has the extension `err`.
+    pub fn output_file(&self, iteration: u32) -> PathBuf {
+        self.path(&format!("iterations/{iteration}.out"))
     }
 
     pub fn record(&self, iteration: &Iteration) -> Result<()> {

@@ -1,5 +1,7 @@
 //! What is fixed when a loop starts.
 
+use std::path::PathBuf;
+
 use serde::{Deserialize, Serialize};
 
 use crate::iterate::plan::Plans;
@@ -10,6 +12,8 @@ use crate::spec::Spec;
 #[derive(Clone, Serialize, Deserialize)]
 pub struct FrozenInputs {
     pub task: String,
+    /// The file that the task was read from, if it can be read again.
+    pub task_file: Option<PathBuf>,
     pub template: String,
     pub promise: Option<String>,
     pub spec: Spec,

@@ -2,7 +2,9 @@
 
 pub mod decide;
 pub mod folder;
+pub mod guidance;
 pub mod inputs;
+pub mod log;
 pub mod record;
 
 use std::path::PathBuf;
@@ -11,7 +13,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::agent::Reply;
+use crate::agent::{Reply, Tokens};
 use crate::error::{Code, Failure};
 use crate::gate::land::outcome::Reason;
 use crate::model::{BeadId, BranchName, Oid};
@@ -89,6 +91,7 @@ pub struct OpenIteration {
     /// Spent on the agent and on waiting out rate limits.
     pub agent_ms: u64,
     pub cost_usd: Option<f64>,
+    pub tokens: Option<Tokens>,
 }
 
 /// How many times in a row each thing has happened. Resuming a stopped loop resets them.
@@ -109,8 +112,35 @@ pub struct Last {
     pub echoed: bool,
     pub blocker: Option<String>,
     pub timed_out: bool,
+    /// The commands and other tools that the agent was not allowed to use.
+    #[serde(default)]
+    pub denied: Vec<String>,
     pub files: usize,
     pub lines: u64,
+}
+
+/// The end of a rate limit.
+#[derive(Clone, Copy)]
+pub struct Reset {
+    pub at: Timestamp,
+    /// How far off that was when we learnt of it.
+    pub in_ms: u64,
+}
+
+/// What a person has said since the loop started, and how much of it the agent has seen.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct News {
+    /// How many pieces of guidance there are, and how many were in the last answered prompt.
+    pub told: usize,
+    pub heard: usize,
+    /// The task was edited after that prompt.
+    pub task_edited: bool,
+}
+
+impl News {
+    pub fn is_unheard(&self) -> bool {
+        self.task_edited || self.told > self.heard
+    }
 }
 
 /// A file that a merge of the target left conflicted.
@@ -154,6 +184,8 @@ pub struct State {
     pub target: BranchName,
     pub worktree: PathBuf,
     pub agent: String,
+    #[serde(default)]
+    pub allow_shell: bool,
     pub merge: bool,
     /// The beads that were started with it. Once one has landed, this one must not break it.
     pub companions: Vec<BeadId>,
@@ -175,6 +207,14 @@ pub struct State {
     pub elapsed_ms: u64,
     /// `None` until a reply reports a cost.
     pub cost_usd: Option<f64>,
+    pub tokens: Option<Tokens>,
+    /// When the rate limit that it has just met ends, if the agent said so.
+    #[serde(skip)]
+    pub reset: Option<Reset>,
+    /// While it waits out a rate limit: when it will try again.
+    pub waits_until: Option<Timestamp>,
+    #[serde(default)]
+    pub news: News,
     /// The branch when the loop started, and when we last looked.
     pub first_commit: Option<Oid>,
     pub tip: Option<Oid>,
@@ -212,6 +252,16 @@ impl State {
 
     pub fn has_landed(&self) -> bool {
         self.landing.as_ref().is_some_and(|landing| landing.commit.is_some())
+    }
+
+    /// The number of the iteration under way, else of the last one.
+    pub fn latest_iteration(&self) -> u32 {
+        self.iteration + u32::from(self.open.is_some())
+    }
+
+    /// Whether nothing is left to do but bring the mirror up to date.
+    pub fn is_over(&self) -> bool {
+        self.status == Status::Complete && (self.has_landed() || !self.merge)
     }
 
     /// The error that it ended with, be it ours or the agent's.

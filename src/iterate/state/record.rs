@@ -6,6 +6,7 @@ use regex_lite::Regex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::agent::Tokens;
 use crate::git::work::Change;
 use crate::iterate::plan::{PlanProgress, Tally};
 use crate::model::{
@@ -40,6 +41,9 @@ pub struct Iteration {
     /// The id that `git ralph log --run` takes.
     pub run: Option<RunId>,
     pub cost_usd: Option<f64>,
+    pub tokens: Option<Tokens>,
+    /// The commands and other tools that the agent was not allowed to use.
+    pub denied: Vec<String>,
     /// The duration in three parts: the agent, the criteria's commands, and all the rest.
     pub agent_ms: u64,
     pub criteria_ms: u64,

@@ -1,11 +1,13 @@
 //! What a loop prints: a summary of each iteration and of its end, and its status.
 
 mod status;
+mod talk;
 
 use schemars::JsonSchema;
 use serde::Serialize;
 
 pub use status::{redraw, status};
+pub use talk::{LogBody, LogPrinter, told};
 
 use super::{BAD, GOOD, paint};
 use crate::iterate::state::{Landed, State};

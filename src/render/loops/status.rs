@@ -2,7 +2,7 @@
 
 use std::io::IsTerminal;
 
-use crate::iterate::markdown::{bar, dollars, span};
+use crate::iterate::markdown::{bar, dollars, moment, span};
 use crate::iterate::state::Status;
 use crate::iterate::state::record::Iteration;
 use crate::iterate::view::LoopView;
@@ -39,6 +39,9 @@ fn one(view: &LoopView) -> String {
     }];
     lines.extend(view.plans.iter().map(|plan| bar(plan.tally, &format!("in {}", plan.path))));
     lines.extend((!view.reason.is_empty()).then(|| format!("Reason: {}", view.reason)));
+    lines.extend(
+        view.waits_until.map(|at| format!("Waiting out a rate limit until {}", moment(at))),
+    );
     let landed = view.landing.as_ref().and_then(|landing| landing.commit.as_ref());
     lines.extend(landed.map(|commit| format!("Landed as {}", commit.short())));
     lines.extend(

@@ -1,0 +1,221 @@
+"""The scenarios of scripts/check-agents, which starts this in a network of its own."""
+
+import argparse
+import json
+import re
+import shutil
+import socket
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import datetime
+from pathlib import Path
+
+from lab import Lab, Script, Tools
+from model import Refuse, Say, Step
+from programs import PROGRAMS, RESET_SECONDS, save
+
+PROJECT = Path(__file__).resolve().parents[2]
+START = Say("")
+TEST = 'sh test.sh 2>&1 | cat && test -n "$(ls)"'
+PROMISE = "Summary: Wrote the second file.\n<promise>DONE</promise>"
+QUESTION = "Which database should I use?"
+
+
+def always(step: Step) -> Script:
+    yield START
+    while True:
+        yield step
+
+
+def work(lab: Lab) -> None:
+    """Two iterations with an edit and a test run each, then the promise and the landing."""
+    program = lab.program
+    first = program.write(lab.worktree / "first.txt", "one\n")
+    second = program.write(lab.worktree / "second.txt", "two\n")
+
+    def with_tools() -> Script:
+        assert program.run and program.read
+        prompt = yield START
+        lab.expect("as someone@example.invalid asked" in prompt, "the task as it was written")
+        yield first
+        lab.expect("red-42" in (yield program.run(TEST)), "it to run the criterion")
+        has_run = "other-42" in (yield program.run("sh tools/other.sh"))
+        lab.expect(has_run != program.limits_commands, "only the documented commands to run")
+        prompt = yield Say("Summary: Wrote the first file.")
+        log = re.search(r"Full output: ([\w./-]+)", prompt)
+        lab.expect(log and "top-42" not in prompt, "the prompt to name the log")
+        lab.expect("top-42" in (yield program.read(Path(log[1] if log else ""))), "it to read the log")
+        yield second
+        lab.expect("green-42" in (yield program.run(TEST)), "it to see the criterion pass")
+        yield Say(PROMISE)
+
+    def without_tools() -> Script:
+        assert isinstance(second, Say)
+        yield START
+        lab.expect("red-42" in (yield first), "it to run the criterion")
+        prompt = yield Say("Summary: Wrote the first file.")
+        lab.expect("Full output" not in prompt, "no log that it cannot read")
+        yield Say(f"{second.text}\n{PROMISE}")
+
+    script = with_tools() if program.run else without_tools()
+    said = lab.loop("start a --merge --max-iterations 2", script, "complete")
+    lab.expect(("denied: sh tools/other.sh" in said) == program.limits_commands, "denials named")
+    lab.expect("--allow-shell, or" not in said, "no word about trust")
+    landed = lab.sh("git diff --name-only main@{1} main").split()
+    lab.expect(landed == ["first.txt", "second.txt"], "just the two files to land")
+    lab.expect(lab.status()["tokens"], "tokens")
+    lab.expect("Wrote the first file." in lab.sh("git ralph loop log a"), "its words in the log")
+
+
+def blocked(lab: Lab) -> None:
+    """A question, and the answer in the next prompt."""
+    question = Say(f"{QUESTION}\n<promise>BLOCKED</promise>")
+    lab.loop("start a", always(question), "blocked")
+    lab.expect(lab.status()["reason"] == QUESTION, "the question as the reason")
+    lab.sh("git ralph loop tell a 'Use SQLite'")
+
+    def answered() -> Script:
+        lab.expect("Use SQLite" in (yield START), "the answer in the prompt")
+        yield question
+
+    lab.loop("resume a", answered(), "blocked")
+
+
+def shell(lab: Lab) -> None:
+    """--allow-shell, in a folder that nobody has trusted."""
+
+    def script() -> Script:
+        yield START
+        if lab.program.run:
+            lab.expect("other-42" in (yield lab.program.run("sh tools/other.sh")), "any command")
+        yield Say("Summary: Ran it.")
+
+    (lab.home / ".gemini/trustedFolders.json").unlink(missing_ok=True)
+    lab.loop("start a --allow-shell --max-iterations 1", script(), "max_iterations_reached")
+
+
+def limit(lab: Lab) -> None:
+    """A 429 that lasts two hours, in a loop that has one."""
+    lab.loop("start a --max-time 1h", always(lab.program.limit()), "rate_limited")
+    status = lab.status()
+    until = re.search(r"until (.*) UTC", status["reason"])
+    reset = datetime.fromisoformat(f"{until[1]}+00:00").timestamp() if until else 0
+    lab.expect(abs(reset - time.time() - RESET_SECONDS) < 180, "the reset time")
+    lab.expect(status["current_iteration"] == 0, "no iteration to be spent")
+
+
+def unauthorized(lab: Lab) -> None:
+    """A 401."""
+    error = {"type": "authentication_error", "code": 401, "message": "The key is not valid."}
+    said = lab.loop("start a", always(Refuse(401, error)), "agent_failed")
+    lab.expect("The key is not valid" in said, "the server's words")
+
+
+def untrusted(lab: Lab) -> None:
+    """A folder that the program refuses to work in."""
+    (lab.home / ".gemini/trustedFolders.json").unlink()
+    said = lab.loop("start a", always(Say("Hello.")), "agent_failed")
+    lab.expect("--allow-shell" in said.splitlines()[0], "the remedy before anything else")
+
+
+def hook(lab: Lab) -> None:
+    """The stop hook, with the settings in the docs, after the agent has changed folders."""
+    settings = re.search(r"```json\n(.*?)```", (PROJECT / "docs/agents.md").read_text(), re.DOTALL)
+    assert settings
+    save(lab.repo / ".claude/settings.json", settings[1])
+    save(lab.repo / ".claude/stop-hook.sh", (PROJECT / "templates/stop-hook.sh").read_text())
+    lab.sh("git add . && git commit -qm hook")
+
+    def script() -> Script:
+        assert lab.program.run
+        yield START
+        yield lab.program.run("cd tools")
+        lab.expect("FAILED_CRITERIA" in (yield Say("Done.")), "the hook to send it back")
+        yield Say("Summary: Gave up.")
+
+    lab.loop("start a --max-iterations 1", script(), "max_iterations_reached")
+
+
+def sandbox(lab: Lab) -> None:
+    """What templates/AGENTS.md asks for, where `.git` is read-only."""
+
+    def script() -> Script:
+        run = lab.program.run
+        assert run
+        yield START
+        lab.expect("Read-only" in (yield run("touch first.txt second.txt; git add .")), "no staging")
+        lab.expect("acceptance_criteria" in (yield run("git ralph spec show")), "the spec")
+        lab.expect("VERIFICATION PASSED" in (yield run("git ralph verify --in-place")), "a verdict")
+        yield Say(PROMISE)
+
+    lab.loop("start a --max-iterations 1", script(), "complete")
+
+
+@dataclass
+class Scenario:
+    run: Callable[[Lab], None]
+    # By iteration, the name to record its output under.
+    recorded: dict[int, str] = field(default_factory=dict)
+    only_for: str | None = None
+
+
+SCENARIOS = [
+    Scenario(work, {1: "edit", 2: "promise"}),
+    Scenario(blocked, {1: "blocked"}),
+    Scenario(shell),
+    Scenario(limit, {1: "429"}),
+    Scenario(unauthorized, {1: "401"}),
+    Scenario(untrusted, {1: "untrusted"}, only_for="gemini"),
+    Scenario(hook, only_for="claude"),
+    Scenario(sandbox, only_for="codex"),
+]
+
+
+def check(lab: Lab, scenario: Scenario, record: bool) -> bool:
+    started = time.monotonic()
+    save(lab.home / ".gemini/trustedFolders.json", json.dumps({str(lab.repo): "TRUST_FOLDER"}))
+    scenario.run(lab)
+    lab.model.shutdown()
+    name = f"{lab.program.name}:{scenario.run.__name__}"
+    print(f"{'FAIL' if lab.problems else 'ok':4} {name} ({time.monotonic() - started:.0f}s)")
+    if lab.problems:
+        print(*(f"     {line}" for line in [*lab.problems, f"see {lab.root}/output"]), sep="\n")
+        return False
+    for iteration, recording in scenario.recorded.items() if record else []:
+        lab.record(iteration, PROJECT / "tests/fixtures/agents" / lab.program.name / recording)
+    shutil.rmtree(lab.root)
+    return True
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="scripts/check-agents")
+    for tool in ["--installed", "--binary", "--node"]:
+        parser.add_argument(tool, type=Path, required=True, help=argparse.SUPPRESS)
+    parser.add_argument("--record", action="store_true", help="rewrite tests/fixtures/agents")
+    parser.add_argument("names", nargs="*", metavar="PROGRAM[:SCENARIO]")
+    given = parser.parse_args()
+    if [name for _, name in socket.if_nameindex()] != ["lo"]:
+        parser.error("this network has more than loopback")
+    checks = {
+        f"{program.name}:{scenario.run.__name__}": (program, scenario)
+        for program in PROGRAMS
+        for scenario in SCENARIOS
+        if scenario.only_for in (None, program.name)
+    }
+    for name in set(given.names) - set(checks) - {program.name for program in PROGRAMS}:
+        parser.error(f"there is no {name}; the checks are {', '.join(checks)}")
+    tools = Tools(given.installed, given.binary, given.node)
+    passed = True
+    for name, (program, scenario) in checks.items():
+        if not given.names or {name, program.name} & set(given.names):
+            root = Path(tempfile.mkdtemp(prefix="check-agents-"))
+            passed &= check(Lab(root, tools, program), scenario, given.record)
+            sys.stdout.flush()
+    return 0 if passed else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

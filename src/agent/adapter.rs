@@ -1,0 +1,82 @@
+//! What we need to know about an agent program.
+
+use std::path::Path;
+
+use serde_json::Value;
+
+use super::permissions::Permissions;
+use super::transcript::{ActivityKind, Transcript};
+
+pub trait Adapter: Sync {
+    /// The name of the preset, and of its program.
+    fn name(&self) -> &'static str;
+
+    /// The prompt comes on stdin.
+    fn arguments(&self, permissions: &Permissions<'_>) -> Vec<String>;
+
+    /// Variables that it gets unless the user has set them.
+    fn variables(&self) -> &'static [(&'static str, &'static str)] {
+        &[]
+    }
+
+    /// Ignore patterns for the files that it leaves in a worktree.
+    fn own_files(&self) -> Option<&'static str> {
+        None
+    }
+
+    /// Whether it can open an untracked file that the prompt names.
+    fn reads_files(&self) -> bool {
+        true
+    }
+
+    /// Why it may not work in this folder without `--allow-shell`.
+    fn needs_allow_shell(&self, _dir: &Path) -> Option<&'static str> {
+        None
+    }
+
+    /// Reads a JSON line of stdout. Returns whether it is one of the program's events.
+    fn event(&self, _event: &Value, _transcript: &mut Transcript) -> bool {
+        false
+    }
+
+    /// Reads any other line of stdout.
+    fn text(&self, line: &str, transcript: &mut Transcript) {
+        transcript.show(ActivityKind::Says, line);
+    }
+
+    fn stderr(&self, line: &str, transcript: &mut Transcript) {
+        transcript.show(ActivityKind::Stderr, line);
+    }
+
+    /// Its output has ended, with this exit code unless we ended it.
+    fn ended(&self, _code: Option<i32>, _transcript: &mut Transcript) {}
+}
+
+pub fn words(line: &str) -> Vec<String> {
+    line.split(' ').map(str::to_owned).collect()
+}
+
+/// A field's text; empty if it has none.
+pub fn text_of(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+pub fn items(value: &Value) -> impl Iterator<Item = &Value> {
+    value.as_array().into_iter().flatten()
+}
+
+/// The total of these fields of an object.
+pub fn sum(object: &Value, fields: &[&str]) -> u64 {
+    fields.iter().filter_map(|field| object[field].as_u64()).fold(0, u64::saturating_add)
+}
+
+/// A call of a tool in one line: `$ COMMAND`, or the tool's name and what it works on.
+pub fn describe(tool: &str, input: &Value) -> String {
+    const SUBJECTS: [&str; 8] =
+        ["file_path", "filePath", "pattern", "path", "dir_path", "url", "query", "description"];
+    if let Some(command) = input["command"].as_str() {
+        return format!("$ {command}");
+    }
+    let subject = SUBJECTS.iter().find_map(|field| input[field].as_str());
+    subject.map_or_else(|| tool.to_owned(), |subject| format!("{tool} {subject}"))
+}
