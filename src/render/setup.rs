@@ -84,8 +84,12 @@ pub fn starter(starter: &Starter) -> String {
     }
     let setup =
         starter.setup.as_ref().map(|setup| format!("  setup: {setup}\n")).unwrap_or_default();
+    let guard = match starter.test_paths {
+        Some(_) => "The test guard is on: no bead may skip or remove a test to pass.\n",
+        None => "",
+    };
     format!(
-        "Wrote {CONFIG_FILE} for {}:\n{setup}{}",
+        "Wrote {CONFIG_FILE} for {}:\n{setup}{}{guard}",
         starter.projects.join(" and "),
         super::specs::criteria(&starter.criteria)
     )

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::init;
 use super::install::wiring::{self, Owner, Wiring};
 use super::install::{self, CHOICE_FILE, Choice, kept_dir, shim};
 use crate::context::Gate;
@@ -17,7 +18,7 @@ use crate::gate::worktree::environment::redirections;
 use crate::gate::worktree::location::Location;
 use crate::git::{Repo, Worktree};
 use crate::model::Observer;
-use crate::spec::CONFIG_FILE;
+use crate::spec::{CONFIG_FILE, Config, Criterion};
 use crate::text;
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
@@ -170,9 +171,11 @@ fn check_specs(gate: &Gate, policy: &Policy) -> Result<Vec<Finding>> {
     let receiver = policy::receiver(&gate.repo, &policy.target)?;
     let protected = receiver.config(&gate.repo).map(|config| {
         let (target, count) = (&policy.target, config.criteria.len());
-        fine(format!("{target} is protected; repository-wide criteria in {CONFIG_FILE}: {count}"))
+        let message =
+            format!("{target} is protected; repository-wide criteria in {CONFIG_FILE}: {count}");
+        vec![fine(message), check_guard(&gate.repo, &config)]
     });
-    let mut findings = vec![protected.unwrap_or_else(|error| problem(&error))];
+    let mut findings = protected.unwrap_or_else(|error| vec![problem(&error)]);
     if policy::has_uncommitted_config(&gate.repo)? {
         findings.push(Level::Warning.finding(
             format!("{CONFIG_FILE} has uncommitted changes, which do not apply"),
@@ -199,6 +202,21 @@ fn check_specs(gate: &Gate, policy: &Policy) -> Result<Vec<Finding>> {
     }
     findings.push(fine(format!("{} can be read", text::count(readable, "open spec"))));
     Ok(findings)
+}
+
+fn check_guard(repo: &Repo, config: &Config) -> Finding {
+    if config.tests.is_some() {
+        return fine("the test guard is on".into());
+    }
+    let suite = match config.criteria.iter().any(Criterion::runs_tests) {
+        true => "",
+        false => "a criterion of type \"test\" and ",
+    };
+    let paths = init::suggested_paths(&repo.root());
+    Level::Warning.finding(
+        "the test guard is off, so a bead can pass by skipping or removing tests".into(),
+        format!("in {CONFIG_FILE}, add {suite}a `[tests]` table with `{paths}`"),
+    )
 }
 
 /// Tools that search parent folders see the main checkout from a worktree inside it.

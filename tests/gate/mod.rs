@@ -2,6 +2,7 @@
 
 mod arrival;
 mod bead;
+mod cheats;
 mod engine;
 mod guard;
 mod hooks;

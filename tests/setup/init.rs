@@ -2,6 +2,8 @@
 
 use crate::lab::{Lab, NO_BUG};
 
+const PYTEST: &str = "pytest --continue-on-collection-errors --junitxml=__pycache__/junit.xml";
+
 #[test]
 fn init_proposes_what_each_kind_of_project_runs() {
     let package = r#"printf '\xef\xbb\xbf{"scripts": {"build": "b", "test": "t"}}' > package.json"#;
@@ -9,12 +11,12 @@ fn init_proposes_what_each_kind_of_project_runs() {
         (
             "touch Cargo.toml Cargo.lock Makefile".to_owned(),
             "",
-            "cargo build --all-targets --locked|cargo test --locked|cargo clippy --all-targets --locked -- -D warnings",
+            "cargo build --all-targets --locked|cargo test --no-fail-fast --locked|cargo clippy --all-targets --locked -- -D warnings",
         ),
         (
             "echo [workspace] > Cargo.toml; touch Cargo.lock; echo Cargo.lock > .gitignore".into(),
             "",
-            "cargo build --all-targets --workspace|cargo test --workspace|cargo clippy --all-targets --workspace -- -D warnings",
+            "cargo build --all-targets --workspace|cargo test --no-fail-fast --workspace|cargo clippy --all-targets --workspace -- -D warnings",
         ),
         (format!("{package}; touch package-lock.json"), "npm ci", "npm run build|npm run test"),
         (
@@ -56,7 +58,7 @@ fn init_proposes_what_each_kind_of_project_runs() {
             "uv run --locked --extra qa pytest",
         ),
         ("touch test_app.py".into(), "", "pytest"),
-        ("touch go.mod".into(), "", "go build -o /dev/null ./...|go test ./...|go vet ./..."),
+        ("touch go.mod".into(), "", "go build -o /dev/null ./...|go test -v ./...|go vet ./..."),
         (r"printf 'lint:=x\r\nall check: x\r\n' > Makefile".into(), "", "make all|make check"),
         ("true".into(), "", ""),
     ] {
@@ -70,10 +72,90 @@ fn init_proposes_what_each_kind_of_project_runs() {
             .collect();
         assert_eq!(
             (config["setup"].as_str().unwrap_or_default(), found.join("|").as_str()),
-            (setup, commands),
+            (setup, commands.replace("pytest", PYTEST).as_str()),
             "{files}"
         );
+        assert_eq!(config["test_paths"].is_array(), !commands.is_empty(), "{files}");
     }
+}
+
+#[test]
+fn a_javascript_runner_gets_options_and_files_only_where_they_reach_it() {
+    let jest = "--json --outputFile=node_modules/.tests.json";
+    let vitest = "--reporter=default --reporter=junit --outputFile.junit=node_modules/.tests.xml";
+    let (plain, by_path) = (|| "npm run test".to_owned(), Some(" --runTestsByPath"));
+    for (script, files, command, focus) in [
+        ("jest -c j.js", "", format!("npm run test -- {jest}"), by_path),
+        (
+            "tsc && node node_modules/jest/bin/jest.js src",
+            "",
+            format!("npm run test -- {jest}"),
+            None,
+        ),
+        (
+            "jest",
+            "yarn.lock .yarnrc.yml",
+            format!("mkdir -p node_modules && yarn run test {jest}"),
+            by_path,
+        ),
+        ("vitest run", "pnpm-lock.yaml", format!("pnpm run test {vitest}"), Some("")),
+        ("node --import tsx --test", "", plain(), Some(" --")),
+        ("node --test test/*.js", "", plain(), None),
+        ("node run-tests.js", "", plain(), None),
+        ("mocha", "", plain(), None),
+        ("jest && tsd", "", plain(), None),
+    ] {
+        let lab = Lab::new();
+        lab.write("package.json", format!(r#"{{"scripts": {{"test": "{script}"}}}}"#));
+        lab.ok(&format!("touch base.txt {files}; git ralph init"));
+        let text = lab.out("cat .ralph.toml");
+        let config: toml::Table = text.parse().unwrap();
+        let key = |key| config["criteria"][0].get(key).and_then(toml::Value::as_str);
+        assert_eq!(key("command"), Some(command.as_str()));
+        assert_eq!(key("focus"), focus.map(|it| format!("{command}{it} \"$@\"")).as_deref());
+        assert_eq!(key("junit"), command.rsplit_once('=').map(|(_, file)| file));
+        assert_eq!(text.contains("give jest `--verbose`"), script == "jest && tsd");
+    }
+}
+
+#[test]
+fn setup_runs_again_when_a_bead_adds_or_changes_the_installers_settings() {
+    for (files, tool, settings) in [
+        ("package.json", "npm", ".npmrc"),
+        (
+            "package.json pnpm-lock.yaml",
+            "pnpm",
+            "pnpm-workspace.yaml .pnpmfile.cjs patches/a.patch",
+        ),
+        ("package.json yarn.lock", "yarn", ".yarnrc .yarn/patches/a.patch"),
+        ("uv.lock", "uv", "uv.toml .python-version"),
+    ] {
+        let lab = Lab::new();
+        lab.script(&format!("../bin/{tool}"), "echo run >> ~/runs");
+        lab.commit(&format!("for file in {files}; do echo {{}} > $file; done; git ralph init"));
+        lab.bead("b", "touch code", "true");
+        lab.ok("git ralph verify b");
+        for (file, runs) in settings.split(' ').map(|file| (file, 1)).chain([("more", 0)]) {
+            lab.runs();
+            lab.work("b", &format!("mkdir -p $(dirname {file}); touch {file}"));
+            lab.ok("git ralph verify b");
+            assert_eq!(lab.runs(), runs, "{file}");
+        }
+    }
+}
+
+#[test]
+fn doctor_suggests_a_guard_that_fits_the_project() {
+    let lab = Lab::gated();
+    lab.commit("touch go.mod");
+    lab.ok("git ralph doctor").says("the test guard is off").says("a criterion of type");
+    let suite = "[[criteria]]\ntype = 'test'\ncommand = 'true'\n";
+    lab.config(suite);
+    let said =
+        lab.ok("git ralph doctor").never_says("a criterion of type").says("*_test.go").stdout;
+    let paths = said.split('`').find(|quoted| quoted.starts_with("paths")).unwrap();
+    lab.config(&format!("{suite}[tests]\n{paths}\n"));
+    lab.ok("git ralph doctor").says("the test guard is on");
 }
 
 #[test]

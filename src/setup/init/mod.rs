@@ -2,6 +2,7 @@
 
 mod detect;
 
+use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io::{ErrorKind, Write};
 use std::path::Path;
@@ -14,7 +15,7 @@ use crate::error::{Code, Context, Result};
 use crate::git::{Repo, Worktree};
 use crate::spec::{CONFIG_FILE, Config, Criterion};
 use crate::text;
-use detect::Project;
+use detect::{Check, Project, TEST_FOLDERS};
 
 const OPENING: &str = include_str!("../../../templates/ralph.toml");
 
@@ -25,10 +26,52 @@ pub struct Starter {
     pub projects: Vec<String>,
     pub setup: Option<String>,
     pub criteria: Vec<Criterion>,
+    /// The `paths` of the test guard; `None` if there is no suite to guard.
+    pub test_paths: Option<Vec<String>>,
+}
+
+fn string(text: &str) -> String {
+    toml::Value::from(text).to_string()
+}
+
+/// A list of patterns, each once.
+fn list<'a>(patterns: impl IntoIterator<Item = &'a str>) -> String {
+    let mut seen = HashSet::new();
+    let distinct = patterns.into_iter().filter(|pattern| seen.insert(*pattern));
+    format!("[{}]", distinct.map(string).collect::<Vec<_>>().join(", "))
+}
+
+/// The line below `[tests]`.
+fn paths_line(projects: &[Project]) -> String {
+    let tested = projects.iter().filter(|project| project.has_tests());
+    let paths: Vec<&str> = tested.flat_map(|project| project.test_paths.clone()).collect();
+    format!("paths = {}", list(if paths.is_empty() { TEST_FOLDERS.into() } else { paths }))
+}
+
+/// That line for the project in `dir`.
+pub fn suggested_paths(dir: &Path) -> String {
+    paths_line(&detect::projects(&|name| look_at(dir, name)))
+}
+
+fn criterion_text(check: &Check) -> String {
+    let advice =
+        check.advice.map(|it| format!("# For the guard to know the tests by name, {it}.\n"));
+    let mut text = format!("\n{}[[criteria]]\n", advice.unwrap_or_default());
+    for (key, value) in [
+        ("type", Some(check.kind)),
+        ("command", Some(&check.command)),
+        ("focus", check.focus.as_deref()),
+        ("junit", check.junit),
+        ("severity", (check.kind == "lint").then_some("recommended")),
+        ("timeout", Some("15m")),
+    ] {
+        text.extend(value.map(|value| format!("{key} = {}\n", string(value))));
+    }
+    text.extend(check.env.map(|(name, value)| format!("env = {{ {name} = {} }}\n", string(value))));
+    text
 }
 
 fn toml_text(projects: &[Project]) -> String {
-    let string = |text: &str| toml::Value::from(text).to_string();
     let mut text = OPENING.to_owned();
     let setups: Vec<&str> =
         projects.iter().filter_map(|project| project.setup.as_deref()).collect();
@@ -39,26 +82,20 @@ fn toml_text(projects: &[Project]) -> String {
         let setup = format!("setup = {}\n", string(&setups.join(" && ")));
         text += &match inputs {
             Some(inputs) => format!(
-                "\n# Prepares a gate worktree, and runs again only when its inputs change.\n{setup}setup_inputs = [{}]\n",
-                inputs.concat().into_iter().map(string).collect::<Vec<_>>().join(", ")
+                "\n# Prepares a gate worktree, and runs again only when its inputs change.\n{setup}setup_inputs = {}\n",
+                list(inputs.concat())
             ),
             None => format!(
                 "\n# Prepares a gate worktree. It may read the project's own code, so it runs every time.\n{setup}"
             ),
         };
     }
-    for check in projects.iter().flat_map(|project| &project.checks) {
-        text += &format!(
-            "\n[[criteria]]\ntype = {}\ncommand = {}\n",
-            string(check.kind),
-            string(&check.command)
-        );
-        if let Some((name, value)) = check.env {
-            text += &format!("env = {{ {name} = {} }}\n", string(value));
-        }
-        text += if check.kind == "lint" { "severity = \"recommended\"\n" } else { "" };
-        text += "timeout = \"15m\"\n";
-    }
+    let off = if projects.iter().any(Project::has_tests) { "" } else { "# " };
+    text += &format!(
+        "\n# Refuses a bead that skips or removes tests. List the tests, their helpers and the runner's config.\n{off}[tests]\n{off}{}\n",
+        paths_line(projects)
+    );
+    text.extend(projects.iter().flat_map(|project| &project.checks).map(criterion_text));
     if projects.iter().all(|project| project.checks.is_empty()) {
         text += "\n# [[criteria]]\n# type = \"test\"\n# command = \"make test\"\n";
     }
@@ -109,5 +146,6 @@ pub fn write_starter(repo: &Repo) -> Result<Starter> {
         projects: projects.iter().map(|project| project.name.to_owned()).collect(),
         setup: config.setup,
         criteria: config.criteria,
+        test_paths: config.tests.map(|guard| guard.paths),
     })
 }

@@ -1,18 +1,19 @@
 //! From the files at the top of a project to a `setup` and criteria that really run there. Pure.
 
+mod node;
 mod project;
 mod python;
 
-use serde_json::Value;
-
-pub use project::Project;
-use project::{Check, Files, check};
+pub use project::{Check, Project, TEST_FOLDERS};
+use project::{Files, check};
 
 pub fn projects(files: Files<'_>) -> Vec<Project> {
-    let mut found: Vec<Project> =
-        [cargo, node, python::detect, go].iter().filter_map(|detect| detect(files)).collect();
+    let mut found: Vec<Project> = [cargo, node::detect, python::detect, go]
+        .iter()
+        .filter_map(|detect| detect(files))
+        .collect();
     // A Makefile beside another build system mostly wraps it.
-    if !found.iter().flat_map(|project| &project.checks).any(|check| check.kind == "test") {
+    if !found.iter().any(Project::has_tests) {
         found.extend(make(files));
     }
     found
@@ -25,73 +26,26 @@ fn cargo(files: Files<'_>) -> Option<Project> {
     let locked = if files("Cargo.lock").is_some() { " --locked" } else { "" };
     let checks = vec![
         check("build", format!("cargo build --all-targets{workspace}{locked}")),
-        check("test", format!("cargo test{workspace}{locked}")),
+        // Or one failing test binary would hide the tests of all that follow. There is no `focus`,
+        // since cargo selects tests by target, not by file.
+        check("test", format!("cargo test --no-fail-fast{workspace}{locked}")),
         check("lint", format!("cargo clippy --all-targets{workspace}{locked} -- -D warnings")),
     ];
-    Some(Project { name: "Cargo", checks, ..Project::default() })
-}
-
-fn node(files: Files<'_>) -> Option<Project> {
-    let package: Value = serde_json::from_str(&files("package.json")?).unwrap_or_default();
-    let has = |name: &str| files(name).is_some();
-    let declared = package["packageManager"].as_str().unwrap_or_default();
-    let (name, setup, lock) = match () {
-        () if has("pnpm-lock.yaml") => {
-            ("pnpm", "pnpm install --frozen-lockfile", Some("pnpm-lock.yaml"))
-        }
-        () if has("yarn.lock") && has(".yarnrc.yml") => {
-            ("yarn", "yarn install --immutable", Some("yarn.lock"))
-        }
-        () if has("yarn.lock") => ("yarn", "yarn install --frozen-lockfile", Some("yarn.lock")),
-        () if has("package-lock.json") => ("npm", "npm ci", Some("package-lock.json")),
-        () if declared.starts_with("pnpm") => ("pnpm", "pnpm install", None),
-        () if declared.starts_with("yarn") => ("yarn", "yarn install", None),
-        () => ("npm", "npm install --no-package-lock", None),
-    };
-    let scripted = |kind: &'static str| {
-        package["scripts"][kind].as_str().filter(|script| !script.contains("no test specified"))?;
-        // With CI set, test runners run once rather than watch.
-        Some(Check {
-            env: (kind == "test").then_some(("CI", "true")),
-            ..check(kind, format!("{name} run {kind}"))
-        })
-    };
-    Some(Project {
-        name,
-        setup: Some(setup.into()),
-        setup_inputs: (!has("binding.gyp")
-            && !builds_at_install(&files("*package.json").unwrap_or_default(), &package))
-        .then(|| std::iter::once("package.json").chain(lock).collect()),
-        checks: ["build", "typecheck", "test", "lint"].into_iter().filter_map(scripted).collect(),
-    })
-}
-
-/// Whether installing runs a script of the project's, or copies one of its folders.
-fn builds_at_install(tracked: &str, top: &Value) -> bool {
-    const HOOK_INSTALLERS: [&str; 5] =
-        ["husky", "husky install", "simple-git-hooks", "npx simple-git-hooks", "lefthook install"];
-    let tracked = tracked.replace('\u{feff}', "");
-    let mut packages =
-        serde_json::Deserializer::from_str(&tracked).into_iter::<Value>().chain([Ok(top.clone())]);
-    // What cannot be read may do either.
-    packages.any(|package| {
-        package.map_or(true, |package| {
-            let scripts = ["preinstall", "install", "postinstall", "prepare"]
-                .map(|name| package["scripts"][name].as_str());
-            scripts.iter().flatten().any(|script| !HOOK_INSTALLERS.contains(script))
-                || package.to_string().contains("\"file:")
-        })
-    })
+    // A module of the crate cannot be swapped for another version without the code around it.
+    let test_paths = vec!["tests/", "!**/src/**/*.rs"];
+    Some(Project { name: "Cargo", checks, test_paths, ..Project::default() })
 }
 
 fn go(files: Files<'_>) -> Option<Project> {
     files("go.mod")?;
+    let focus = r#"go test -v $(for file in "$@"; do dirname "./$file"; done)"#;
     let checks = vec![
         check("build", "go build -o /dev/null ./..."),
-        check("test", "go test ./..."),
+        Check { focus: Some(focus.into()), ..check("test", "go test -v ./...") },
         check("lint", "go vet ./..."),
     ];
-    Some(Project { name: "Go", checks, ..Project::default() })
+    let test_paths = vec!["*_test.go", "testdata/"];
+    Some(Project { name: "Go", checks, test_paths, ..Project::default() })
 }
 
 fn make(files: Files<'_>) -> Option<Project> {
@@ -128,5 +82,10 @@ fn make(files: Files<'_>) -> Option<Project> {
     let checks = wanted.into_iter().filter_map(|(kind, names)| {
         Some(check(kind, format!("make {}", names.iter().find(|name| targets.contains(name))?)))
     });
-    Some(Project { name: "Make", checks: checks.collect(), ..Project::default() })
+    Some(Project {
+        name: "Make",
+        checks: checks.collect(),
+        test_paths: TEST_FOLDERS.into(),
+        ..Project::default()
+    })
 }

@@ -2,11 +2,14 @@
 
 use toml::{Table, Value};
 
-use super::project::{Check, Files, Project, check};
+use super::project::{Check, Files, Project, TEST_FOLDERS, check};
 use crate::text::quote;
 
 const REQUIREMENTS: [&str; 2] = ["requirements.txt", "requirements-dev.txt"];
 const BUILD_FILES: [&str; 3] = ["pyproject.toml", "setup.py", "setup.cfg"];
+const TEST_FILES: [&str; 4] = ["test_*.py", "*_test.py", "conftest.py", "pytest.{ini,toml}"];
+/// In a folder that Python projects ignore, so that an agent's run leaves nothing to commit.
+const REPORT: &str = "__pycache__/junit.xml";
 
 pub fn detect(files: Files<'_>) -> Option<Project> {
     let others = ["pytest.ini", "conftest.py", "tox.ini", "uv.lock"];
@@ -41,7 +44,13 @@ pub fn detect(files: Files<'_>) -> Option<Project> {
         || mentions("pytest")
         || ["tests", "test"].into_iter().filter_map(files).any(|names| names.lines().any(is_more));
     let env = Some(("PYTHONPATH", if files("src").is_some() { "src:." } else { "." }));
-    project.checks.extend(has_tests.then(|| Check { env, ..check("test", pytest) }));
+    // Or one file that cannot be imported would hide the tests of all others.
+    let command = format!("{pytest} --continue-on-collection-errors --junitxml={REPORT}");
+    let focus = Some(format!(r#"{command} "$@""#));
+    let test = Check { env, junit: Some(REPORT), focus, ..check("test", command) };
+    project.checks.extend(has_tests.then_some(test));
+    project.test_paths = [&TEST_FOLDERS[..], &TEST_FILES].concat();
+    project.setup_inputs.iter_mut().for_each(|inputs| inputs.push(".python-version"));
     Some(project)
 }
 
@@ -77,8 +86,8 @@ fn uv(manifest: &Table, lock: &str, has_pytest: bool) -> (Project, String) {
     let project = Project {
         name: "Python (uv)",
         setup: Some(format!("uv sync --locked{selected}{reinstall}")),
-        setup_inputs: reinstall.is_empty().then(|| vec!["pyproject.toml", "uv.lock"]),
-        checks: Vec::new(),
+        setup_inputs: reinstall.is_empty().then(|| vec!["pyproject.toml", "uv.lock", "uv.toml"]),
+        ..Project::default()
     };
     (
         project,
@@ -128,7 +137,7 @@ fn pip(manifest: &Table, files: Files<'_>) -> (Project, String) {
             name: "Python",
             setup,
             setup_inputs: is_closed.then_some(inputs),
-            checks: Vec::new(),
+            ..Project::default()
         },
         pytest.to_owned(),
     )

@@ -1,0 +1,165 @@
+//! Projects with a `package.json`. Their own scripts run, so that a change to one takes effect.
+
+use serde_json::Value;
+
+use super::project::{Check, Files, Project, TEST_FOLDERS, check};
+
+const TEST_FILES: [&str; 4] = ["__tests__/", "__mocks__/", "__snapshots__/", "*.{test,spec}.*"];
+
+/// A test runner, as a script starts it.
+struct Runner {
+    /// The program, and an option that makes it a test runner.
+    start: (&'static str, Option<&'static str>),
+    /// The options that make it name every test, and the file in which it then does. That is a
+    /// hidden file of `node_modules`, which git ignores and the gate takes for a cache.
+    report: Option<(&'static str, &'static str)>,
+    /// How it takes test files.
+    files: Option<&'static str>,
+    paths: &'static [&'static str],
+    advice: Option<&'static str>,
+}
+
+const RUNNERS: [Runner; 4] = [
+    Runner {
+        start: ("jest", None),
+        report: Some(("--json --outputFile=", "node_modules/.tests.json")),
+        files: Some(r#"--runTestsByPath "$@""#),
+        paths: &["jest.{config,setup}.*"],
+        advice: Some("give jest `--verbose` in package.json"),
+    },
+    Runner {
+        start: ("vitest", None),
+        report: Some((
+            "--reporter=default --reporter=junit --outputFile.junit=",
+            "node_modules/.tests.xml",
+        )),
+        files: Some(r#""$@""#),
+        paths: &["vitest.{config,setup,workspace}.*"],
+        advice: Some("give vitest `--reporter=verbose` in package.json"),
+    },
+    Runner {
+        start: ("node", Some("--test")),
+        report: None,
+        files: Some(r#""$@""#),
+        paths: &["{test,test-*,*-test,*_test}.{js,cjs,mjs}"],
+        advice: None,
+    },
+    Runner {
+        start: ("mocha", None),
+        report: None,
+        files: None,
+        paths: &[".mocharc.*"],
+        advice: None,
+    },
+];
+
+impl Runner {
+    /// The words after the program, if the script starts this runner.
+    fn arguments<'a>(&self, script: &'a str) -> Option<Vec<&'a str>> {
+        let (program, option) = self.start;
+        let mut words = script.split_whitespace();
+        words.find(|word| word.trim_end_matches(".js").rsplit('/').next() == Some(program))?;
+        let rest: Vec<&str> = words.collect();
+        option.is_none_or(|option| rest.contains(&option)).then_some(rest)
+    }
+}
+
+/// Whether the arguments leave it to the runner to find the test files.
+fn names_no_files(arguments: &[&str]) -> bool {
+    let takes_value = |word: &str| ["-c", "--config", "--import", "--require"].contains(&word);
+    let before = std::iter::once(&"").chain(arguments);
+    (arguments.iter().zip(before))
+        .all(|(word, before)| word.starts_with('-') || *word == "run" || takes_value(before))
+}
+
+/// What follows `run test` is appended to the script, so it reaches only a runner that comes last.
+fn test_check(manager: &str, script: &str, runner: Option<&Runner>, has_modules: bool) -> Check {
+    // With CI set, test runners run once rather than watch.
+    let plain = Check { env: Some(("CI", "true")), ..check("test", format!("{manager} run test")) };
+    let Some(runner) = runner else { return plain };
+    let is_last = |arguments: &Vec<&str>| !arguments.concat().contains(['&', '|', ';', '>', '#']);
+    let Some(arguments) = runner.arguments(script).filter(is_last) else {
+        return Check { advice: runner.advice, ..plain };
+    };
+    let mut start = plain.command.clone() + if manager == "npm" { " --" } else { "" };
+    if let Some((options, file)) = runner.report {
+        let folder = if has_modules { "" } else { "mkdir -p node_modules && " };
+        start = format!("{folder}{start} {options}{file}");
+    }
+    Check {
+        focus: (runner.files.filter(|_| names_no_files(&arguments)))
+            .map(|files| format!("{start} {files}")),
+        junit: runner.report.map(|(_, file)| file),
+        command: if runner.report.is_some() { start } else { plain.command.clone() },
+        ..plain
+    }
+}
+
+pub fn detect(files: Files<'_>) -> Option<Project> {
+    let package: Value = serde_json::from_str(&files("package.json")?).unwrap_or_default();
+    let has = |name: &str| files(name).is_some();
+    let declared = package["packageManager"].as_str().unwrap_or_default();
+    let (name, setup, lock) = match () {
+        () if has("pnpm-lock.yaml") => {
+            ("pnpm", "pnpm install --frozen-lockfile", Some("pnpm-lock.yaml"))
+        }
+        () if has("yarn.lock") && has(".yarnrc.yml") => {
+            ("yarn", "yarn install --immutable", Some("yarn.lock"))
+        }
+        () if has("yarn.lock") => ("yarn", "yarn install --frozen-lockfile", Some("yarn.lock")),
+        () if has("package-lock.json") => ("npm", "npm ci", Some("package-lock.json")),
+        () if declared.starts_with("pnpm") => ("pnpm", "pnpm install", None),
+        () if declared.starts_with("yarn") => ("yarn", "yarn install", None),
+        () => ("npm", "npm install --no-package-lock", None),
+    };
+    // These count even where they are missing, since a bead may add them.
+    let settings: &[&str] = match name {
+        "pnpm" => &[".npmrc", "pnpm-workspace.yaml", ".pnpmfile.*", "patches/"],
+        "yarn" => &[".npmrc", ".yarnrc*", ".yarn/", "patches/"],
+        _ => &[".npmrc"],
+    };
+    let inputs = std::iter::once("package.json").chain(lock).chain(settings.iter().copied());
+    let script = |kind: &str| {
+        package["scripts"][kind].as_str().filter(|script| !script.contains("no test specified"))
+    };
+    // The test script may only call another script.
+    let others = package["scripts"].as_object().into_iter().flatten();
+    let mut scripts = script("test").into_iter().chain(others.filter_map(|(_, it)| it.as_str()));
+    let runner =
+        scripts.find_map(|script| RUNNERS.iter().find(|it| it.arguments(script).is_some()));
+    // Yarn 2 and later may install without that folder.
+    let has_modules = name != "yarn" || setup.ends_with("--frozen-lockfile");
+    let scripted = |kind: &'static str| {
+        script(kind).map(|script| match kind {
+            "test" => test_check(name, script, runner, has_modules),
+            _ => check(kind, format!("{name} run {kind}")),
+        })
+    };
+    Some(Project {
+        name,
+        setup: Some(setup.into()),
+        setup_inputs: (!has("binding.gyp")
+            && !builds_at_install(&files("*package.json").unwrap_or_default(), &package))
+        .then(|| inputs.collect()),
+        checks: ["build", "typecheck", "test", "lint"].into_iter().filter_map(scripted).collect(),
+        test_paths: [&TEST_FOLDERS[..], &TEST_FILES, runner.map_or(&[], |it| it.paths)].concat(),
+    })
+}
+
+/// Whether installing runs a script of the project's, or copies one of its folders.
+fn builds_at_install(tracked: &str, top: &Value) -> bool {
+    const HOOK_INSTALLERS: [&str; 5] =
+        ["husky", "husky install", "simple-git-hooks", "npx simple-git-hooks", "lefthook install"];
+    let tracked = tracked.replace('\u{feff}', "");
+    let mut packages =
+        serde_json::Deserializer::from_str(&tracked).into_iter::<Value>().chain([Ok(top.clone())]);
+    // What cannot be read may do either.
+    packages.any(|package| {
+        package.map_or(true, |package| {
+            let scripts = ["preinstall", "install", "postinstall", "prepare"]
+                .map(|name| package["scripts"][name].as_str());
+            scripts.iter().flatten().any(|script| !HOOK_INSTALLERS.contains(script))
+                || package.to_string().contains("\"file:")
+        })
+    })
+}
