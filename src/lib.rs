@@ -10,6 +10,7 @@ mod error;
 mod gate;
 mod git;
 mod iterate;
+mod markdown;
 mod model;
 mod render;
 mod report;

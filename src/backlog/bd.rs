@@ -1,6 +1,7 @@
 //! Calling `bd`, the program of the beads tracker.
 
 use std::io::{Read, Seek};
+use std::path::PathBuf;
 use std::process::Command;
 use std::time::Duration;
 
@@ -10,7 +11,7 @@ use serde_json::Value;
 use super::issue;
 use crate::error::{Code, Failure, Result};
 use crate::git::{self, Repo};
-use crate::model::BeadId;
+use crate::model::{BeadId, Observer};
 use crate::run::{Exit, Supervised};
 use crate::text;
 
@@ -46,8 +47,8 @@ pub fn bd(repo: &Repo, args: &[&str]) -> Result<String> {
     }
 }
 
-pub fn bd_json(repo: &Repo, verb: &str, bead: &BeadId) -> Result<Value> {
-    let reply = bd(repo, &[verb, bead, "--json"])?;
+pub fn bd_json(repo: &Repo, args: &[&str]) -> Result<Value> {
+    let (verb, reply) = (args[0], bd(repo, &[args, &["--json"]].concat())?);
     Ok(serde_json::from_str(&reply).map_err(|error| {
         Code::TrackerFailed.because(format!("`bd {verb}` printed no JSON: {error}"))
     })?)
@@ -56,7 +57,7 @@ pub fn bd_json(repo: &Repo, verb: &str, bead: &BeadId) -> Result<Value> {
 /// The issue with exactly this id. Ask before any other call about a bead: with no `bd-12`,
 /// `bd` takes that id to mean `bd-123`.
 pub fn exact_issue(repo: &Repo, bead: &BeadId) -> Result<Value> {
-    let shown = bd_json(repo, "show", bead)?;
+    let shown = bd_json(repo, &["show", bead])?;
     let issues = issue::records(&shown);
     let Some(issue) = issues.iter().find(|issue| issue["id"] == **bead) else {
         let other = issues.first().and_then(|issue| issue["id"].as_str());
@@ -66,6 +67,32 @@ pub fn exact_issue(repo: &Repo, bead: &BeadId) -> Result<Value> {
     Ok((*issue).clone())
 }
 
+pub fn comments(repo: &Repo, id: &str) -> Result<Value> {
+    Ok(issue::records(&bd_json(repo, &["comments", id])?).into_iter().cloned().collect())
+}
+
+/// The export to read, now that `bd` has failed with `error`.
+pub fn export_instead(
+    repo: &Repo,
+    error: &anyhow::Error,
+    observer: &dyn Observer,
+) -> Result<PathBuf> {
+    crate::run::check_interrupt()?;
+    let failure = Failure::of(error);
+    let root = repo.root();
+    let mut exports = repo.work_dir.iter().chain([&root]).map(|dir| dir.join(EXPORT));
+    let Some(export) = exports.find(|path| path.exists()) else {
+        bail!(
+            failure
+                .hint(format!("fix that, export the issues to {EXPORT}, or name a file with `-F`"))
+        );
+    };
+    observer.warn(&format!("{failure}; reading {EXPORT}, which may be stale"));
+    Ok(export)
+}
+
+const EXPORT: &str = ".beads/issues.jsonl";
+
 const TIMEOUT: Duration = Duration::from_secs(30);
 
 pub const MAX_BYTES: usize = 256 * 1024 * 1024;
@@ -73,5 +100,5 @@ pub const MAX_BYTES: usize = 256 * 1024 * 1024;
 pub fn too_large(what: &str) -> Failure {
     Code::Usage
         .because(format!("{what} is larger than the limit of 256 MiB"))
-        .hint("save the one issue to a file, and give that to `-F`")
+        .hint("save only the issues that you need to a file, and give that to `-F`")
 }

@@ -1,4 +1,4 @@
-//! The beads tracker: calling it, and importing specs from it.
+//! Importing the spec of one issue of the beads tracker.
 
 use std::path::Path;
 
@@ -12,13 +12,10 @@ use crate::git::Repo;
 use crate::model::{BeadId, Observer, StoredSpec};
 use crate::text::{self, quote};
 
-const EXPORT: &str = ".beads/issues.jsonl";
-
 /// The issue with its comments. Without those, an older spec could pass for the current one.
 fn ask_bd(repo: &Repo, bead: &BeadId) -> Result<Value> {
     let mut issue = bd::exact_issue(repo, bead)?;
-    let comments = bd::bd_json(repo, "comments", bead)?;
-    issue["comments"] = issue::records(&comments).into_iter().cloned().collect();
+    issue["comments"] = bd::comments(repo, bead)?;
     Ok(issue)
 }
 
@@ -31,24 +28,20 @@ pub fn spec(
 ) -> Result<(String, StoredSpec)> {
     let issue = match file {
         Some(file) => read_export(file, bead)?,
-        None => ask_bd(repo, bead).or_else(|error| {
-            let failure = Failure::of(&error);
-            let Some(export) = repo
-                .work_dir
-                .iter()
-                .chain([&repo.root()])
-                .map(|dir| dir.join(EXPORT))
-                .find(|path| path.exists())
-            else {
-                bail!(failure.hint(format!("fix that, or export the issues to {EXPORT}")));
-            };
-            crate::run::check_interrupt()?;
-            observer.warn(&format!("{failure}; reading {EXPORT}, which may be stale"));
-            read_export(&export, bead)
-        })?,
+        None => ask_bd(repo, bead)
+            .or_else(|error| read_export(&bd::export_instead(repo, &error, observer)?, bead))?,
     };
-    let Some((place, parsed)) = issue::find_spec(bead, &issue, &issue::records(&issue["comments"]))
-    else {
+    if issue::is_deleted(&issue) {
+        bail!(
+            Code::BeadNotFound
+                .because(format!("the issue {bead} was deleted"))
+                .hint("nothing was stored; list the open issues with `bd list`")
+        );
+    }
+    if issue::lacks_comments(&issue) {
+        observer.warn(&format!("{}: {bead}", issue::LACKS_COMMENTS));
+    }
+    let Some(issue::Found { place, spec: parsed, .. }) = issue::find_spec(bead, &issue) else {
         bail!(
             Code::SpecNotFound
                 .because(format!("the issue {bead} holds no ralph_spec"))

@@ -18,8 +18,8 @@ pub fn records(reply: &Value) -> Vec<&Value> {
 }
 
 /// Each place that may hold a spec, with its text: the newest comment first, then the fields.
-fn places(issue: &Value, comments: &[&Value]) -> Vec<(String, String)> {
-    let mut comments: Vec<&Value> = comments.to_vec();
+fn places(issue: &Value) -> Vec<(String, String)> {
+    let mut comments = records(&issue["comments"]);
     comments.sort_by_key(|comment| {
         comment["created_at"].as_str().and_then(|time| time.parse::<jiff::Timestamp>().ok())
     });
@@ -55,13 +55,27 @@ fn places(issue: &Value, comments: &[&Value]) -> Vec<(String, String)> {
     places
 }
 
+pub const LACKS_COMMENTS: &str = "the export lacks the comments, which may hold a newer spec, of";
+
+/// Some versions of `bd` export only the number of an issue's comments.
+pub fn lacks_comments(issue: &Value) -> bool {
+    issue["comment_count"].as_u64().unwrap_or(0) > 0 && records(&issue["comments"]).is_empty()
+}
+
+pub fn is_deleted(issue: &Value) -> bool {
+    issue["status"].as_str().is_some_and(|status| status.eq_ignore_ascii_case("tombstone"))
+}
+
+pub struct Found {
+    pub place: String,
+    /// The text only uses a word of a spec, and has none of its keys.
+    pub is_mention: bool,
+    pub spec: Result<StoredSpec, Problem>,
+}
+
 /// Where the spec is, and what it reads as. The issue's own words become the task if it has none.
-pub fn find_spec(
-    bead: &BeadId,
-    issue: &Value,
-    comments: &[&Value],
-) -> Option<(String, Result<StoredSpec, Problem>)> {
-    let places = places(issue, comments);
+pub fn find_spec(bead: &BeadId, issue: &Value) -> Option<Found> {
+    let places = places(issue);
     // Talk about a spec is no spec, unless there is nothing else that it could be.
     let (place, text) = places
         .iter()
@@ -88,7 +102,8 @@ pub fn find_spec(
             })
             .unwrap_or(stored)
     };
-    Some((place.clone(), StoredSpec::parse(text.as_bytes(), Some(bead)).map(with_task)))
+    let spec = StoredSpec::parse(text.as_bytes(), Some(bead)).map(with_task);
+    Some(Found { place: place.clone(), is_mention: !spec::is_present(text), spec })
 }
 
 /// Marks our own comments, which quote command output and must never be read as specs.

@@ -1,6 +1,18 @@
-//! The beads tracker: importing specs from it, and telling it of landings.
+//! The beads tracker and backlog files: importing from them, and telling the tracker of landings.
 
 mod bd;
+mod beads;
+mod draft;
 pub mod import;
 mod issue;
+mod json;
+pub mod plan;
+mod prd;
+pub mod read;
+mod spec_kit;
+mod task;
+mod task_master;
 pub mod tell;
+
+pub use draft::Defaults;
+pub use task::{Backlog, State};

@@ -71,6 +71,7 @@ fn output_schema() -> Value {
         "loop tell": crate::iterate::talk::Told,
         "loop template": crate::render::loops::TemplateBody,
         "merge": gate::land::outcome::MergeReport,
+        "spec import --all": crate::setup::import::ImportReport,
         "spec remove": spec::RemoveBody<'_>,
         "spec add, check, edit, import, set, show": spec::SpecBody<'_>,
         "start": start::StartBody<'_>,

@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::ui::{Exit, Format, Ui, open, read_spec};
-use crate::backlog::import;
+use crate::backlog::{Defaults, import};
 use crate::context::Gate;
 use crate::error::{Code, Result};
 use crate::gate::arrival::lookup;
@@ -14,9 +14,9 @@ use crate::gate::bead::edit;
 use crate::gate::bead::specs::{self, RawSpec};
 use crate::gate::policy;
 use crate::model::{BeadId, Observer, StoredSpec};
-use crate::render;
 use crate::spec::{NewCriterion, Spec};
 use crate::text::quote;
+use crate::{render, setup};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -48,14 +48,8 @@ pub enum Command {
         #[arg(short = 'F', long, value_name = "FILE")]
         file: Option<PathBuf>,
     },
-    /// Take a bead's spec from its issue in the beads tracker
-    Import {
-        /// The bead, which is also the issue's id
-        bead: String,
-        /// Read this export and do not ask `bd` [default: `bd`, else .beads/issues.jsonl]
-        #[arg(short = 'F', long, value_name = "FILE")]
-        file: Option<PathBuf>,
-    },
+    /// Take a bead's spec from the beads tracker, or plan a whole backlog
+    Import(ImportArgs),
     /// Remove a bead's spec from wherever it is kept
     Remove {
         /// The bead
@@ -81,6 +75,29 @@ pub struct AddArgs {
     /// Seconds, or a time such as 90s or 5m [default: 300]
     #[arg(long, value_name = "TIME")]
     timeout: Option<String>,
+}
+
+#[derive(clap::Args)]
+pub struct ImportArgs {
+    /// The bead, which is also the issue's id
+    #[arg(required_unless_present = "all", conflicts_with_all = ["all", "criterion", "prove", "dry_run"])]
+    bead: Option<String>,
+    /// Every unfinished task, with its dependencies and priority
+    #[arg(long)]
+    all: bool,
+    /// An export of the tracker; with --all, also a prd.json, a Spec Kit tasks.md or a Task Master
+    /// tasks.json [default: `bd`, else .beads/issues.jsonl]
+    #[arg(short = 'F', long, value_name = "FILE")]
+    file: Option<PathBuf>,
+    /// A required criterion for each task that has no spec of its own; may be repeated
+    #[arg(long, value_name = "COMMAND")]
+    criterion: Vec<String>,
+    /// Set `prove: true`: a criterion must fail without the bead's work
+    #[arg(long)]
+    prove: bool,
+    /// Show the plan, and store nothing
+    #[arg(long)]
+    dry_run: bool,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -114,7 +131,8 @@ pub fn run(command: Command, ui: &Ui) -> Result<Exit> {
             let stored = edit::in_editor(&gate, &bead, lookup::lineage_of(&gate, &bead)?.as_ref())?;
             (bead, stored)
         }
-        Command::Import { bead, file } => {
+        Command::Import(args @ ImportArgs { bead: None, .. }) => return import_all(args, ui),
+        Command::Import(ImportArgs { bead: Some(bead), file, .. }) => {
             let (gate, bead) = (open()?, parse_id(&bead)?);
             let (place, stored) = import::spec(&gate.repo, &bead, file.as_deref(), ui.reporter())?;
             edit::set(&gate, &bead, &stored, &edit::lock(&gate.store)?)?;
@@ -165,6 +183,20 @@ fn remove(bead: &BeadId, ui: &Ui) -> Result<Exit> {
         let opening = format!("{bead} has no spec now.\n");
         removed.iter().fold(opening, |text, source| text + &format!("  removed {source}\n"))
     }))
+}
+
+fn import_all(args: ImportArgs, ui: &Ui) -> Result<Exit> {
+    if args.criterion.iter().any(|command| command.trim().is_empty()) {
+        bail!(
+            Code::Usage
+                .because("a `--criterion` is empty")
+                .hint("give a shell command, as in `--criterion 'npm test'`")
+        );
+    }
+    let defaults = Defaults { commands: args.criterion, prove: args.prove };
+    let report =
+        setup::import::all(&open()?, args.file.as_deref(), &defaults, args.dry_run, ui.reporter())?;
+    Ok(ui.finish(Exit::Passed, &report, || render::import::report(&report)))
 }
 
 /// The repository, and the named bead or else the current one.

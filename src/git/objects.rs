@@ -181,4 +181,15 @@ impl Repo {
     pub fn write_blob(&self, content: &[u8]) -> Result<Oid> {
         self.git().args(["hash-object", "-w", "--no-filters", "--stdin"]).input(content).oid()
     }
+
+    /// Stores many blobs with one call of git.
+    pub fn write_blobs<'a>(&self, contents: impl Iterator<Item = &'a [u8]>) -> Result<()> {
+        let (scratch, mut paths) = (tempfile::tempdir()?, Vec::new());
+        for (index, content) in contents.enumerate() {
+            let path = std::path::absolute(scratch.path().join(index.to_string()))?;
+            std::fs::write(&path, content)?;
+            paths.extend([path.as_os_str().as_encoded_bytes(), b"\n"].concat());
+        }
+        self.git().args(["hash-object", "-w", "--no-filters", "--stdin-paths"]).input(paths).run()
+    }
 }

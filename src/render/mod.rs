@@ -1,6 +1,7 @@
 //! The only code that prints. Results go to stdout; progress and diagnostics go to stderr.
 
 pub mod history;
+pub mod import;
 pub mod json;
 pub mod loops;
 pub mod merge;

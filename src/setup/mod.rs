@@ -2,5 +2,6 @@
 
 pub mod demo;
 pub mod doctor;
+pub mod import;
 pub mod init;
 pub mod install;

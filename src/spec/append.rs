@@ -1,4 +1,4 @@
-//! Adding a criterion to the text of a spec, keeping the rest as its author wrote it.
+//! Adding a criterion or keys to the text of a spec, keeping the rest as its author wrote it.
 
 use super::bead::Spec;
 use super::fields::normalise;
@@ -39,7 +39,7 @@ pub fn append(text: Option<&str>, new: &NewCriterion) -> Result<String, Problem>
     };
     let before = Spec::parse(text)?;
     let found = locate::find(text)?;
-    let mut lines: Vec<String> = text.lines().map(str::to_owned).collect();
+    let lines: Vec<String> = text.lines().map(str::to_owned).collect();
     if let Some((at, indent)) = end_of_list(&lines, &found) {
         let mut edited = lines.clone();
         edited.splice(at..at, new.lines(&indent));
@@ -55,12 +55,38 @@ pub fn append(text: Option<&str>, new: &NewCriterion) -> Result<String, Problem>
         }
     }
     // JSON and flow lists have no line to add, so their YAML is written anew.
+    rewrite(text, |root| push(root, &new.node()))
+}
+
+/// The spec `text` with these keys of `ralph_spec` set.
+pub fn with_keys(text: &str, keys: &serde_json::Value) -> Result<String, Problem> {
+    let new = match yaml::parse(&yaml::from_json(keys.to_string()))? {
+        Node::Map(new) if !new.is_empty() => new,
+        _ => return Ok(text.to_owned()),
+    };
+    rewrite(text, |root| set(root, new))
+}
+
+fn rewrite(text: &str, change: impl FnOnce(&mut Node)) -> Result<String, Problem> {
+    let found = locate::find(text)?;
     let mut root = yaml::parse(&found.yaml)?;
-    push(&mut root, &new.node());
+    change(&mut root);
     let rewritten =
         serde_yaml::to_string(&root).map_err(|error| Problem::at(1, error.to_string()))?;
-    lines.splice(found.lines, rewritten.lines().map(str::to_owned));
+    let mut lines: Vec<&str> = text.lines().collect();
+    lines.splice(found.lines, rewritten.lines());
     Ok(lines.join("\n") + "\n")
+}
+
+fn set(node: &mut Node, new: Vec<(String, Node)>) {
+    let Node::Map(entries) = node else { return };
+    if let Some((_, inner @ Node::Map(_))) =
+        entries.iter_mut().find(|(key, _)| normalise(key) == "ralph_spec")
+    {
+        return set(inner, new);
+    }
+    entries.retain(|(key, _)| new.iter().all(|(name, _)| *name != normalise(key)));
+    entries.extend(new);
 }
 
 /// The line after the last criterion of a block list, and the indentation of its items.

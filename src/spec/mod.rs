@@ -16,10 +16,11 @@ mod source;
 mod tests;
 mod yaml;
 
-pub use append::{NewCriterion, append};
+pub use append::{NewCriterion, append, with_keys};
 pub use bead::Spec;
 pub use config::{CONFIG_FILE, Config, PushPolicy};
 pub use criterion::{Criterion, CriterionKind, Severity, millis, parse_duration};
 pub use globs::Globs;
 pub use locate::is_present;
 pub use source::{MAX_BYTES, Problem, decode, is_mentioned};
+pub use yaml::json_line_of;

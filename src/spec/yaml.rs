@@ -230,6 +230,12 @@ pub fn line_of(yaml: &str, place: &Place) -> usize {
     failed.and_then(|error| error.location()).map_or(1, |at| at.line())
 }
 
+/// The line of a value in JSON, given its position at each level.
+pub fn json_line_of(json: &str, path: &[usize]) -> usize {
+    let failed = FailAt(path).deserialize(&mut serde_json::Deserializer::from_str(json)).err();
+    failed.map_or(1, |error| error.line().max(1))
+}
+
 struct FailAt<'a>(&'a [usize]);
 
 impl<'de> DeserializeSeed<'de> for FailAt<'_> {

@@ -83,14 +83,25 @@ pub fn lock(store: &Store) -> Result<Lock> {
 }
 
 /// Stores a spec in the bead's own note.
-pub fn set(gate: &Gate, bead: &BeadId, stored: &StoredSpec, _lock: &Lock) -> Result<()> {
-    let edit = NoteEdit {
-        object: gate.repo.write_blob(bead.as_bytes())?,
-        note: Some(gate.repo.write_blob(stored.text.as_bytes())?),
-        anchored: true,
+pub fn set(gate: &Gate, bead: &BeadId, stored: &StoredSpec, lock: &Lock) -> Result<()> {
+    set_all(gate, &[(bead, stored)], &format!("Set the spec of {bead}"), lock)
+}
+
+/// Stores all of these specs or none.
+pub fn set_all(
+    gate: &Gate,
+    specs: &[(&BeadId, &StoredSpec)],
+    message: &str,
+    _lock: &Lock,
+) -> Result<()> {
+    let repo = &gate.repo;
+    let blobs = specs.iter().map(|(bead, stored)| [bead.as_bytes(), stored.text.as_bytes()]);
+    repo.write_blobs(blobs.clone().flatten())?;
+    let edit = |[id, text]: [&[u8]; 2]| {
+        Ok(NoteEdit { object: repo.blob_id(id)?, note: Some(repo.blob_id(text)?), anchored: true })
     };
-    write_notes(&gate.repo, NOTES_REF, &[edit], &format!("Set the spec of {bead}"))?;
-    gate.store.update_bead(bead, |record| record.had_spec = true)
+    write_notes(repo, NOTES_REF, &blobs.map(edit).collect::<Result<Vec<_>>>()?, message)?;
+    specs.iter().try_for_each(|(bead, _)| gate.store.update_bead(bead, |it| it.had_spec = true))
 }
 
 /// Our lock does not hold back `git notes`, so a lost race is tried again.

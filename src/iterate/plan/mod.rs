@@ -7,10 +7,11 @@ mod prp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::markdown::{Kind, item};
 use crate::model::{CriterionResult, Status};
 use crate::spec::{Criterion, Severity};
 use crate::text;
-use document::{Document, Kind, item};
+use document::Document;
 
 /// The type of the criteria that stand for a PRP task's validation.
 pub const TASK_KIND: &str = "prp task";

@@ -4,7 +4,8 @@ use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::document::{Document, Kind, item};
+use super::document::Document;
+use crate::markdown::{Kind, item};
 
 const TICK: &str = "✅";
 const JOINTS: [&str; 3] = ["&&", "and", "then"];

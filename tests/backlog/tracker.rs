@@ -129,3 +129,49 @@ fn an_issue_whose_id_only_contains_the_beads_is_neither_imported_nor_told() {
     lab.ok("git ralph merge x").says("the tracker was not told").says("LANDED: x");
     assert_eq!(lab.trace("told"), "");
 }
+
+#[test]
+fn a_deleted_issue_is_never_stored_and_missing_comments_are_noticed() {
+    let lab = Lab::new();
+    let gone = json!({"id": "gone", "status": "tombstone", "notes": spec("a")});
+    let bare = json!({"id": "bare", "status": "open", "comment_count": 2, "notes": spec("b")});
+    lab.write("export.jsonl", format!("{gone}\n{bare}\n"));
+    lab.sh("git ralph spec import gone -F export.jsonl").exits(2).says("gone was deleted");
+    for what in ["bare", "--all"] {
+        lab.ok(&format!("git ralph spec import {what} -F export.jsonl"))
+            .says("the export lacks the comments, which may hold a newer spec, of: bare");
+    }
+    lab.sh("git ralph spec show gone").exits(2).says("has no spec");
+}
+
+#[test]
+fn the_whole_tracker_is_imported_with_the_specs_in_its_comments() {
+    let lab = Lab::new();
+    let blocks = |id: &str| json!([{"depends_on_id": id, "type": "blocks"}]);
+    let list = json!([
+        {"id": "x", "title": "Own", "priority": 1, "comment_count": 1, "dependencies": blocks("y")},
+        {"id": "y", "title": "Prose", "status": "in_progress", "comment_count": 0},
+        {"id": "z", "title": "Gated", "comment_count": 0, "dependencies": blocks("hidden")},
+    ]);
+    lab.write("../list", list.to_string());
+    lab.write(
+        "../comments",
+        json!([{"text": spec("own") + "  depends_on: [local]\n"}]).to_string(),
+    );
+    lab.script("../bin/bd", "case \"$*\" in 'list --all --limit 0 --json' | 'comments x --json') cat ~/$1 ;; *) false ;; esac");
+    lab.ok("git ralph spec add local true");
+    lab.ok("git ralph spec import --all")
+        .says("Imported 0 of 3")
+        .says("it waits for y, which is left out")
+        .says("--criterion COMMAND");
+    lab.ok("git ralph spec import --all --criterion given --prove")
+        .says("runs own")
+        .says("it waits for hidden, which is not in this backlog");
+    let stored = |bead: &str| {
+        let spec = &lab.ok(&format!("git ralph spec show {bead} --format json")).json()["spec"];
+        let keys = ["depends_on", "priority", "prove", "completion_promise", "body"];
+        json!([spec["acceptance_criteria"][0]["command"], keys.map(|key| &spec[key])])
+    };
+    assert_eq!(stored("x"), json!(["own", [["y", "local"], 1, true, null, "# Own"]]));
+    assert_eq!(stored("y"), json!(["given", [null, null, true, "COMPLETE", "# Prose"]]));
+}

@@ -1,0 +1,55 @@
+//! The spec for a task of a backlog. Pure.
+
+use serde_json::{Value, json};
+
+use super::task::Task;
+use crate::model::{BeadId, StoredSpec, id_of};
+use crate::spec::{self, Problem};
+use crate::text;
+
+/// What the user adds to the tasks.
+#[derive(Default)]
+pub struct Defaults {
+    /// For each task that has no spec of its own.
+    pub commands: Vec<String>,
+    pub prove: bool,
+}
+
+/// `None` for a task that nothing could verify.
+pub fn spec(
+    task: &Task,
+    depends_on: &[BeadId],
+    defaults: &Defaults,
+) -> Result<Option<StoredSpec>, Problem> {
+    let parse = |text: &str| StoredSpec::parse(text.as_bytes(), Some(&task.bead.as_str().into()));
+    let own = task.own.as_ref().map(|own| own.spec.clone()).unwrap_or_default();
+    let mut keys = json!({});
+    if !own.depends_on.iter().map(|name| id_of(name)).eq(depends_on.iter().cloned()) {
+        keys["depends_on"] = json!(depends_on);
+    }
+    if let (None, Some(priority)) = (own.priority, task.priority) {
+        keys["priority"] = priority.into();
+    }
+    if defaults.prove && !own.prove {
+        keys["prove"] = true.into();
+    }
+    if let Some(own) = &task.own {
+        return parse(&spec::with_keys(&own.text, &keys)?).map(Some);
+    }
+    if defaults.commands.is_empty() {
+        return Ok(None);
+    }
+    let criteria = defaults.commands.iter().map(|it| json!({"type": "test", "command": it}));
+    keys["completion_promise"] = "COMPLETE".into();
+    keys["acceptance_criteria"] = criteria.collect::<Value>();
+    let title = text::one_line(if task.title.trim().is_empty() { &task.bead } else { &task.title });
+    let front = serde_yaml::to_string(&json!({"title": title, "ralph_spec": keys}))
+        .expect("JSON values serialise");
+    let prose = text::plain(task.text.as_bytes());
+    let with = |prose: &str| {
+        parse(&(format!("---\n{front}---\n# {title}\n\n{prose}").trim_end().to_owned() + "\n"))
+    };
+    // Prose that would be taken for part of the spec becomes a quotation, which never is.
+    let quoted = || prose.lines().fold(String::new(), |all, line| all + "> " + line + "\n");
+    with(&prose).or_else(|_| with(&quoted())).map(Some)
+}

@@ -1,0 +1,177 @@
+//! What an import will do with each unfinished task. Pure.
+
+use std::collections::{HashMap, HashSet};
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::draft::{self, Defaults};
+use super::task::{Fault, State, Task, shown};
+use crate::model::{BeadId, StoredSpec};
+
+/// What the repository has under a task's name.
+pub enum Existing {
+    /// A spec that is still as an earlier import stored it.
+    Imported(String),
+    /// A spec that someone wrote or edited.
+    Written(String),
+    Landed,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Action {
+    New,
+    /// The task changed, and nobody had edited its spec.
+    Updated,
+    Unchanged,
+    /// The bead keeps the spec that it has, or has landed.
+    Kept,
+    LeftOut,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "ImportedTask")]
+pub struct Entry {
+    pub bead: BeadId,
+    pub title: String,
+    pub action: Action,
+    /// Why it was kept or left out.
+    pub reason: Option<String>,
+    /// Its unfinished prerequisites in the backlog.
+    pub depends_on: Vec<BeadId>,
+    pub priority: Option<u32>,
+    /// The commands that its issue brings, if that holds a spec.
+    pub own_commands: Vec<String>,
+    /// The spec to store.
+    #[serde(skip)]
+    pub spec: Option<StoredSpec>,
+}
+
+pub const NO_CRITERIA: &str = "it has no criteria";
+
+/// An entry for each unfinished task, after those of its prerequisites. `existing` covers the
+/// names of the tasks and of their prerequisites.
+pub fn plan(
+    tasks: &[Task],
+    existing: &HashMap<String, Existing>,
+    defaults: &Defaults,
+) -> Result<Vec<Entry>, Fault> {
+    let mut by_name: HashMap<&str, &Task> = HashMap::new();
+    for task in tasks {
+        let other = by_name.insert(&task.bead, task);
+        if other.is_some_and(|it| it.state != State::Finished || task.state != State::Finished) {
+            let bead = shown(&task.bead);
+            return Err(task
+                .spot
+                .fault(format!("this is a second task named {bead}; change its id")));
+        }
+    }
+    let (mut entries, mut left_out) = (Vec::new(), HashSet::new());
+    for task in in_order(tasks, &by_name)? {
+        let mut seen = HashSet::new();
+        let mut depends_on: Vec<BeadId> = Vec::new();
+        for name in task.after.iter().filter(|name| task.state == State::Open && seen.insert(*name))
+        {
+            match by_name.get(&**name) {
+                Some(prerequisite) if prerequisite.state == State::Finished => {}
+                None if !existing.contains_key(name) => {
+                    let (bead, name) = (shown(&task.bead), shown(name));
+                    let cause = format!("{bead} depends on {name}, which is not in the backlog");
+                    return Err(task.spot.fault(cause));
+                }
+                _ => depends_on.push(name.as_str().into()),
+            }
+        }
+        let spec = draft::spec(task, &depends_on, defaults).map_err(|problem| {
+            task.spot.fault(format!("the spec for {}: {}", shown(&task.bead), problem.message))
+        })?;
+        let missing = depends_on.iter().find(|name| left_out.contains(*name));
+        let (action, reason) = decide(task, spec.as_ref(), existing.get(&task.bead), missing);
+        let bead = BeadId::from(task.bead.as_str());
+        if action == Action::LeftOut {
+            left_out.insert(bead.clone());
+        }
+        let own = task.own.iter().flat_map(|own| &own.spec.criteria);
+        entries.push(Entry {
+            bead,
+            title: crate::text::one_line(&task.title),
+            action,
+            reason,
+            depends_on,
+            priority: spec.as_ref().map_or(task.priority, |stored| stored.spec.priority),
+            own_commands: own.filter_map(|criterion| criterion.command.clone()).collect(),
+            spec: spec.filter(|_| matches!(action, Action::New | Action::Updated)),
+        });
+    }
+    Ok(entries)
+}
+
+/// `missing` is a prerequisite that is left out.
+fn decide(
+    task: &Task,
+    spec: Option<&StoredSpec>,
+    existing: Option<&Existing>,
+    missing: Option<&BeadId>,
+) -> (Action, Option<String>) {
+    let obstacle = match (&task.state, spec, missing) {
+        (State::OnHold(reason), ..) => Some(reason.clone()),
+        (_, None, _) => Some(NO_CRITERIA.to_owned()),
+        (.., Some(missing)) => Some(format!("it waits for {missing}, which is left out")),
+        _ => None,
+    };
+    let is_same = |text: &String| spec.is_some_and(|spec| spec.text == *text);
+    match (existing, obstacle) {
+        (Some(Existing::Landed), _) => (Action::Kept, Some("it has landed".into())),
+        (Some(Existing::Imported(text) | Existing::Written(text)), None) if is_same(text) => {
+            (Action::Unchanged, None)
+        }
+        (Some(Existing::Written(_)), _) => (Action::Kept, Some("its spec was edited".into())),
+        (Some(Existing::Imported(_)), Some(obstacle)) => {
+            (Action::Kept, Some(format!("it keeps its earlier spec, since now {obstacle}")))
+        }
+        (Some(Existing::Imported(_)), None) => (Action::Updated, None),
+        (None, Some(obstacle)) => (Action::LeftOut, Some(obstacle)),
+        (None, None) => (Action::New, None),
+    }
+}
+
+/// The unfinished tasks in the order of the file, but each after its prerequisites.
+fn in_order<'a>(
+    tasks: &'a [Task],
+    by_name: &HashMap<&str, &'a Task>,
+) -> Result<Vec<&'a Task>, Fault> {
+    let (mut ordered, mut is_placed) = (Vec::new(), HashMap::<&str, bool>::new());
+    for start in tasks {
+        // The way from `start` to the task in hand, with how many prerequisites each has been through.
+        let mut way: Vec<(&Task, usize)> = Vec::new();
+        let mut next = Some(start);
+        loop {
+            if let Some(task) = next.take().filter(|task| task.state != State::Finished) {
+                match is_placed.get(&*task.bead) {
+                    Some(true) => {}
+                    Some(false) => return Err(cycle(&way, task)),
+                    None => {
+                        is_placed.insert(&task.bead, false);
+                        way.push((task, 0));
+                    }
+                }
+            }
+            let Some((task, visited)) = way.pop() else { break };
+            if let Some(name) = task.after.get(visited).filter(|_| task.state == State::Open) {
+                way.push((task, visited + 1));
+                next = by_name.get(&**name).copied();
+            } else {
+                is_placed.insert(&task.bead, true);
+                ordered.push(task);
+            }
+        }
+    }
+    Ok(ordered)
+}
+
+fn cycle(way: &[(&Task, usize)], back_to: &Task) -> Fault {
+    let tasks = way.iter().map(|(task, _)| *task).skip_while(|task| task.bead != back_to.bead);
+    let names: Vec<String> = tasks.chain([back_to]).map(|task| shown(&task.bead)).collect();
+    back_to.spot.fault(format!("the dependencies form a cycle: {}", names.join(" -> ")))
+}

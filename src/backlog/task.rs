@@ -1,0 +1,118 @@
+//! What every backlog format is read into.
+
+use crate::error::{Code, Failure};
+use crate::model::StoredSpec;
+use crate::{spec, text};
+
+pub struct Backlog {
+    /// The file or the command that gave it, for messages.
+    pub origin: String,
+    /// What the tasks' spots point into.
+    pub text: String,
+    pub contents: Contents,
+}
+
+#[derive(Default)]
+pub struct Contents {
+    /// Whether the tasks bear the tracker's own ids.
+    pub is_tracker: bool,
+    /// In the order of the file, the finished ones too.
+    pub tasks: Vec<Task>,
+    pub warnings: Vec<String>,
+}
+
+#[derive(Default)]
+pub struct Task {
+    pub bead: String,
+    pub spot: Spot,
+    pub title: String,
+    /// Markdown, without the title.
+    pub text: String,
+    pub state: State,
+    /// The beads of its prerequisites.
+    pub after: Vec<String>,
+    pub priority: Option<u32>,
+    /// The spec that an issue of the tracker holds.
+    pub own: Option<StoredSpec>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum State {
+    #[default]
+    Open,
+    /// Done, cancelled or deleted: nothing waits for it.
+    Finished,
+    /// Unfinished, but not to be started, for this reason.
+    OnHold(String),
+}
+
+/// A place in a backlog. Its line costs a pass over the text, so it is worked out only for an error.
+#[derive(Clone, Debug, Default)]
+pub struct Spot {
+    /// Where a line or a JSON document starts.
+    pub offset: usize,
+    /// The way down that document: a position at each level.
+    pub path: Vec<usize>,
+}
+
+#[derive(Debug)]
+pub struct Fault {
+    pub spot: Spot,
+    pub message: String,
+}
+
+impl Spot {
+    pub fn at(offset: usize) -> Self {
+        Self { offset, path: Vec::new() }
+    }
+
+    pub fn fault(&self, message: impl Into<String>) -> Fault {
+        Fault { spot: self.clone(), message: message.into() }
+    }
+
+    pub fn line_in(&self, text: &str) -> usize {
+        let start = text::line_of(text, self.offset);
+        match self.path.is_empty() {
+            true => start,
+            false => start - 1 + spec::json_line_of(&text[self.offset..], &self.path),
+        }
+    }
+}
+
+impl Fault {
+    pub fn explain(&self, origin: &str, text: &str) -> Failure {
+        Code::Usage
+            .because(format!("{origin}, line {}: {}", self.spot.line_in(text), self.message))
+            .hint("nothing was stored; fix the backlog, then import it again")
+    }
+}
+
+/// `SOURCE-ID`, with a dash for whatever a branch's name could not hold.
+pub fn bead_name(source: &str, id: &str) -> String {
+    let slug = |name: &str| {
+        let words = name.split(|c: char| !(c.is_alphanumeric() || matches!(c, '_' | '.')));
+        let words = words.map(|word| word.trim_matches('.').replace("..", "."));
+        words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("-")
+    };
+    let source = text::cut(&slug(source), 40);
+    format!(
+        "{}-{}",
+        if source.is_empty() { "task" } else { source.trim_end_matches('-') },
+        slug(id)
+    )
+}
+
+/// The parts of a task's text that are not empty, each under its heading if it has one.
+pub fn sections(parts: &[(&str, String)]) -> String {
+    let section = |(heading, text): &(&str, String)| match *heading {
+        "" => text.trim().to_owned(),
+        _ => format!("## {heading}\n\n{}", text.trim()),
+    };
+    let filled = parts.iter().filter(|(_, text)| !text.trim().is_empty());
+    filled.map(section).collect::<Vec<_>>().join("\n\n")
+}
+
+/// Someone's word, as it may stand in a message.
+pub fn shown(word: &str) -> String {
+    text::cut(&text::one_line(word), 60)
+}

@@ -1,0 +1,50 @@
+//! What `spec import --all` did with each task.
+
+use super::{CAUTION, GOOD, STRONG, hint, indented, paint};
+use crate::backlog::plan::{Action, Entry, NO_CRITERIA};
+use crate::setup::import::ImportReport;
+use crate::text::{self, some_of};
+
+pub fn report(report: &ImportReport) -> String {
+    let source = super::single_line(&report.source);
+    if report.beads.is_empty() {
+        return format!("There is no unfinished task in {source}.\n");
+    }
+    let count = |has: fn(&Entry) -> bool| report.beads.iter().filter(|it| has(it)).count();
+    let stored = count(|entry| entry.spec.is_some());
+    let mut text: String = report.beads.iter().map(entry).collect();
+    text += &format!(
+        "{} {stored} of {} from {source}.\n",
+        if report.dry_run { "Would import" } else { "Imported" },
+        text::count(report.beads.len(), "unfinished task"),
+    );
+    if count(|entry| entry.reason.as_deref() == Some(NO_CRITERIA)) > 0 {
+        text +=
+            &hint("say how to verify the tasks that have no criteria, with `--criterion COMMAND`");
+    } else if stored > 0 && !report.dry_run {
+        text +=
+            &hint("`git ralph status` shows them, and `git ralph loop start --all` works on them");
+    }
+    text
+}
+
+fn entry(entry: &Entry) -> String {
+    let (style, action) = match entry.action {
+        Action::New => (GOOD, "new"),
+        Action::Updated => (GOOD, "updated"),
+        Action::Unchanged => (STRONG, "unchanged"),
+        Action::Kept => (CAUTION, "kept"),
+        Action::LeftOut => (CAUTION, "left out"),
+    };
+    let action = paint(style, format!("{action:9}"));
+    let mut text = format!("{action} {}  {}", entry.bead, entry.title).trim_end().to_owned() + "\n";
+    let mut details = Vec::from_iter(entry.reason.clone());
+    if entry.spec.is_some() {
+        if !entry.depends_on.is_empty() {
+            details.push(format!("after {}", some_of(&entry.depends_on)));
+        }
+        details.extend(entry.own_commands.iter().map(|command| format!("runs {command}")));
+    }
+    text.extend(details.iter().map(|detail| indented(detail, 12)));
+    text
+}

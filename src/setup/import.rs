@@ -1,0 +1,161 @@
+//! `spec import --all`: a planned bead for each unfinished task of a backlog.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::{Path, PathBuf};
+
+use anyhow::bail;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::backlog::plan::{self, Entry, Existing};
+use crate::backlog::{Backlog, Defaults, State, read};
+use crate::context::Gate;
+use crate::error::{Failure, Result};
+use crate::gate::arrival::lookup;
+use crate::gate::bead::specs::Sources;
+use crate::gate::bead::{branch, edit};
+use crate::model::{BeadId, Observer};
+use crate::store::{digest, digest_bytes};
+use crate::text;
+
+const RECORD: &str = "imports.json";
+
+/// What earlier imports stored. Without it every spec counts as edited, which loses nothing.
+#[derive(Default, Serialize, Deserialize)]
+struct Imports {
+    beads: BTreeMap<String, Import>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Import {
+    /// The backlog, from the top of the checkout. Empty for the tracker.
+    file: String,
+    /// A digest of the spec.
+    spec: String,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct ImportReport {
+    /// The file, or "the tracker".
+    pub source: String,
+    pub dry_run: bool,
+    /// The unfinished tasks, each after its prerequisites.
+    pub beads: Vec<Entry>,
+}
+
+/// Reads `file`, or else the tracker. Either every spec is stored, or none.
+pub fn all(
+    gate: &Gate,
+    file: Option<&Path>,
+    defaults: &Defaults,
+    dry_run: bool,
+    observer: &dyn Observer,
+) -> Result<ImportReport> {
+    let mut backlog = match file {
+        Some(file) => read::file(&gate.repo, file)?,
+        None => read::tracker(&gate.repo, observer)?,
+    };
+    let lock = (!dry_run).then(|| edit::lock(&gate.store)).transpose()?;
+    let mut imports: Imports = gate.store.recall(RECORD).unwrap_or_default();
+    let file = file.filter(|_| !backlog.contents.is_tracker);
+    let file = file.map(|file| read::locate(&gate.repo, file)).unwrap_or_default();
+    let file = file.to_string_lossy();
+    if !backlog.contents.is_tracker {
+        keep_apart(gate, &mut backlog, &file, &imports, observer);
+    }
+    let existing = existing(gate, &backlog, &imports)?;
+    let Backlog { origin, text, contents } = backlog;
+    let beads = plan::plan(&contents.tasks, &existing, defaults)
+        .map_err(|fault| fault.explain(&origin, &text))?;
+    observer.warn_all(&contents.warnings);
+    for task in contents.tasks.iter().filter(|task| task.state == State::Finished) {
+        if matches!(existing.get(&task.bead), Some(Existing::Imported(_))) {
+            let (bead, word) = (&task.bead, text::quote(&task.bead));
+            observer.warn(&format!(
+                "{bead} is finished or deleted in the backlog, but is still a bead; drop it with `git ralph spec remove {word}`"
+            ));
+        }
+    }
+    let specs: Vec<_> = beads.iter().filter_map(|it| Some((&it.bead, it.spec.as_ref()?))).collect();
+    specs.iter().for_each(|(_, stored)| observer.warn_all(&stored.warnings));
+    if let Some(lock) = lock.filter(|_| !specs.is_empty()) {
+        let message = format!("Import {}", text::count(specs.len(), "spec"));
+        edit::set_all(gate, &specs, &message, &lock)?;
+        for (bead, stored) in specs {
+            let spec = digest_bytes(stored.text.as_bytes());
+            imports.beads.insert(bead.to_string(), Import { file: file.to_string(), spec });
+        }
+        gate.store.save(RECORD, &imports)?;
+    }
+    Ok(ImportReport { source: origin, dry_run, beads })
+}
+
+/// Two files may give themselves the same name, as every Task Master file has the tag `master`. The
+/// beads of the later one then get a prefix made from its path.
+fn keep_apart(
+    gate: &Gate,
+    backlog: &mut Backlog,
+    file: &str,
+    imports: &Imports,
+    observer: &dyn Observer,
+) {
+    let prefix = format!("{}-", &digest(file)[..4]);
+    let tasks = &mut backlog.contents.tasks;
+    let top: PathBuf = gate.repo.work_dir.clone().unwrap_or_default();
+    // A file that is gone may be this one, moved.
+    let is_rival = |import: &&Import| import.file != file && top.join(&import.file).exists();
+    let rival = tasks.iter().filter_map(|task| imports.beads.get(&task.bead)).find(is_rival);
+    let had_prefix =
+        tasks.iter().any(|task| imports.beads.contains_key(&(prefix.clone() + &task.bead)));
+    if let Some(rival) = rival.filter(|_| !had_prefix) {
+        let owner = if rival.file.is_empty() { "the tracker" } else { &rival.file };
+        observer
+            .warn(&format!("{owner} has beads of the same names, so these start with `{prefix}`"));
+    }
+    if rival.is_some() || had_prefix {
+        let names = tasks.iter_mut().flat_map(|task| task.after.iter_mut().chain([&mut task.bead]));
+        names.for_each(|name| name.insert_str(0, &prefix));
+    }
+}
+
+/// What the repository has under each name in the backlog.
+fn existing(
+    gate: &Gate,
+    backlog: &Backlog,
+    imports: &Imports,
+) -> Result<HashMap<String, Existing>> {
+    let sources = Sources::open(gate)?;
+    let look_up = |bead: &BeadId| -> Result<Option<Existing>> {
+        if gate.store.bead(bead)?.landing.is_some() {
+            return Ok(Some(Existing::Landed));
+        }
+        let raw = match sources.bead_note(bead)? {
+            None if branch::find(&gate.repo, bead)?.is_some() => lookup::raw_spec(gate, bead)?,
+            raw => raw,
+        };
+        Ok(raw.map(|raw| {
+            let text = text::decode_lossy(&raw.bytes);
+            match imports.beads.get(&**bead) {
+                Some(import) if import.spec == digest_bytes(&raw.bytes) => Existing::Imported(text),
+                _ => Existing::Written(text),
+            }
+        }))
+    };
+    let mut found = HashMap::new();
+    for task in &backlog.contents.tasks {
+        if task.state == State::Finished && !imports.beads.contains_key(&task.bead) {
+            continue;
+        }
+        let refuse = |cause: String| task.spot.fault(cause).explain(&backlog.origin, &backlog.text);
+        let bead = branch::parse_id(&task.bead).map_err(|it| refuse(Failure::of(&it).message))?;
+        if *bead != task.bead {
+            bail!(refuse(format!("`{}` is a branch's name, not a bead's", task.bead)));
+        }
+        // A spec of the tracker may also wait for a bead that is no issue.
+        let own = task.own.iter().flat_map(|own| &own.spec.depends_on);
+        for bead in own.filter_map(|name| branch::parse_id(name).ok()).chain([bead]) {
+            found.extend(look_up(&bead)?.map(|existing| (bead.to_string(), existing)));
+        }
+    }
+    Ok(found)
+}

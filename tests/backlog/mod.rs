@@ -1,0 +1,5 @@
+//! The beads tracker and backlog files.
+
+mod formats;
+mod import;
+mod tracker;
