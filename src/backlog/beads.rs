@@ -112,12 +112,15 @@ impl Issues {
             let outside = parent.after.iter().filter(|id| !self.is_within(id, &parent.bead));
             pending.extend(outside.map(String::as_str));
         }
+        // A spec may also name a bead that is no issue.
+        let own = issue.task.own.iter().flat_map(|own| &own.spec.depends_on);
+        let is_named_by_spec = |id: &str| own.clone().any(|name| id_of(name) == id);
         let (mut found, mut seen, mut next) = (Vec::new(), HashSet::new(), 0);
         while let Some(id) = pending.get(next).copied() {
             next += 1;
             match self.get(id) {
                 _ if !seen.insert(id) => {}
-                None if is_partial || id.starts_with("external:") => {
+                None if (is_partial && !is_named_by_spec(id)) || id.starts_with("external:") => {
                     return Err(format!(
                         "it waits for {}, which is not in this backlog",
                         shown(id)

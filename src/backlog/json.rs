@@ -15,11 +15,12 @@ pub fn documents(text: &str) -> impl Iterator<Item = Result<(Value, Spot), Fault
     let mut stream = serde_json::Deserializer::from_str(text).into_iter::<Value>();
     std::iter::from_fn(move || {
         let start = Spot::at(text.len() - text[stream.byte_offset()..].trim_start().len());
-        let rest = &text[start.offset..];
         Some(stream.next()?.map(|value| (value, start.clone())).map_err(|error| {
             let lines = text.split_inclusive('\n').take(error.line().saturating_sub(1));
+            let mut ends = text.trim().lines().take(1).chain(text.trim().lines().next_back());
+            let is_jsonl = ends.any(|line| serde_json::from_str::<Value>(line).is_ok());
             // A record that was cut short is only noticed on the line after it.
-            let spot = match rest.starts_with("{\"") && rest.contains("\n{\"") {
+            let spot = match is_jsonl {
                 true => start,
                 false => Spot::at(lines.map(str::len).sum()),
             };
