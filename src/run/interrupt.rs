@@ -12,6 +12,9 @@ use signal_hook::consts::{SIGINT, SIGTERM};
 
 use crate::error::{Code, Result};
 
+/// How often we look at the interrupt flag, the clock and a silent child.
+pub(super) const TICK: Duration = Duration::from_millis(20);
+
 static INTERRUPTED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
 static PARENT: OnceLock<Option<Pid>> = OnceLock::new();
 
@@ -64,7 +67,7 @@ pub fn sleep(duration: Duration) -> Result<()> {
     let started = Instant::now();
     while let Some(left) = duration.checked_sub(started.elapsed()) {
         check_interrupt()?;
-        std::thread::sleep(left.min(super::TICK));
+        std::thread::sleep(left.min(TICK));
     }
     Ok(())
 }

@@ -21,9 +21,7 @@ pub use pool::{MAX_PARALLEL, in_parallel};
 
 use crate::error::{Context, Result};
 use group::Group;
-
-/// How often we look at the clock, the child and the interrupt flag while there is no output.
-const TICK: Duration = Duration::from_millis(20);
+use interrupt::TICK;
 
 /// How long a process that left the group may keep the pipe open before we stop listening.
 const LEAKED_PIPE: Duration = Duration::from_millis(100);
