@@ -25,6 +25,7 @@ pub enum Code {
     Conflict,
     LocalChanges,
     TargetBusy,
+    Waiting,
     SetupFailed,
     WorktreeNotFound,
     WorktreeModified,

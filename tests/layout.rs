@@ -101,18 +101,22 @@ fn a_folder_uses_only_the_rows_below_it() {
 
 #[test]
 fn files_form_no_circle() {
-    fn visit<'a>(graph: &'a Graph, path: &mut Vec<&'a str>, done: &mut BTreeSet<&'a str>) {
+    fn circles<'a>(
+        graph: &'a Graph,
+        path: &[&'a str],
+        done: &mut BTreeSet<&'a str>,
+    ) -> Vec<String> {
+        let mut found = Vec::new();
         for next in &graph[*path.last().unwrap()] {
             if let Some(at) = path.iter().position(|it| it == next) {
-                panic!("a circle: {} -> {next}", path[at..].join(" -> "));
-            }
-            if done.insert(next) {
-                path.push(next);
-                visit(graph, path, done);
-                path.pop();
+                found.push(format!("{} -> {next}", path[at..].join(" -> ")));
+            } else if done.insert(next) {
+                found.extend(circles(graph, &[path, &[next]].concat(), done));
             }
         }
+        found
     }
     let (graph, mut done) = (imports(), BTreeSet::new());
-    graph.keys().for_each(|start| visit(&graph, &mut vec![start], &mut done));
+    let found: Vec<_> = graph.keys().flat_map(|it| circles(&graph, &[it], &mut done)).collect();
+    assert!(found.is_empty(), "circles: {found:#?}");
 }

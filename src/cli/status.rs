@@ -1,6 +1,6 @@
 use super::ui::{Exit, Ui, open};
 use crate::error::Result;
-use crate::gate::status::{BeadStatus, NextStep, open_beads};
+use crate::gate::status::{BeadStatus, NextStep, Overview, overview};
 use crate::iterate;
 use crate::render::status::{self, Row, StatusBody};
 use crate::setup::doctor;
@@ -8,7 +8,7 @@ use crate::setup::doctor;
 pub fn run(ui: &Ui) -> Result<Exit> {
     let mut gate = open()?;
     gate.repo.allow_read_only()?;
-    let (target, beads) = open_beads(&gate, ui.reporter())?;
+    let Overview { target, open: beads, planned } = overview(&gate, ui.reporter())?;
     doctor::warn_if_hooks_are_off(&gate, ui.reporter());
     let row = |status: BeadStatus| {
         let progress = iterate::progress(&gate, &status.bead);
@@ -22,20 +22,14 @@ pub fn run(ui: &Ui) -> Result<Exit> {
         Ok(Row { next_step: status.next_step(of_loop), status, progress })
     };
     let beads: Vec<Row> = beads.into_iter().map(row).collect::<Result<_>>()?;
-    let next = beads.iter().map(|row| row.next_step).min().map_or_else(
-        || "git ralph start my-bead".to_owned(),
-        |step| {
-            step.command(
-                &gate,
-                &target,
-                &beads
-                    .iter()
-                    .filter(|row| row.next_step == step)
-                    .map(|row| &row.status)
-                    .collect::<Vec<_>>(),
-            )
-        },
-    );
-    let body = StatusBody { target, beads, next };
+    let step = beads.iter().map(|row| row.next_step).min();
+    let next = match step.or((!planned.is_empty()).then_some(NextStep::Waiting)) {
+        None => "git ralph start my-bead".to_owned(),
+        Some(step) => {
+            let rows = beads.iter().filter(|row| row.next_step == step);
+            step.command(&gate, &target, &rows.map(|row| &row.status).collect::<Vec<_>>())
+        }
+    };
+    let body = StatusBody { target, beads, planned, next };
     Ok(ui.finish(Exit::Passed, &body, || status::table(&body)))
 }

@@ -1,5 +1,6 @@
 use super::ui::{Exit, Ui, bead_ids, open, require_consent};
 use crate::error::{Code, Result};
+use crate::gate::arrival::shared_landings;
 use crate::gate::bead::sync::{self, Request};
 use crate::render;
 
@@ -24,13 +25,15 @@ pub fn run(args: &Args, ui: &Ui) -> Result<Exit> {
         ours: &bead_ids(&args.ours)?,
         theirs: &bead_ids(&args.theirs)?,
     };
-    let report = sync::run(&open()?, &request, &|incoming| {
+    let gate = open()?;
+    let report = sync::run(&gate, &request, &|incoming| {
         render::err(&incoming.iter().map(render::specs::incoming).collect::<String>());
         let refusal = Code::ConsentRequired
             .because("these specs hold someone else's shell commands, and there is no terminal to ask on; nothing was changed")
             .hint("read them, then run this in a terminal or add `--yes`");
         require_consent(args.yes, "Their commands will run on this machine. Adopt them?", refusal)
     })?;
+    shared_landings::exchange(&gate, &report.remote, ui.reporter())?;
     Ok(ui.finish(Exit::of(!report.clashes.is_empty(), false), &report, || {
         render::specs::synced(&report)
     }))

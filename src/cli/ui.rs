@@ -13,7 +13,8 @@ use crate::gate::bead::branch::parse_id;
 use crate::gate::engine::Options;
 use crate::gate::land::plain;
 use crate::model::{BeadId, StoredSpec};
-use crate::render::{self, Reporter, Verdicts, json};
+use crate::render::reporter::{Reporter, Verdicts};
+use crate::render::{self, json};
 use crate::spec::MAX_BYTES;
 
 /// Never 3 or 124: the hook chain of the beads tracker reads both as success.

@@ -9,7 +9,8 @@ use crate::gate::verify::prepare::Selection;
 use crate::gate::verify::{self, Request, Verified};
 use crate::model::{BeadId, EventKind, Observer};
 use crate::render::report::{Judged, junit, summary, verification};
-use crate::render::{self, Reporter, json};
+use crate::render::reporter::Reporter;
+use crate::render::{self, json};
 use crate::report::feature;
 use crate::report::folder::Folder;
 use crate::run;
@@ -22,6 +23,9 @@ pub struct Args {
     /// Judge every open bead
     #[arg(long)]
     all: bool,
+    /// Run the criteria of landed beads on the target as it is now [default: all of them]
+    #[arg(long, conflicts_with_all = ["all", "prove", "in_place", "request", "feature"])]
+    landed: bool,
     /// With --all: only the K-th of N parts of the beads
     #[arg(long, value_name = "K/N", requires = "all", value_parser = parse_shard)]
     shard: Option<(u64, u64)>,
@@ -157,7 +161,8 @@ fn one_by_one(args: &Args, ui: &Ui) -> Result<Exit> {
         }
     })?;
     if results.is_empty() && ui.format == Format::Text {
-        render::out("[verify] There is no open bead to verify.\n");
+        let which = if args.landed { "landed" } else { "open" };
+        render::out(&format!("[verify] There is no {which} bead to verify.\n"));
     }
     let any_red = results.iter().flat_map(|it| &it.result).any(|verdict| !verdict.passed());
     let exit = Exit::of(any_red, results.iter().any(|verified| verified.result.is_err()));
@@ -209,6 +214,7 @@ fn judge(
         options,
         jobs: args.jobs.into(),
         prove: args.prove,
+        landed: args.landed,
     };
     verify::beads(&gate, &request, reporter)
 }

@@ -171,6 +171,20 @@ pub fn warn_of_uncommitted_config(repo: &Repo, observer: &dyn Observer) -> Resul
     Ok(())
 }
 
+/// Goes by what was last fetched, and asks no remote.
+pub fn warn_if_behind(repo: &Repo, target: &BranchName, observer: &dyn Observer) -> Result<()> {
+    let Some((ours, theirs)) = repo.local_branch(target)?.zip(repo.upstream(target)?) else {
+        return Ok(());
+    };
+    if !repo.is_ancestor(&theirs.tip, &ours.tip)? {
+        observer.warn(&format!(
+            "{target} is behind {}, whose new commits no bead is judged with; pull them first",
+            theirs.label()
+        ));
+    }
+    Ok(())
+}
+
 pub fn receiver(repo: &Repo, name: &BranchName) -> Result<Receiver> {
     let Some(base) = branch_tip(repo, name)? else {
         bail!(Code::TargetNotFound.because(format!("the branch {name} does not exist")).hint(

@@ -104,6 +104,22 @@ impl Repo {
         }
     }
 
+    /// Each name that `git merge` has merged into a branch, with the commit that this gave.
+    pub fn merges_by_name(&self, branch: &str) -> Result<Vec<(String, Oid)>> {
+        let log = self
+            .git()
+            .args(["log", "-g", "--ignore-missing", "--no-show-signature", "--format=%H %gs"])
+            .args([&format!("refs/heads/{branch}"), "--"])
+            .text()?;
+        let mut found = Vec::new();
+        for (commit, message) in log.lines().filter_map(|line| line.split_once(" merge ")) {
+            if let Some((commit, (names, _))) = Oid::parse(commit).zip(message.split_once(": ")) {
+                found.extend(names.split(' ').map(|name| (name.to_owned(), commit.clone())));
+            }
+        }
+        Ok(found)
+    }
+
     /// The entries of the stash; none if they cannot be read.
     pub fn stash(&self) -> Vec<Oid> {
         self.reflog("refs/stash").into_iter().flatten().map(|entry| entry.new).collect()

@@ -3,6 +3,7 @@
 mod event;
 mod names;
 mod oid;
+pub mod schedule;
 mod stored_spec;
 mod tests;
 mod verdict;

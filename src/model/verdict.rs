@@ -273,6 +273,15 @@ impl Verdict {
         self.passed().then_some(Passed { base, commit })
     }
 
+    /// The first bead before `bead` that fails here or `is_red`, unless `bead` fails by itself.
+    pub fn blocker_of(&self, bead: &BeadId, is_red: impl Fn(&BeadId) -> bool) -> Option<&BeadId> {
+        let fails = |bead: &BeadId| {
+            self.blocking().any(|it| !it.repository_wide && it.bead.as_ref() == Some(bead))
+        };
+        let mut below = self.beads.iter().take_while(|other| *other != bead);
+        below.find(|other| fails(other) || is_red(other)).filter(|_| !fails(bead))
+    }
+
     /// The required criteria that failed.
     pub fn blocking(&self) -> impl Iterator<Item = &CriterionResult> {
         self.criteria.iter().filter(|result| result.failed_at(Severity::Required))

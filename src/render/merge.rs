@@ -43,9 +43,12 @@ pub fn summary(report: &MergeReport) -> String {
             None if outcome.already_landed => {
                 Some(format!("[merge] {bead} has already landed on {target}."))
             }
-            Some(Reason::Failed) if report.beads.len() > 1 => {
-                Some(format!("[merge] {bead} fails alone."))
-            }
+            Some(Reason::Failed) => match report.blocker_of(outcome) {
+                Some(red) => {
+                    Some(format!("[merge] {bead} is blocked by {red}, which fails below it."))
+                }
+                None => (report.beads.len() > 1).then(|| format!("[merge] {bead} fails alone.")),
+            },
             Some(Reason::Clash) => {
                 Some(format!("[merge] {bead} passes alone, but fails with {other}."))
             }

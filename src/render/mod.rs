@@ -7,17 +7,16 @@ pub mod loops;
 pub mod merge;
 mod progress;
 pub mod report;
-mod reporter;
+pub mod reporter;
 pub mod setup;
 pub mod specs;
 pub mod status;
+mod status_notes;
 pub mod verdict;
 
 use std::io::{IsTerminal, Write};
 
 use anstyle::{AnsiColor, Style};
-
-pub use reporter::{Reporter, Verdicts};
 
 use crate::error::Failure;
 use crate::text;

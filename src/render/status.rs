@@ -5,9 +5,10 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use unicode_width::UnicodeWidthStr;
 
+use super::status_notes::notes;
 use super::{BAD, CAUTION, GOOD, STRONG, paint, single_line};
 use crate::error::Code;
-use crate::gate::status::{BeadStatus, NextStep};
+use crate::gate::status::{BeadStatus, NextStep, Planned};
 use crate::iterate::Progress;
 use crate::model::BranchName;
 
@@ -15,6 +16,7 @@ use crate::model::BranchName;
 pub struct StatusBody {
     pub target: BranchName,
     pub beads: Vec<Row>,
+    pub planned: Vec<Planned>,
     /// The command for the most pressing step.
     pub next: String,
 }
@@ -65,6 +67,7 @@ fn cells(Row { status, progress, next_step }: &Row) -> [Cell; 7] {
         NextStep::Review => "review",
         NextStep::Wait => "wait",
         NextStep::Work => "work",
+        NextStep::Waiting => "waiting",
     };
     let conflict = if status.conflicts.is_empty() { none() } else { (BAD, "yes".into()) };
     [
@@ -80,8 +83,10 @@ fn cells(Row { status, progress, next_step }: &Row) -> [Cell; 7] {
 
 pub fn table(body: &StatusBody) -> String {
     let next = format!("{} {}\n", paint(STRONG, "Next:"), single_line(&body.next));
+    let open: Vec<&BeadStatus> = body.beads.iter().map(|row| &row.status).collect();
+    let notes = notes(&open, &body.planned);
     if body.beads.is_empty() {
-        return format!("No bead is open against {}.\n{next}", body.target);
+        return format!("No bead is open against {}.\n{notes}{next}", body.target);
     }
     let header = ["BEAD", "SPEC", "AHEAD", "VERDICT", "CONFLICT", "LOOP", "NEXT"]
         .map(|title| (STRONG, title.to_owned()));
@@ -104,5 +109,5 @@ pub fn table(body: &StatusBody) -> String {
         };
         row.iter().enumerate().map(cell).collect::<String>() + "\n"
     };
-    format!("{}\n{next}", rows.iter().map(line).collect::<String>())
+    format!("{}\n{notes}{next}", rows.iter().map(line).collect::<String>())
 }

@@ -12,11 +12,15 @@ pub struct BeadRecord {
     pub bead: String,
     /// Set once a spec is seen and cleared only by `spec remove`, so a lost note is noticed.
     pub had_spec: bool,
+    /// Set once a branch is seen, so that a bead whose branch is deleted is not planned again.
+    pub had_branch: bool,
     pub landing: Option<Landing>,
     pub approvals: Vec<Approval>,
     /// Required criteria that have failed since the last landing.
     pub failed: Vec<FailedCriterion>,
     pub last_verdict: Option<LastVerdict>,
+    /// Why it was last kept off a branch, until it passes.
+    pub last_refusal: Option<String>,
 }
 
 /// A pass on the way into a protected branch. Whether the branch still holds it is git's to say.
@@ -50,6 +54,9 @@ pub struct LastVerdict {
     pub base: Option<Oid>,
     /// A digest of the spec that it was judged by.
     pub spec: String,
+    /// The bead below it whose criteria failed, if its own passed.
+    #[serde(default)]
+    pub blocked_by: Option<BeadId>,
 }
 
 const FOLDER: &str = "beads";
@@ -64,6 +71,11 @@ impl Store {
         Ok(self
             .load_bead(&file_of(bead), bead)?
             .unwrap_or_else(|| BeadRecord { bead: bead.to_string(), ..BeadRecord::default() }))
+    }
+
+    /// Every record that can be read.
+    pub fn bead_records(&self) -> impl Iterator<Item = BeadRecord> {
+        self.list(FOLDER).into_iter().filter_map(|name| self.recall(&format!("{FOLDER}/{name}")))
     }
 
     fn load_bead(&self, file: &str, bead: &BeadId) -> Result<Option<BeadRecord>> {

@@ -72,3 +72,61 @@ fn log_lists_runs_and_shows_all_that_they_printed() {
         .says("LANDED")
         .says("cached");
 }
+
+#[test]
+fn status_keeps_why_a_bead_was_refused_until_it_passes() {
+    let lab = Lab::gated();
+    lab.bead("a", "touch a", "test ! -e b || { echo b is in the way; false; }");
+    lab.bead("b", "touch b", "true");
+    lab.bead("c", "touch c", "test -e fixed");
+    lab.sh("git ralph merge a b").exits(1);
+    lab.sh("git merge ralph/c").fails();
+    let status = lab.ok("git ralph status").says("b was last refused as clash with a: ");
+    status.says("(b is in the way)").says("c was last refused as failed: ");
+    lab.work("c", "touch fixed");
+    lab.ok("git ralph verify c; git ralph status").never_says("c was last refused");
+}
+
+#[test]
+fn a_bead_on_top_of_a_red_one_is_blocked_by_it() {
+    let lab = Lab::new();
+    lab.red("low");
+    lab.ok("git ralph start top --from low");
+    lab.bead("top", "touch top", "true");
+    lab.sh("git ralph verify low; true").says("VERIFICATION FAILED");
+    lab.ok("git ralph status").says("top is blocked by low.");
+    let merge = lab.sh("git ralph merge --all").exits(1).says("low fails alone");
+    merge.says("top is blocked by low").never_says("top fails alone");
+    lab.work("top", "rm bug");
+    lab.ok("git ralph verify top; git ralph status").never_says("blocked by");
+}
+
+#[test]
+fn status_shows_conflicts_between_beads_and_its_advice_removes_them() {
+    let lab = Lab::new();
+    lab.commit("seq 20 > wide; echo start > 'change log'");
+    for bead in ["a", "b", "c"] {
+        lab.bead(bead, &format!("echo {bead} >> 'change log'"), "true");
+    }
+    lab.bead("first", "sed -i.old 1d wide; rm wide.old", "true");
+    lab.bead("last", "echo 21 >> wide", "true");
+    let status = lab.ok("git ralph status").says("b conflicts with a, c in change log.");
+    let status = status.never_says("in wide").says("3 beads conflict only in change log.");
+    let advice = status.stdout.lines().find(|line| line.ends_with("merge=union")).unwrap();
+    lab.write(".gitattributes", advice.trim());
+    lab.commit("");
+    lab.ok("git ralph status; git ralph merge --all").never_says("conflicts");
+}
+
+#[test]
+fn status_and_merge_warn_of_a_target_that_is_behind_its_upstream() {
+    let lab = Lab::new();
+    lab.remote();
+    lab.green("a");
+    lab.commit("touch ahead");
+    lab.ok("git ralph status").never_says("behind");
+    lab.ok("git push -q; git reset -q --hard HEAD^");
+    for command in ["status", "merge a"] {
+        lab.ok(&format!("git ralph {command}")).says("main is behind origin/main");
+    }
+}

@@ -23,6 +23,9 @@ pub struct Candidate {
     pub commits: Vec<Oid>,
     /// Those of its commits whose changes the receiver already has, from a squash or a rebase.
     pub absorbed: Vec<Oid>,
+    /// In a merge: the other candidates that must land before it.
+    #[serde(skip)]
+    pub needs: Vec<BeadId>,
 }
 
 impl Candidate {
@@ -57,5 +60,12 @@ pub fn find(survey: &Survey<'_>, branch: &Branch, config: &Config) -> Result<Can
     let commits: Vec<Oid> =
         survey.graph.commits().iter().filter(|commit| arriving.contains(commit)).cloned().collect();
     let absorbed = standing::absorbed(survey, commits.iter())?;
-    Ok(Candidate { bead: bead.clone(), branch: branch.clone(), subjects, commits, absorbed })
+    Ok(Candidate {
+        bead: bead.clone(),
+        branch: branch.clone(),
+        subjects,
+        commits,
+        absorbed,
+        needs: Vec::new(),
+    })
 }

@@ -4,6 +4,7 @@ use std::process::Command;
 
 use anyhow::bail;
 
+use super::branch;
 use super::specs::{self, Lineage, NOTES_REF, RawSpec, Source, Sources, not_found};
 use crate::context::Gate;
 use crate::error::{Code, Context, Result};
@@ -101,7 +102,13 @@ pub fn set_all(
         Ok(NoteEdit { object: repo.blob_id(id)?, note: Some(repo.blob_id(text)?), anchored: true })
     };
     write_notes(repo, NOTES_REF, &blobs.map(edit).collect::<Result<Vec<_>>>()?, message)?;
-    specs.iter().try_for_each(|(bead, _)| gate.store.update_bead(bead, |it| it.had_spec = true))
+    specs.iter().try_for_each(|(bead, _)| {
+        let has_branch = !matches!(branch::find(repo, bead), Ok(None));
+        gate.store.update_bead(bead, |record| {
+            record.had_spec = true;
+            record.had_branch |= has_branch;
+        })
+    })
 }
 
 /// Our lock does not hold back `git notes`, so a lost race is tried again.

@@ -1,12 +1,16 @@
 //! What verdicts and landings leave behind about each bead.
 
+use super::branch;
 use super::subject::Subject;
+use crate::context::Gate;
 use crate::error::Result;
 use crate::model::{
-    BeadId, EventKind, Oid, PROOF, PROTECT, TESTS_REWRITTEN, TESTS_SILENCED, Verdict,
+    BeadId, CriterionResult, EventKind, Oid, PROOF, PROTECT, TESTS_REWRITTEN, TESTS_SILENCED,
+    Verdict,
 };
 use crate::spec::Criterion;
 use crate::store::{FailedCriterion, Landing, LastVerdict, Store, digest};
+use crate::text;
 
 /// A digest of everything in a criterion but its name.
 fn fingerprint(criterion: &Criterion) -> String {
@@ -50,11 +54,31 @@ pub fn note_verdict(store: &Store, verdict: &Verdict, subjects: &[Subject]) -> R
                     tip: subject.tip.clone(),
                     base: verdict.base.clone(),
                     spec: digest(&subject.spec_text),
+                    blocked_by: verdict.blocker_of(&subject.bead, |_| false).cloned(),
                 });
+                record.last_refusal.take_if(|_| verdict.passed());
             }
         })?;
     }
     Ok(())
+}
+
+/// Keeps for `status` why a bead did not land. A mistyped name leaves no record.
+pub fn note_refusal(gate: &Gate, bead: &BeadId, why: &str) {
+    if matches!(branch::find(&gate.repo, bead), Ok(Some(_))) {
+        let why = text::cut(&text::one_line(why), 300);
+        // The refusal stands even if the record is damaged.
+        gate.store.update_bead(bead, |record| record.last_refusal = Some(why)).ok();
+    }
+}
+
+/// The required criteria that failed, each with what it said.
+pub fn failures(verdict: &Verdict) -> String {
+    let describe = |result: &CriterionResult| match result.output.as_str() {
+        "" => result.name.clone(),
+        said => format!("{} ({said})", result.name),
+    };
+    text::some_of(&verdict.blocking().map(describe).collect::<Vec<_>>())
 }
 
 /// The required criteria that failed and were then changed or removed, by name.
@@ -81,6 +105,7 @@ pub fn record_landing(
         store.update_bead(bead, |record| {
             record.landing = Some(landing.clone());
             record.failed.clear();
+            record.last_refusal = None;
         })?;
     }
     // By tip as well: a bead stacked on this one needs it after this branch is deleted.

@@ -226,8 +226,13 @@ pub fn names_by_digest(repo: &Repo) -> impl Fn(&str) -> BeadId + use<> {
 
 /// Every id that has a branch or a note of its own.
 fn possible_beads(repo: &Repo) -> Result<Vec<BeadId>> {
-    let mut beads: Vec<BeadId> =
-        repo.branches()?.iter().map(|branch| id_of(&branch.name)).collect();
+    let branches = repo.branches()?;
+    Ok(branches.iter().map(|branch| id_of(&branch.name)).chain(noted_beads(repo)?).collect())
+}
+
+/// Every id that has a note of its own.
+pub fn noted_beads(repo: &Repo) -> Result<Vec<BeadId>> {
+    let mut beads = Vec::new();
     let notes = repo.notes(NOTES_REF)?;
     for object in repo.all_notes(&notes)?.keys() {
         if repo.is_anchored(&notes, object)? {

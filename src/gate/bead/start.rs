@@ -86,6 +86,8 @@ pub fn run(
         }
         return Err(error);
     }
+    // A damaged record is for `doctor` to name.
+    gate.store.update_bead(bead, |record| record.had_branch = true).ok();
     Ok(Started { worktree: checked_out.unwrap_or(path), branch: name, created: existing.is_none() })
 }
 

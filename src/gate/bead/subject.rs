@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::model::{BeadId, Observer, Oid, StoredSpec};
-use crate::spec::Spec;
+use crate::spec::{Criterion, Spec};
 
 /// A bead as it is judged: its spec, and what its commits did to protected paths.
 #[derive(Clone, Serialize, Deserialize)]
@@ -30,6 +30,14 @@ impl Subject {
         self.violations.extend(paths);
         self.violations.sort();
         self.violations.dedup();
+    }
+
+    /// A bead that has landed, with the criteria that must go on passing. It counts as a plain
+    /// branch, so that no sign-off or proof is asked for again.
+    pub fn landed(bead: &BeadId, tip: &Oid, mut stored: StoredSpec) -> Self {
+        stored.spec.criteria.retain(Criterion::outlasts_landing);
+        stored.spec.prove = false;
+        Self { spec_text: None, ..Self::new(bead, tip, Some(stored)) }
     }
 
     pub fn new(bead: &BeadId, tip: &Oid, stored: Option<StoredSpec>) -> Self {

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::pulled;
+use super::{order, pulled};
 use crate::backlog::tell;
 use crate::context::Gate;
 use crate::error::{Code, Failure, Result};
@@ -32,6 +32,10 @@ pub fn decide(gate: &Gate, update: Update<'_>, observer: &dyn Observer) -> Decis
             Failure { code: Code::NotVerified, .. } => not_cached(&beads),
             failure => failure,
         };
+        let reason = if error.code == Code::Waiting { "waiting" } else { "error" };
+        for bead in &beads {
+            records::note_refusal(gate, bead, &format!("{reason}: {}", error.message));
+        }
         Decision::Refused(Refusal {
             action,
             beads,
@@ -47,7 +51,8 @@ fn examine(
     beads: &[BeadId],
     observer: &dyn Observer,
 ) -> Result<Decision> {
-    let Update { action, survey, arrivals, outrun, is_merge, commit, config, cached_only } = update;
+    let Update { action, survey, arrivals, outrun, is_merge, lands, commit, config, cached_only } =
+        update;
     let no_criteria = config
         .as_ref()
         .is_ok_and(|config| config.criteria.iter().all(|criterion| criterion.command.is_none()));
@@ -96,6 +101,9 @@ fn examine(
     let subjects = protect::subjects(survey, arrivals?, &config, commit)?;
     if !granted {
         subject::warn(&subjects, observer);
+        if lands {
+            order::require(survey, &subjects, commit, observer)?;
+        }
         let options = Options { cached_only, accepts_warnings: true, ..Options::default() };
         let base = receiver.base.as_ref();
         let job = Job { commit, base, config: &config, subjects: &subjects, options };
@@ -119,6 +127,8 @@ fn examine(
             let beads: Vec<BeadId> = beads.iter().filter(blamed).cloned().collect();
             for bead in &beads {
                 tell::refusal(&gate.repo, &config, bead, &action, Some(&verdict), observer);
+                let why = format!("failed: {}", records::failures(&verdict));
+                records::note_refusal(gate, bead, &why);
             }
             return Ok(Decision::Refused(Refusal {
                 action,
@@ -172,6 +182,8 @@ pub struct Update<'a> {
     pub outrun: Vec<pulled::Outrun>,
     /// Whether the repository-wide criteria apply even if no bead arrives.
     pub is_merge: bool,
+    /// Whether a protected branch is updated. A bead's own branch may be pushed in any order.
+    pub lands: bool,
     pub commit: &'a Oid,
     pub config: Result<Config>,
     pub cached_only: bool,

@@ -103,6 +103,7 @@ fn judge_merge(
             .and_then(|owners| arriving::beads(&survey, owners, &named, &arriving)),
         outrun: Vec::new(),
         is_merge: true,
+        lands: true,
         commit: &commit,
         config: policy::config_at(&gate.repo, Some(&base), &branch),
         cached_only: is_early && gate.repo.is_reftable(),

@@ -3,6 +3,7 @@
 pub mod decision;
 mod input;
 mod merge;
+mod order;
 mod pulled;
 mod push;
 mod recovery;

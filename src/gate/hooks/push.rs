@@ -106,6 +106,7 @@ fn judge_protected_push(
         arrivals,
         outrun,
         is_merge: !arriving.is_empty(),
+        lands: true,
         commit: &pushed.commit,
         config: theirs
             .unwrap_or_else(|| policy::config_at(&gate.repo, policy.tip.as_ref(), &policy.target)),
@@ -201,6 +202,7 @@ fn judge_branch_push(
             .and_then(|owners| arriving::beads(&survey, owners, &named, &arriving)),
         outrun: Vec::new(),
         is_merge: false,
+        lands: false,
         commit: &pushed.commit,
         config: policy::config_at(&gate.repo, receiver.base.as_ref(), &policy.target),
         cached_only: false,

@@ -165,6 +165,7 @@ fn judge_update(
         }),
         outrun: Vec::new(),
         is_merge: merged.iter().any(|commit| arriving.contains(commit)),
+        lands: true,
         commit: new,
         config: policy::config_at(&gate.repo, receiver.base.as_ref(), branch),
         cached_only: gate.repo.is_reftable(),

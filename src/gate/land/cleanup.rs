@@ -1,15 +1,19 @@
 //! Removing a landed bead's worktree and branch, unless they hold anything that did not land.
 
+use std::collections::HashSet;
 use std::fs;
 use std::path::PathBuf;
 
 use crate::context::Gate;
 use crate::error::{Failure, Result};
+use crate::gate::arrival::standing::{self, Standing};
+use crate::gate::arrival::survey::Survey;
 use crate::gate::bead::branch;
 use crate::gate::policy;
 use crate::gate::worktree::copied::CopiedFiles;
 use crate::git::{Branch, Removable, Worktree};
-use crate::model::{Observer, id_of};
+use crate::model::{BeadId, BranchName, Observer, id_of};
+use crate::run::check_interrupt;
 use crate::spec::{Config, Globs};
 use crate::text;
 
@@ -23,6 +27,34 @@ pub fn run(gate: &Gate, branch: &Branch, config: &Config, observer: &dyn Observe
         Some(why) => observer.warn(&format!("kept {} and its worktree: {why}", branch.label())),
         None => observer.note(&format!("removed {}", branch.label())),
     }
+}
+
+/// Does the same for every bead that `target` holds, but for those that are `done` already.
+pub fn of_earlier_landings(
+    gate: &Gate,
+    target: &BranchName,
+    done: impl Fn(&BeadId) -> bool,
+    observer: &dyn Observer,
+) -> Result<()> {
+    let (policy, receiver) = policy::load_with_receiver(&gate.repo, Some(target))?;
+    let survey = Survey::new(gate, &policy, &receiver, &[])?;
+    let (mut branches, mut landed) = (standing::bead_branches(&survey)?, Vec::new());
+    branches.retain(|branch| branch.remote.is_none() && !done(&id_of(&branch.name)));
+    for branch in &branches {
+        if let Standing::Landed(landing) = standing::of(&survey, branch)? {
+            landed.push((id_of(&branch.name), landing));
+        }
+    }
+    let mut removable: HashSet<&BeadId> = landed.iter().map(|(bead, _)| bead).collect();
+    for (bead, _) in standing::reverted(&survey, &landed)? {
+        removable.remove(&bead);
+    }
+    let config = receiver.config(&gate.repo)?;
+    for branch in branches.iter().filter(|branch| removable.contains(&id_of(&branch.name))) {
+        check_interrupt()?;
+        run(gate, branch, &config, observer);
+    }
+    Ok(())
 }
 
 /// Edits, and what `status` does not show: overlooked files, worktrees nested in this one,

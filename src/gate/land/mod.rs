@@ -4,9 +4,10 @@
 //! try together, `trials` has `combine` build those and the engine judge them, and `target` moves
 //! the branch under a `journal`. `plain` is for the landings that plain git makes.
 
-mod cleanup;
+pub mod cleanup;
 pub mod combine;
 pub mod journal;
+mod order;
 pub mod outcome;
 pub mod plain;
 mod planner;
@@ -20,6 +21,7 @@ use std::collections::HashMap;
 
 use anyhow::bail;
 
+use super::bead::records;
 use super::policy;
 use crate::backlog::tell;
 use crate::context::Gate;
@@ -40,6 +42,7 @@ pub fn beads(gate: &Gate, request: &Request<'_>, observer: &dyn Observer) -> Res
     policy.save_target(&gate.repo);
     let name = select::landing_target(gate, &policy, request.into)?;
     policy::warn_of_uncommitted_config(&gate.repo, observer)?;
+    policy::warn_if_behind(&gate.repo, &name, observer)?;
     let target = Target::lock(gate, name.clone(), observer)?;
     let mut batch = Batch {
         beads: request.beads.clone(),
@@ -66,11 +69,26 @@ pub fn beads(gate: &Gate, request: &Request<'_>, observer: &dyn Observer) -> Res
         .beads
         .sort_by_key(|outcome| beads.iter().flatten().position(|bead| *bead == outcome.bead));
     tell_tracker(&gate.repo, &report, &config, observer);
+    note_refusals(gate, &report);
     let landed = report.beads.iter().filter(|outcome| outcome.landed && request.cleanup);
     for branch in landed.filter_map(|outcome| branches.get(&outcome.bead)) {
         cleanup::run(gate, branch, &config, observer);
     }
+    if request.cleanup && request.beads.is_none() {
+        cleanup::of_earlier_landings(gate, &name, |bead| branches.contains_key(bead), observer)?;
+    }
     Ok(report)
+}
+
+fn note_refusals(gate: &Gate, report: &MergeReport) {
+    for outcome in &report.beads {
+        let (Some(reason), bead) = (outcome.reason, &outcome.bead) else { continue };
+        let with = outcome.other_bead.as_ref().map(|other| format!(" with {other}"));
+        let cause = outcome.verdict.as_ref().map(records::failures);
+        let cause = cause.or_else(|| Some(outcome.error.as_ref()?.message.clone()));
+        let why = format!("{reason}{}: {}", with.unwrap_or_default(), cause.unwrap_or_default());
+        records::note_refusal(gate, bead, &why);
+    }
 }
 
 fn tell_tracker(repo: &Repo, report: &MergeReport, config: &Config, observer: &dyn Observer) {
@@ -83,7 +101,7 @@ fn tell_tracker(repo: &Repo, report: &MergeReport, config: &Config, observer: &d
                 tell::landing(repo, bead, target, commit, observer);
             }
             // An error is the caller's business, and says nothing about the work.
-            (Some(_), _) | (None, None | Some(Reason::Error)) => {}
+            (Some(_), _) | (None, None | Some(Reason::Error | Reason::Waiting)) => {}
             (None, Some(reason)) => {
                 let with = outcome
                     .other_bead

@@ -16,6 +16,8 @@ pub enum Reason {
     Clash,
     /// The target fails the repository-wide criteria without this bead.
     TargetRed,
+    /// A bead in its `depends_on` is neither landed nor landing.
+    Waiting,
     Error,
 }
 
@@ -64,7 +66,11 @@ impl BeadOutcome {
     }
 
     pub fn refused(bead: &BeadId, failure: Failure) -> Self {
-        let reason = if failure.code == Code::Conflict { Reason::Conflict } else { Reason::Error };
+        let reason = match failure.code {
+            Code::Conflict => Reason::Conflict,
+            Code::Waiting => Reason::Waiting,
+            _ => Reason::Error,
+        };
         Self { reason: Some(reason), error: Some(failure), ..Self::new(bead) }
     }
 
@@ -88,4 +94,16 @@ pub struct MergeReport {
     pub skipped: Vec<Skipped>,
     /// The run that passed the commit that landed.
     pub verdict: Option<Verdict>,
+}
+
+impl MergeReport {
+    /// The red bead that a failed one is stacked on, if the failed one's own criteria all pass.
+    pub fn blocker_of<'a>(&'a self, outcome: &'a BeadOutcome) -> Option<&'a BeadId> {
+        let verdict =
+            outcome.verdict.as_ref().filter(|_| outcome.reason == Some(Reason::Failed))?;
+        let has_failed = |bead: &BeadId| {
+            self.beads.iter().any(|it| it.bead == *bead && it.reason == Some(Reason::Failed))
+        };
+        verdict.blocker_of(&outcome.bead, has_failed)
+    }
 }

@@ -7,15 +7,16 @@ use anyhow::bail;
 use super::combine::Strategy;
 use super::journal::Arrived;
 use super::outcome::{BeadOutcome, MergeReport, Reason};
-use super::plain;
 use super::planner::{LeftOut, Plan, Planner, Question};
 use super::request::Request;
 use super::select::{self, Selected};
 use super::target::{Advance, Target};
 use super::trials::{Built, Trials};
+use super::{order, plain};
 use crate::context::Gate;
 use crate::error::{Code, Result, contain};
 use crate::gate::arrival::candidate::Candidate;
+use crate::gate::arrival::prerequisites;
 use crate::gate::arrival::survey::Survey;
 use crate::gate::bead::{branch, subject};
 use crate::gate::engine::Job;
@@ -59,6 +60,8 @@ pub fn run(
         batch.beads = Some(select::ready_beads(&survey, request.hold, &mut batch.report.skipped)?);
     }
     let candidates = choose(&survey, batch, checkout.as_ref(), observer)?;
+    let (is_all, refused) = (request.beads.is_none(), &mut batch.report.beads);
+    let candidates = order::arrange(&survey, candidates, is_all, refused, observer)?;
     if let [only] = candidates.as_slice() {
         branch::warn_of_edits(repo, &only.branch, observer)?;
     }
@@ -130,6 +133,8 @@ fn carry_out(
         };
     }
     for (index, bead) in trials.candidates.iter().map(|it| &it.bead).enumerate() {
+        let mut missing = trials.candidates[index].needs.clone();
+        missing.retain(|needed| arrived.iter().all(|arrived| arrived.bead != *needed));
         // A bead that fails alone still lands under one stacked on it that fixes it.
         let outcome = match arrived.iter().find(|arrived| arrived.bead == *bead).zip(landed.clone())
         {
@@ -138,7 +143,8 @@ fn carry_out(
                 ..BeadOutcome::landed(bead, &commit)
             },
             Some((_, Err(failure))) => BeadOutcome::refused(bead, failure),
-            None => explain(trials, plan, index)?,
+            None if missing.is_empty() => explain(trials, plan, index)?,
+            None => BeadOutcome::refused(bead, prerequisites::waiting(bead, &missing)),
         };
         report.beads.push(outcome);
     }

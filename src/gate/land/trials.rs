@@ -5,6 +5,7 @@ use std::collections::HashMap;
 
 use super::combine::{self, Strategy};
 use super::journal::Arrived;
+use super::order::with_prerequisites;
 use super::planner::Trial;
 use crate::context::Gate;
 use crate::error::{Failure, Result, contain};
@@ -50,6 +51,7 @@ impl<'a> Trials<'a> {
     }
 
     pub fn build(&mut self, members: &[usize]) -> Result<Built> {
+        let members = &with_prerequisites(self.candidates, members)[..];
         let Some((last, before)) = members.split_last() else {
             return Ok(Built::Commit(self.baseline.commit.clone()));
         };
@@ -93,6 +95,7 @@ impl<'a> Trials<'a> {
     /// Every bead that `members` bring, once. For one that comes twice, the findings are added up.
     fn subjects(&self, members: &[usize]) -> Vec<Subject> {
         let mut subjects: Vec<Subject> = Vec::new();
+        let members = with_prerequisites(self.candidates, members);
         for subject in members.iter().flat_map(|index| &self.candidates[*index].subjects) {
             match subjects.iter_mut().find(|known| known.bead == subject.bead) {
                 Some(known) => {
@@ -112,6 +115,9 @@ impl<'a> Trials<'a> {
 
     pub fn run(&mut self, members: &[usize]) -> Result<Trial> {
         let unjudged = Trial::Failed { suspects: Vec::new(), repository_wide: false };
+        if self.needs_a_failed_bead(members) {
+            return Ok(unjudged);
+        }
         let Built::Commit(commit) = self.build(members)? else { return Ok(unjudged) };
         let subjects = self.subjects(members);
         let job = Job { commit: &commit, subjects: &subjects, ..self.baseline };
@@ -135,6 +141,15 @@ impl<'a> Trials<'a> {
         }
         self.judged.insert(members.to_vec(), judged);
         Ok(trial)
+    }
+
+    /// Whether `members` depend on another bead that has failed alone. They then only wait.
+    fn needs_a_failed_bead(&self, members: &[usize]) -> bool {
+        let has_failed = |bead: &usize| {
+            self.judged.get(&[*bead][..]).is_some_and(|it| !it.as_ref().is_ok_and(Verdict::passed))
+        };
+        let all = with_prerequisites(self.candidates, members);
+        all.iter().any(|bead| has_failed(bead) && !members.contains(bead))
     }
 
     /// What a verdict tells the planner.
@@ -174,6 +189,7 @@ impl<'a> Trials<'a> {
     /// The beads that land whole with `members`, each with the commit that brings it.
     pub fn arrivals(&mut self, members: &[usize]) -> Result<Vec<Arrived>> {
         let (mut beads, mut base) = (Vec::<Arrived>::new(), self.baseline.commit.clone());
+        let members = with_prerequisites(self.candidates, members);
         for (at, index) in members.iter().enumerate() {
             let commit = match self.build(&members[..=at])? {
                 Built::Commit(commit) => commit,

@@ -1,8 +1,10 @@
 //! Every open bead at a glance. It runs no criteria.
 
 pub mod log;
+mod planned;
+mod relations;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -14,10 +16,14 @@ use super::policy;
 use crate::context::Gate;
 use crate::error::{Code, Failure, Result, contain};
 use crate::git::{Branch, Merged};
+use crate::model::schedule::Task;
 use crate::model::{BeadId, BranchName, Observer, Oid, id_of};
 use crate::run;
+use crate::spec::Spec;
 use crate::store::digest;
 use crate::text::quote;
+pub use planned::Planned;
+use relations::Rival;
 
 const CONFLICTS_FILE: &str = "cache/conflicts.json";
 
@@ -34,6 +40,21 @@ pub struct BeadStatus {
     pub last_verdict: Option<LastVerdict>,
     /// The paths in which it conflicts with the target.
     pub conflicts: Vec<String>,
+    pub conflicts_with: Vec<Rival>,
+    /// The prerequisites that have not landed.
+    pub waits_for: Vec<BeadId>,
+    /// The red bead that it is stacked on.
+    pub blocked_by: Option<BeadId>,
+    /// Why it was last kept off a branch; null once it has passed since.
+    pub last_refusal: Option<String>,
+}
+
+pub struct Overview {
+    /// The branch that the beads are compared with.
+    pub target: BranchName,
+    /// Oldest first.
+    pub open: Vec<BeadStatus>,
+    pub planned: Vec<Planned>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -57,6 +78,8 @@ pub enum NextStep {
     Review,
     Wait,
     Work,
+    /// A prerequisite must land first.
+    Waiting,
 }
 
 impl BeadStatus {
@@ -71,6 +94,7 @@ impl BeadStatus {
             (_, Some(step)) if step != NextStep::Resume || verdict != Some(true) => step,
             (Some(error), _) if error.code == Code::SpecNotFound => NextStep::AddSpec,
             (Some(_), _) => NextStep::MendSpec,
+            _ if !self.waits_for.is_empty() => NextStep::Waiting,
             _ if self.ahead == 0 => NextStep::Work,
             _ if !self.conflicts.is_empty() => NextStep::Resolve,
             _ => verdict.map_or(NextStep::Verify, |passed| {
@@ -109,6 +133,7 @@ impl NextStep {
             Self::Resume | Self::Review => format!("git ralph loop status {first}"),
             Self::Wait => format!("git ralph loop status {first} --watch"),
             Self::Work => format!("git ralph loop start {first} --agent COMMAND"),
+            Self::Waiting => "git ralph loop start --all --merge --agent COMMAND".into(),
             Self::Resolve => {
                 match beads.first().and_then(|status| gate.repo.worktree_of(&status.branch).ok()?) {
                     Some(worktree) => format!(
@@ -130,9 +155,9 @@ struct Conflicts {
     by_tip: BTreeMap<Oid, Vec<String>>,
 }
 
-/// The branch that the beads are compared with, and the open beads, oldest first.
-pub fn open_beads(gate: &Gate, observer: &dyn Observer) -> Result<(BranchName, Vec<BeadStatus>)> {
+pub fn overview(gate: &Gate, observer: &dyn Observer) -> Result<Overview> {
     let (policy, receiver) = policy::load_with_receiver(&gate.repo, None)?;
+    policy::warn_if_behind(&gate.repo, &receiver.name, observer)?;
     let survey = Survey::new(gate, &policy, &receiver, &[])?;
     let (mut open, mut landed) = (Vec::new(), Vec::new());
     for branch in standing::bead_branches(&survey)? {
@@ -145,31 +170,53 @@ pub fn open_beads(gate: &Gate, observer: &dyn Observer) -> Result<(BranchName, V
         observer.warn(&format!("{}; {}", why.message, why.hint.unwrap_or_default()));
     }
     let conflicts = conflicts(gate, &survey, &open)?;
-    let status = |branch: Branch| {
+    let rivals = relations::rivals(&survey, &open)?;
+    let (mut tasks, mut red, empty) = (Vec::new(), HashMap::new(), Spec::default());
+    let status = |(branch, conflicts_with): (Branch, _)| {
         let bead = id_of(&branch.name);
         let spec = contain(survey.spec_of(&survey.lineage(&branch)?))?;
         let judged_by = digest(&spec.as_ref().ok().and_then(|stored| Some(&stored.as_ref()?.text)));
         // A damaged record is already the error in `spec`.
         let record = gate.store.bead(&bead).unwrap_or_default();
-        let last_verdict = record.last_verdict.map(|last| LastVerdict {
-            passed: last.passed,
-            current: last.tip == branch.tip && last.base == receiver.base && last.spec == judged_by,
+        let mut blocked_by = None;
+        let last_verdict = record.last_verdict.map(|last| {
+            let is_unchanged = last.tip == branch.tip && last.spec == judged_by;
+            let current = is_unchanged && last.base == receiver.base;
+            if is_unchanged && !last.passed && last.blocked_by.is_none() {
+                red.insert(last.tip, bead.clone());
+            }
+            blocked_by = last.blocked_by.filter(|_| current);
+            LastVerdict { passed: last.passed, current }
         });
+        let stored = spec.as_ref().ok().and_then(Option::as_ref);
+        tasks.push(Task::new(&bead, stored.map_or(&empty, |stored| &stored.spec)));
         Ok(BeadStatus {
             bead,
-            criteria: spec
-                .as_ref()
-                .ok()
-                .and_then(|stored| Some(stored.as_ref()?.spec.criteria.len())),
+            criteria: stored.map(|stored| stored.spec.criteria.len()),
             spec_error: spec.err(),
             ahead: survey.graph.reach(&branch.tip).len(),
             last_verdict,
             conflicts: conflicts.get(&branch.tip).cloned().unwrap_or_default(),
+            conflicts_with,
+            waits_for: Vec::new(),
+            blocked_by,
+            last_refusal: record.last_refusal,
             branch: branch.label(),
             tip: branch.tip,
         })
     };
-    Ok((receiver.name.clone(), open.into_iter().map(status).collect::<Result<_>>()?))
+    let mut open: Vec<BeadStatus> =
+        open.into_iter().zip(rivals).map(status).collect::<Result<_>>()?;
+    let planned = planned::list(&survey, &mut tasks, observer)?;
+    let above_red = relations::above_red(&survey, &red);
+    for (status, task) in open.iter_mut().zip(tasks) {
+        status.waits_for = task.waits_for;
+        // One that has passed fixes the red bead below it.
+        if !status.last_verdict.as_ref().is_some_and(|last| last.passed && last.current) {
+            status.blocked_by = above_red.get(&status.tip).cloned().or(status.blocked_by.take());
+        }
+    }
+    Ok(Overview { target: receiver.name.clone(), open, planned })
 }
 
 fn conflicts(

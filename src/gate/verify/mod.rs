@@ -1,11 +1,13 @@
 //! Judging what would land, and landing nothing.
 
 pub mod in_place;
+mod landed;
 pub mod prepare;
 pub mod sign_off;
 
 use std::sync::{Mutex, PoisonError};
 
+use super::arrival::survey::Survey;
 use super::bead::{branch, records};
 use super::engine::{Job, Options, judge};
 use super::policy;
@@ -13,7 +15,7 @@ use crate::context::Gate;
 use crate::error::{Failure, Result, contain};
 use crate::model::{BeadId, EventKind, Observer, ProgressOnly, Verdict, replay};
 use crate::run;
-use prepare::{Prepared, Selection};
+use prepare::Selection;
 
 pub struct Request<'a> {
     pub selection: Selection,
@@ -21,6 +23,8 @@ pub struct Request<'a> {
     pub options: Options,
     pub jobs: usize,
     pub prove: bool,
+    /// Judge beads that have landed, on the target as it is. With none named, that is all of them.
+    pub landed: bool,
 }
 
 /// What became of one bead.
@@ -51,7 +55,12 @@ pub fn beads(gate: &Gate, request: &Request<'_>, observer: &dyn Observer) -> Res
     let (policy, receiver) = policy::load_with_receiver(&gate.repo, request.into)?;
     let config = receiver.config(&gate.repo)?;
     policy::warn_of_uncommitted_config(&gate.repo, observer)?;
-    let plans = prepare::prepare_all(gate, &policy, &receiver, &config, &request.selection)?;
+    let plans = match &request.selection {
+        Selection::Named(beads) if request.landed => {
+            landed::prepare(&Survey::new(gate, &policy, &receiver, &[])?, beads)?
+        }
+        selection => prepare::prepare_all(gate, &policy, &receiver, &config, selection)?,
+    };
     let quiet = ProgressOnly(observer);
     let live = if request.jobs > 1 { &quiet } else { observer };
     // A result waits in its slot until all those before it have been announced.
@@ -69,7 +78,15 @@ pub fn beads(gate: &Gate, request: &Request<'_>, observer: &dyn Observer) -> Res
             };
             let proof = request.prove.then(|| judge::proof(gate, job, &quiet)).transpose()?;
             unproven = proof.map(|proof| proof.passing);
-            verify_prepared(gate, plan, job, live)
+            live.warn_all(&plan.warnings);
+            let verdict = judge::commit(gate, job, live)?;
+            if !request.landed {
+                records::note_verdict(&gate.store, &verdict, subjects)?;
+                if !verdict.passed() {
+                    branch::warn_of_edits(&gate.repo, &plan.candidate.branch, live)?;
+                }
+            }
+            Ok(verdict)
         }))?;
         let (next, slots) = &mut *slots.lock().unwrap_or_else(PoisonError::into_inner);
         slots[index] = Some(Verified { bead: bead.clone(), result, unproven });
@@ -84,19 +101,4 @@ pub fn beads(gate: &Gate, request: &Request<'_>, observer: &dyn Observer) -> Res
     });
     outcomes.into_iter().collect::<Result<()>>()?;
     Ok(slots.into_inner().unwrap_or_else(PoisonError::into_inner).1.into_iter().flatten().collect())
-}
-
-fn verify_prepared(
-    gate: &Gate,
-    plan: &Prepared,
-    job: Job<'_>,
-    observer: &dyn Observer,
-) -> Result<Verdict> {
-    observer.warn_all(&plan.warnings);
-    let verdict = judge::commit(gate, job, observer)?;
-    records::note_verdict(&gate.store, &verdict, job.subjects)?;
-    if !verdict.passed() {
-        branch::warn_of_edits(&gate.repo, &plan.candidate.branch, observer)?;
-    }
-    Ok(verdict)
 }

@@ -3,3 +3,4 @@
 mod batches;
 mod crashes;
 mod merge;
+mod order;

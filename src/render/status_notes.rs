@@ -1,0 +1,93 @@
+//! Below the table of open beads: what holds each one back, and the planned beads.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use unicode_width::UnicodeWidthStr;
+
+use super::{STRONG, paint, single_line};
+use crate::gate::status::{BeadStatus, Planned};
+use crate::text::{count, some_of};
+
+const COLUMNS: usize = 80;
+
+/// Each part ends in an empty line.
+pub fn notes(open: &[&BeadStatus], planned: &[Planned]) -> String {
+    let held: String = open.iter().flat_map(|status| causes(status)).map(|it| wrap(&it)).collect();
+    let heading = paint(STRONG, "Planned, with no branch yet:");
+    let list: String = planned.iter().map(|it| wrap(&format!("  {}", plan(it)))).collect();
+    let list = if list.is_empty() { list } else { format!("{heading}\n{list}") };
+    let parts = [held, unions(open), list];
+    parts.into_iter().filter(|part| !part.is_empty()).map(|part| part + "\n").collect()
+}
+
+fn causes(status: &BeadStatus) -> Vec<String> {
+    let (bead, mut lines) = (&status.bead, Vec::new());
+    if !status.waits_for.is_empty() {
+        lines.push(format!("{bead} waits for {}.", some_of(&status.waits_for)));
+    }
+    lines.extend(status.blocked_by.iter().map(|red| format!("{bead} is blocked by {red}.")));
+    // What a bead waited for may have landed since.
+    let refusal = status.last_refusal.iter().filter(|why| !why.starts_with("waiting"));
+    lines.extend(refusal.map(|why| format!("{bead} was last refused as {why}")));
+    if !status.conflicts_with.is_empty() {
+        let others: Vec<&str> = status.conflicts_with.iter().map(|it| &*it.id).collect();
+        let paths = Vec::from_iter(rival_paths(status).collect::<BTreeSet<_>>());
+        lines.push(format!("{bead} conflicts with {} in {}.", some_of(&others), some_of(&paths)));
+    }
+    lines
+}
+
+fn rival_paths(status: &BeadStatus) -> impl Iterator<Item = &str> {
+    status.conflicts_with.iter().flat_map(|rival| &rival.paths).map(String::as_str)
+}
+
+/// Advice on each file that is the only conflict of several beads.
+fn unions(open: &[&BeadStatus]) -> String {
+    let mut beads: BTreeMap<&str, usize> = BTreeMap::new();
+    for status in open {
+        let mut paths = rival_paths(status).chain(status.conflicts.iter().map(String::as_str));
+        if let Some(first) = paths.next().filter(|first| paths.all(|path| path == *first)) {
+            *beads.entry(first).or_default() += 1;
+        }
+    }
+    let advice = |(path, beads): (&str, usize)| {
+        let (path, beads) = (single_line(path), count(beads, "bead"));
+        let said = format!(
+            "{beads} conflict only in {path}. If each just adds lines to it, commit this line in .gitattributes:"
+        );
+        format!("{}  {} merge=union\n", wrap(&said), pattern(&path))
+    };
+    beads.into_iter().filter(|(_, beads)| *beads > 1).map(advice).collect()
+}
+
+/// A pattern of `.gitattributes` for one path. White space would end it, so `?` stands for that.
+fn pattern(path: &str) -> String {
+    let escape = |c: char| match c {
+        '*' | '?' | '[' | '\\' => format!("\\{c}"),
+        _ if c.is_whitespace() => "?".to_owned(),
+        _ => c.to_string(),
+    };
+    format!("/{}", path.chars().map(escape).collect::<String>())
+}
+
+fn plan(planned: &Planned) -> String {
+    let state = match &planned.spec_error {
+        Some(_) => "has a broken spec".to_owned(),
+        None if planned.waits_for.is_empty() => "is ready".to_owned(),
+        None => format!("waits for {}", some_of(&planned.waits_for)),
+    };
+    format!("{} {state}", planned.id)
+}
+
+/// Breaks a line between words, and indents what follows.
+fn wrap(line: &str) -> String {
+    let (mut text, mut width) = (String::new(), 0);
+    for word in line.split(' ').map(single_line) {
+        if width > 4 && width + word.width() > COLUMNS {
+            (text, width) = (text.trim_end().to_owned() + "\n    ", 4);
+        }
+        width += word.width() + 1;
+        text += &(word + " ");
+    }
+    text.trim_end().to_owned() + "\n"
+}
