@@ -1,6 +1,7 @@
 //! `cargo bench`: git-ralph and its peers, side by side in one run.
 //!
-//! `cargo bench -- NAME` runs only the sections whose name contains NAME.
+//! `cargo bench -- NAME` runs only the sections whose name contains NAME. `RALPH_BIN` names another
+//! binary to measure, such as a debug build.
 
 #![expect(clippy::print_stdout, reason = "the figures are the product")]
 
@@ -9,6 +10,7 @@ mod gate;
 mod peers;
 mod repos;
 mod sandbox;
+mod scale;
 
 use sandbox::Sandbox;
 
@@ -17,11 +19,16 @@ type Section = (&'static str, fn(&Sandbox));
 fn main() {
     let wanted: Vec<String> =
         std::env::args().skip(1).filter(|arg| !arg.starts_with('-')).collect();
-    let sections: [Section; 9] = [
+    let sections: &[Section] = &[
         ("verify", gate::verify),
         ("merge", gate::merge),
         ("batch", gate::batch),
         ("hooks", gate::hooks),
+        ("everyday", scale::everyday),
+        ("landing", scale::landing),
+        ("scale-stack", scale::stack),
+        ("scale-branches", scale::branches),
+        ("scale-landed", scale::landed),
         ("memory", features::memory),
         ("suite", features::suite),
         ("status", features::status),

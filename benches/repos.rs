@@ -12,7 +12,7 @@ fn data(text: &str) -> String {
 }
 
 /// A commit in the language of `git fast-import`.
-fn commit(
+pub fn commit(
     reference: &str,
     number: usize,
     from: Option<&str>,
@@ -63,6 +63,11 @@ impl Sandbox {
             )
         };
         self.feed(repo, "git fast-import --quiet", &(0..branches).map(branch).collect::<String>());
+        self.specs(repo, specs, command);
+    }
+
+    /// Specs for the beads `b0` and so on.
+    pub fn specs(&self, repo: &std::path::Path, specs: usize, command: &str) {
         let blobs = (0..specs).fold(String::new(), |all, n| {
             all + &format!("blob\nmark :{}\n{}", n + 1, data(&format!("b{n}")))
         });

@@ -28,8 +28,10 @@ impl Sandbox {
         let dir = tempfile::tempdir().unwrap();
         let home = dir.path().canonicalize().unwrap();
         fs::create_dir(home.join("bin")).unwrap();
-        std::os::unix::fs::symlink(env!("CARGO_BIN_EXE_git-ralph"), home.join("bin/git-ralph"))
-            .unwrap();
+        let binary =
+            std::env::var_os("RALPH_BIN").unwrap_or(env!("CARGO_BIN_EXE_git-ralph").into());
+        let binary = fs::canonicalize(binary).expect("RALPH_BIN names no file");
+        std::os::unix::fs::symlink(binary, home.join("bin/git-ralph")).unwrap();
         let git = which::which("git").unwrap();
         let path =
             format!("{}/bin:{}:/usr/bin:/bin", home.display(), git.parent().unwrap().display());
@@ -100,6 +102,31 @@ impl Sandbox {
             println!("{:9.1} ms  {}", median(&mut times.clone()), contender.name);
         }
         times
+    }
+
+    /// The median CPU milliseconds of each script, those of its children included. Each is a pair
+    /// of a folder and what to run there, after the untimed `prepare`. They take turns.
+    pub fn cpu<const N: usize>(
+        &self,
+        rounds: usize,
+        prepare: &str,
+        scripts: [(&Path, &str); N],
+    ) -> [f64; N] {
+        let mut times: [Vec<f64>; N] = std::array::from_fn(|_| Vec::new());
+        for round in 0..rounds {
+            for ((dir, script), times) in scripts.iter().zip(&mut times) {
+                let timed = format!(
+                    "ROUND={round}; TIMEFORMAT='%3U %3S'\n{prepare}
+                     {{ time {{ {script}; }} >~/output 2>&1; }} 2>~/time || {{ tail ~/output; false; }}"
+                );
+                self.sh(dir, &timed);
+                let seconds = fs::read_to_string(self.home.join("time")).unwrap();
+                times.push(
+                    seconds.split_whitespace().map(|it| it.parse::<f64>().unwrap() * 1e3).sum(),
+                );
+            }
+        }
+        times.map(|mut times| median(&mut times))
     }
 
     fn time(&self, dir: &Path, line: &str, round: usize) -> f64 {

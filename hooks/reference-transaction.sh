@@ -6,18 +6,26 @@ ${all%.}
 EOF
 fi
 
-# git calls this hook for every ref of every command, so the filter starts no process.
+# git calls this hook for every ref of every command, so the filter avoids starting a process.
 case $1 in
 prepared) ;;
 committed) [ -e "${GIT_DIR:-.git}/ralph/to-close.json" ] || exit 0 ;;
 *) exit 0 ;;
 esac
 updates=
+lines=0
 while IFS= read -r line; do
 	case $line in
+	# A deletion is never refused, and `git gc` makes one for each branch.
+	*'0000000000000000000000000000000000000000 refs/'*) ;;
 	*' refs/heads/'* | *' ORIG_HEAD') updates="$updates$line
 " ;;
 	esac
+	# A shell reads byte by byte, so git-ralph is quicker at filtering a long list.
+	if [ $((lines += 1)) = 100 ]; then
+		updates=$updates$(cat) || exit
+		break
+	fi
 done
 [ -n "$updates" ] || exit 0
 

@@ -58,6 +58,44 @@ fn a_signal_ends_the_children_and_records_no_pass() {
 }
 
 #[test]
+fn term_ends_a_git_that_takes_long_in_any_phase() {
+    for (command, phase) in [
+        ("verify x", "for-each-ref"),
+        ("verify x", "merge-tree"),
+        ("verify x", "read-tree"),
+        ("merge --all", "rev-list"),
+        ("merge x", "status"),
+        ("merge x", "read-tree"),
+    ] {
+        let lab = Lab::new();
+        lab.green("x");
+        lab.commit("touch later");
+        let before = lab.snapshot();
+        let hang = "echo $$ > ~/p; mv ~/p ~/pid; exec sleep 600";
+        lab.script(
+            "../slow/git",
+            &format!("case \" $* \" in *' {phase} '*) {hang};; esac; exec ~/bin/git \"$@\""),
+        );
+        let child = lab.spawn(&format!("PATH=~/slow:$PATH; exec git-ralph {command}"));
+        eventually("git hangs", || lab.home.join("pid").exists());
+        lab.ok(&format!("kill -TERM {}", child.id()));
+        lab.expect_ended("pid");
+        Run::of(phase, &child.wait_with_output().unwrap()).exits(130);
+        assert_eq!((lab.snapshot(), lab.runs()), (before, 0));
+        lab.lands("x", "git ralph merge x").passes(1);
+    }
+}
+
+#[test]
+fn a_landing_that_has_begun_to_move_the_target_is_finished_and_reported() {
+    let lab = Lab::new();
+    lab.green("x");
+    lab.script(".git/hooks/post-merge", "kill -TERM $(cat ~/pid); sleep 1");
+    lab.lands("x", "echo $$ > ~/pid; exec git-ralph merge x").says("LANDED: x");
+    lab.ok("git ralph merge x --format json").says(r#""already_landed": true"#);
+}
+
+#[test]
 fn a_criterion_that_uses_git_elsewhere_leaves_the_real_repository_alone() {
     Lab::in_both(Lab::gated, |lab| {
         let script = "env > ~/env; cd \"$(mktemp -d ~/scratch.XXXX)\"; git init -q; touch stray; git add .; git commit -qm stray";

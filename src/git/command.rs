@@ -87,6 +87,7 @@ pub fn scrub(command: &mut Command) {
 pub struct Git {
     command: Command,
     input: Option<Vec<u8>>,
+    outlives_us: bool,
     uninterruptible: bool,
 }
 
@@ -94,10 +95,11 @@ impl Git {
     /// In the caller's own environment and directory.
     pub(super) fn inherited() -> Self {
         let mut command = Command::new("git");
-        command.stdin(Stdio::null()).env("GIT_OPTIONAL_LOCKS", "0");
+        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command.env("GIT_OPTIONAL_LOCKS", "0");
         // These are meant for one particular git command, and would derail ours.
         command.env_remove("GIT_CONFIG").env_remove("GIT_INTERNAL_SUPER_PREFIX");
-        Self { command, input: None, uninterruptible: false }
+        Self { command, input: None, outlives_us: false, uninterruptible: false }
     }
 
     /// In a checkout as the user would run it there, hooks included.
@@ -165,8 +167,13 @@ impl Git {
     /// later run meets a half-written index or ref.
     pub fn holding(mut self, lock: &File) -> Result<Self> {
         self.command.process_group(0).stdin(lock.try_clone()?);
-        self.uninterruptible = true;
+        (self.outlives_us, self.uninterruptible) = (true, true);
         Ok(self)
+    }
+
+    /// Lets an interrupt end git even though it is `holding` a lock.
+    pub(super) fn interruptible(self) -> Self {
+        Self { uninterruptible: false, ..self }
     }
 
     /// Runs git; its exit status is the caller's business.
@@ -178,16 +185,23 @@ impl Git {
             self.command.stdin(file);
         }
         // A pipe would end git with SIGPIPE once we are gone.
-        let mut transcript = self.uninterruptible.then(tempfile::tempfile).transpose()?;
+        let mut transcript = self.outlives_us.then(tempfile::tempfile).transpose()?;
         if let Some(file) = &transcript {
             self.command.stdout(file.try_clone()?).stderr(file.try_clone()?);
         }
+        if !self.uninterruptible {
+            run::check_overdue()?;
+        }
         let started = Instant::now();
-        let mut output = self.command.output().map_err(|error| {
+        let child = self.command.spawn().map_err(|error| {
             Code::GitFailed
                 .because(format!("cannot start git: {error}"))
                 .hint("check that git is on PATH and that the working directory still exists")
         })?;
+        let mut output = match self.uninterruptible {
+            true => child.wait_with_output().inspect(|_| run::allow_clean_up())?,
+            false => run::output_of(child)?,
+        };
         tracing::debug!(time = ?started.elapsed(), code = output.status.code(), "git {}", self.words().join(" "));
         if let Some(file) = &mut transcript {
             file.rewind()?;

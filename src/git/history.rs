@@ -3,75 +3,9 @@
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
-use super::{Git, Repo};
+use super::{Git, Graph, Repo};
 use crate::error::Result;
 use crate::model::Oid;
-
-/// A slice of history. Parents outside the slice are named but not walked.
-#[derive(Default)]
-pub struct Graph {
-    /// Children before their parents.
-    order: Vec<Oid>,
-    parents: HashMap<Oid, Vec<Oid>>,
-}
-
-impl Graph {
-    /// From (commit, parents) pairs, children first.
-    pub fn new(commits: impl IntoIterator<Item = (Oid, Vec<Oid>)>) -> Self {
-        let mut graph = Self::default();
-        for (commit, parents) in commits {
-            graph.order.push(commit.clone());
-            graph.parents.insert(commit, parents);
-        }
-        graph
-    }
-
-    pub fn commits(&self) -> &[Oid] {
-        &self.order
-    }
-
-    pub fn contains(&self, commit: &Oid) -> bool {
-        self.parents.contains_key(commit)
-    }
-
-    pub fn parents(&self, commit: &Oid) -> &[Oid] {
-        self.parents.get(commit).map_or(&[], Vec::as_slice)
-    }
-
-    /// Adds to `seen` the commits of the slice that `tip` reaches, and returns the new ones.
-    pub fn walk<'a>(&'a self, tip: &Oid, seen: &mut HashSet<&'a Oid>) -> Vec<&'a Oid> {
-        let (mut found, mut pending) = (Vec::new(), vec![tip]);
-        while let Some(next) = pending.pop() {
-            if let Some((commit, parents)) = self.parents.get_key_value(next)
-                && seen.insert(commit)
-            {
-                found.push(commit);
-                pending.extend(parents);
-            }
-        }
-        found
-    }
-
-    /// The commits of the slice that `tip` reaches, itself included.
-    pub fn reach(&self, tip: &Oid) -> HashSet<&Oid> {
-        let mut seen = HashSet::new();
-        self.walk(tip, &mut seen);
-        seen
-    }
-
-    /// The commits that reach any of `commits`, those included.
-    pub fn above(&self, commits: &HashSet<&Oid>) -> HashSet<&Oid> {
-        let mut found = HashSet::new();
-        for commit in self.order.iter().rev() {
-            if commits.contains(commit)
-                || self.parents(commit).iter().any(|parent| found.contains(parent))
-            {
-                found.insert(commit);
-            }
-        }
-        found
-    }
-}
 
 fn lines<'a>(prefix: &str, commits: impl IntoIterator<Item = &'a Oid>) -> String {
     commits.into_iter().flat_map(|commit| [prefix, commit.as_str(), "\n"]).collect()
@@ -102,12 +36,20 @@ impl Repo {
     }
 
     pub fn is_ancestor(&self, ancestor: &Oid, descendant: &Oid) -> Result<bool> {
-        if ancestor == descendant {
+        let is_parent = || self.commit(descendant).is_ok_and(|it| it.parents.contains(ancestor));
+        if ancestor == descendant || is_parent() {
             return Ok(true);
         }
         self.git()
             .args(["merge-base", "--is-ancestor", ancestor.as_str(), descendant.as_str()])
             .test()
+    }
+
+    /// The commits that `tip` reaches without passing one that is older than `time`.
+    pub fn commits_since(&self, tip: &Oid, time: i64) -> Result<HashSet<Oid>> {
+        let age = format!("--max-age={}", time.max(0));
+        let listing = self.git().args(["rev-list", &age, tip.as_str(), "--"]).text()?;
+        Ok(listing.lines().filter_map(Oid::parse).collect())
     }
 
     pub fn merge_base(&self, one: &Oid, other: &Oid) -> Result<Option<Oid>> {

@@ -166,6 +166,13 @@ impl Repo {
         if self.stored(object, Kind::Commit).is_some() {
             return Ok(Some(object.clone()));
         }
+        let tag = self.stored(object, Kind::Tag).unwrap_or_default();
+        let tag = String::from_utf8_lossy(&tag);
+        if let Some(inner) =
+            tag.lines().next().and_then(|it| Oid::parse(it.strip_prefix("object ")?))
+        {
+            return self.peel_to_commit(&inner);
+        }
         let peeled = self.git().args(["rev-parse", "--verify", &format!("{object}^{{}}")]).oid()?;
         let kind = self.git().args(["cat-file", "-t", peeled.as_str()]).text()?;
         Ok((kind == "commit").then_some(peeled))

@@ -12,7 +12,7 @@ use crate::error::Result;
 use crate::model::{BranchName, Oid};
 
 /// A local or remote-tracking branch.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Branch {
     pub name: BranchName,
     pub remote: Option<String>,

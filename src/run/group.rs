@@ -9,10 +9,14 @@ use std::time::{Duration, Instant};
 use process_wrap::std::{ChildWrapper, CommandWrap, ProcessSession};
 use rustix::process::{Pid, Signal, kill_process_group, test_kill_process_group};
 
+use super::interrupt::check_interrupt;
 use crate::error::{Context, Result};
 
 /// Between TERM and KILL.
 const GRACE: Duration = Duration::from_secs(1);
+
+/// The same after an interrupt, which must take effect within a second.
+const SHORT_GRACE: Duration = Duration::from_millis(600);
 
 /// Learns the group, then waits on a pipe that closes only if we die without cleaning up.
 const WATCHDOG: &str = r#"read -r group || exit; read -r _; kill -s KILL -- "-$group""#;
@@ -54,7 +58,8 @@ impl Group {
     pub fn end(mut self, mut wait: impl FnMut() -> Result<()>) -> Result<()> {
         self.gone = kill_process_group(self.id, Signal::TERM).is_err();
         let asked = Instant::now();
-        while !self.gone && asked.elapsed() < GRACE {
+        let grace = || if check_interrupt().is_ok() { GRACE } else { SHORT_GRACE };
+        while !self.gone && asked.elapsed() < grace() {
             wait()?;
             self.leader_status()?;
             self.gone = test_kill_process_group(self.id).is_err();

@@ -1,13 +1,18 @@
 //! Ctrl-C and its kin: noticed at once, acted on at the next safe point.
+//!
+//! Work that reaches no safe point in time is cut short. Whatever starts after the interrupt has been
+//! acted on is clean-up, and runs to its end.
 
 use std::cell::RefCell;
 use std::path::{Path, PathBuf};
+use std::process::{Child, Output};
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::sync::{Arc, LazyLock, OnceLock};
 use std::time::{Duration, Instant};
 
 use anyhow::bail;
-use rustix::process::{Pid, getppid, test_kill_process};
+use rustix::process::{Pid, Signal, getppid, kill_process, test_kill_process};
 use signal_hook::consts::{SIGINT, SIGTERM};
 
 use crate::error::{Code, Result};
@@ -15,7 +20,11 @@ use crate::error::{Code, Result};
 /// How often we look at the interrupt flag, the clock and a silent child.
 pub(super) const TICK: Duration = Duration::from_millis(20);
 
+/// How long work may go on after a signal, to reach a safe point.
+const PATIENCE: Duration = Duration::from_millis(200);
+
 static INTERRUPTED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
+static ACTED_ON: AtomicBool = AtomicBool::new(false);
 static PARENT: OnceLock<Option<Pid>> = OnceLock::new();
 
 thread_local! {
@@ -57,9 +66,47 @@ pub fn check_interrupt() -> Result<()> {
         || PARENT.get().is_some_and(|parent| *parent != getppid())
         || STOP_FILE.with_borrow(|file| file.as_deref().is_some_and(Path::exists))
     {
+        allow_clean_up();
         bail!(Code::Interrupted.because("interrupted"));
     }
     Ok(())
+}
+
+/// If a signal has come, lets the work that follows run to its end or its next safe point.
+pub fn allow_clean_up() {
+    ACTED_ON.store(INTERRUPTED.load(Ordering::Relaxed), Ordering::Relaxed);
+}
+
+fn is_overdue() -> bool {
+    static NOTICED: OnceLock<Instant> = OnceLock::new();
+    INTERRUPTED.load(Ordering::Relaxed) && NOTICED.get_or_init(Instant::now).elapsed() > PATIENCE
+}
+
+/// Like `check_interrupt`, for long work that may also be part of a clean-up.
+pub fn check_overdue() -> Result<()> {
+    if is_overdue() && !ACTED_ON.load(Ordering::Relaxed) { check_interrupt() } else { Ok(()) }
+}
+
+/// Waits for a child and its output, and ends it if it holds up an interrupt. Ctrl-C reaches a child
+/// by itself, but a TERM that is sent to us does not.
+pub fn output_of(child: Child) -> Result<Output> {
+    if ACTED_ON.load(Ordering::Relaxed) {
+        return Ok(child.wait_with_output()?);
+    }
+    let (pid, (sender, receiver)) = (Pid::from_child(&child), channel());
+    std::thread::Builder::new().spawn(move || sender.send(child.wait_with_output()))?;
+    loop {
+        match receiver.recv_timeout(TICK) {
+            Err(RecvTimeoutError::Timeout) if is_overdue() => {
+                kill_process(pid, Signal::TERM).ok();
+                // Its own children may keep its output open.
+                receiver.recv_timeout(PATIENCE).ok();
+                check_interrupt()?;
+            }
+            Err(RecvTimeoutError::Timeout) => {}
+            finished => return Ok(finished??),
+        }
+    }
 }
 
 /// Sleeps, unless interrupted.

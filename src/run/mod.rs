@@ -15,7 +15,8 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 pub use capture::Capture;
 pub use interrupt::{
-    catch_signals, check_interrupt, end_with_parent, is_alive, sleep, stoppable_by,
+    allow_clean_up, catch_signals, check_interrupt, check_overdue, end_with_parent, is_alive,
+    output_of, sleep, stoppable_by,
 };
 pub use pool::{MAX_PARALLEL, in_parallel};
 

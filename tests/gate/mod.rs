@@ -3,6 +3,7 @@
 mod arrival;
 mod bead;
 mod cheats;
+mod cost;
 mod engine;
 mod guard;
 mod hooks;

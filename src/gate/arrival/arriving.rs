@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::survey::Survey;
 use super::{rewritten, standing};
-use crate::error::Result;
+use crate::error::{Result, contain};
 use crate::gate::bead::records;
 use crate::gate::bead::specs::Lineage;
 use crate::gate::bead::subject::Subject;
@@ -14,19 +14,14 @@ use crate::model::{Oid, id_of};
 /// The branches that are not protected and have own commits among `arriving`, oldest work
 /// first. Not all of them are beads.
 pub fn owners(survey: &Survey<'_>, arriving: &HashSet<&Oid>) -> Result<Vec<Lineage>> {
-    let above = survey.graph.above(arriving);
     let mut found = Vec::new();
-    for branch in survey
-        .branches
-        .iter()
-        .filter(|branch| above.contains(&branch.tip) && !survey.policy.protects(&branch.name))
-    {
+    for branch in survey.branches_above(arriving).filter(|it| !survey.policy.protects(&it.name)) {
         let lineage = survey.lineage(branch)?;
         if lineage.own.iter().any(|commit| arriving.contains(commit)) {
             found.push(lineage);
         }
     }
-    let known: Vec<&str> = found
+    let known: HashSet<&str> = found
         .iter()
         .filter(|lineage| lineage.branch.remote.is_none())
         .map(|lineage| &*lineage.branch.name)
@@ -37,15 +32,32 @@ pub fn owners(survey: &Survey<'_>, arriving: &HashSet<&Oid>) -> Result<Vec<Linea
         lineage.copied = copies.into_iter().map(|copy| copy.original).collect();
         found.push(lineage);
     }
-    for index in (0..found.len()).rev() {
-        if brings_nothing(survey, &found[index].branch, arriving)? {
-            found.remove(index);
+    let mut ranked = Vec::new();
+    for lineage in found {
+        let tip = &lineage.branch.tip;
+        if !brings_nothing(survey, &lineage.branch, arriving)? {
+            let depth = match arriving.contains(tip) {
+                true => survey.ahead(tip)?,
+                false => survey.graph.reach(tip).intersection(arriving).count(),
+            };
+            ranked.push((depth, lineage));
         }
     }
-    found.sort_by_cached_key(|lineage| {
-        survey.graph.reach(&lineage.branch.tip).intersection(arriving).count()
-    });
-    Ok(found)
+    ranked.sort_by_key(|(depth, _)| *depth);
+    Ok(ranked.into_iter().map(|(_, lineage)| lineage).collect())
+}
+
+/// The paths that merging a commit into the receiver would change, cleanly or as a conflict is
+/// resolved. `None` if git cannot attempt the merge.
+fn changes(survey: &Survey<'_>, commit: &Oid) -> Result<Option<Vec<String>>> {
+    let (repo, Some(base)) = (&survey.gate.repo, survey.receiver.tip()) else { return Ok(None) };
+    survey.known.changes.get(commit.clone(), || {
+        Ok(match contain(repo.merge_trees(base, commit))? {
+            Ok(Merged::Clean(merged)) => Some(repo.changed(base, &merged)?),
+            Ok(Merged::Conflict(paths)) => Some(paths),
+            Err(_) => None,
+        })
+    })
 }
 
 /// Whether the bead landed as other commits, so that its own, arriving under a bead stacked
@@ -60,12 +72,8 @@ fn brings_nothing(survey: &Survey<'_>, branch: &Branch, arriving: &HashSet<&Oid>
         return Ok(false);
     }
     let repo = &survey.gate.repo;
-    // A landing that was reverted would come back, cleanly or as a conflict is resolved.
-    let returning = match repo.merge_trees(base, &branch.tip) {
-        Ok(Merged::Clean(merged)) => repo.changed(base, &merged)?,
-        Ok(Merged::Conflict(paths)) => paths,
-        Err(_) => return Ok(false),
-    };
+    // A landing that was reverted would come back.
+    let Some(returning) = changes(survey, &branch.tip)? else { return Ok(false) };
     if returning.is_empty() {
         return Ok(true);
     }
@@ -100,20 +108,25 @@ pub fn beads(
         owners.retain(|owner| id_of(&owner.branch.name) != id_of(&branch.name));
         owners.push(survey.lineage(branch)?);
     }
-    let mut found: Vec<Arrival> = Vec::new();
+    let graph = &survey.graph;
+    let parents = arriving.iter().flat_map(|commit| graph.parents(commit));
+    let above_a_gap = graph.above(&parents.filter(|parent| !arriving.contains(parent)).collect());
+    let (mut found, mut seen) = (Vec::<Arrival>::new(), HashSet::new());
     for lineage in owners {
         let Some(stored) = survey.spec_of(&lineage)? else { continue };
-        let reach = survey.graph.reach(&lineage.branch.tip);
-        let mut subject =
-            Subject::new(&id_of(&lineage.branch.name), &lineage.branch.tip, Some(stored));
-        let copied = |commit: &&Oid| lineage.copied.contains(commit);
-        subject.whole = reach.iter().all(|commit| arriving.contains(commit) || copied(commit))
-            && (lineage.copied.is_empty() || copied(&&lineage.branch.tip));
+        let tip = &lineage.branch.tip;
+        let mut subject = Subject::new(&id_of(&lineage.branch.name), tip, Some(stored));
+        let arrives = |commit: &&Oid| arriving.contains(commit) || lineage.copied.contains(commit);
+        subject.whole = match lineage.copied.is_empty() {
+            true => !graph.contains(tip) || arriving.contains(tip) && !above_a_gap.contains(tip),
+            false => lineage.copied.contains(tip) && graph.reach(tip).iter().all(arrives),
+        };
         let mut own: Vec<Oid> =
             lineage.own.into_iter().filter(|commit| arriving.contains(commit)).collect();
-        let carried = reach.intersection(arriving).map(|commit| (*commit).clone()).collect();
         // A local branch and its remote copy are one bead: the one that brings more stands for it.
-        if let Some(index) = found.iter().position(|other| other.subject.bead == subject.bead) {
+        if !seen.insert(subject.bead.clone())
+            && let Some(index) = found.iter().position(|other| other.subject.bead == subject.bead)
+        {
             let twin = &mut found[index];
             if twin.subject.whole && twin.own.len() >= own.len() || twin.own.len() > own.len() {
                 twin.own.append(&mut own);
@@ -121,7 +134,13 @@ pub fn beads(
             }
             own.append(&mut found.remove(index).own);
         }
-        found.push(Arrival { subject, own, carried });
+        found.push(Arrival { subject, own, carried: Vec::new() });
+    }
+    let unowned = arriving - &found.iter().flat_map(|arrival| &arrival.own).collect();
+    let unowned: HashSet<Oid> = unowned.into_iter().cloned().collect();
+    for Arrival { subject, carried, .. } in found.iter_mut().filter(|_| !unowned.is_empty()) {
+        *carried =
+            graph.in_order(graph.reach(&subject.tip).into_iter().filter(|it| unowned.contains(it)));
     }
     for Arrival { subject: Subject { bead, whole, .. }, own, .. } in &found {
         let is_named = named.iter().any(|branch| id_of(&branch.name) == *bead);
@@ -135,6 +154,6 @@ pub fn beads(
 pub struct Arrival {
     pub subject: Subject,
     pub own: Vec<Oid>,
-    /// All of the arriving commits that it holds, whoever made them.
+    /// The arriving commits that it holds, and that are no arriving bead's own.
     pub carried: Vec<Oid>,
 }

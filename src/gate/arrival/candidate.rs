@@ -57,8 +57,7 @@ pub fn find(survey: &Survey<'_>, branch: &Branch, config: &Config) -> Result<Can
     if !is_bead {
         subjects.push(Subject::new(&bead, &branch.tip, None));
     }
-    let commits: Vec<Oid> =
-        survey.graph.commits().iter().filter(|commit| arriving.contains(commit)).cloned().collect();
+    let commits = survey.graph.in_order(arriving);
     let absorbed = standing::absorbed(survey, commits.iter())?;
     Ok(Candidate {
         bead: bead.clone(),

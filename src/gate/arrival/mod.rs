@@ -3,6 +3,7 @@
 pub mod arriving;
 pub mod candidate;
 pub mod lookup;
+mod memo;
 mod ownership;
 pub mod prerequisites;
 pub mod protect;

@@ -1,7 +1,5 @@
 //! Which protected paths each arriving bead changes.
 
-use std::collections::HashSet;
-
 use super::arriving::Arrival;
 use super::survey::Survey;
 use crate::error::Result;
@@ -25,21 +23,24 @@ pub fn subjects(
         Some(base) => repo.changed(base, result)?,
         None => repo.files(result)?.into_iter().map(|(path, _)| path).collect(),
     };
-    let guarded = Globs::new(&config.guarded_paths())?;
-    let owned: HashSet<Oid> = arrivals.iter().flat_map(|arrival| arrival.own.clone()).collect();
+    let matching = |patterns: &[String]| -> Result<Vec<String>> {
+        let globs = Globs::new(patterns)?;
+        let paths = if patterns.is_empty() { &[] } else { &changed[..] };
+        Ok(paths.iter().filter(|path| globs.matches(path)).cloned().collect())
+    };
+    let guarded = matching(&config.guarded_paths())?;
     let mut subjects = Vec::new();
     for Arrival { mut subject, own, carried } in arrivals {
         // The repository's paths are guarded against all that the bead brings along.
-        let answerable: Vec<Oid> = carried
-            .into_iter()
-            .filter(|commit| !owned.contains(commit))
-            .chain(own.clone())
-            .collect();
-        for (globs, commits) in
-            [(&guarded, &answerable), (&Globs::new(&subject.spec.protect)?, &own)]
+        let answerable = [carried, own.clone()].concat();
+        for (suspects, commits) in
+            [(guarded.clone(), answerable), (matching(&subject.spec.protect)?, own)]
         {
-            let suspects = changed.iter().filter(|path| globs.matches(path)).collect();
-            subject.add_violations(touched_among(survey, suspects, commits, &subject.tip)?);
+            if !suspects.is_empty() {
+                let key = (suspects.clone(), commits.clone(), subject.tip.clone());
+                let touched = || touched_among(survey, suspects, &commits, &subject.tip);
+                subject.add_violations(survey.known.violations.get(key, touched)?);
+            }
         }
         subjects.push(subject);
     }
@@ -49,18 +50,15 @@ pub fn subjects(
 /// Those of `paths` that `commits`, which lead to `tip`, change under any name.
 fn touched_among(
     survey: &Survey<'_>,
-    paths: Vec<&String>,
+    paths: Vec<String>,
     commits: &[Oid],
     tip: &Oid,
 ) -> Result<Vec<String>> {
     let repo = &survey.gate.repo;
-    if paths.is_empty() {
-        return Ok(Vec::new());
-    }
     let (mut touched, tree) = (repo.touched(commits)?, repo.tree_of(tip)?);
     // A merge follows the renames that the receiver made after the bead forked.
     let is_unknown =
-        |path: &&String| !touched.contains(*path) && matches!(repo.lookup(&tree, path), Ok(None));
+        |path: &String| !touched.contains(path) && matches!(repo.lookup(&tree, path), Ok(None));
     if let Some(base) = survey.receiver.base.as_ref().filter(|_| paths.iter().any(is_unknown))
         && let Some(fork) = repo.merge_base(base, tip)?
     {
@@ -68,7 +66,7 @@ fn touched_among(
         renames.retain(|(old, _)| touched.contains(old));
         touched.extend(renames.into_iter().map(|(_, new)| new));
     }
-    Ok(paths.into_iter().filter(|path| touched.contains(*path)).cloned().collect())
+    Ok(paths.into_iter().filter(|path| touched.contains(path)).collect())
 }
 
 /// Drops the violations that come only from commits of which the receiver has copies, as after

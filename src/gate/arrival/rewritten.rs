@@ -10,6 +10,7 @@ use crate::error::Result;
 use crate::gate::policy::Policy;
 use crate::git::{Branch, Moved, Repo};
 use crate::model::Oid;
+use crate::run;
 
 /// More than this is a history being imported, not a bead's work.
 const MAX_ARRIVING: usize = 10_000;
@@ -25,16 +26,17 @@ pub struct Copy {
 /// Whether `commit` has the author, date and subject of one that was made on a bead.
 pub fn resembles_work(repo: &Repo, policy: &Policy, commit: &Oid) -> Result<bool> {
     let originals = originals(repo, policy, &repo.branches()?)?;
-    Ok(originals.contains_key(&repo.commit(commit)?.authored))
+    Ok(originals.alike.contains_key(&repo.commit(commit)?.authored))
 }
 
 fn originals(repo: &Repo, policy: &Policy, branches: &[Branch]) -> Result<Originals> {
-    let (repo, mut found) = (repo, Originals::new());
+    let mut found = Originals::default();
     for (index, branch) in branches
         .iter()
         .enumerate()
         .filter(|(_, branch)| branch.remote.is_none() && !policy.protects(&branch.name))
     {
+        run::check_overdue()?;
         let reflog = repo.reflog(&branch.reference())?;
         // A copied branch has a copy of the reflog too.
         let since = reflog.iter().rposition(|entry| entry.reason == Moved::Copied).unwrap_or(0);
@@ -43,7 +45,8 @@ fn originals(repo: &Repo, policy: &Policy, branches: &[Branch]) -> Result<Origin
             .filter(|entry| entry.reason == Moved::Committed)
         {
             if let Ok(commit) = repo.commit(&entry.new) {
-                found.entry(commit.authored).or_default().push((index, entry.new.clone()));
+                found.alike.entry(commit.authored).or_default().push(entry.new.clone());
+                found.made_on.entry(entry.new.clone()).or_default().push(index);
             }
         }
     }
@@ -51,18 +54,18 @@ fn originals(repo: &Repo, policy: &Policy, branches: &[Branch]) -> Result<Origin
 }
 
 fn originals_of<'a>(survey: &'a Survey<'_>) -> Result<&'a Originals> {
-    if let Some(known) = survey.originals.get() {
+    if let Some(known) = survey.known.originals.get() {
         return Ok(known);
     }
     let found = originals(&survey.gate.repo, survey.policy, &survey.branches)?;
-    Ok(survey.originals.get_or_init(|| found))
+    Ok(survey.known.originals.get_or_init(|| found))
 }
 
 /// By the index of the branch, for the branches not in `known`.
 pub fn copies(
     survey: &Survey<'_>,
     arriving: &HashSet<&Oid>,
-    known: &[&str],
+    known: &HashSet<&str>,
 ) -> Result<BTreeMap<usize, Vec<Copy>>> {
     let mut found: BTreeMap<usize, Vec<Copy>> = BTreeMap::new();
     if !survey.follows_copies || arriving.is_empty() || arriving.len() > MAX_ARRIVING {
@@ -71,20 +74,20 @@ pub fn copies(
     let (repo, originals) = (&survey.gate.repo, originals_of(survey)?);
     let mut suspects = Vec::new();
     for commit in arriving {
-        let alike = originals.get(&repo.commit(commit)?.authored).into_iter().flatten();
-        suspects.extend(
-            alike
-                .filter(|(index, _)| !known.contains(&&*survey.branches[*index].name))
-                .map(|(index, original)| (*index, *commit, original)),
-        );
+        // Alike commits that were each made on a branch of their own are not copies of each other.
+        let alike = match originals.made_on.contains_key(*commit) {
+            true => std::slice::from_ref(*commit),
+            false if originals.alike.is_empty() => &[],
+            false => {
+                originals.alike.get(&repo.commit(commit)?.authored).map_or(&[][..], Vec::as_slice)
+            }
+        };
+        for original in alike {
+            let branches = originals.made_on[original].iter();
+            let unknown = branches.filter(|index| !known.contains(&*survey.branches[**index].name));
+            suspects.extend(unknown.map(|index| (*index, *commit, original)));
+        }
     }
-    // Alike commits that were each made on a branch of their own are not copies of each other.
-    let is_original = |commit: &Oid| {
-        repo.commit(commit).is_ok_and(|read| {
-            originals[&read.authored].iter().any(|(_, original)| original == commit)
-        })
-    };
-    suspects.retain(|(_, commit, original)| commit == original || !is_original(commit));
     let patches = repo.patch_ids(
         suspects
             .iter()

@@ -2,13 +2,17 @@
 
 use std::collections::HashSet;
 
+use serde::{Deserialize, Serialize};
+
 use super::reverts;
 use super::survey::Survey;
+use crate::context::Gate;
 use crate::error::{Failure, Result};
 use crate::gate::bead::records;
 use crate::git::{Branch, Merged};
 use crate::model::{BeadId, Oid, id_of};
-use crate::store::Landing;
+use crate::run;
+use crate::store::{Landing, digest};
 
 /// Those of `commits` whose changes the receiver already has, from a squash or a rebase.
 pub fn absorbed<'c>(
@@ -26,6 +30,7 @@ pub fn absorbed<'c>(
 }
 
 pub fn of(survey: &Survey<'_>, branch: &Branch) -> Result<Standing> {
+    run::check_overdue()?;
     // The remote's copy of a landed bead is stale unless it builds on what landed.
     let is_stale = |landing: &Landing| {
         branch.remote.is_some()
@@ -38,7 +43,7 @@ pub fn of(survey: &Survey<'_>, branch: &Branch) -> Result<Standing> {
         Some(_) if survey.graph.contains(&branch.tip) => false,
         Some(base) => {
             survey.receiver.settled.iter().all(|commit| commit == base)
-                || survey.gate.repo.is_ancestor(&branch.tip, base)?
+                || survey.receiver_has(&branch.tip)?
         }
         None => false,
     };
@@ -53,14 +58,40 @@ pub fn of(survey: &Survey<'_>, branch: &Branch) -> Result<Standing> {
 pub fn holds(survey: &Survey<'_>, landing: &Landing) -> Result<bool> {
     let repo = &survey.gate.repo;
     let Some(base) = survey.receiver.tip() else { return Ok(false) };
-    if repo.has_commit(&landing.commit)
-        && (repo.is_ancestor(&landing.commit, base)?
-            || repo.has_patches(base, &landing.base, &landing.commit)?)
+    survey.known.held.get([landing.tip.clone(), landing.commit.clone()], || {
+        if repo.has_commit(&landing.commit)
+            && (survey.receiver_has(&landing.commit)? || has_copies(survey, base, landing)?)
+        {
+            return Ok(true);
+        }
+        let tree = repo.tree_of(base)?;
+        Ok(matches!(repo.merge_trees(base, &landing.tip), Ok(Merged::Clean(merged)) if merged == tree))
+    })
+}
+
+/// A commit whose history has a copy of each commit of a landing.
+#[derive(Serialize, Deserialize)]
+struct Copied {
+    into: Oid,
+}
+
+/// Whether `tip` has a copy of each commit of a landing, as after `pull --rebase`. The search reads
+/// every patch since the landing, so its answer is kept.
+fn has_copies(survey: &Survey<'_>, tip: &Oid, landing: &Landing) -> Result<bool> {
+    let Gate { repo, store } = survey.gate;
+    let file = format!("cache/copied-{}.json", digest(&(&landing.base, &landing.commit)));
+    if let Some(Copied { into }) = store.recall(&file)
+        && repo.has_commit(&into)
+        && survey.receiver_has(&into)?
     {
         return Ok(true);
     }
-    let tree = repo.tree_of(base)?;
-    Ok(matches!(repo.merge_trees(base, &landing.tip), Ok(Merged::Clean(merged)) if merged == tree))
+    let found = repo.has_patches(tip, &landing.base, &landing.commit)?;
+    if found {
+        // Only a cache, and `.git` may be read-only.
+        store.save(&file, &Copied { into: tip.clone() }).ok();
+    }
+    Ok(found)
 }
 
 /// Those of these landed beads that the receiver has since reverted, each with the explanation.
@@ -81,6 +112,7 @@ pub fn reverted(
 pub fn bead_branches(survey: &Survey<'_>) -> Result<Vec<Branch>> {
     let (mut found, mut seen) = (Vec::new(), HashSet::new());
     for branch in survey.branches.iter().filter(|branch| !survey.policy.protects(&branch.name)) {
+        run::check_overdue()?;
         let is_bead = || -> Result<bool> {
             Ok(survey.sources.is_declared(survey.policy, branch)?
                 || !matches!(survey.spec_of(&survey.lineage(branch)?), Ok(None)))

@@ -1,8 +1,10 @@
 //! Which beads an update brings in.
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
+use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 
+use super::memo::Memo;
 use super::ownership::{self, Holder, Role};
 use crate::context::Gate;
 use crate::error::Result;
@@ -10,6 +12,7 @@ use crate::gate::bead::specs::{Lineage, Sources};
 use crate::gate::policy::{Policy, Receiver};
 use crate::git::{Branch, Graph};
 use crate::model::{BeadId, Oid, StoredSpec, id_of};
+use crate::run;
 
 /// The branches of a repository, and their commits that a receiving branch does not have.
 pub struct Survey<'a> {
@@ -23,8 +26,29 @@ pub struct Survey<'a> {
     pub pinned: HashMap<BeadId, StoredSpec>,
     /// Off while a protected branch is being rewritten: its new commits copy its own old ones.
     pub follows_copies: bool,
-    pub(super) originals: OnceCell<Originals>,
+    pub(super) known: Known,
+    /// The indices of the branches, by their tip.
+    by_tip: HashMap<Oid, Vec<usize>>,
     holders: Vec<OnceCell<Holder>>,
+}
+
+/// What a survey has worked out so far.
+#[derive(Default)]
+pub(super) struct Known {
+    pub originals: OnceCell<Originals>,
+    /// Whether the receiver holds a landing, by its tip and commit.
+    pub held: Memo<[Oid; 2], bool>,
+    /// The paths that merging a commit into the receiver would change.
+    pub changes: Memo<Oid, Option<Vec<String>>>,
+    /// The protected paths that some commits change, by the suspect paths, the commits and their tip.
+    pub violations: Memo<(Vec<String>, Vec<Oid>, Oid), Vec<String>>,
+    lineages: Memo<Branch, Lineage>,
+    specs: Memo<(Branch, Vec<Oid>), Option<StoredSpec>>,
+    depths: Memo<Oid, usize>,
+    /// For a commit, the index of the last branch from which another was found to inherit it.
+    donors: RefCell<HashMap<Oid, usize>>,
+    /// The receiver's commits since a time.
+    recent: RefCell<Option<(i64, HashSet<Oid>)>>,
 }
 
 impl<'a> Survey<'a> {
@@ -35,12 +59,15 @@ impl<'a> Survey<'a> {
         receiver: &'a Receiver,
         heads: &[Oid],
     ) -> Result<Self> {
-        gate.repo.require_modern_git()?;
         let branches = gate.repo.branches()?;
         let graph = gate
             .repo
             .graph(branches.iter().map(|branch| &branch.tip).chain(heads), &receiver.settled)?;
         let holders = branches.iter().map(|_| OnceCell::new()).collect();
+        let mut by_tip: HashMap<Oid, Vec<usize>> = HashMap::new();
+        for (index, branch) in branches.iter().enumerate() {
+            by_tip.entry(branch.tip.clone()).or_default().push(index);
+        }
         Ok(Self {
             gate,
             policy,
@@ -50,7 +77,8 @@ impl<'a> Survey<'a> {
             sources: Sources::open(gate)?,
             pinned: HashMap::new(),
             follows_copies: true,
-            originals: OnceCell::new(),
+            known: Known::default(),
+            by_tip,
             holders,
         })
     }
@@ -62,6 +90,42 @@ impl<'a> Survey<'a> {
         arriving: &HashSet<&Oid>,
     ) -> impl Iterator<Item = &Branch> {
         self.branches.iter().filter(|it| tips.contains(&it.tip) && arriving.contains(&it.tip))
+    }
+
+    /// The indices of the branches that hold any of `commits`.
+    fn indices_above(&self, commits: &HashSet<&Oid>) -> Vec<usize> {
+        let tips = self.graph.above(commits).into_iter();
+        let mut found: Vec<_> =
+            tips.filter_map(|tip| self.by_tip.get(tip)).flatten().copied().collect();
+        found.sort_unstable();
+        found
+    }
+
+    /// The branches that hold any of `commits`.
+    pub fn branches_above(&self, commits: &HashSet<&Oid>) -> impl Iterator<Item = &Branch> {
+        self.indices_above(commits).into_iter().map(|index| &self.branches[index])
+    }
+
+    /// How many commits `tip` has that the receiver lacks.
+    pub fn ahead(&self, tip: &Oid) -> Result<usize> {
+        self.known.depths.get(tip.clone(), || Ok(self.graph.reach(tip).len()))
+    }
+
+    /// Whether a commit is in the receiver's history. Many yeses share a few git processes.
+    pub fn receiver_has(&self, commit: &Oid) -> Result<bool> {
+        let repo = &self.gate.repo;
+        let Some(tip) = self.receiver.tip().filter(|_| !self.graph.contains(commit)) else {
+            return Ok(false);
+        };
+        let (time, mut recent) = (repo.commit(commit)?.time, self.known.recent.borrow_mut());
+        if recent.as_ref().is_none_or(|(since, _)| time < *since) {
+            // Twice as far back as is needed now, so that it is seldom listed again.
+            let since = time.saturating_sub(repo.commit(tip)?.time.saturating_sub(time).max(0));
+            *recent = Some((since, repo.commits_since(tip, since)?));
+        }
+        // A wrong clock can keep a commit off the list.
+        Ok(recent.as_ref().is_some_and(|(_, commits)| commits.contains(commit))
+            || repo.is_ancestor(commit, tip)?)
     }
 
     fn holder(&self, branch: &Branch) -> Result<Holder> {
@@ -78,32 +142,48 @@ impl<'a> Survey<'a> {
 
     /// The branch's own commits, newest first, and the commits that they grew from.
     pub fn lineage(&self, branch: &Branch) -> Result<Lineage> {
-        let reach = self.graph.reach(&branch.tip);
-        let ours = self.holder(branch)?;
-        let doubtful: HashSet<&Oid> =
-            reach.iter().copied().filter(|commit| !ours.made(commit)).collect();
-        let above = if doubtful.is_empty() { HashSet::new() } else { self.graph.above(&doubtful) };
-        let mut inherited = HashSet::new();
-        for (other, cell) in self.branches.iter().zip(&self.holders) {
-            if inherited.len() < doubtful.len()
-                && above.contains(&other.tip)
-                && id_of(&other.name) != id_of(&branch.name)
-            {
-                if cell.get().is_none() {
-                    cell.set(self.holder(other)?).ok();
-                }
-                let lost =
-                    |commit: &&Oid| cell.get().is_some_and(|rival| ours.inherited(commit, rival));
-                inherited.extend(doubtful.iter().copied().filter(lost));
+        run::check_overdue()?;
+        self.known.lineages.get(branch.clone(), || self.find_lineage(branch))
+    }
+
+    /// The commits of a branch that it did not inherit from another.
+    fn own_commits(&self, branch: &Branch) -> Result<HashSet<&Oid>> {
+        let (ours, bead) = (self.holder(branch)?, id_of(&branch.name));
+        let (mut own, mut doubtful): (HashSet<&Oid>, HashSet<&Oid>) =
+            self.graph.reach(&branch.tip).into_iter().partition(|commit| ours.made(commit));
+        let mut donors = self.known.donors.borrow_mut();
+        // In a stack, or above a long-lived branch, this settles nearly all without a search.
+        doubtful.retain(|commit| {
+            let donor = donors.get(*commit).and_then(|index| self.holders[*index].get());
+            !donor.is_some_and(|it| id_of(&it.branch.name) != bead && ours.inherited(commit, it))
+        });
+        let mut rivals = self.indices_above(&doubtful);
+        // The lowest is the likeliest to have made them.
+        rivals.sort_by_cached_key(|index| Reverse(self.graph.position(&self.branches[*index].tip)));
+        for index in rivals {
+            let (other, cell) = (&self.branches[index], &self.holders[index]);
+            if doubtful.is_empty() || id_of(&other.name) == bead {
+                continue;
             }
+            run::check_overdue()?;
+            if cell.get().is_none() {
+                cell.set(self.holder(other)?).ok();
+            }
+            let lost =
+                doubtful.extract_if(|it| cell.get().is_some_and(|rival| ours.inherited(it, rival)));
+            donors.extend(lost.map(|commit| (commit.clone(), index)));
         }
-        let is_own = |commit: &Oid| reach.contains(commit) && !inherited.contains(commit);
-        let own: Vec<Oid> =
-            self.graph.commits().iter().filter(|commit| is_own(commit)).cloned().collect();
+        own.extend(doubtful);
+        Ok(own)
+    }
+
+    fn find_lineage(&self, branch: &Branch) -> Result<Lineage> {
+        let commits = self.own_commits(branch)?;
+        let own = self.graph.in_order(commits.iter().copied());
         let parents = own.iter().flat_map(|commit| self.graph.parents(commit));
         let forks = std::iter::once(&branch.tip)
             .chain(parents)
-            .filter(|commit| !is_own(commit))
+            .filter(|commit| !commits.contains(commit))
             .cloned()
             .collect();
         Ok(Lineage { branch: branch.clone(), own, forks, copied: Vec::new() })
@@ -117,10 +197,18 @@ impl<'a> Survey<'a> {
     pub fn spec_of(&self, lineage: &Lineage) -> Result<Option<StoredSpec>> {
         match self.pinned.get(&id_of(&lineage.branch.name)) {
             Some(pinned) => Ok(Some(pinned.clone())),
-            None => self.sources.of_branch(self.policy, lineage),
+            None => self.known.specs.get((lineage.branch.clone(), lineage.own.clone()), || {
+                self.sources.of_branch(self.policy, lineage)
+            }),
         }
     }
 }
 
-/// The commits made on the beads' branches, by `Commit::authored`, each with its branch's index.
-pub type Originals = HashMap<String, Vec<(usize, Oid)>>;
+/// The commits that were made on the beads' branches.
+#[derive(Default)]
+pub struct Originals {
+    /// The indices of the branches on which each was made.
+    pub made_on: HashMap<Oid, Vec<usize>>,
+    /// By `Commit::authored`.
+    pub alike: HashMap<String, Vec<Oid>>,
+}

@@ -72,6 +72,7 @@ pub fn not_found(bead: &BeadId) -> Failure {
 }
 
 /// A branch, with the commits on which its spec may be noted.
+#[derive(Clone)]
 pub struct Lineage {
     pub branch: Branch,
     /// Newest first.

@@ -53,6 +53,8 @@ fn examine(
 ) -> Result<Decision> {
     let Update { action, survey, arrivals, outrun, is_merge, lands, commit, config, cached_only } =
         update;
+    // A git that was interrupted may have been taken for a no.
+    run::check_interrupt()?;
     let no_criteria = config
         .as_ref()
         .is_ok_and(|config| config.criteria.iter().all(|criterion| criterion.command.is_none()));
@@ -97,6 +99,7 @@ fn examine(
         }
         return Ok(Decision::Ungated);
     }
+    gate.repo.require_modern_git()?;
     let config = config?;
     let subjects = protect::subjects(survey, arrivals?, &config, commit)?;
     if !granted {

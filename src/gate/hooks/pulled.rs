@@ -82,7 +82,7 @@ fn landings_among(survey: &Survey<'_>, arriving: &HashSet<&Oid>) -> Result<Vec<L
         let is_squash = || repo.commit(commit).is_ok_and(|it| it.parents.len() == 1);
         arrives(tip)
             || is_squash() && arrives(commit)
-            || graph.walk(tip, &mut graph.reach(base)).into_iter().any(arrives)
+            || graph.between(base, tip).into_iter().any(arrives)
     });
     Ok(landings)
 }

@@ -15,6 +15,7 @@ use crate::gate::bead::records;
 use crate::gate::policy::{self, Policy, Receiver};
 use crate::git::Branch;
 use crate::model::{BranchName, Observer, Oid, id_of};
+use crate::run;
 use crate::spec::{CONFIG_FILE, PushPolicy};
 
 struct Pushed<'a> {
@@ -37,6 +38,7 @@ pub fn before_push(
     else {
         return Ok(None);
     };
+    let (mut protected, mut others) = (Vec::new(), Vec::new());
     for line in input.lines().filter(|line| !line.is_empty()) {
         // From the right: the first field may hold spaces.
         let [remote_tip, reference, object, source] = line.rsplitn(4, ' ').collect::<Vec<_>>()[..]
@@ -50,20 +52,31 @@ pub fn before_push(
             continue;
         };
         let pushed = Pushed { source, commit, reference, remote_tip: Oid::parse(remote_tip) };
-        let decision = match branch {
-            Some(branch) if policy.protects(branch) => {
-                judge_protected_push(gate, &policy, remote, branch, &pushed, observer)?
-            }
-            _ if policy.config.push == PushPolicy::All => {
-                judge_branch_push(gate, &policy, &pushed, observer)?
-            }
-            _ => Decision::Ungated,
-        };
+        match branch {
+            Some(branch) if policy.protects(branch) => protected.push((branch, pushed)),
+            _ if policy.config.push == PushPolicy::All => others.push(pushed),
+            _ => {}
+        }
+    }
+    for (branch, pushed) in &protected {
+        let decision = judge_protected_push(gate, &policy, remote, branch, pushed, observer)?;
         if let Some(refusal) = decision.refusal() {
             return Ok(Some(refusal));
         }
     }
-    Ok(None)
+    if others.is_empty() {
+        return Ok(None);
+    }
+    // One survey serves all other refs, since a push may have a hundred tags and no bead.
+    let receiver = policy::receiver_at(&gate.repo, &policy.target, policy.tip.clone())?;
+    let commits: Vec<Oid> = others.iter().map(|pushed| pushed.commit.clone()).collect();
+    let survey = Survey::new(gate, &policy, &receiver, &commits)?;
+    for pushed in &others {
+        if let Some(refusal) = judge_branch_push(&survey, pushed, observer)?.refusal() {
+            return Ok(Some(refusal));
+        }
+    }
+    run::check_interrupt().map(|()| None)
 }
 
 fn judge_protected_push(
@@ -169,20 +182,11 @@ fn unlanded(
 }
 
 fn judge_branch_push(
-    gate: &Gate,
-    policy: &Policy,
+    survey: &Survey<'_>,
     pushed: &Pushed<'_>,
     observer: &dyn Observer,
 ) -> Result<Decision> {
-    let mut receiver = policy::receiver_at(&gate.repo, &policy.target, policy.tip.clone())?;
-    let fork = policy
-        .tip
-        .as_ref()
-        .map(|tip| gate.repo.merge_base(tip, &pushed.commit))
-        .transpose()?
-        .flatten();
-    receiver.base = fork.or(receiver.base);
-    let survey = Survey::new(gate, policy, &receiver, std::slice::from_ref(&pushed.commit))?;
+    let (gate, policy) = (survey.gate, survey.policy);
     let arriving = survey.graph.reach(&pushed.commit);
     if arriving.is_empty() {
         return Ok(Decision::Ungated);
@@ -195,11 +199,21 @@ fn judge_branch_push(
         source.or_else(|| pushed.reference.strip_prefix("refs/heads/").map(BranchName::from));
     let named =
         Vec::from_iter(name.map(|name| Branch { name, remote: None, tip: pushed.commit.clone() }));
+    let arrivals = arriving::owners(survey, &arriving)
+        .and_then(|owners| arriving::beads(survey, owners, &named, &arriving));
+    if arrivals.as_ref().is_ok_and(Vec::is_empty) {
+        return Ok(Decision::Ungated);
+    }
+    // A pushed bead is judged from its fork point.
+    let mut receiver = policy::receiver_at(&gate.repo, &policy.target, policy.tip.clone())?;
+    if let Some(tip) = &policy.tip {
+        receiver.base = gate.repo.merge_base(tip, &pushed.commit)?.or(receiver.base);
+    }
+    let survey = Survey::new(gate, policy, &receiver, std::slice::from_ref(&pushed.commit))?;
     let update = Update {
         action: format!("the push to {}", pushed.reference.trim_start_matches("refs/heads/")),
         survey: &survey,
-        arrivals: arriving::owners(&survey, &arriving)
-            .and_then(|owners| arriving::beads(&survey, owners, &named, &arriving)),
+        arrivals,
         outrun: Vec::new(),
         is_merge: false,
         lands: false,

@@ -1,5 +1,7 @@
 //! Which beads a merge takes, into which branch, and in what order.
 
+use std::collections::HashSet;
+
 use anyhow::bail;
 
 use super::outcome::{BeadOutcome, Skipped};
@@ -111,7 +113,7 @@ pub fn ready_beads(
         let reason = format!("it landed, but {} has since reverted it", survey.receiver.name);
         skipped.push(Skipped { bead, reason });
     }
-    let busy: Vec<BeadId> = skipped.iter().map(|skipped| skipped.bead.clone()).collect();
+    let busy: HashSet<BeadId> = skipped.iter().map(|skipped| skipped.bead.clone()).collect();
     let mut beads = Vec::new();
     for branch in ready {
         let bead = id_of(&branch.name);
@@ -123,7 +125,7 @@ pub fn ready_beads(
         match below
             .iter()
             .map(|lineage| id_of(&lineage.branch.name))
-            .find(|lower| busy.iter().any(|busy| busy == lower))
+            .find(|lower| busy.contains(lower))
         {
             Some(lower) => {
                 skipped.push(Skipped { bead, reason: format!("it is stacked on {lower}") });
@@ -150,8 +152,7 @@ pub fn bead(
         }
         // The recorded commit may have been rewritten since, or be another target's.
         let base = survey.receiver.base.as_ref().unwrap_or(recorded);
-        let commit =
-            if gate.repo.is_ancestor(recorded, base).unwrap_or(false) { recorded } else { base };
+        let commit = if survey.receiver_has(recorded).unwrap_or(false) { recorded } else { base };
         Ok(Box::new(BeadOutcome { already_landed: true, ..BeadOutcome::landed(bead, commit) }))
     };
     let record = gate.store.bead(bead)?;

@@ -230,7 +230,8 @@ fn conflicts(
         .recall::<Conflicts>(CONFLICTS_FILE)
         .filter(|known| known.base.as_ref() == Some(base));
     let mut by_tip = known.unwrap_or_default().by_tip;
-    by_tip.retain(|tip, _| open.iter().any(|branch| branch.tip == *tip));
+    let tips: std::collections::HashSet<&Oid> = open.iter().map(|branch| &branch.tip).collect();
+    by_tip.retain(|tip, _| tips.contains(tip));
     let mut unknown = Vec::new();
     for tip in open.iter().map(|branch| &branch.tip).filter(|tip| !by_tip.contains_key(tip)) {
         let reach = survey.graph.reach(tip);

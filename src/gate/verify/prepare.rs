@@ -12,6 +12,7 @@ use crate::gate::land::combine::{self, Step, Strategy};
 use crate::gate::policy::{Policy, Receiver};
 use crate::git::{Authorship, Branch};
 use crate::model::{BeadId, Oid, id_of};
+use crate::run;
 use crate::spec::Config;
 use crate::store::digest;
 
@@ -23,6 +24,7 @@ pub fn merged(survey: &Survey<'_>, onto: &Oid, candidate: &Candidate) -> Result<
 
 pub fn prepare(survey: &Survey<'_>, branch: &Branch, config: &Config) -> Result<Prepared> {
     let base = survey.receiver.require_base()?;
+    survey.gate.repo.require_modern_git()?;
     let candidate = candidate::find(survey, branch, config)?;
     let commit = merged(survey, base, &candidate)?;
     let mut warnings: Vec<String> =
@@ -89,6 +91,8 @@ pub fn prepare_all(
             empty => empty.insert(Survey::new(gate, policy, receiver, &[])?),
         };
         let memo = Memo { key, prepared: prepare(survey, &branch, config)? };
+        // A git that was interrupted may have been taken for a no.
+        run::check_interrupt()?;
         if stamp.is_some() {
             gate.store.save(&file, &memo)?;
         }

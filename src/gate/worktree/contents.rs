@@ -18,6 +18,7 @@ use super::untracked::{self, Stamp, UntrackedFiles};
 use crate::error::{Code, Result};
 use crate::git::{Checkout, Repo};
 use crate::model::{Oid, StepId};
+use crate::run;
 use crate::spec::{CONFIG_FILE, Config, Criterion, Globs};
 use crate::store::Store;
 use crate::text;
@@ -136,6 +137,7 @@ fn write_files(slot: &Slot, contents: &Contents<'_>) -> Result<Option<Reused>> {
     };
     let reused = written.filter(|_| !fresh).and_then(reuse);
     if reused.is_none() {
+        run::check_interrupt()?;
         // The `keep` paths go too: any of them may hold files that an earlier commit tracked.
         checkout.forget_files();
         let untracked = UntrackedFiles::new(checkout, &[])?;
@@ -180,6 +182,7 @@ fn check_out(
     } else if let Ok(untracked) = checkout.switch([from, to], changed, lock) {
         return Ok(untracked);
     }
+    run::check_interrupt()?;
     checkout.reset(to, lock)
 }
 

@@ -12,6 +12,7 @@ use sha2::{Digest, Sha256};
 use super::escapes::MANIFESTS;
 use crate::error::Result;
 use crate::git::{Checkout, remove_all, unlock};
+use crate::run;
 use crate::store::digest_bytes;
 
 /// The folder, in a gate worktree's git directory, of its layers over the user's Python environments.
@@ -79,7 +80,7 @@ impl Packages {
     }
 
     pub fn remove(&self, worktree: &Path) -> Result<()> {
-        Ok(self.0.keys().try_for_each(|path| remove_all(&worktree.join(path)))?)
+        self.0.keys().try_for_each(|path| remove_all(&worktree.join(path)))
     }
 }
 
@@ -88,6 +89,7 @@ fn fingerprint(top: &Path) -> Result<Option<String>> {
     let (mut hash, mut is_empty) = (Sha256::new(), true);
     let mut pending = vec![top.to_owned()];
     while let Some(path) = pending.pop() {
+        run::check_overdue()?;
         if is_cache(&path) {
             continue;
         }

@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use super::packages::Packages;
 use crate::error::{Context, Result};
 use crate::git::{Checkout, unlock};
+use crate::run;
 use crate::spec::Globs;
 
 /// A file's size and time. `None` for a folder or a kept path, whose changes do not matter.
@@ -45,6 +46,7 @@ impl<'a> UntrackedFiles<'a> {
             roots.iter().map(|root| root.components().collect()).collect();
         let mut items = Vec::new();
         while let Some(path) = pending.pop() {
+            run::check_overdue()?;
             let full = self.checkout.path.join(&path);
             let Ok(meta) = full.symlink_metadata() else { continue };
             // When nothing is tracked, git reports the root itself, as `.`.
@@ -94,6 +96,7 @@ impl<'a> UntrackedFiles<'a> {
     /// Deletes the items, except those that are kept or `spared`.
     pub fn sweep(&self, items: &[Item], spared: &BTreeMap<String, Stamp>) -> Result<()> {
         for item in items.iter().rev() {
+            run::check_overdue()?;
             if item.kept || spared.contains_key(&*item.path.to_string_lossy()) {
                 continue;
             }

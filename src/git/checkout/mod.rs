@@ -154,12 +154,13 @@ pub fn unlock(dir: &Path, meta: &fs::Metadata) {
 }
 
 /// Like `fs::remove_dir_all`, read-only folders included.
-pub fn remove_all(path: &Path) -> std::io::Result<()> {
+pub fn remove_all(path: &Path) -> Result<()> {
+    crate::run::check_overdue()?;
     let meta = path.symlink_metadata()?;
     if !meta.is_dir() {
-        return fs::remove_file(path);
+        return Ok(fs::remove_file(path)?);
     }
     unlock(path, &meta);
     fs::read_dir(path)?.try_for_each(|entry| remove_all(&entry?.path()))?;
-    fs::remove_dir(path)
+    Ok(fs::remove_dir(path)?)
 }

@@ -111,7 +111,7 @@ impl Checkout {
     }
 
     fn read_tree(&self, args: &[&str], lock: &File) -> Result<()> {
-        self.git().args(["read-tree", "-u"]).args(args).holding(lock)?.run()
+        self.git().args(["read-tree", "-u"]).args(args).holding(lock)?.interruptible().run()
     }
 
     fn move_head(&self, commit: &Oid, lock: &File) -> Result<()> {
