@@ -43,7 +43,7 @@ fn landed_beads_cost_no_process_each() {
             lab.remote();
             add_beads(&lab, &format!("{{1..{size}}}"), "main");
             // With one time for all, as far back as we list the history does not depend on the clock.
-            lab.ok(&format!("export GIT_COMMITTER_DATE='2100-01-01 00:00'; git ralph merge --all {strategy}; {then}; git commit -q --allow-empty -m later"));
+            lab.ok(&format!("export GIT_COMMITTER_DATE='2090-01-01 00:00'; git ralph merge --all {strategy}; {then}; git commit -q --allow-empty -m later"));
             lab.ok("git ralph status").never_says("b1");
             ["doctor", "status", "merge --all"].map(|it| git_calls(&lab, &format!("git ralph {it}")))
         });
