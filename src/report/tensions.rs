@@ -67,7 +67,13 @@ fn against_statuses(stated: &VerificationFiles, actions: &[Action]) -> Vec<Tensi
     if let Some(failing @ 1..) = stated.tests.failing.filter(|_| stated.tests.failures.is_empty()) {
         failures.push(side(Source::Tests, &format!("Failing: {failing}")));
     }
-    if stated.feature.readiness == Some(Readiness::NotReady) {
+    // A criterion that is not met at all is among the grave items.
+    let partly_met = stated.feature.criteria.iter().filter(|it| it.status == Mark::Partial);
+    failures.extend(partly_met.map(|it| side(Source::Feature, &it.evidence.quote)));
+    let all_pass = stated.files.iter().all(|file| file.state == State::Pass);
+    if stated.feature.readiness == Some(Readiness::NotReady)
+        || stated.feature.readiness == Some(Readiness::PartiallyReady) && all_pass
+    {
         failures.push(side(Source::Feature, &stated.feature.readiness_quote));
     }
     failures

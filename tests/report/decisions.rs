@@ -105,7 +105,8 @@ fn a_status_that_cannot_be_read_is_named_with_the_cause_and_is_never_done() {
     for (content, cause) in [
         ("All is well.", "no Status section"),
         ("## Status\n\n## Results\n\nPASS", "Status section is empty"),
-        ("## Status\n\nPASS / FAIL / PARTIAL", "is not one of"),
+        ("## Status\n\nPASS / FAIL / PARTIAL", "casts doubt on its PASS"),
+        ("## Status\n\nPassive", "is not one of"),
         ("## Status\n\nPASS\n\n## Status\n\nFAIL", "both PASS and FAIL"),
         ("Output:\n\n```\n## Status\n\nPASS\n```", "no Status section"),
         ("> ## Status\n>\n> PASS", "no Status section"),
@@ -143,16 +144,13 @@ fn a_status_that_only_opens_like_a_pass_is_never_done() {
         "Passing: 3 of 5",
         "PASS (build only); tests FAIL",
         "DONE — FAIL",
+        "PASS (was FAIL)\n\nFailing tests were fixed.",
         "PASS\n\nFAIL",
     ] {
         feature.sheet("v-tests.md", status, "");
         assert_eq!(feature.report().code, 1, "{status}");
     }
-    for status in [
-        "- [x] PASS\n- [ ] FAIL",
-        "PASS: 22 tests, 0 FAILED",
-        "PASS (was FAIL)\n\nFailing tests were mended.",
-    ] {
+    for status in ["- [x] PASS\n- [ ] FAIL", "PASS: 22 tests, 0 FAILED"] {
         feature.sheet("v-tests.md", status, "");
         assert_eq!(feature.report().code, 0, "{status}");
     }

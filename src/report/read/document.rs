@@ -2,6 +2,7 @@
 
 use pulldown_cmark::HeadingLevel;
 
+use super::doubt;
 use super::outline::{self, Kind, Node};
 use super::words::{self, key_of};
 use crate::report::folder::Input;
@@ -147,64 +148,48 @@ impl Document {
                 Some(next).filter(|next| !self.text[next.span.clone()].starts_with('#'))
             };
             let own = Some(section).filter(|it| !it.key.is_empty() && !it.value().is_empty());
-            // Of a list of boxes, only a ticked one says anything.
-            let mut lines = section.children.iter().filter(|node| node.ticked != Some(false));
-            let first = own.or_else(|| lines.next());
-            let is_bare = |node: &&Node| {
-                node.text.len() < 24
-                    && matches!(key_of(&node.text).split_once(' '), None | Some((_, "revision")))
-                    && words::state(&node.text).is_some()
-            };
-            let further = lines
-                .filter(|node| !node.is_heading())
-                .filter(is_bare)
-                .map(|node| node.text.as_str());
+            let first = own.or_else(|| section.children.iter().find(is_meant));
             stated.push(first.or_else(underlined).map_or("", |node| {
                 let is_labelled = is_status(&node) || node.key == "result" || node.key == "overall";
                 if is_labelled { node.value() } else { &node.text }
             }));
-            stated.extend(further);
         }
-        let read = |said: &str| {
-            let shown = text::cut(&text::one_line(said), 300);
-            match words::state(said) {
-                Some(state) => Ok((state, shown)),
-                None if said.is_empty() => Err("its Status section is empty".to_owned()),
-                None => Err(format!(
-                    "\"{}\" is not one of PASS, FAIL and PARTIAL",
-                    text::cut(&shown, 60)
-                )),
-            }
+        let shown = |said: &str, length| text::cut(&text::one_line(said), length);
+        let read = |said: &&str| match words::state(said) {
+            Some(state) => Ok(state),
+            None if said.is_empty() => Err("its Status section is empty".to_owned()),
+            None => Err(format!("\"{}\" is not one of PASS, FAIL and PARTIAL", shown(said, 60))),
         };
-        let stated = stated.into_iter().map(read).collect::<Result<Vec<_>, _>>()?;
-        let first = stated.first().ok_or("it has no Status section")?;
-        match stated.iter().find(|(state, _)| *state != first.0) {
-            Some((other, _)) => Err(format!("it states both {} and {other}", first.0)),
-            None => match self.contradiction().filter(|_| first.0 == State::Pass) {
-                Some(line) => Err(format!(
-                    "it states both PASS and \"{}\"",
-                    text::cut(&text::one_line(line), 60)
-                )),
-                None => Ok(first.clone()),
-            },
+        let states = stated.iter().map(read).collect::<Result<Vec<_>, _>>()?;
+        let state = *states.first().ok_or("it has no Status section")?;
+        if let Some(other) = states.iter().find(|other| **other != state) {
+            return Err(format!("it states both {state} and {other}"));
+        }
+        let mut lines = stated.iter().copied().chain(self.beside_status());
+        match lines.find(|line| state == State::Pass && doubt::is_raised_by(line)) {
+            Some(line) => Err(format!(
+                "\"{}\" casts doubt on its PASS; if nothing fails, write PASS alone",
+                shown(line, 120)
+            )),
+            None => Ok((state, shown(stated[0], 300))),
         }
     }
 
-    /// A line under Status or Build Result that says that something fails.
-    fn contradiction(&self) -> Option<&str> {
+    /// All that stands under Status, and the outcome under Build Result.
+    fn beside_status(&self) -> impl Iterator<Item = &str> {
         let lines = |topic| {
             let lines = self.sections(topic).flat_map(|section| &section.children);
-            lines.filter(|it| {
-                it.kind != Kind::Verbatim && !it.is_heading() && it.ticked != Some(false)
-            })
+            lines.filter(|node| !node.is_heading() && is_meant(node))
         };
-        let is_outcome = |node: &&Node| matches!(node.key.as_str(), "" | "status" | "result");
-        let result = lines(Topic::Result).find(is_outcome).filter(|it| {
-            words::state(it.value()) == Some(State::Fail) && !key_of(it.value()).ends_with(" 0")
-        });
-        lines(Topic::Status)
-            .find(|it| words::overrules(&it.text))
-            .or(result)
-            .map(|it| it.text.as_str())
+        let is_outcome = |node: &&Node| {
+            node.kind != Kind::Verbatim && matches!(node.key.as_str(), "" | "status" | "result")
+        };
+        let under_status = lines(Topic::Status).flat_map(Node::walk);
+        under_status.chain(lines(Topic::Result).find(is_outcome)).map(|node| node.text.as_str())
     }
+}
+
+/// Of a list of boxes, only a ticked one says anything.
+fn is_meant(node: &&Node) -> bool {
+    node.ticked != Some(false)
 }

@@ -2,6 +2,7 @@
 
 mod checks;
 mod document;
+mod doubt;
 mod entry;
 mod findings;
 mod outline;

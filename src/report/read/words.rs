@@ -37,95 +37,22 @@ const PASS: &[&str] = &["pass", "passed", "passing", "done", "success", "succeed
 const FAIL: &[&str] = &["fail", "failed", "failing", "failure"];
 const PARTIAL: &[&str] = &["partial", "partially"];
 
-/// The status that a text opens with. A choice of them, as in a template, is none.
+/// The status that a text opens with.
 pub fn state(text: &str) -> Option<State> {
-    let read = |text: &str| {
-        let table = [
-            (PASS, State::Pass),
-            (FAIL, State::Fail),
-            (PARTIAL, State::Partial),
-            (&["needs revision"], State::NeedsRevision),
-            (&["error"], State::Error),
-        ];
-        lookup(text, &table)
-    };
-    let first = read(text).filter(|first| {
-        !is_count(text)
-            && (*first != State::Pass || !(shouts_failure(text) || admits_failure(text)))
-    })?;
-    let choices = text.to_lowercase().replace(" or ", "/").replace("->", "/");
-    let mut choices = choices.split(['/', '|', '→']);
-    let is_bare = choices.next().is_some_and(|head| key_of(head).split(' ').count() <= 2);
-    (!is_bare || choices.next().and_then(read).is_none_or(|other| other == first)).then_some(first)
+    let table = [
+        (PASS, State::Pass),
+        (FAIL, State::Fail),
+        (PARTIAL, State::Partial),
+        (&["needs revision"], State::NeedsRevision),
+        (&["error"], State::Error),
+    ];
+    lookup(text, &table)
 }
 
-/// `Passed: 3` and `Pass rate: 40%` open like a status, but are figures.
-fn is_count(text: &str) -> bool {
-    let is_label = |key: &str| {
-        let head = key.split(['(', '—', '–']).next().unwrap_or(key);
-        head != head.to_uppercase() && key_of(head) != "pass" && key_of(head) != "fail"
-    };
-    opening(text).starts_with("pass rate ")
-        || split_field(text).is_some_and(|(key, value)| is_label(key) && number(value).is_some())
-}
-
-/// Whether a status other than a pass stands in capitals, and is not counted as zero or called past.
-fn shouts_failure(text: &str) -> bool {
-    const DENIALS: [&str; 10] =
-        ["0", "no", "zero", "not", "was", "previously", "previous", "earlier", "prior", "from"];
-    let words: Vec<&str> = text
-        .split(|c: char| !c.is_alphanumeric() && c != '_')
-        .filter(|word| !word.is_empty())
-        .collect();
-    words.iter().enumerate().any(|(at, word)| {
-        matches!(*word, "FAIL" | "FAILED" | "PARTIAL" | "NEEDS_REVISION" | "ERROR")
-            && words[..at]
-                .last()
-                .is_none_or(|before| !DENIALS.contains(&before.to_lowercase().as_str()))
-            && words.get(at + 1) != Some(&"0")
-    })
-}
-
-/// Whether a text that opens like a pass goes on to say otherwise, as in `Done. 3 tests failed`.
-fn admits_failure(text: &str) -> bool {
-    let key = key_of(&text.replace('/', " of "));
-    let words: Vec<&str> = key.split(' ').collect();
-    let has = |any: &[&str]| words.iter().any(|word| any.contains(word));
-    let count = |word: &str| word.parse::<u32>().ok();
-    let counts_failures = (0..words.len()).any(|at| match words[at..] {
-        [n, "test" | "tests", word, ..] | [n, word, ..] => {
-            count(n) > Some(0) && words[..at].last() != Some(&"task") && matches!(word, "failed" | "failing" | "failure" | "failures")
-                // In `Passing: 8, Failing: 0` each number follows its word.
-                && words.get(at + 2).is_none_or(|next| count(next) != Some(0))
-        }
-        _ => false,
-    });
-    let falls_short = matches!(words[..], [_, some, "of", all] | [_, some, "of", all, "tests"] if count(some).zip(count(all)).is_some_and(|(some, all)| some < all));
-    (counts_failures && !has(&["fixed", "resolved", "previously", "expected", "now"]))
-        || falls_short
-        || is_partly(text)
-        || (key.ends_with(" not met") && !has(&["0", "no"]))
-}
-
-/// As in `PASS (partial)` and `Met partially`.
+/// As in `Met (partially)`.
 fn is_partly(text: &str) -> bool {
     let label = text.split([')', '.', ',', ';']).next().unwrap_or_default();
     key_of(label).split_once(' ').is_some_and(|(_, rest)| PARTIAL.contains(&rest))
-}
-
-/// Whether a line that follows a pass gives another status as the present one.
-pub fn overrules(line: &str) -> bool {
-    const UPDATES: [&str; 6] =
-        ["update", "updated", "updated status", "final status", "current status", "correction"];
-    let line = split_field(line)
-        .filter(|(key, _)| UPDATES.contains(&key_of(key).as_str()))
-        .map_or(line, |it| it.1);
-    let line = line.trim_start_matches(|c: char| !c.is_alphanumeric());
-    let (word, rest) =
-        line.split_at(line.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(line.len()));
-    let rest = rest.trim_start_matches([':', ' ']);
-    matches!(word, "FAIL" | "FAILED" | "PARTIAL" | "NEEDS_REVISION")
-        && (rest.is_empty() || !is_none(rest))
 }
 
 pub fn mark(text: &str) -> Option<Mark> {
@@ -308,15 +235,6 @@ pub fn number(text: &str) -> Option<u32> {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn a_status_is_its_first_word_unless_it_offers_a_choice() {
-        assert_eq!(state("✅ pass — no tests fail / error"), Some(State::Pass));
-        assert_eq!(state("Needs-Revision: one gap"), Some(State::NeedsRevision));
-        for text in ["PASS / FAIL", "pass or fail", "PASS -> FAIL", "not passed", "Passive", ""] {
-            assert_eq!(state(text), None, "{text}");
-        }
-    }
 
     #[test]
     fn a_finding_that_starts_like_none_is_still_a_finding() {
