@@ -70,3 +70,14 @@ fn an_agent_can_neither_mark_a_task_nor_weaken_its_validation() {
 fn a_finished_plan_never_overrides_red_criteria() {
     planned("prp", PLAN, "touch one two").sh("git ralph loop start").exits(5).says("(2/2 in docs");
 }
+
+#[test]
+fn status_markers_are_read_prose_is_not_run_and_what_is_left_out_is_said() {
+    let plan = "### `[wip]` Task 1: One\n- **VALIDATE**: `test -e one`\n\n\
+        ### `[ ]` Task 2: Two\n- **VALIDATE**: See that `touch ~/ran` is documented\n\n### Then Task 3\n";
+    let lab = planned("prp", plan, "touch finished one");
+    (lab.sh("git ralph loop start").exits(5).says("(1/2 in docs/plan.md)"))
+        .says("the validation of Task 2 has no command")
+        .says("\"### Then Task 3\" in docs/plan.md is not read as a task");
+    lab.ok(&format!("test ! -e ~/ran; cat {PLACE}/docs/plan.md")).says("### `[x]` Task 1: One\n");
+}

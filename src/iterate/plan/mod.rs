@@ -55,6 +55,9 @@ pub struct Checklist(PlanProgress);
 pub struct Prp {
     pub path: String,
     tasks: Vec<prp::Task>,
+    /// Only right after reading.
+    #[serde(skip)]
+    unread: Vec<String>,
 }
 
 fn progress(path: &str, items: impl Iterator<Item = (String, bool)>) -> PlanProgress {
@@ -110,18 +113,33 @@ impl Checklist {
 
 impl Prp {
     pub fn parse(path: &str, bytes: &[u8]) -> Result<Self, &'static str> {
-        let tasks = prp::tasks(&Document::read(bytes));
+        let document = Document::read(bytes);
+        let (tasks, unread) = (prp::tasks(&document), prp::unread_headings(&document));
         match tasks.len() {
             0 => Err("has no headings such as `### Task 1: Do this`"),
-            1..=MAX_TASKS => Ok(Self { path: path.to_owned(), tasks }),
+            1..=MAX_TASKS => Ok(Self { path: path.to_owned(), tasks, unread }),
             _ => Err("has more than the limit of 1,000 tasks"),
         }
     }
 
-    /// The tasks that speak of a validation, but name no command that can be read.
-    pub fn unchecked(&self) -> Vec<String> {
+    /// What in the plan could not be read.
+    pub fn warnings(&self) -> impl Iterator<Item = String> {
         let unchecked = self.tasks.iter().filter(|task| task.labelled && task.validation.is_none());
-        unchecked.map(|task| task.id.clone()).collect()
+        let unchecked: Vec<String> = unchecked.map(|task| task.id.clone()).collect();
+        let of_validations = (!unchecked.is_empty()).then(|| {
+            format!(
+                "the validation of {} has no command in backticks, so the agent's mark is believed",
+                text::some_of(&unchecked)
+            )
+        });
+        let of_heading = |heading: &String| {
+            format!(
+                "\"{}\" in {} is not read as a task; write it as `### Task 1: Title`",
+                text::cut(&text::one_line(heading), 80),
+                self.path
+            )
+        };
+        of_validations.into_iter().chain(self.unread.iter().take(SHOWN).map(of_heading))
     }
 
     /// Optional, because a task that is still open must not fail the bead by itself.

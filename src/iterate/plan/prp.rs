@@ -1,6 +1,7 @@
 //! A PRP plan: its tasks, their validations, and the marks that say a task is done.
 
 use std::collections::HashMap;
+use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
@@ -8,6 +9,8 @@ use super::document::Document;
 use crate::markdown::{Kind, item};
 
 const TICK: &str = "✅";
+/// The statuses that may open a heading, in lower case. The first says that the task is done.
+const MARKERS: [&str; 7] = ["[x]", "[ ]", "[]", "[wip]", "[f]", "[-]", "[~]"];
 const JOINTS: [&str; 3] = ["&&", "and", "then"];
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -25,17 +28,51 @@ pub struct Task {
     lines: (usize, Option<usize>, Option<usize>),
 }
 
-/// The number and the title in `Task 3: Title`.
+/// Where a heading has its status marker, before any word.
+fn marker(heading: &[u8]) -> Option<Range<usize>> {
+    let start = heading.iter().position(|byte| *byte == b'[' || byte.is_ascii_alphanumeric())?;
+    let mut places = MARKERS.iter().map(|marker| (start..start + marker.len(), marker.as_bytes()));
+    let is_there = |(place, marker): &(Range<usize>, &[u8])| {
+        heading.get(place.clone()).is_some_and(|it| it.eq_ignore_ascii_case(marker))
+    };
+    places.find(is_there).map(|(place, _)| place)
+}
+
+/// The number and the title in `[x] Task 3: Title`.
 fn heading(text: &str) -> Option<(&str, &str)> {
+    let text = &text[marker(text.as_bytes()).map_or(0, |marker| marker.end)..];
     let text = text.trim_start_matches(|c: char| !c.is_alphanumeric());
     let rest =
         text.get(..4).filter(|word| word.eq_ignore_ascii_case("task")).map(|_| &text[4..])?;
-    let rest = rest.trim_start();
+    let rest = rest.trim_start_matches([' ', '\t', '#']);
     let title = rest.trim_start_matches(|c: char| c.is_ascii_alphanumeric() || c == '.');
     let number = rest[..rest.len() - title.len()].trim_end_matches('.');
     number
         .starts_with(|c: char| c.is_ascii_digit())
         .then(|| (number, title.trim_matches([':', '*', '-', '–', '—', ' '])))
+}
+
+/// The headings outside any task that look like one, but cannot be read.
+pub fn unread_headings(document: &Document) -> Vec<String> {
+    let is_id = |word: &str| word.len() == 1 || word.contains(|c: char| c.is_ascii_digit());
+    let (mut unread, mut within) = (Vec::new(), None);
+    for (_, line) in document.scan().iter().filter(|(kind, _)| *kind == Kind::Prose) {
+        let text = line.trim_start_matches('#');
+        let level = line.len() - text.len();
+        let lower = text.trim().to_lowercase();
+        let words: Vec<&str> =
+            lower.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
+        let names_task = words.windows(2).any(|pair| pair[0] == "task" && is_id(pair[1]));
+        if level > 0 && heading(text).is_some() {
+            within = Some(level);
+        } else if level > 0 && within.is_none_or(|task| level <= task) {
+            within = None;
+            if names_task || lower.starts_with("task:") || marker(text.as_bytes()).is_some() {
+                unread.push(line.clone());
+            }
+        }
+    }
+    unread
 }
 
 /// The label, in lower case, and the value in `- **Label**: value`.
@@ -58,16 +95,39 @@ fn is_validation(label: &str) -> bool {
 fn spans(mut text: &str) -> Vec<String> {
     let (mut commands, is_list) = (Vec::new(), is_only_code(text));
     while let Some(start) = text.find('`') {
-        if !(commands.is_empty() || is_list || JOINTS.contains(&text[..start].trim())) {
+        let (before, inner) = (&text[..start], text[start..].trim_start_matches('`'));
+        let ticks = &text[start..text.len() - inner.len()];
+        let Some((code, rest)) = inner.split_once(ticks) else { break };
+        let is_wanted = match commands.is_empty() {
+            true => is_command(before, code.trim(), rest),
+            false => JOINTS.contains(&before.trim()) && is_command("", code.trim(), rest),
+        };
+        if !(is_list || is_wanted) {
             break;
         }
-        let inner = text[start..].trim_start_matches('`');
-        let ticks = &text[start..text.len() - inner.len()];
-        let Some((command, rest)) = inner.split_once(ticks) else { break };
-        commands.push(command.trim().to_owned());
+        commands.push(code.trim().to_owned());
         text = rest;
     }
     commands
+}
+
+/// Whether code in a sentence is to be run, and is not just a name that the sentence quotes.
+fn is_command(before: &str, code: &str, after: &str) -> bool {
+    const OUTCOMES: [&str; 6] = ["pass", "succeed", "exit", "print", "output", "run"];
+    let (before, after) = (before.trim().to_lowercase(), after.trim().to_lowercase());
+    let is_told_to_run =
+        matches!(before.rsplit(' ').next(), Some("run" | "run:" | "running" | "execute"));
+    let (first, has_arguments) = code.split_once(' ').map_or((code, false), |(it, _)| (it, true));
+    let is_program = first.contains('=')
+        || first
+            .chars()
+            .all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || "./_-[!".contains(c));
+    let is_file_or_name = !has_arguments && first.contains(['.', '_']) && !first.starts_with("./");
+    let verb = after.trim_start_matches("should ").trim_start_matches("must ");
+    let stands_alone = !after.starts_with(char::is_alphanumeric)
+        || OUTCOMES.iter().chain(&JOINTS).any(|word| verb.starts_with(word));
+    let opens = !before.contains(char::is_alphanumeric) || before.ends_with(':') && has_arguments;
+    is_told_to_run || opens && is_program && !is_file_or_name && (has_arguments || stands_alone)
 }
 
 fn is_only_code(text: &str) -> bool {
@@ -121,7 +181,9 @@ pub fn tasks(document: &Document) -> Vec<Task> {
                 id: format!("Task {number}{suffix}"),
                 title: title.replace(TICK, "").trim().to_owned(),
                 validation: None,
-                marked: line.contains(TICK),
+                marked: line.contains(TICK)
+                    || marker(line.as_bytes())
+                        .is_some_and(|at| line[at].eq_ignore_ascii_case(MARKERS[0])),
                 labelled: false,
                 lines: (index, None, None),
             });
@@ -175,14 +237,20 @@ impl Task {
         if status.is_none() {
             document.insert_after(heading, &status_text);
         }
-        if !self.marked {
-            document.lines[heading].bytes.extend(format!(" {TICK}").bytes());
+        let line = &mut document.lines[heading].bytes;
+        match marker(line) {
+            Some(place) => drop(line.splice(place, MARKERS[0].bytes())),
+            None if self.marked => {}
+            None => line.extend(format!(" {TICK}").bytes()),
         }
     }
 
     pub fn unmark(&self, document: &mut Document) {
         let (heading, status, named) = self.lines;
         let line = &mut document.lines[heading].bytes;
+        if let Some(place) = marker(line) {
+            line.splice(place, MARKERS[1].bytes());
+        }
         for tick in [&format!(" {TICK}"), TICK] {
             while let Some(at) = line.windows(tick.len()).position(|part| part == tick.as_bytes()) {
                 line.drain(at..at + tick.len());
@@ -230,6 +298,32 @@ mod tests {
     }
 
     #[test]
+    fn a_status_marker_is_read_and_is_what_a_mark_changes() {
+        for (marker, marked) in
+            [("`[ ]`", false), ("[WIP]", false), ("`[f]`", false), ("**[X]**", true)]
+        {
+            let mut document = Document::read(format!("### {marker} Task 1: A\n").as_bytes());
+            let task = tasks(&document).remove(0);
+            assert_eq!((&*task.id, &*task.title, task.marked), ("Task 1", "A", marked));
+            let with = |new: &str| {
+                let old = marker.trim_matches(['`', '*']);
+                format!("### {} Task 1: A\n", marker.replace(old, new)).into_bytes()
+            };
+            task.mark(&mut document, 1, "abc");
+            assert!(document.write().starts_with(&with("[x]")), "{marker}");
+            tasks(&document)[0].unmark(&mut document);
+            assert_eq!(document.write(), with("[ ]"));
+        }
+    }
+
+    #[test]
+    fn a_heading_that_only_looks_like_a_task_is_noted() {
+        let unread = ["### [later] Task 2", "### 3. Task B", "## Task: Deploy", "### [x] Deploy"];
+        let plan = format!("## Tasks\n### Task #1\n#### Notes on Task 1\n{}", unread.join("\n"));
+        assert_eq!(unread_headings(&Document::read(plan.as_bytes())), unread);
+    }
+
+    #[test]
     fn no_command_of_a_validation_is_left_out() {
         for validation in [
             "**VALIDATE**: `a`, `last`",
@@ -254,6 +348,17 @@ mod tests {
             ("#### Validation\n```python\nimport x\n```", None),
             ("#### Validation\n- `email` must be set", None),
             ("**Validation**: manual review\n- `a.py` has docstrings", None),
+            ("**VALIDATE**: Check that `reboot` is exported", None),
+            ("**VALIDATE**: `reboot` is exported", None),
+            ("**VALIDATE**: `User` - has an id", None),
+            ("**VALIDATE**: `add(1, 2)` gives 3", None),
+            ("**VALIDATE**: The page shows `log in`", None),
+            ("**VALIDATE**: Run the app and look at `status`", None),
+            ("**VALIDATE**:\n- `email` must be set", None),
+            ("**VALIDATE**: `make` and `dist/app.js` exists", Some("make")),
+            ("**VALIDATE**: Run `make` twice", Some("make")),
+            ("**VALIDATE**: `pytest` should pass", Some("pytest")),
+            ("**VALIDATE**: `npx tsc --noEmit` - types compile", Some("npx tsc --noEmit")),
             ("**VALIDATE**: `make`, `dist/app.js` should exist", Some("make")),
             ("**Validation**:\n- `make`\n- Check: `config.yaml` has the key", Some("make")),
         ] {

@@ -170,13 +170,7 @@ pub fn draft(
         task_id: own.and_then(|own| own.archon_task_id.clone()).unwrap_or_else(|| bead.to_string()),
         copied: Vec::new(),
     };
-    let unchecked: Vec<String> = inputs.plans.prp.iter().flat_map(Prp::unchecked).collect();
-    if !unchecked.is_empty() {
-        warnings.push(format!(
-            "the validation of {} has no command in backticks, so the agent's mark is believed",
-            text::some_of(&unchecked)
-        ));
-    }
+    warnings.extend(inputs.plans.prp.iter().flat_map(Prp::warnings));
     Ok(Draft { inputs, state, generated, from, warnings })
 }
 
