@@ -1,5 +1,4 @@
-# Save as .github/workflows/ralph.yml, and make the job "gate" a required check.
-# Set the repository variable GIT_RALPH_URL to the git URL that you install git-ralph from.
+# Save as .github/workflows/ralph.yml, fill in GIT_RALPH_URL, and make the job "gate" a required check.
 name: git-ralph
 
 on:
@@ -10,22 +9,26 @@ permissions:
   contents: read
   pull-requests: read
 
+env:
+  # The git URL that you install git-ralph from. A repository variable would be empty for forks.
+  GIT_RALPH_URL: ""
+
+defaults:
+  run:
+    shell: bash
+
 jobs:
-  verify:
+  gate:
     runs-on: ubuntu-latest
-    strategy:
-      fail-fast: false
-      matrix:
-        shard: [1, 2]
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
         with:
           fetch-depth: 0
 
       - name: Install git-ralph
-        env:
-          URL: ${{ vars.GIT_RALPH_URL }}
-        run: cargo install --locked --git "$URL" git-ralph
+        # In the checkout, your project's toolchain file would choose the compiler.
+        working-directory: ${{ runner.temp }}
+        run: cargo install --locked --git "${GIT_RALPH_URL:?fill it in at the top of the workflow}" git-ralph
 
       # Add the steps that install your project's toolchain here.
 
@@ -40,48 +43,58 @@ jobs:
         run: |
           TARGET=${TARGET#refs/heads/}
           git switch --quiet --detach
-          if [ -n "$QUEUE" ]; then
-            # The queue may have squashed the bead, so its own commit stands for the bead's branch.
-            number=${QUEUE##*/pr-}
-            BRANCH=$(gh pr view "${number%%-*}" --json headRefName --jq .headRefName)
+          # Makes a local branch, and sets BRANCH to its name. A fork's may be named like the target.
+          add_branch() {
+            BRANCH=$1
+            [ "$BRANCH" != "$TARGET" ] || BRANCH=pull-request
+            # With no reflog, the shape of the history says whose commits are whose.
+            git -c core.logAllRefUpdates=false branch --force --no-track -- "$BRANCH" "$2"
+          }
+          # The queue may have squashed a bead, so the entry's commit stands for the bead's branch.
+          add_entry() {
+            number=${1##*/pr-}
+            name=$(gh pr view "${number%%-*}" --json headRefName --jq .headRefName)
+            add_branch "$name" "$2"
+          }
+          if [ -z "$QUEUE" ]; then
+            base=HEAD^1
+            add_branch "$BRANCH" "$TIP"
+          else
+            # The entries ahead of this one land with it, so their beads must pass on this tree too.
             TIP=$(git rev-parse HEAD)
+            base=$(git merge-base "refs/remotes/origin/$TARGET" "$QUEUE_BASE")
+            entries=refs/remotes/origin/gh-readonly-queue/$TARGET
+            if [ "$base" != "$QUEUE_BASE" ] && [ -z "$(git for-each-ref --points-at "$QUEUE_BASE" "$entries")" ]; then
+              echo "::error::The entry ahead of this one has left the queue."
+              exit 1
+            fi
+            for entry in $(git for-each-ref --merged "$QUEUE_BASE" --no-merged "$base" --format='%(refname)' "$entries"); do
+              add_entry "$entry" "$entry"
+            done
+            add_entry "$QUEUE" "$TIP"
+            # Or the commits would count as the queue's own.
+            git for-each-ref --format='delete %(refname)' "$entries" "$QUEUE" | git update-ref --stdin
           fi
-          git branch --force --no-track -- "$TARGET" "${QUEUE_BASE:-HEAD^1}"
+          git branch --force --no-track -- "$TARGET" "$base"
           git config ralph.target "$TARGET"
-          [ "$BRANCH" != "$TARGET" ] || BRANCH=pull-request
           for outside in --no-merged="$TIP" --merged="refs/heads/$TARGET"; do
             git for-each-ref "$outside" --format='delete %(refname)' refs/remotes | git update-ref --no-deref --stdin
           done
-          git branch --force --no-track -- "$BRANCH" "$TIP"
           git ralph sync --yes
           echo "BRANCH=$BRANCH" >> "$GITHUB_ENV"
 
       - name: Verify
-        env:
-          SHARD: ${{ matrix.shard }}/${{ strategy.job-total }}
         run: |
-          beads=(--all --shard "$SHARD")
           open=$(git ralph status --format json)
-          if [[ $open != *'"bead":'* ]]; then
-            # A plain branch answers to the repository-wide criteria, if there are any.
-            [[ $SHARD == 1/* ]] && git cat-file blob "$(git config ralph.target):.ralph.toml" 2>/dev/null | grep -q '^ *\[\[criteria' || exit 0
-            beads=(-- "$BRANCH")
+          # With no bead and no repository-wide criterion, there is nothing to judge.
+          if [[ $open != *'"bead":'* ]] && ! git grep -qi '^[^#]*criteria' "refs/heads/$(git config ralph.target)" -- .ralph.toml; then
+            exit 0
           fi
-          git ralph verify --junit-file "$RUNNER_TEMP/ralph.xml" --markdown-file "$GITHUB_STEP_SUMMARY" "${beads[@]}"
+          git ralph verify --junit-file "$RUNNER_TEMP/ralph.xml" --markdown-file "$GITHUB_STEP_SUMMARY" -- "$BRANCH"
 
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: ${{ !cancelled() }}
         with:
-          name: ralph-junit-${{ matrix.shard }}
+          name: ralph-junit
           path: ${{ runner.temp }}/ralph.xml
           if-no-files-found: ignore
-
-  # One name to require, however many shards there are. A skipped check would count as passed.
-  gate:
-    needs: verify
-    if: ${{ always() }}
-    runs-on: ubuntu-latest
-    steps:
-      - env:
-          RESULT: ${{ needs.verify.result }}
-        run: test "$RESULT" = success

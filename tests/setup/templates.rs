@@ -26,26 +26,67 @@ fn the_stop_hook_sends_an_agent_back_until_its_bead_is_committed_and_green() {
     stop(bead, false).exits(0);
 }
 
-/// Plays the workflow's own steps in a fresh clone for each of two shards, and returns the worse.
+/// Plays the workflow's own steps in a fresh clone.
 /// `event` makes the commit that GitHub would check out and sets its variables; `gh` is a stand-in.
 fn workflow(lab: &Lab, event: &str) -> Run {
     let yaml: serde_yaml::Value = serde_yaml::from_str(
         &std::fs::read_to_string(format!("{TEMPLATES}/github-actions.yml")).unwrap(),
     )
     .unwrap();
-    let steps = yaml["jobs"]["verify"]["steps"]
+    let steps = yaml["jobs"]["gate"]["steps"]
         .as_sequence()
         .unwrap()
         .iter()
         .filter_map(|step| step["run"].as_str());
     let script: String = steps.filter(|script| !script.contains("cargo install")).collect();
-    let shard = |k: usize| {
-        lab.sh(&format!(
-            "set -o pipefail; rm -rf ~/ci; git clone -q ~/repo ~/ci; cd ~/ci; git switch -q --detach; git branch -qD main
-             GITHUB_ENV=~/env GITHUB_STEP_SUMMARY=~/summary{k}.md RUNNER_TEMP=~ SHARD={k}/2 QUEUE= QUEUE_BASE=\n{event}\n{script}"
-        ))
+    lab.sh(&format!(
+        "set -o pipefail; rm -rf ~/ci; git clone -q ~/repo ~/ci; cd ~/ci; git switch -q --detach; git branch -qD main
+         GITHUB_ENV=~/env GITHUB_STEP_SUMMARY=~/summary.md RUNNER_TEMP=~ QUEUE= QUEUE_BASE=\n{event}\n{script}"
+    ))
+}
+
+/// Queues the branches, each merged with `option` on the one before, and plays the workflow for the last.
+/// `then` runs in between.
+fn queue(lab: &Lab, option: &str, branches: &[&str], then: &str) -> Run {
+    lab.script("../bin/gh", &format!("echo {} | cut -d' ' -f$3", branches.join(" ")));
+    let enter = |(at, branch): (usize, &&str)| {
+        format!(
+            "QUEUE_BASE=$(git rev-parse HEAD); entry=gh-readonly-queue/main/pr-{}-$QUEUE_BASE
+             git merge -q --no-commit {option} origin/{branch}; git commit -qm entry
+             git update-ref refs/remotes/origin/$entry HEAD; QUEUE=refs/heads/$entry\n",
+            at + 1
+        )
     };
-    [shard(1), shard(2)].into_iter().max_by_key(|run| (run.code, run.stdout.len())).unwrap()
+    let entries: String = branches.iter().enumerate().map(enter).collect();
+    workflow(
+        lab,
+        &format!(
+            "TARGET=refs/heads/main BRANCH= TIP=\n{entries}git switch -qc $entry origin/$entry\n{then}"
+        ),
+    )
+}
+
+#[test]
+fn in_a_queue_the_beads_ahead_must_pass_on_the_last_entrys_tree() {
+    let lab = Lab::new();
+    lab.green("first");
+    lab.bead("harmless", "touch other", "true");
+    lab.bead("breaks", "touch bug", "true");
+    lab.ok("git switch -qc plain; echo > bug; git add .; git commit -qm plain; git switch -q main");
+    queue(&lab, "--squash", &["ralph/first", "ralph/harmless"], "").exits(0).passes(2);
+    for option in ["--squash", "--no-ff"] {
+        for branches in [
+            &["ralph/first", "ralph/harmless", "ralph/breaks"][..],
+            &["ralph/first", "plain"],
+            &["plain", "ralph/first"],
+        ] {
+            queue(&lab, option, branches, "").exits(1).says("VERIFICATION FAILED").says("first");
+        }
+    }
+    let leave = "git branch -rD $(git branch -r --points-at HEAD^ --list '*queue*')";
+    queue(&lab, "--squash", &["ralph/first", "ralph/harmless"], leave)
+        .exits(1)
+        .says("has left the queue");
 }
 
 #[test]
@@ -62,15 +103,7 @@ fn the_workflow_judges_just_the_beads_of_a_pull_request_or_a_queue_entry() {
             ),
         )
     };
-    let queue = |branch: &str| {
-        lab.script("../bin/gh", &format!("test \"$3\" = 12 && echo {branch}"));
-        workflow(
-            &lab,
-            &format!(
-                "TARGET=refs/heads/main BRANCH= TIP= QUEUE=refs/heads/gh-readonly-queue/main/pr-12-abc QUEUE_BASE=$(git rev-parse HEAD); git merge -q --squash origin/{branch}; git commit -qm squashed"
-            ),
-        )
-    };
+    let queue = |branch: &str| queue(&lab, "--squash", &[branch], "");
     for event in [&pull as &dyn Fn(&str) -> Run, &queue] {
         event("ralph/green").exits(0).says("VERIFICATION PASSED");
         event("ralph/red").exits(1).says("VERIFICATION FAILED");
@@ -78,8 +111,7 @@ fn the_workflow_judges_just_the_beads_of_a_pull_request_or_a_queue_entry() {
     }
     pull("ralph/red");
     assert!(
-        (lab.trace("summary1.md") + &lab.trace("summary2.md")).contains("red")
-            && lab.trace("ralph.xml").contains("<testsuites")
+        lab.trace("summary.md").contains("red") && lab.trace("ralph.xml").contains("<testsuites")
     );
     lab.config(&format!("[[criteria]]\ncommand = '{NO_BUG}'\n"));
     pull("plain").exits(1).says("Repository-wide");
