@@ -1,5 +1,7 @@
 //! Importing the spec of one issue of the beads tracker.
 
+use std::fs::File;
+use std::io::Read;
 use std::path::Path;
 
 use anyhow::bail;
@@ -41,7 +43,9 @@ pub fn spec(
     if issue::lacks_comments(&issue) {
         observer.warn(&format!("{}: {bead}", issue::LACKS_COMMENTS));
     }
-    let Some(issue::Found { place, spec: parsed, .. }) = issue::find_spec(bead, &issue) else {
+    let Some(issue::Found { place, spec: parsed, is_mention: false }) =
+        issue::find_spec(bead, &issue)
+    else {
         bail!(
             Code::SpecNotFound
                 .because(format!("the issue {bead} holds no ralph_spec"))
@@ -63,11 +67,17 @@ fn read_export(path: &Path, bead: &BeadId) -> Result<Value> {
             .because(format!("{}: {cause}", path.display()))
             .hint("export the issues again with `bd export`")
     };
-    let size = path.metadata().map_err(|error| refuse(error.to_string()))?.len();
-    if size > MAX_BYTES as u64 {
+    let file = File::open(path).map_err(|error| refuse(error.to_string()))?;
+    let mut bytes = Vec::new();
+    // A device or a pipe has no size to go by.
+    let is_small = file.metadata()?.len() <= MAX_BYTES as u64;
+    let mut limited = file.take(MAX_BYTES as u64 + 1);
+    if !is_small
+        || limited.read_to_end(&mut bytes).map_err(|it| refuse(it.to_string()))? > MAX_BYTES
+    {
         bail!(too_large(&path.to_string_lossy()));
     }
-    let content = text::decode(&std::fs::read(path)?)
+    let content = text::decode(&bytes)
         .map_err(|bad| refuse(format!("line {} is not UTF-8 text", bad.line)))?;
     let of_bead = |value: &Value| {
         issue::records(value).into_iter().rfind(|issue| issue["id"] == **bead).cloned()

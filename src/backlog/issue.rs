@@ -68,7 +68,7 @@ pub fn is_deleted(issue: &Value) -> bool {
 
 pub struct Found {
     pub place: String,
-    /// The text only uses a word of a spec, and has none of its keys.
+    /// The text is prose that only uses a word of a spec.
     pub is_mention: bool,
     pub spec: Result<StoredSpec, Problem>,
 }
@@ -76,11 +76,11 @@ pub struct Found {
 /// Where the spec is, and what it reads as. The issue's own words become the task if it has none.
 pub fn find_spec(bead: &BeadId, issue: &Value) -> Option<Found> {
     let places = places(issue);
-    // Talk about a spec is no spec, unless there is nothing else that it could be.
-    let (place, text) = places
-        .iter()
-        .find(|(_, text)| spec::is_present(text))
-        .or_else(|| places.iter().find(|(_, text)| spec::is_mentioned(text.as_bytes())))?;
+    let is_spec = |text: &str| spec::is_attempted(text) || spec::Spec::parse(text).is_ok();
+    // A spec with its keys intact comes first, and mere talk about one last.
+    let rank = |text: &str| (!is_spec(text), !spec::is_present(text));
+    let mentions = places.iter().filter(|(_, text)| spec::is_mentioned(text.as_bytes()));
+    let (place, text) = mentions.min_by_key(|(_, text)| rank(text))?;
     let with_task = |stored: StoredSpec| {
         let description = issue["description"]
             .as_str()
@@ -103,7 +103,7 @@ pub fn find_spec(bead: &BeadId, issue: &Value) -> Option<Found> {
             .unwrap_or(stored)
     };
     let spec = StoredSpec::parse(text.as_bytes(), Some(bead)).map(with_task);
-    Some(Found { place: place.clone(), is_mention: !spec::is_present(text), spec })
+    Some(Found { place: place.clone(), is_mention: !is_spec(text), spec })
 }
 
 /// Marks our own comments, which quote command output and must never be read as specs.

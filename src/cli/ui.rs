@@ -15,7 +15,7 @@ use crate::gate::land::plain;
 use crate::model::{BeadId, StoredSpec};
 use crate::render::reporter::{Reporter, Verdicts};
 use crate::render::{self, json};
-use crate::spec::MAX_BYTES;
+use crate::spec::{self, MAX_BYTES};
 
 /// Never 3 or 124: the hook chain of the beads tracker reads both as success.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -155,7 +155,12 @@ pub fn read_input(path: &Path) -> Result<Vec<u8>> {
 pub fn read_spec(path: &Path, bead: Option<&BeadId>) -> Result<StoredSpec> {
     let name =
         if path == Path::new("-") { "standard input".into() } else { path.to_string_lossy() };
-    Ok(StoredSpec::parse(&read_input(path)?, bead).map_err(|problem| {
+    let bytes = read_input(path)?;
+    let is_yaml = (path.extension())
+        .is_some_and(|it| it.eq_ignore_ascii_case("yaml") || it.eq_ignore_ascii_case("yml"));
+    let closed = spec::decode(&bytes).ok().and_then(|text| spec::close_document(&text));
+    let bytes = closed.filter(|_| is_yaml).map_or(bytes, String::into_bytes);
+    Ok(StoredSpec::parse(&bytes, bead).map_err(|problem| {
         Code::SpecInvalid
             .because(format!("{name}, {problem}"))
             .hint("nothing was stored; fix it, and test it with `git ralph spec check -F FILE`")

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::criterion::{self, Criterion};
 use super::fields::{Fields, or_warn};
 use super::node::{Fault, Node, Place};
-use super::source::Problem;
+use super::source::{self, Problem};
 use super::{keys, locate, yaml};
 use crate::text;
 
@@ -39,6 +39,21 @@ pub struct Spec {
 
 impl Spec {
     pub fn parse(text: &str) -> Result<Self, Problem> {
+        let mut spec = source::parse_blaming_spaces(text, Self::parse_as_written)?;
+        // With such a space, `command: x` is still YAML, but is a text to sign off.
+        let commands = |spec: &Self| -> Vec<_> {
+            spec.criteria.iter().map(|criterion| criterion.command.clone()).collect()
+        };
+        let matters = |_: &Problem| {
+            let plain = Self::parse_as_written(&text.replace(source::NO_BREAK_SPACES, " "));
+            plain.is_ok_and(|plain| commands(&plain) != commands(&spec))
+        };
+        let warning = source::no_break_space(text).filter(matters);
+        spec.warnings.extend(warning.map(|problem| problem.to_string()));
+        Ok(spec)
+    }
+
+    fn parse_as_written(text: &str) -> Result<Self, Problem> {
         let found = locate::find(text)?;
         let root = yaml::parse(&found.yaml)?;
         let locate =

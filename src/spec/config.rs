@@ -11,7 +11,7 @@ use super::fields::Fields;
 use super::globs::Globs;
 use super::keys;
 use super::node::{Fault, Node, Place};
-use super::source::{Problem, decode};
+use super::source::{Problem, decode, parse_blaming_spaces};
 use crate::text;
 
 pub const CONFIG_FILE: &str = ".ralph.toml";
@@ -97,9 +97,12 @@ impl Default for Config {
 impl Config {
     /// Every unknown key is an error: a setting that is silently ignored can open the gate.
     pub fn parse(bytes: &[u8]) -> Result<Self, Problem> {
-        let source = decode(bytes)?;
-        let table = toml::de::DeTable::parse(&source).map_err(|error| {
-            let line = error.span().map_or(1, |span| text::line_of(&source, span.start));
+        parse_blaming_spaces(&decode(bytes)?, Self::parse_as_written)
+    }
+
+    fn parse_as_written(source: &str) -> Result<Self, Problem> {
+        let table = toml::de::DeTable::parse(source).map_err(|error| {
+            let line = error.span().map_or(1, |span| text::line_of(source, span.start));
             Problem::at(
                 line,
                 format!("this is not valid TOML ({})", text::one_line(error.message())),
@@ -116,7 +119,7 @@ impl Config {
                 None => Ok(config),
             })
             .map_err(|fault| {
-                Problem::at(text::line_of(&source, offset_of(&root, &fault.place.0)), fault.message)
+                Problem::at(text::line_of(source, offset_of(&root, &fault.place.0)), fault.message)
             })
     }
 

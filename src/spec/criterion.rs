@@ -173,7 +173,15 @@ fn read(node: &Node, place: Place, warnings: &mut Vec<Fault>) -> Result<(Criteri
     let fields = Fields::of(node, place, "a criterion")?;
     // In TOML, a setting written below `[[criteria]]` becomes part of the criterion.
     fields.check_keys(keys::CRITERION, &[keys::SPEC, keys::CONFIG].concat(), warnings)?;
-    let (command, check) = (read_command(&fields)?, fields.text("check")?);
+    let (command, mut check) = (read_command(&fields)?, fields.text("check")?);
+    if let Some(instructions) = fields::or_warn(fields.sentences("instructions"), warnings) {
+        match (&command, &check) {
+            (None, None) => check = Some(instructions),
+            _ => warnings.push(fields.place_of("instructions").fault(
+                "`instructions` has no effect beside `command` or `check`; give it a criterion of its own",
+            )),
+        }
+    }
     let label =
         |key: &str| Ok(fields.text(key)?.map(|label| text::cut(&text::one_line(&label), 100)));
     let kind = label("type")?.map_or_else(

@@ -195,6 +195,14 @@ impl<'a> Fields<'a> {
         }
     }
 
+    /// A text, or a list of texts as one; `None` if absent or blank.
+    pub fn sentences(&self, key: &str) -> Result<Option<String>, Fault> {
+        let items = self.items(key).into_iter().flatten();
+        let texts = items.map(|(node, place)| scalar(node, &place, &format!("`{key}`")));
+        let text = texts.collect::<Result<Vec<_>, _>>()?.join("; ");
+        Ok(Some(text).filter(|text| !text.trim().is_empty()))
+    }
+
     /// Names without spaces, each once: a list, or text with commas between them.
     pub fn names(&self, key: &str) -> Result<Option<Vec<String>>, Fault> {
         let Some(items) = self.items(key) else { return Ok(None) };

@@ -28,6 +28,7 @@ pub const CRITERION: &[&str] = &[
     "inputs",
     "parallel",
     "focus",
+    "instructions",
 ];
 
 pub const CONFIG: &[&str] = &[
@@ -52,4 +53,5 @@ pub const TESTS: &[&str] = &["paths", "silenced", "rewritten"];
 
 /// Keys that version 0.1 did not know. A spec stored then may use these words, or similar ones, for
 /// something else. It must stay valid, so a mistake with one of them is only a warning.
-pub const LATER: &[&str] = &["changes_tests", "prove", "focus", "tests", "depends_on", "priority"];
+pub const LATER: &[&str] =
+    &["changes_tests", "prove", "focus", "instructions", "tests", "depends_on", "priority"];

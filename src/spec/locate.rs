@@ -101,6 +101,14 @@ pub fn find(text: &str) -> Result<Found, Problem> {
     Ok(Found { yaml, lines: inner, body })
 }
 
+/// A YAML file may open with `---` and never close it. Adds that end, which front matter must have.
+pub fn close_document(yaml: &str) -> Option<String> {
+    let is_rule = |line: &str| matches!(line.trim_end(), "---" | "...");
+    let mut lines = yaml.lines().filter(|it| !it.trim().is_empty() && !it.starts_with(['#', '%']));
+    let is_open = lines.next().is_some_and(is_rule) && !lines.any(is_rule);
+    is_open.then(|| format!("{yaml}{}---\n", if yaml.ends_with('\n') { "" } else { "\n" }))
+}
+
 fn segments(lines: &[&str]) -> Vec<Segment> {
     let mut found = Vec::new();
     let mut current = Segment { opener: Opener::Start, lines: 0..0 };
@@ -227,4 +235,15 @@ fn bare_extent(lines: &[&str], within: &Range<usize>, anchor: usize) -> Range<us
 /// Whether a text has the key or the heading of a spec, and does not just talk about one.
 pub fn is_present(text: &str) -> bool {
     text.lines().any(is_anchor)
+}
+
+/// Whether a text that cannot be read as a spec is a broken one. If not, it is prose about specs.
+pub fn is_attempted(text: &str) -> bool {
+    let is_ours = |part: &str| {
+        matches!(
+            key_of(part.trim_start_matches([' ', '-'])).as_deref(),
+            Some("ralph_spec" | "command")
+        )
+    };
+    is_mentioned(text.as_bytes()) && text.split(['\n', '{']).any(is_ours)
 }

@@ -21,6 +21,6 @@ pub use bead::Spec;
 pub use config::{CONFIG_FILE, Config, PushPolicy};
 pub use criterion::{Criterion, CriterionKind, Severity, millis, parse_duration};
 pub use globs::Globs;
-pub use locate::is_present;
+pub use locate::{close_document, is_attempted, is_present};
 pub use source::{MAX_BYTES, Problem, decode, is_mentioned};
 pub use yaml::json_line_of;

@@ -34,6 +34,7 @@ fn criteria(closed: bool) -> Value {
         "name": typed("string", "Default: the type, numbered when repeated"),
         "command": typed(["string", "boolean"], "A shell command; with none, a person signs off"),
         "check": typed("string", "What a person must look at"),
+        "instructions": typed(["string", "array"], "Another name for check"),
         "severity": severity("required"),
         "timeout": typed(["number", "string"], "Seconds, or a time such as 90s or 5m; default 300"),
         "cwd": typed("string", "A folder inside the tree"),

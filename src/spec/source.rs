@@ -37,6 +37,31 @@ pub fn decode(bytes: &[u8]) -> Result<String, Problem> {
         .map_err(|bad| Problem::at(bad.line, "this is not UTF-8 text; save the file as UTF-8"))
 }
 
+/// Text pasted from a web page or a chat has these, and they look like plain spaces.
+pub(super) const NO_BREAK_SPACES: [char; 3] = ['\u{a0}', '\u{2007}', '\u{202f}'];
+
+/// Names the first no-break space that is no gap between two words, or else the first of all.
+pub(super) fn no_break_space(text: &str) -> Option<Problem> {
+    let places = || text.match_indices(NO_BREAK_SPACES).map(|(at, _)| at);
+    let is_syntax = |at: &usize| !text[..*at].ends_with(char::is_alphanumeric);
+    let at = places().find(is_syntax).or_else(|| places().next())?;
+    let message = "this line has a no-break space, which only looks like a space; type a plain one";
+    Some(Problem::at(text::line_of(text, at), message))
+}
+
+/// Parses a text. If it fails only because of no-break spaces, that is the problem.
+pub(super) fn parse_blaming_spaces<T>(
+    text: &str,
+    parse: impl Fn(&str) -> Result<T, Problem>,
+) -> Result<T, Problem> {
+    parse(text).map_err(|problem| {
+        let is_cause = |_: &Problem| {
+            parse(&text.replace(NO_BREAK_SPACES, " ")).err().as_ref() != Some(&problem)
+        };
+        no_break_space(text).filter(is_cause).unwrap_or(problem)
+    })
+}
+
 /// Whether a git note is meant as a spec, and so must parse. Other notes are ignored.
 pub fn is_mentioned(bytes: &[u8]) -> bool {
     let text = text::decode_lossy(bytes).to_lowercase();

@@ -113,6 +113,45 @@ fn each_mistake_is_named_with_its_line() {
 }
 
 #[test]
+fn a_no_break_space_is_named_wherever_it_changes_the_spec() {
+    let prose = clean().replace("Do the", "Do\u{a0}the");
+    assert!(parse(&prose).unwrap().warnings.is_empty());
+    let other = parse(&prose.replace("recommended", "recomended")).unwrap_err();
+    assert!(other.message.contains("did you mean"), "{other}");
+    for (plain, line) in [
+        ("      severity", 9),
+        ("    - type: build", 10),
+        ("- type: test", 5),
+        (": make check", 6),
+        ("make all", 11),
+    ] {
+        let said = match parse(&prose.replace(plain, &plain.replace(' ', "\u{a0}"))) {
+            Ok(spec) => spec.warnings.concat(),
+            Err(problem) => problem.to_string(),
+        };
+        assert!(
+            said.contains(&format!("line {line}: this line has a no-break")),
+            "{plain}: {said}"
+        );
+    }
+    let config = Config::parse("\npush =\u{a0}'all'".as_bytes()).unwrap_err();
+    assert!(config.line == 2 && config.message.contains("no-break space"), "{config}");
+}
+
+#[test]
+fn instructions_are_the_text_of_a_sign_off() {
+    for (keys, check, warnings) in [
+        ("instructions: Look", Some("Look"), 0),
+        ("instructions: [Open it, Look]", Some("Open it; Look"), 0),
+        ("instructions: Look, check: Read", Some("Read"), 1),
+        ("instructions: {a: b}", None, 1),
+    ] {
+        let spec = parse(&format!("acceptance_criteria:\n- {{type: ui, {keys}}}")).unwrap();
+        assert_eq!((spec.criteria[0].check.as_deref(), spec.warnings.len()), (check, warnings));
+    }
+}
+
+#[test]
 fn scalars_stay_as_written_and_strange_keys_only_warn() {
     let spec = parse("acceptance_criteria:\n- {command: True, env: {A: 1.10, B: 0x1F}, timeout: 5M, owner: me}\n").unwrap();
     let criterion = &spec.criteria[0];

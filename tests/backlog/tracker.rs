@@ -19,6 +19,23 @@ fn imported(lab: &Lab) -> Value {
 }
 
 #[test]
+fn prose_about_acceptance_criteria_is_no_broken_spec() {
+    let lab = Lab::new();
+    let import = |notes: &str, description: &str| {
+        with_bd(&lab, &json!({"id": "x", "notes": notes, "description": description}), &json!([]));
+        lab.sh("git ralph spec import x")
+    };
+    for prose in ["Fill in the acceptance_criteria later.", "acceptance_criteria: see the wiki"] {
+        import(prose, "").fails().says("holds no ralph_spec");
+        import(prose, &spec("make")).exits(0);
+    }
+    for broken in ["ralph_spec:\n  acceptance_criteria: []", "acceptance_criteria\n- command: make"]
+    {
+        import(broken, "").exits(2).says("the spec in the field `notes` of x, line");
+    }
+}
+
+#[test]
 fn a_spec_is_found_in_any_field_and_any_shape_of_reply() {
     let lab = Lab::new();
     for fields in [
