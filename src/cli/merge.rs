@@ -22,6 +22,9 @@ pub struct Args {
     /// Remove each landed branch and its worktree, unless they hold unsaved work
     #[arg(long)]
     cleanup: bool,
+    /// Land on the target's upstream first: fetch, verify on its tip, and push without force
+    #[arg(long)]
+    push: bool,
     #[command(flatten)]
     strategy: StrategyFlags,
     #[command(flatten)]
@@ -73,7 +76,8 @@ pub fn run(args: &Args, ui: &Ui) -> Result<Exit> {
         strategy: args.strategy.chosen(),
         cleanup: args.cleanup,
         options: args.run.options(),
-        hold: Some(crate::iterate::hold),
+        loops: Some(crate::iterate::LOOPS),
+        push: args.push.then_some(crate::gate::hooks::check_publication),
         ..Request::default()
     };
     let report = match open().and_then(|gate| land::beads(&gate, &request, ui.reporter())) {

@@ -1,5 +1,6 @@
 use super::ui::{Exit, Ui, open};
 use crate::error::Result;
+use crate::gate::bead::flakes;
 use crate::gate::status::{BeadStatus, NextStep, Overview, overview};
 use crate::iterate;
 use crate::render::status::{self, Row, StatusBody};
@@ -30,6 +31,6 @@ pub fn run(ui: &Ui) -> Result<Exit> {
             step.command(&gate, &target, &rows.map(|row| &row.status).collect::<Vec<_>>())
         }
     };
-    let body = StatusBody { target, beads, planned, next };
+    let body = StatusBody { target, beads, planned, flaky: flakes::seen(&gate.store), next };
     Ok(ui.finish(Exit::Passed, &body, || status::table(&body)))
 }

@@ -8,7 +8,7 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 use std::sync::OnceLock;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use crate::error::{Code, Result};
 use crate::model::Oid;
@@ -89,6 +89,8 @@ pub struct Git {
     input: Option<Vec<u8>>,
     outlives_us: bool,
     uninterruptible: bool,
+    /// For a command that reaches a remote: its time limit, and a lock to hold until it has ended.
+    remote: Option<(Duration, Option<File>)>,
 }
 
 impl Git {
@@ -99,7 +101,7 @@ impl Git {
         command.env("GIT_OPTIONAL_LOCKS", "0");
         // These are meant for one particular git command, and would derail ours.
         command.env_remove("GIT_CONFIG").env_remove("GIT_INTERNAL_SUPER_PREFIX");
-        Self { command, input: None, outlives_us: false, uninterruptible: false }
+        Self { command, input: None, outlives_us: false, uninterruptible: false, remote: None }
     }
 
     /// In a checkout as the user would run it there, hooks included.
@@ -176,8 +178,32 @@ impl Git {
         Self { uninterruptible: false, ..self }
     }
 
+    pub(super) fn reaching_remote(mut self, timeout: Duration, lock: Option<File>) -> Self {
+        self.remote = Some((timeout, lock));
+        self
+    }
+
+    fn output_within(&self, timeout: Duration, lock: Option<&File>) -> Result<Output> {
+        let started = Instant::now();
+        let (output, is_late) = run::prompting(&self.command, timeout, lock)?;
+        tracing::debug!(time = ?started.elapsed(), code = output.status.code(), "git {}", self.words().join(" "));
+        if is_late {
+            let name = self.words().into_iter().next().unwrap_or_default();
+            anyhow::bail!(
+                Code::GitFailed
+                    .because(format!("`git {name}` did not end within {}s", timeout.as_secs_f64()))
+                    .detail(crate::text::plain(&output.stderr))
+                    .hint("check the connection, or allow more time with `git config ralph.remoteTimeout 20m`")
+            );
+        }
+        Ok(output)
+    }
+
     /// Runs git; its exit status is the caller's business.
     pub fn output(&mut self) -> Result<Output> {
+        if let Some((timeout, lock)) = &self.remote {
+            return self.output_within(*timeout, lock.as_ref());
+        }
         if let Some(input) = self.input.take() {
             let mut file = tempfile::tempfile()?;
             file.write_all(&input)?;

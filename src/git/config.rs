@@ -43,6 +43,13 @@ impl GitConfig {
         self.0.get(key).map(String::as_str).filter(|value| !value.is_empty())
     }
 
+    /// The settings that may affect a run or a new commit. Those of single branches do not, and gix
+    /// makes up a section of its own from the environment.
+    pub fn shared_settings(&self) -> Vec<(&String, &String)> {
+        let is_left_out = |key: &str| key.starts_with("branch.") || key.starts_with("gitoxide.");
+        self.0.iter().filter(|(key, _)| !is_left_out(key)).collect()
+    }
+
     pub fn flag(&self, key: &str) -> Option<bool> {
         match self.get(key)?.to_lowercase().as_str() {
             "true" | "yes" | "on" | "1" => Some(true),

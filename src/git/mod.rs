@@ -37,6 +37,7 @@ pub use objects::Commit;
 pub use operation::{Copied, MergeHeads, Operation, autostash};
 pub use reflog::{Moved, ReflogEntry};
 pub use refs::Branch;
+pub use remote::RemoteBranch;
 pub use removal::Removable;
 pub use repo::Repo;
 pub use reverts::Replaced;

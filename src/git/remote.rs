@@ -1,21 +1,84 @@
-//! Exchanging single refs with a remote.
+//! Exchanging single refs with a remote. Every call has a time limit.
 
-use super::Repo;
-use crate::error::Result;
+use std::fs::File;
+use std::time::Duration;
+
+use super::{Git, Repo};
+use crate::error::{Code, Result};
 use crate::model::Oid;
+use crate::spec::parse_duration;
+
+const TIMEOUT_KEY: &str = "ralph.remotetimeout";
+const DEFAULT_TIMEOUT: Duration = Duration::from_mins(5);
+
+/// A branch as a remote has it.
+pub struct RemoteBranch {
+    pub remote: String,
+    pub name: String,
+}
+
+impl RemoteBranch {
+    pub fn label(&self) -> String {
+        format!("{}/{}", self.remote, self.name)
+    }
+}
 
 impl Repo {
+    /// How long a git command may take if it reaches a remote.
+    pub(super) fn remote_timeout(&self) -> Result<Duration> {
+        let Some(value) = self.config.get(TIMEOUT_KEY) else { return Ok(DEFAULT_TIMEOUT) };
+        Ok(parse_duration(value).ok_or_else(|| {
+            Code::ConfigInvalid
+                .because(format!(
+                    "git config ralph.remoteTimeout is `{value}`, which is no duration"
+                ))
+                .hint("write seconds, or a duration such as 90s or 10m")
+        })?)
+    }
+
+    fn git_for_remote(&self) -> Result<Git> {
+        Ok(self.git().reaching_remote(self.remote_timeout()?, None))
+    }
+
+    /// The branch's upstream, or else its namesake on `origin` or on the only remote.
+    pub fn push_destination(&self, branch: &str) -> Option<RemoteBranch> {
+        let remotes = self.remotes();
+        let configured = |key: &str| self.config.get(&format!("branch.{branch}.{key}"));
+        let (remote, name) = match (configured("remote"), &remotes[..]) {
+            (Some(remote), _) => (remote, configured("merge")?.strip_prefix("refs/heads/")?),
+            (None, [only]) => (*only, branch),
+            (None, _) => ("origin", branch),
+        };
+        remotes.contains(&remote).then(|| RemoteBranch { remote: remote.into(), name: name.into() })
+    }
+
+    /// Updates the remote-tracking branch; `None` if the remote does not have the branch.
+    pub fn fetch_branch(&self, branch: &RemoteBranch) -> Result<Option<Oid>> {
+        let tracking = format!("refs/remotes/{}", branch.label());
+        self.fetch_ref(&branch.remote, &format!("refs/heads/{}", branch.name), &tracking)
+    }
+
+    /// Pushes as the user would, with their hooks, and never with force. `lock` stays held until
+    /// git has ended.
+    pub fn push_branch(&self, to: &RemoteBranch, commit: &Oid, lock: &File) -> Result<()> {
+        Git::as_user(self.work_dir.as_ref().unwrap_or(&self.git_dir))
+            .reaching_remote(self.remote_timeout()?, Some(lock.try_clone()?))
+            .args(["push", "-q", "--no-follow-tags", "--", &to.remote])
+            .arg(format!("{commit}:refs/heads/{}", to.name))
+            .run()
+    }
+
     /// Fetches one ref into `into` and nowhere else; `None` if the remote does not have it.
     pub fn fetch_ref(&self, remote: &str, reference: &str, into: &str) -> Result<Option<Oid>> {
         const NO_MATCH: i32 = 2;
         let listed = self
-            .git()
+            .git_for_remote()?
             .args(["ls-remote", "--exit-code", "--", remote, reference])
             .accepting(&[0, NO_MATCH])?;
         if !listed.status.success() {
             return Ok(None);
         }
-        self.git()
+        self.git_for_remote()?
             // An empty refmap, or a configured notes refspec would overwrite the local notes.
             .args([
                 "fetch",
@@ -32,7 +95,7 @@ impl Repo {
 
     /// Where a remote's branch stands at this moment; `None` if it cannot be asked.
     pub fn remote_tip(&self, remote: &str, branch: &str) -> Option<Oid> {
-        let git = self.git().env("GIT_TERMINAL_PROMPT", "0");
+        let git = self.git_for_remote().ok()?.env("GIT_TERMINAL_PROMPT", "0");
         let listing =
             git.args(["ls-remote", "--", remote, &format!("refs/heads/{branch}")]).text().ok()?;
         Oid::parse(listing.split('\t').next()?)
@@ -42,7 +105,7 @@ impl Repo {
     pub fn push_ref(&self, remote: &str, commit: &Oid, reference: &str) -> Result<()> {
         // By URL: a push by name also moves whichever local ref a fetch refspec maps it to.
         let url = self.git().args(["remote", "get-url", "--push", "--", remote]).text();
-        self.git()
+        self.git_for_remote()?
             .args(["push", "-q", "--no-follow-tags", "--no-recurse-submodules", "--"])
             .args([url.as_deref().unwrap_or(remote), &format!("{commit}:{reference}")])
             .run()

@@ -16,5 +16,5 @@ pub mod talk;
 pub mod view;
 
 pub use config::MAX_ITERATIONS;
-pub use run::{Control, Options, TEMPLATE};
+pub use run::{Control, LOOPS, Options, TEMPLATE};
 pub use view::{Progress, damaged_loops, hold, progress};

@@ -4,7 +4,7 @@ use super::names::{BeadId, id_of};
 use crate::error::Result;
 use crate::spec::{self, Problem, Spec};
 
-#[derive(Clone)]
+#[derive(Clone, serde::Serialize, serde::Deserialize)]
 pub struct StoredSpec {
     pub text: String,
     pub spec: Spec,

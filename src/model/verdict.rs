@@ -273,13 +273,19 @@ impl Verdict {
         self.passed().then_some(Passed { base, commit })
     }
 
-    /// The first bead before `bead` that fails here or `is_red`, unless `bead` fails by itself.
-    pub fn blocker_of(&self, bead: &BeadId, is_red: impl Fn(&BeadId) -> bool) -> Option<&BeadId> {
+    /// The first bead before `bead` that fails here, unless `bead` fails by itself.
+    pub fn blocker_of(&self, bead: &BeadId) -> Option<&BeadId> {
         let fails = |bead: &BeadId| {
             self.blocking().any(|it| !it.repository_wide && it.bead.as_ref() == Some(bead))
         };
         let mut below = self.beads.iter().take_while(|other| *other != bead);
-        below.find(|other| fails(other) || is_red(other)).filter(|_| !fails(bead))
+        below.find(|other| fails(other)).filter(|_| !fails(bead))
+    }
+
+    /// The beads that have a required criterion of their own which failed.
+    pub fn owners_of_failures(&self) -> Vec<BeadId> {
+        let owns = |bead: &&BeadId| self.blocking().any(|it| it.bead.as_ref() == Some(bead));
+        self.beads.iter().filter(owns).cloned().collect()
     }
 
     /// The required criteria that failed.

@@ -1,8 +1,9 @@
 //! The end of a merge: why each bead stayed out, then one line a bead.
 
-use super::{BAD, GOOD, failure, hint, paint};
+use super::{BAD, GOOD, failure, hint, paint, single_line};
+use crate::gate::bead::flakes::Flake;
 use crate::gate::land::outcome::{BeadOutcome, MergeReport, Reason};
-use crate::text::quote;
+use crate::text::{quote, some_of};
 
 /// For stderr.
 pub fn advice(report: &MergeReport) -> String {
@@ -11,7 +12,8 @@ pub fn advice(report: &MergeReport) -> String {
         match (&outcome.error, outcome.reason) {
             (Some(error), _) => failure(error),
             (_, Some(Reason::Failed)) => hint(&format!(
-                "`git ralph log {bead} --output` shows all that its commands printed"
+                "`git ralph log {} --output` shows all that its commands printed",
+                outcome.other_bead.as_deref().map_or(bead, quote)
             )),
             (_, Some(Reason::Clash)) => hint(&format!(
                 "in the worktree of {bead}, run `git merge {target}` and fix what fails"
@@ -38,17 +40,20 @@ pub fn summary(report: &MergeReport) -> String {
         notes.push(format!("[merge] No bead is ready to land on {target}."));
     }
     for outcome in &report.beads {
-        let (bead, other) = (&outcome.bead, outcome.other_bead.as_deref().unwrap_or(target));
+        let (bead, other) = match outcome.other_beads.is_empty() {
+            true => (&outcome.bead, target.to_string()),
+            false => (&outcome.bead, some_of(&outcome.other_beads)),
+        };
         notes.extend(match outcome.reason {
             None if outcome.already_landed => {
                 Some(format!("[merge] {bead} has already landed on {target}."))
             }
-            Some(Reason::Failed) => match report.blocker_of(outcome) {
-                Some(red) => {
-                    Some(format!("[merge] {bead} is blocked by {red}, which fails below it."))
-                }
-                None => (report.beads.len() > 1).then(|| format!("[merge] {bead} fails alone.")),
-            },
+            Some(Reason::Failed) if outcome.other_bead.is_some() => Some(format!(
+                "[merge] {bead} is blocked by {other}, which it is stacked on and which fails."
+            )),
+            Some(Reason::Failed) if report.beads.len() > 1 => {
+                Some(format!("[merge] {bead} fails alone."))
+            }
             Some(Reason::Clash) => {
                 Some(format!("[merge] {bead} passes alone, but fails with {other}."))
             }
@@ -58,6 +63,13 @@ pub fn summary(report: &MergeReport) -> String {
             }
             _ => None,
         });
+    }
+    if !report.flaky.is_empty() {
+        let tests = some_of(&report.flaky.iter().map(Flake::label).collect::<Vec<_>>());
+        notes.push(format!(
+            "[merge] Flaky, having failed and then passed on one tree: {}.",
+            single_line(&tests)
+        ));
     }
     for outcome in report.beads.iter().filter(|outcome| !outcome.spec_changed.is_empty()) {
         notes.push(format!("SPEC_CHANGED: {} {}", outcome.bead, outcome.spec_changed.join(", ")));

@@ -8,6 +8,7 @@ use unicode_width::UnicodeWidthStr;
 use super::status_notes::notes;
 use super::{BAD, CAUTION, GOOD, STRONG, paint, single_line};
 use crate::error::Code;
+use crate::gate::bead::flakes::SeenFlake;
 use crate::gate::status::{BeadStatus, NextStep, Planned};
 use crate::iterate::Progress;
 use crate::model::BranchName;
@@ -17,6 +18,8 @@ pub struct StatusBody {
     pub target: BranchName,
     pub beads: Vec<Row>,
     pub planned: Vec<Planned>,
+    /// The tests seen to flake in the last 30 days, the latest first.
+    pub flaky: Vec<SeenFlake>,
     /// The command for the most pressing step.
     pub next: String,
 }
@@ -81,10 +84,23 @@ fn cells(Row { status, progress, next_step }: &Row) -> [Cell; 7] {
     ]
 }
 
+fn flaky(seen: &[SeenFlake]) -> String {
+    let names: Vec<String> =
+        seen.iter().map(|it| format!("{} ({}x)", it.flake.label(), it.times)).collect();
+    match names.is_empty() {
+        true => String::new(),
+        false => format!(
+            "{} {}\n",
+            paint(CAUTION, "Seen to flake:"),
+            single_line(&crate::text::some_of(&names))
+        ),
+    }
+}
+
 pub fn table(body: &StatusBody) -> String {
     let next = format!("{} {}\n", paint(STRONG, "Next:"), single_line(&body.next));
     let open: Vec<&BeadStatus> = body.beads.iter().map(|row| &row.status).collect();
-    let notes = notes(&open, &body.planned);
+    let notes = notes(&open, &body.planned) + &flaky(&body.flaky);
     if body.beads.is_empty() {
         return format!("No bead is open against {}.\n{notes}{next}", body.target);
     }

@@ -4,14 +4,8 @@ mod capture;
 mod group;
 mod interrupt;
 mod pool;
-
-use std::io::{PipeReader, Read};
-use std::os::unix::process::ExitStatusExt;
-use std::process::{Command, Stdio};
-use std::sync::LazyLock;
-use std::time::{Duration, Instant};
-
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
+mod prompting;
+mod supervised;
 
 pub use capture::Capture;
 pub use interrupt::{
@@ -19,119 +13,5 @@ pub use interrupt::{
     output_of, sleep, stoppable_by,
 };
 pub use pool::{MAX_PARALLEL, in_parallel};
-
-use crate::error::{Context, Result};
-use group::Group;
-use interrupt::TICK;
-
-/// How long a process that left the group may keep the pipe open before we stop listening.
-const LEAKED_PIPE: Duration = Duration::from_millis(100);
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Exit {
-    /// Death by a signal is 128 plus its number, as in a shell.
-    Code(i32),
-    Timeout,
-}
-
-/// A script for the strictest shell at hand, behind the user's `ralph.runner` if there is one.
-pub fn shell(script: &str, runner: Option<&str>) -> Command {
-    static HAS_BASH: LazyLock<bool> = LazyLock::new(|| which::which("bash").is_ok());
-    let words: &[&str] =
-        if *HAS_BASH { &["bash", "-eo", "pipefail", "-c"] } else { &["sh", "-ec"] };
-    let mut command = Command::new(if runner.is_some() { "sh" } else { words[0] });
-    match runner {
-        Some(runner) => {
-            command.args(["-c", &format!("{runner} \"$@\""), "ralph.runner"]).args(words)
-        }
-        None => command.args(&words[1..]),
-    };
-    command.args(["--", script]);
-    command
-}
-
-/// A command to run to its end, and everything that it starts with it.
-pub struct Supervised<'a> {
-    pub command: Command,
-    pub timeout: Duration,
-    pub stdin: Stdio,
-    /// `None` mixes it into the output, in order.
-    pub stderr: Option<Stdio>,
-    /// Stays locked until the processes are gone, even if we are killed.
-    pub lock: Option<&'a std::fs::File>,
-}
-
-impl Supervised<'_> {
-    pub fn new(command: Command, timeout: Duration) -> Self {
-        Self { command, timeout, stdin: Stdio::null(), stderr: None, lock: None }
-    }
-
-    /// Streams the output to `sink`. However this returns, the process group is gone.
-    pub fn run(self, sink: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<Exit> {
-        self.run_until(&mut || false, sink)
-    }
-
-    /// Like `run`, but it also times out once `is_done`, which is asked at every tick.
-    pub fn run_until(
-        mut self,
-        is_done: &mut dyn FnMut() -> bool,
-        sink: &mut dyn FnMut(&[u8]) -> Result<()>,
-    ) -> Result<Exit> {
-        check_interrupt()?;
-        let (reader, writer) = std::io::pipe()?;
-        let stderr = match self.stderr {
-            Some(stderr) => stderr,
-            None => writer.try_clone()?.into(),
-        };
-        self.command.stdin(self.stdin).stdout(writer).stderr(stderr);
-        let mut group = Group::spawn(self.command, self.lock).context("cannot start a shell")?;
-        let mut output =
-            Pipe { reader: Some(reader), buffer: vec![0; 64 * 1024], nap: Duration::ZERO };
-        let started = Instant::now();
-        let exit = loop {
-            output.pump(sink)?;
-            if let Some(status) = group.leader_status()? {
-                break Exit::Code(
-                    status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or(0)),
-                );
-            }
-            if is_done() || started.elapsed() >= self.timeout || check_interrupt().is_err() {
-                break Exit::Timeout;
-            }
-        };
-        group.end(|| output.pump(sink))?;
-        let ended = Instant::now();
-        while output.reader.is_some() && ended.elapsed() < LEAKED_PIPE {
-            output.pump(sink)?;
-        }
-        check_interrupt()?;
-        Ok(exit)
-    }
-}
-
-struct Pipe {
-    reader: Option<PipeReader>,
-    buffer: Vec<u8>,
-    nap: Duration,
-}
-
-impl Pipe {
-    /// Waits up to a tick for output, and passes it on.
-    fn pump(&mut self, sink: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<()> {
-        let Some(reader) = &mut self.reader else {
-            // A closed pipe mostly means that the exit is microseconds away.
-            self.nap = (self.nap * 2).clamp(Duration::from_micros(100), TICK);
-            std::thread::sleep(self.nap);
-            return Ok(());
-        };
-        let ready =
-            poll(&mut [PollFd::new(reader, PollFlags::IN)], Some(&Timespec::try_from(TICK)?));
-        if ready.is_ok_and(|count| count > 0) {
-            match reader.read(&mut self.buffer)? {
-                0 => self.reader = None,
-                length => sink(&self.buffer[..length])?,
-            }
-        }
-        Ok(())
-    }
-}
+pub use prompting::prompting;
+pub use supervised::{Exit, Supervised, shell};

@@ -32,6 +32,9 @@ pub struct Landing {
     /// The target before and after this bead.
     pub base: Oid,
     pub commit: Oid,
+    /// The tree failed once before it passed.
+    #[serde(default)]
+    pub flaky: bool,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]

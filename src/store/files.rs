@@ -15,8 +15,17 @@ use crate::error::{Code, Context, Failure, Result};
 pub(super) const FORMAT_VERSION: u32 = 1;
 
 /// How the names of the records that must survive a power cut begin.
-const DURABLE: [&str; 8] =
-    ["allowed/", "rollback-", "beads/", "landings/", "landing-", "loops/", "sync-", "install.json"];
+const DURABLE: [&str; 9] = [
+    "allowed/",
+    "pushing/",
+    "rollback-",
+    "beads/",
+    "landings/",
+    "landing-",
+    "loops/",
+    "sync-",
+    "install.json",
+];
 
 pub struct Store {
     pub(super) root: PathBuf,

@@ -30,6 +30,11 @@ impl Store {
         }
     }
 
+    /// Only for a name that is never used again.
+    pub fn forget_lock(&self, name: &str) -> Result<()> {
+        self.forget(&format!("locks/{name}"))
+    }
+
     /// Whether a process holds the lock. This writes nothing.
     pub fn is_locked(&self, name: &str) -> bool {
         let file = File::open(self.path("locks").join(name));

@@ -56,11 +56,11 @@ fn a_removed_test_counts_only_if_the_code_no_longer_satisfies_it() {
 fn an_approval_clears_the_finding_for_one_commit() {
     let lab = Lab::with_suite(&[GUARD, SUITE]);
     lab.bead("a", SKIP, "true");
-    lab.ok("git ralph approve a tests-silenced");
+    lab.ok("git ralph approve --yes a tests-silenced");
     lab.ok("git ralph verify a");
     lab.work("a", "touch more");
     lab.sh("git ralph merge a").exits(1).says("adds");
-    lab.lands("a", "git ralph approve a tests-silenced && git ralph merge a");
+    lab.lands("a", "git ralph approve --yes a tests-silenced && git ralph merge a");
 }
 
 #[test]

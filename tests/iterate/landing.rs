@@ -138,3 +138,16 @@ fn a_landing_reports_a_criterion_that_an_earlier_loop_saw_fail() {
     lab.task("a", "true");
     lab.ok("git ralph loop start a --merge").says("SPEC_CHANGED: a test\nLANDED: a");
 }
+
+#[test]
+fn sixteen_loops_share_their_landings() {
+    let lab = Lab::gated();
+    // No run ends before all sixteen loops have begun theirs.
+    lab.config("[[criteria]]\ncommand = 'echo run >> ~/runs; until [ $(wc -l < ~/runs) -ge 16 ]; do sleep 0.1; done'");
+    lab.agent(&format!("touch $RALPH_BEAD; {PROMISE}"));
+    (1..=16).for_each(|n| lab.task(&format!("b{n}"), &format!("test -e b{n}")));
+    let run = lab.ok("git ralph loop start $(seq -f b%g 16) --jobs 16 --merge");
+    assert_eq!(run.stdout.matches("\nLANDED: ").count(), 16);
+    let runs = lab.runs();
+    assert!(runs <= 20, "{runs} runs");
+}

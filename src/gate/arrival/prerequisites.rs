@@ -183,6 +183,7 @@ fn has_work(survey: &Survey<'_>, branch: &Branch) -> Result<bool> {
 fn unrecorded_arrival(survey: &Survey<'_>, tip: &Oid, target: &Oid) -> Result<Option<Landing>> {
     let repo = &survey.gate.repo;
     let from = |base: &Oid| Landing {
+        flaky: false,
         tip: tip.clone(),
         spec: None,
         target: survey.receiver.name.clone(),

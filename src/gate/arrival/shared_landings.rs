@@ -42,6 +42,7 @@ impl SharedLandings {
                 let (tip, base, commit) = (ids.next()??, ids.next()??, ids.next()??);
                 let target = survey.receiver.name.clone();
                 repo.has_commit(&commit).then_some(Landing {
+                    flaky: false,
                     tip,
                     spec: None,
                     target,

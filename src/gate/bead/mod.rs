@@ -3,6 +3,7 @@
 pub mod approvals;
 pub mod branch;
 pub mod edit;
+pub mod flakes;
 pub mod records;
 pub mod specs;
 pub mod start;

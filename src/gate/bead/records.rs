@@ -54,7 +54,7 @@ pub fn note_verdict(store: &Store, verdict: &Verdict, subjects: &[Subject]) -> R
                     tip: subject.tip.clone(),
                     base: verdict.base.clone(),
                     spec: digest(&subject.spec_text),
-                    blocked_by: verdict.blocker_of(&subject.bead, |_| false).cloned(),
+                    blocked_by: verdict.blocker_of(&subject.bead).cloned(),
                 });
                 record.last_refusal.take_if(|_| verdict.passed());
             }

@@ -6,7 +6,7 @@ use crate::spec::Config;
 
 pub const BEAD_VARIABLE: &str = "RALPH_BEAD";
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, serde::Serialize)]
 pub struct Options {
     pub no_cache: bool,
     /// Also drop what `setup` made and what `keep` keeps.

@@ -8,25 +8,89 @@ use super::job::Job;
 use super::proof::{self, Proof};
 use super::{criteria, guard};
 use crate::context::Gate;
-use crate::error::{Code, Failure, Result};
-use crate::gate::bead::records;
+use crate::error::{Code, Failure, Result, contain};
 use crate::gate::bead::subject::Subject;
-use crate::model::{EventKind, InRun, Observer, RunId, Verdict};
+use crate::gate::bead::{flakes, records};
+use crate::model::{BeadId, CriterionResult, Event, EventKind, InRun, Observer, RunId, Verdict};
 use crate::store::{Store, digest};
+
+/// A run that is not in the history yet.
+pub struct Attempt {
+    run: RunId,
+    pub result: Result<Verdict, Failure>,
+}
 
 /// Judges the job's commit in a gate worktree.
 pub fn commit(gate: &Gate, job: Job<'_>, observer: &dyn Observer) -> Result<Verdict> {
+    let attempt = reach(gate, job, observer);
+    let beads = attempt.result.as_ref().map_or_else(|_| job.beads(), |it| answering(job, it));
+    attempt.record(&gate.store, &beads)?;
+    Ok(announce(attempt.result?, observer))
+}
+
+/// The same, for a caller who learns only later whose failure it is, and records it then.
+pub fn attempt(gate: &Gate, job: Job<'_>, observer: &dyn Observer) -> Result<Attempt> {
+    let Attempt { run, result } = reach(gate, job, observer);
+    let result = contain(result.map_err(Into::into))?;
+    Ok(Attempt { run, result: result.map(|verdict| announce(verdict, observer)) })
+}
+
+fn reach(gate: &Gate, job: Job<'_>, observer: &dyn Observer) -> Attempt {
     let (run, beads) = (new_run(&job), job.beads());
-    let events = InRun { observer, run: &run, beads: &beads };
-    let mut verdict = all_criteria(gate, job, events)
-        .inspect_err(|error| record_error(&gate.store, error, events))?;
+    let result = all_criteria(gate, job, InRun { observer, run: &run, beads: &beads });
+    let mut result = result.map_err(|error| Failure::of(&error));
     // Identical cached verdicts share one record, so that asking often costs no disk.
-    if verdict.cached {
+    if let Some(verdict) = result.as_mut().ok().filter(|verdict| verdict.cached) {
         verdict.run = "cached".into();
         verdict.run = format!("cached-{}", &digest(&verdict)[..12]).into();
     }
-    record(&gate.store, &verdict, observer)?;
-    Ok(announce(verdict, events))
+    Attempt { run, result }
+}
+
+/// The beads in whose history a verdict belongs. A failure is not that of a bead which merely came
+/// along, nor that of a landed bead whose criteria the others broke.
+fn answering(job: Job<'_>, verdict: &Verdict) -> Vec<BeadId> {
+    let is_bead =
+        |subject: &&Subject| subject.spec_text.is_some() || subject.spec.criteria.is_empty();
+    let arriving: Vec<BeadId> =
+        job.subjects.iter().filter(is_bead).map(|it| it.bead.clone()).collect();
+    let is_owned =
+        |result: &CriterionResult| result.bead.as_ref().is_some_and(|it| arriving.contains(it));
+    match arriving.is_empty() {
+        true => job.beads(),
+        false if !verdict.passed() && verdict.blocking().all(is_owned) => {
+            verdict.owners_of_failures()
+        }
+        false => arriving,
+    }
+}
+
+impl Attempt {
+    pub fn record(&self, store: &Store, beads: &[BeadId]) -> Result<()> {
+        let event =
+            |kind: EventKind, run: &RunId| Event { run: Some(run.clone()), ..kind.of(beads) };
+        match &self.result {
+            Ok(verdict) => {
+                store.save_verdict(verdict)?;
+                let retried = verdict.criteria.iter().filter(|it| it.flaky && it.reused.is_none());
+                flakes::remember(store, &flakes::of(retried));
+                let failed = verdict.blocking().map(|result| result.name.clone()).collect();
+                let (commit, passed, cached) =
+                    (verdict.commit.clone(), verdict.passed(), verdict.cached);
+                store.record(&event(
+                    EventKind::Verdict { commit, passed, cached, failed },
+                    &verdict.run,
+                ))
+            }
+            Err(Failure { code: Code::NotVerified, .. }) => Ok(()),
+            Err(Failure { code, message, .. }) => {
+                let error = EventKind::Error { code: code.to_string(), message: message.clone() };
+                // If this fails too, the first error is still the one to report.
+                store.record(&event(error, &self.run)).ok();
+                Ok(())
+            }
+        }
+    }
 }
 
 /// The criteria that users wrote, then those of the test guard, then each `proof`.
@@ -65,10 +129,10 @@ pub fn proof(gate: &Gate, job: Job<'_>, observer: &dyn Observer) -> Result<Proof
 pub fn folder(gate: &Gate, dir: &Path, job: Job<'_>, observer: &dyn Observer) -> Result<Verdict> {
     let (run, beads) = (new_run(&job), job.beads());
     let events = InRun { observer, run: &run, beads: &beads };
-    let verdict = criteria::in_folder(gate, dir, job, events)
-        .inspect_err(|error| record_error(&gate.store, error, events))?;
-    record(&gate.store, &verdict, observer).ok();
-    Ok(announce(verdict, events))
+    let result = criteria::in_folder(gate, dir, job, events).map_err(|error| Failure::of(&error));
+    let attempt = Attempt { run, result };
+    attempt.record(&gate.store, &beads).ok();
+    Ok(announce(attempt.result?, observer))
 }
 
 fn new_run(job: &Job<'_>) -> RunId {
@@ -77,23 +141,8 @@ fn new_run(job: &Job<'_>) -> RunId {
     format!("{}-{}", now.strftime("%Y%m%d-%H%M%S"), &unique[..8]).into()
 }
 
-fn announce(verdict: Verdict, events: InRun<'_>) -> Verdict {
+fn announce(verdict: Verdict, observer: &dyn Observer) -> Verdict {
+    let events = InRun { observer, run: &verdict.run, beads: &verdict.beads };
     events.emit(EventKind::Finished { verdict: Box::new(verdict.clone()) });
     verdict
-}
-
-fn record(store: &Store, verdict: &Verdict, observer: &dyn Observer) -> Result<()> {
-    store.save_verdict(verdict)?;
-    let failed = verdict.blocking().map(|result| result.name.clone()).collect();
-    let (commit, passed, cached) = (verdict.commit.clone(), verdict.passed(), verdict.cached);
-    let events = InRun { observer, run: &verdict.run, beads: &verdict.beads };
-    store.record(&events.event(EventKind::Verdict { commit, passed, cached, failed }))
-}
-
-fn record_error(store: &Store, error: &anyhow::Error, events: InRun<'_>) {
-    let Failure { code, message, .. } = Failure::of(error);
-    if code != Code::NotVerified {
-        // If this fails too, the first error is still the one to report.
-        store.record(&events.event(EventKind::Error { code: code.to_string(), message })).ok();
-    }
 }

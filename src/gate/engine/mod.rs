@@ -13,7 +13,7 @@ pub mod guard;
 mod job;
 pub mod judge;
 mod keys;
-mod narrow;
+pub mod narrow;
 mod outcomes;
 mod place;
 mod proof;

@@ -17,6 +17,7 @@ use crate::context::Gate;
 use crate::error::Result;
 use crate::model::Observer;
 use decision::Refusal;
+pub use push::check_publication;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use anyhow::bail;
 
-use super::decision::{self, Decision, Refusal, Update};
+use super::decision::{self, Decision, Refusal, RefusalCause, Update};
 use super::input::{new_value, unreadable};
 use super::pulled;
 use crate::context::Gate;
@@ -12,11 +12,14 @@ use crate::error::{Code, Failure, Result};
 use crate::gate::arrival::arriving::{self, Arrival};
 use crate::gate::arrival::survey::Survey;
 use crate::gate::bead::records;
+use crate::gate::land::request::Publication;
+use crate::gate::land::upstream;
 use crate::gate::policy::{self, Policy, Receiver};
 use crate::git::Branch;
-use crate::model::{BranchName, Observer, Oid, id_of};
+use crate::model::{BeadId, BranchName, Observer, Oid, ProgressOnly, id_of};
 use crate::run;
 use crate::spec::{CONFIG_FILE, PushPolicy};
+use crate::text;
 
 struct Pushed<'a> {
     /// As the user typed it.
@@ -24,6 +27,39 @@ struct Pushed<'a> {
     commit: Oid,
     reference: &'a str,
     remote_tip: Option<Oid>,
+    /// For `git ralph merge --push`: the beads that have just passed on this commit.
+    just_passed: Option<&'a [BeadId]>,
+}
+
+/// The check of a push by `git ralph merge`, which needs no hook to be installed.
+pub fn check_publication(
+    gate: &Gate,
+    push: &Publication<'_>,
+    observer: &dyn Observer,
+) -> Result<()> {
+    let pushed = Pushed {
+        source: "",
+        commit: push.commit.clone(),
+        reference: "",
+        remote_tip: push.upstream.tip.clone(),
+        just_passed: Some(&push.landing),
+    };
+    let (policy, remote, target) =
+        (policy::load(&gate.repo)?, &push.upstream.branch.remote, push.target);
+    let decision =
+        judge_protected_push(gate, &policy, remote, target, &pushed, &ProgressOnly(observer))?;
+    let Some(Refusal { beads, cause, .. }) = decision.refusal() else { return Ok(()) };
+    let beads = text::some_of(&beads);
+    bail!(match cause {
+        RefusalCause::Error(failure) => failure,
+        _ => Code::NotVerified
+            .because(format!(
+                "the push would publish earlier work on {target} that fails there: {beads}"
+            ))
+            .hint(format!(
+                "see why with `git ralph log --output`, then run `git pull` and fix {target}"
+            )),
+    })
 }
 
 pub fn before_push(
@@ -51,8 +87,10 @@ pub fn before_push(
         let Some(commit) = object.map_or(Ok(None), |it| gate.repo.peel_to_commit(&it))? else {
             continue;
         };
-        let pushed = Pushed { source, commit, reference, remote_tip: Oid::parse(remote_tip) };
+        let remote_tip = Oid::parse(remote_tip);
+        let pushed = Pushed { source, commit, reference, remote_tip, just_passed: None };
         match branch {
+            Some(_) if upstream::announces(&gate.store, &pushed.commit) => {}
             Some(branch) if policy.protects(branch) => protected.push((branch, pushed)),
             _ if policy.config.push == PushPolicy::All => others.push(pushed),
             _ => {}
@@ -118,7 +156,7 @@ fn judge_protected_push(
         survey: &survey,
         arrivals,
         outrun,
-        is_merge: !arriving.is_empty(),
+        is_merge: !arriving.is_empty() && pushed.just_passed.is_none(),
         lands: true,
         commit: &pushed.commit,
         config: theirs
@@ -178,6 +216,8 @@ fn unlanded(
     arrivals
         .iter_mut()
         .for_each(|arrival| arrival.carried.retain(|commit| unseen.contains(commit)));
+    arrivals
+        .retain(|it| !pushed.just_passed.is_some_and(|passed| passed.contains(&it.subject.bead)));
     Ok(arrivals)
 }
 

@@ -8,7 +8,7 @@ use crate::git::{Authorship, Merged, Repo};
 use crate::model::{BranchName, Oid};
 use crate::text::quote;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Strategy {
     /// Fast-forward where possible, else a merge commit.
     #[default]

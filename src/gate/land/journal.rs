@@ -10,7 +10,7 @@ use crate::model::{BeadId, BranchName, Oid};
 use crate::store::{Landing, Store, digest};
 
 /// Saved before the target moves, and removed once all is recorded.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Journal {
     pub target: BranchName,
     pub base: Oid,
@@ -39,6 +39,7 @@ impl Arrived {
             target: target.to_owned(),
             base: base.clone(),
             commit: commit.clone(),
+            flaky: false,
         };
         let spec_changed = records::spec_changes(store, subject)?;
         Ok(Self { bead: subject.bead.clone(), landing, spec_changed })

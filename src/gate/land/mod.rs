@@ -1,9 +1,13 @@
 //! Landing: build what would land, verify it, and move the target to that very commit.
 //!
-//! `round` makes one try. In it `select` chooses the candidates, `planner` decides which of them to
-//! try together, `trials` has `combine` build those and the engine judge them, and `target` moves
-//! the branch under a `journal`. `plain` is for the landings that plain git makes.
+//! A request waits in the `queue`. Whoever has the turn makes one `batch` of all that wait, and
+//! `round` makes one try at it. There `select` chooses and `order` sorts the candidates, `planner` decides which of
+//! them to try together, `trials` has `combine` build those and the engine judge them, in full or
+//! as a `probe`, and `blame` explains what stays out. `target` moves the branch under a `journal`,
+//! after its `upstream` if asked to. `plain` is for the landings that plain git makes.
 
+mod batch;
+mod blame;
 pub mod cleanup;
 pub mod combine;
 pub mod journal;
@@ -11,28 +15,31 @@ mod order;
 pub mod outcome;
 pub mod plain;
 mod planner;
+mod probe;
+mod queue;
 pub mod request;
 mod round;
 mod select;
 mod target;
 mod trials;
-
-use std::collections::HashMap;
+pub mod upstream;
 
 use anyhow::bail;
 
-use super::bead::records;
+use super::bead::{branch, records};
 use super::policy;
 use crate::backlog::tell;
 use crate::context::Gate;
 use crate::error::{Code, Result};
 use crate::git::Repo;
-use crate::model::Observer;
+use crate::model::{Observer, replay};
 use crate::spec::Config;
+use batch::Batch;
 use outcome::{MergeReport, Reason};
+use queue::{Answer, Place, Waited};
 use request::Request;
-use round::Batch;
-use target::{Advance, Target};
+use round::Ending;
+use target::Target;
 
 /// How often the target may move under us before we give up.
 const MAX_ROUNDS: usize = 10;
@@ -42,32 +49,33 @@ pub fn beads(gate: &Gate, request: &Request<'_>, observer: &dyn Observer) -> Res
     policy.save_target(&gate.repo);
     let name = select::landing_target(gate, &policy, request.into)?;
     policy::warn_of_uncommitted_config(&gate.repo, observer)?;
-    policy::warn_if_behind(&gate.repo, &name, observer)?;
-    let target = Target::lock(gate, name.clone(), observer)?;
-    let mut batch = Batch {
-        beads: request.beads.clone(),
-        branches: HashMap::new(),
-        report: MergeReport { target: name.clone(), ..MergeReport::default() },
-        config: Config::default(),
-    };
-    for rounds in 1.. {
-        match round::run(gate, &target, request, &mut batch, observer)? {
-            Advance::Landed => break,
-            Advance::Overtaken if rounds == MAX_ROUNDS => bail!(
-                Code::TargetBusy
-                    .because(format!("{name} keeps moving"))
-                    .hint("merge again when it is quieter")
-            ),
-            Advance::Overtaken => {
-                observer.note(&format!("{name} moved meanwhile; verifying again"));
-            }
-        }
+    if request.push.is_none() {
+        policy::warn_if_behind(&gate.repo, &name, observer)?;
     }
-    drop(target);
-    let Batch { mut report, beads, branches, config } = batch;
-    report
-        .beads
-        .sort_by_key(|outcome| beads.iter().flatten().position(|bead| *bead == outcome.bead));
+    if let Some([only]) = request.beads.as_deref()
+        && let Ok(branch) = branch::require(&gate.repo, &policy, only)
+    {
+        branch::warn_of_edits(&gate.repo, &branch, observer)?;
+    }
+    let place = Place::take(gate, &name, request)?;
+    let Answer { report, branches, base, warnings, are_verdicts_shown } =
+        match place.wait(&name, observer)? {
+            Waited::Answered(answer) => *answer,
+            Waited::Turn(lock) => take_turn(
+                gate,
+                &Target::take(gate, name.clone(), lock, observer)?,
+                &place,
+                request,
+                observer,
+            )?,
+        };
+    drop(place);
+    warnings.iter().for_each(|warning| observer.warn(warning));
+    if !are_verdicts_shown {
+        let refusals = report.beads.iter().filter_map(|outcome| outcome.verdict.as_ref());
+        refusals.chain(&report.verdict).for_each(|verdict| replay(verdict, observer));
+    }
+    let config = policy::config_at(&gate.repo, base.as_ref(), &name)?;
     tell_tracker(&gate.repo, &report, &config, observer);
     note_refusals(gate, &report);
     let landed = report.beads.iter().filter(|outcome| outcome.landed && request.cleanup);
@@ -88,6 +96,33 @@ fn note_refusals(gate: &Gate, report: &MergeReport) {
         let cause = cause.or_else(|| Some(outcome.error.as_ref()?.message.clone()));
         let why = format!("{reason}{}: {}", with.unwrap_or_default(), cause.unwrap_or_default());
         records::note_refusal(gate, bead, &why);
+    }
+}
+
+/// Lands this request and those that wait with it. After an error the others get turns of their own.
+fn take_turn(
+    gate: &Gate,
+    target: &Target<'_>,
+    place: &Place<'_>,
+    request: &Request<'_>,
+    observer: &dyn Observer,
+) -> Result<Answer> {
+    let name = &target.name;
+    let (mut batch, mut rounds) = (Batch::new(&place.ticket, place.gather(), name), 1);
+    loop {
+        match round::run(gate, target, request, &mut batch, observer)? {
+            Ending::Settled => return Ok(batch.answer(&place.ticket, &gate.store)),
+            Ending::Withdrawn => observer.note("another merge was cancelled; going on without it"),
+            Ending::Overtaken if rounds == MAX_ROUNDS => bail!(
+                Code::TargetBusy
+                    .because(format!("{name} keeps moving"))
+                    .hint("merge again when it is quieter")
+            ),
+            Ending::Overtaken => {
+                rounds += 1;
+                observer.note(&format!("{name} moved meanwhile; verifying again"));
+            }
+        }
     }
 }
 

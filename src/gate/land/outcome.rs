@@ -1,12 +1,13 @@
 //! What became of each bead in a merge.
 
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::error::{Code, Failure};
+use crate::gate::bead::flakes::Flake;
 use crate::model::{BeadId, BranchName, Oid, Verdict};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Reason {
     /// A required criterion fails on the target with this bead alone.
@@ -23,7 +24,7 @@ pub enum Reason {
 
 crate::text::display_as_serialised!(Reason);
 
-#[derive(Clone, Serialize, JsonSchema)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 pub struct BeadOutcome {
     pub bead: BeadId,
     pub landed: bool,
@@ -31,8 +32,10 @@ pub struct BeadOutcome {
     /// The verified commit that the target moved to.
     pub commit: Option<Oid>,
     pub reason: Option<Reason>,
-    /// The bead that it clashes or conflicts with.
+    /// The bead that it clashes or conflicts with, or the failing one that it is stacked on.
     pub other_bead: Option<BeadId>,
+    /// All such beads, of which `other_bead` is the last. Some fail only three or more together.
+    pub other_beads: Vec<BeadId>,
     /// Required criteria that failed and were changed before the landing.
     pub spec_changed: Vec<String>,
     /// The run that kept it out.
@@ -51,6 +54,7 @@ impl BeadOutcome {
             commit,
             reason,
             other_bead,
+            other_beads: Vec::new(),
             spec_changed,
             verdict,
             error,
@@ -74,6 +78,10 @@ impl BeadOutcome {
         Self { reason: Some(reason), error: Some(failure), ..Self::new(bead) }
     }
 
+    pub(super) fn with(self, others: Vec<BeadId>) -> Self {
+        Self { other_bead: others.last().cloned(), other_beads: others, ..self }
+    }
+
     /// Whether a required criterion is what kept it out.
     pub fn is_red(&self) -> bool {
         matches!(self.reason, Some(Reason::Failed | Reason::Clash | Reason::TargetRed))
@@ -81,29 +89,19 @@ impl BeadOutcome {
 }
 
 /// A bead that `--all` passed over.
-#[derive(Serialize, JsonSchema)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Skipped {
     pub bead: BeadId,
     pub reason: String,
 }
 
-#[derive(Default, Serialize, JsonSchema)]
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
 pub struct MergeReport {
     pub target: BranchName,
     pub beads: Vec<BeadOutcome>,
     pub skipped: Vec<Skipped>,
     /// The run that passed the commit that landed.
     pub verdict: Option<Verdict>,
-}
-
-impl MergeReport {
-    /// The red bead that a failed one is stacked on, if the failed one's own criteria all pass.
-    pub fn blocker_of<'a>(&'a self, outcome: &'a BeadOutcome) -> Option<&'a BeadId> {
-        let verdict =
-            outcome.verdict.as_ref().filter(|_| outcome.reason == Some(Reason::Failed))?;
-        let has_failed = |bead: &BeadId| {
-            self.beads.iter().any(|it| it.bead == *bead && it.reason == Some(Reason::Failed))
-        };
-        verdict.blocker_of(&outcome.bead, has_failed)
-    }
+    /// What failed on that commit before it passed on a second run.
+    pub flaky: Vec<Flake>,
 }

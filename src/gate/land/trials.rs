@@ -1,20 +1,22 @@
 //! Answering the planner's questions with real merges and real runs. Each answer is remembered.
 //! `members` are positions among the candidates, in the order of landing.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::combine::{self, Strategy};
 use super::journal::Arrived;
 use super::order::with_prerequisites;
-use super::planner::Trial;
+use super::planner::{Run, Scope, Trial};
+use super::probe::{self, Probe};
 use crate::context::Gate;
 use crate::error::{Failure, Result, contain};
 use crate::gate::arrival::candidate::Candidate;
 use crate::gate::bead::records;
 use crate::gate::bead::subject::Subject;
+use crate::gate::engine::judge::Attempt;
 use crate::gate::engine::{Job, judge};
 use crate::git::Authorship;
-use crate::model::{BranchName, CriterionResult, Observer, Oid, ProgressOnly, Verdict};
+use crate::model::{BeadId, BranchName, CriterionResult, Observer, Oid, ProgressOnly, Verdict};
 use crate::text;
 
 /// The target with some candidates added.
@@ -25,35 +27,41 @@ pub enum Built {
     Refused(Failure),
 }
 
-pub struct Trials<'a> {
-    gate: &'a Gate,
+/// What all trials of a round have in common.
+pub struct Setting<'a> {
+    pub gate: &'a Gate,
     /// The job of judging the target itself.
-    baseline: Job<'a>,
-    target: &'a BranchName,
+    pub baseline: Job<'a>,
+    pub target: &'a BranchName,
     pub candidates: &'a [Candidate],
-    strategy: Strategy,
-    observer: &'a dyn Observer,
+    /// For a bead that a loop brings: the landed beads whose criteria it must keep passing.
+    pub companions: HashMap<BeadId, Vec<Subject>>,
+    pub strategy: Strategy,
+    /// Whether the only candidate's run is the caller's answer, and is shown as it happens.
+    pub is_live: bool,
+    pub observer: &'a dyn Observer,
+}
+
+pub struct Trials<'a> {
+    pub setting: Setting<'a>,
     built: HashMap<Vec<usize>, Built>,
-    judged: HashMap<Vec<usize>, Result<Verdict, Failure>>,
+    /// In the order of running.
+    pub attempts: Vec<(Run, Attempt)>,
 }
 
 impl<'a> Trials<'a> {
-    pub fn new(
-        gate: &'a Gate,
-        baseline: Job<'a>,
-        target: &'a BranchName,
-        candidates: &'a [Candidate],
-        strategy: Strategy,
-        observer: &'a dyn Observer,
-    ) -> Self {
-        let (built, judged) = Default::default();
-        Self { gate, baseline, target, candidates, strategy, observer, built, judged }
+    pub fn new(setting: Setting<'a>) -> Self {
+        Self { setting, built: HashMap::new(), attempts: Vec::new() }
+    }
+
+    pub fn names(&self, members: &[usize]) -> Vec<BeadId> {
+        members.iter().map(|index| self.setting.candidates[*index].bead.clone()).collect()
     }
 
     pub fn build(&mut self, members: &[usize]) -> Result<Built> {
-        let members = &with_prerequisites(self.candidates, members)[..];
+        let members = &with_prerequisites(self.setting.candidates, members)[..];
         let Some((last, before)) = members.split_last() else {
-            return Ok(Built::Commit(self.baseline.commit.clone()));
+            return Ok(Built::Commit(self.setting.baseline.commit.clone()));
         };
         if !self.built.contains_key(members) {
             let mut built = self.build(before)?;
@@ -68,36 +76,48 @@ impl<'a> Trials<'a> {
 
     /// Adds one candidate to `onto`, which holds those `before` it.
     fn add(&self, onto: &Oid, before: &[usize], index: usize) -> Result<Oid> {
-        let candidate = &self.candidates[index];
+        let Setting { gate, candidates, strategy, target, .. } = self.setting;
+        crate::run::check_interrupt()?;
+        let candidate = &candidates[index];
         let mut absorbed = candidate.absorbed.clone();
-        if matches!(self.strategy, Strategy::Squash | Strategy::Rebase) {
-            let earlier = before.iter().map(|index| &self.candidates[*index]);
-            let related =
-                earlier.filter(|it| it.commits.iter().any(|it| candidate.commits.contains(it)));
+        if matches!(strategy, Strategy::Squash | Strategy::Rebase) {
+            let own: HashSet<&Oid> = candidate.commits.iter().collect();
+            let earlier = before.iter().map(|index| &candidates[*index]);
+            let related = earlier.filter(|it| it.commits.iter().any(|it| own.contains(it)));
             absorbed.extend(related.map(|other| other.branch.tip.clone()));
         }
-        let step = combine::Step { candidate, absorbed: &absorbed, target: self.target };
-        combine::apply(&self.gate.repo, onto, &step, self.strategy, Authorship::User)
+        let step = combine::Step { candidate, absorbed: &absorbed, target };
+        combine::apply(&gate.repo, onto, &step, strategy, Authorship::User)
     }
 
-    /// `members` without each one that does not merge with those kept before it.
+    /// `members` without each one that does not merge with those kept before it, or needs another.
     pub fn mergeable(&mut self, members: &[usize]) -> Result<Vec<usize>> {
         let mut kept = Vec::new();
         for member in members {
             kept.push(*member);
-            if matches!(self.build(&kept)?, Built::Refused(_)) {
+            if !self.missing_needs(*member, &kept).is_empty()
+                || matches!(self.build(&kept)?, Built::Refused(_))
+            {
                 kept.pop();
             }
         }
         Ok(kept)
     }
 
+    /// The prerequisites of a candidate that are not among `members`.
+    pub fn missing_needs(&self, index: usize, members: &[usize]) -> Vec<BeadId> {
+        let candidates = self.setting.candidates;
+        let is_missing = |bead: &&BeadId| members.iter().all(|it| candidates[*it].bead != **bead);
+        candidates[index].needs.iter().filter(is_missing).cloned().collect()
+    }
+
     /// Every bead that `members` bring, once. For one that comes twice, the findings are added up.
-    fn subjects(&self, members: &[usize]) -> Vec<Subject> {
-        let mut subjects: Vec<Subject> = Vec::new();
-        let members = with_prerequisites(self.candidates, members);
-        for subject in members.iter().flat_map(|index| &self.candidates[*index].subjects) {
-            match subjects.iter_mut().find(|known| known.bead == subject.bead) {
+    pub fn subjects(&self, members: &[usize]) -> Vec<Subject> {
+        let (mut subjects, mut places) = (Vec::<Subject>::new(), HashMap::new());
+        let members = with_prerequisites(self.setting.candidates, members);
+        for subject in members.iter().flat_map(|index| &self.setting.candidates[*index].subjects) {
+            let place = *places.entry(&subject.bead).or_insert(subjects.len());
+            match subjects.get_mut(place) {
                 Some(known) => {
                     known.whole |= subject.whole;
                     known.add_violations(subject.violations.clone());
@@ -108,63 +128,82 @@ impl<'a> Trials<'a> {
         subjects
     }
 
-    /// A lone bead's run is the answer, and is shown as it happens.
-    pub fn is_live(&self) -> bool {
-        self.candidates.len() == 1
+    /// `subjects` after the landed beads that they must not break.
+    fn with_companions(&self, subjects: &[Subject]) -> Vec<Subject> {
+        let mut seen: HashSet<&BeadId> = subjects.iter().map(|subject| &subject.bead).collect();
+        let all = subjects.iter().filter_map(|subject| self.setting.companions.get(&subject.bead));
+        all.flatten().filter(|it| seen.insert(&it.bead)).chain(subjects).cloned().collect()
     }
 
-    pub fn run(&mut self, members: &[usize]) -> Result<Trial> {
-        let unjudged = Trial::Failed { suspects: Vec::new(), repository_wide: false };
-        if self.needs_a_failed_bead(members) {
-            return Ok(unjudged);
+    pub fn run(&mut self, run: &Run) -> Result<Trial> {
+        let Built::Commit(commit) = self.build(&run.members)? else { return Ok(Trial::Impossible) };
+        let Setting { gate, baseline, observer, .. } = self.setting;
+        let own = self.subjects(&run.members);
+        let subjects = self.with_companions(&own);
+        // A run that ended in an error cannot be narrowed.
+        let failed = match &run.scope {
+            Scope::Narrow(members) => self.verdict(&Run::new(members, &Scope::Whole)),
+            Scope::Whole | Scope::Again => None,
+        };
+        let has_file =
+            |commit: &Oid, file: &str| matches!(gate.repo.file_at(commit, file), Ok(Some(_)));
+        let narrowed = failed.map(|failed| {
+            Probe { failed, commit: &commit, has_file: &has_file }
+                .narrow(baseline.config, &subjects)
+        });
+        let (config, subjects) =
+            narrowed.as_ref().map_or((baseline.config, &subjects), |(config, it)| (config, it));
+        let job = Job { commit: &commit, config, subjects, ..baseline };
+        let (is_live, quiet) =
+            (self.setting.is_live && !run.members.is_empty(), ProgressOnly(observer));
+        let attempt = judge::attempt(gate, job, if is_live { observer } else { &quiet })?;
+        let trial = match &attempt.result {
+            Err(_) => Trial::Failed { suspects: Vec::new(), repository_wide: false },
+            Ok(verdict)
+                if failed.map_or(verdict.passed(), |it| !probe::reproduces(it, verdict)) =>
+            {
+                Trial::Passed
+            }
+            Ok(verdict) => self.read_failure(&run.members, verdict),
+        };
+        // A narrow pass is no verdict on the bead.
+        if let (Ok(verdict), [_]) = (&attempt.result, &run.members[..])
+            && (failed.is_none() || trial != Trial::Passed)
+        {
+            records::note_verdict(&gate.store, verdict, &own)?;
         }
-        let Built::Commit(commit) = self.build(members)? else { return Ok(unjudged) };
-        let subjects = self.subjects(members);
-        let job = Job { commit: &commit, subjects: &subjects, ..self.baseline };
-        let (is_live, quiet) = (self.is_live() && !members.is_empty(), ProgressOnly(self.observer));
-        let judged =
-            contain(judge::commit(self.gate, job, if is_live { self.observer } else { &quiet }))?;
-        let trial = judged.as_ref().map_or(unjudged, |verdict| self.read(members, verdict));
         if !is_live {
-            let names: Vec<_> =
-                members.iter().map(|it| self.candidates[*it].bead.clone()).collect();
-            let with = if names.is_empty() {
-                "alone".into()
-            } else {
-                format!("with {}", text::some_of(&names))
-            };
-            let how = if trial == Trial::Passed { "passes" } else { "fails" };
-            self.observer.note(&format!("{} {with} {how}", self.target));
+            observer.note(&self.describe(run, &trial));
         }
-        if let (Ok(verdict), [_]) = (&judged, members) {
-            records::note_verdict(&self.gate.store, verdict, &subjects)?;
-        }
-        self.judged.insert(members.to_vec(), judged);
+        self.attempts.push((run.clone(), attempt));
         Ok(trial)
     }
 
-    /// Whether `members` depend on another bead that has failed alone. They then only wait.
-    fn needs_a_failed_bead(&self, members: &[usize]) -> bool {
-        let has_failed = |bead: &usize| {
-            self.judged.get(&[*bead][..]).is_some_and(|it| !it.as_ref().is_ok_and(Verdict::passed))
+    fn describe(&self, run: &Run, trial: &Trial) -> String {
+        let with = match run.members.is_empty() {
+            true => "alone".to_owned(),
+            false => format!("with {}", text::some_of(&self.names(&run.members))),
         };
-        let all = with_prerequisites(self.candidates, members);
-        all.iter().any(|bead| has_failed(bead) && !members.contains(bead))
+        let how = match (&run.scope, *trial == Trial::Passed) {
+            (Scope::Whole, true) => "passes",
+            (Scope::Again, true) => "passes on a second run",
+            (Scope::Narrow(_), true) => "passes what failed",
+            (Scope::Again, false) => "fails again",
+            (_, false) => "fails",
+        };
+        format!("{} {with} {how}", self.setting.target)
     }
 
-    /// What a verdict tells the planner.
-    fn read(&self, members: &[usize], verdict: &Verdict) -> Trial {
-        if verdict.passed() {
-            return Trial::Passed;
-        }
+    /// What a failed verdict tells the planner.
+    fn read_failure(&self, members: &[usize], verdict: &Verdict) -> Trial {
         let is_shared = |result: &CriterionResult| {
             let same = verdict.criteria.iter().filter(|other| other.command == result.command);
             result.command.is_some() && same.count() > 1
         };
-        let blamed: Vec<_> =
+        let blamed: HashSet<&BeadId> =
             verdict.blocking().filter(|it| !is_shared(it)).flat_map(|it| &it.bead).collect();
         let brings_blamed = |index: &usize| {
-            self.candidates[*index].subjects.iter().any(|subject| blamed.contains(&&subject.bead))
+            self.setting.candidates[*index].subjects.iter().any(|it| blamed.contains(&it.bead))
         };
         Trial::Failed {
             suspects: members.iter().copied().filter(brings_blamed).collect(),
@@ -174,36 +213,29 @@ impl<'a> Trials<'a> {
         }
     }
 
-    pub fn verdict(&self, members: &[usize]) -> Option<&Verdict> {
-        self.judged.get(members)?.as_ref().ok()
+    pub fn attempt(&self, run: &Run) -> Option<&Attempt> {
+        self.attempts.iter().find(|(other, _)| other == run).map(|(_, attempt)| attempt)
     }
 
-    /// What kept `members` from being built or judged.
-    pub fn failure(&mut self, members: &[usize]) -> Result<Option<Failure>> {
-        Ok(match self.build(members)? {
-            Built::Refused(failure) => Some(failure),
-            Built::Commit(_) => self.judged.get(members).and_then(|it| it.as_ref().err().cloned()),
-        })
+    pub fn verdict(&self, run: &Run) -> Option<&Verdict> {
+        self.attempt(run)?.result.as_ref().ok()
     }
 
-    /// The beads that land whole with `members`, each with the commit that brings it.
-    pub fn arrivals(&mut self, members: &[usize]) -> Result<Vec<Arrived>> {
-        let (mut beads, mut base) = (Vec::<Arrived>::new(), self.baseline.commit.clone());
-        let members = with_prerequisites(self.candidates, members);
-        for (at, index) in members.iter().enumerate() {
-            let commit = match self.build(&members[..=at])? {
+    /// The beads that land whole with `run`, each with the commit that brings it.
+    pub fn arrivals(&mut self, run: &Run) -> Result<Vec<Arrived>> {
+        let Setting { gate, candidates, target, .. } = self.setting;
+        let (mut beads, mut base) = (Vec::new(), self.setting.baseline.commit.clone());
+        let mut seen = HashSet::new();
+        for (at, index) in run.members.iter().enumerate() {
+            let commit = match self.build(&run.members[..=at])? {
                 Built::Commit(commit) => commit,
                 Built::Refused(failure) => return Err(failure.into()),
             };
-            for subject in self.candidates[*index].subjects.iter().filter(|subject| subject.whole) {
-                if !beads.iter().any(|arrived| arrived.bead == subject.bead) {
-                    beads.push(Arrived::new(
-                        &self.gate.store,
-                        subject,
-                        self.target,
-                        [&base, &commit],
-                    )?);
-                }
+            let subjects = candidates[*index].subjects.iter();
+            for subject in subjects.filter(|it| it.whole && seen.insert(&it.bead)) {
+                let mut arrived = Arrived::new(&gate.store, subject, target, [&base, &commit])?;
+                arrived.landing.flaky = run.scope == Scope::Again;
+                beads.push(arrived);
             }
             base = commit;
         }

@@ -20,7 +20,11 @@ impl Checkout {
     /// clone would leave empty is empty.
     pub fn fill_submodules(&self, repo: &Repo) -> Result<()> {
         let links = self.gitlinks()?;
-        if links.is_empty() { Ok(()) } else { self.fill_in(&self.path, links, &repo.git_dirs()) }
+        if links.is_empty() {
+            Ok(())
+        } else {
+            self.fill_in(repo, &self.path, links, &repo.git_dirs())
+        }
     }
 
     /// Empties all submodules if `changed`, on the way to `commit`, removes or redefines any. Their
@@ -49,7 +53,13 @@ impl Checkout {
     }
 
     /// `homes` are git directories whose `modules/` may hold clones of the submodules of `dir`.
-    fn fill_in(&self, dir: &Path, links: Vec<Gitlink>, homes: &[PathBuf]) -> Result<()> {
+    fn fill_in(
+        &self,
+        repo: &Repo,
+        dir: &Path,
+        links: Vec<Gitlink>,
+        homes: &[PathBuf],
+    ) -> Result<()> {
         let declared = match dir.join(".gitmodules").exists() {
             true => Git::at(dir).args(["config", "-z", "-f", ".gitmodules", "--list"]).fields()?,
             false => Vec::new(),
@@ -101,13 +111,14 @@ impl Checkout {
                 }
                 // Active for this call only: `--init` would write to the user's config.
                 Git::at(dir)
+                    .reaching_remote(repo.remote_timeout()?, None)
                     .env("GIT_LITERAL_PATHSPECS", "1")
                     .config(&format!("submodule.{name}.active=true"))
                     .args(["submodule", "update", "-q", "--force", "--checkout", "--"])
                     .arg(&path)
                     .run()?;
             }
-            self.fill_in(&inner, gitlinks(Git::at(&inner))?, &clones)?;
+            self.fill_in(repo, &inner, gitlinks(Git::at(&inner))?, &clones)?;
         }
         Ok(())
     }

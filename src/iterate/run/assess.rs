@@ -2,8 +2,8 @@
 
 use std::os::unix::fs::PermissionsExt;
 
-use super::commit;
 use super::context::{LoopContext, target};
+use super::{commit, companions};
 use crate::error::{Code, Context, Failure, Result, contain};
 use crate::gate::arrival::survey::Survey;
 use crate::gate::bead::subject::Subject;
@@ -15,9 +15,8 @@ use crate::git::Branch;
 use crate::git::work::Change;
 use crate::iterate::plan::{Prp, TASK_KIND};
 use crate::iterate::state::State;
-use crate::iterate::state::folder::Folder;
 use crate::iterate::state::record::Findings;
-use crate::model::{BeadId, CriterionResult, Oid, ProgressOnly, Status};
+use crate::model::{CriterionResult, Oid, ProgressOnly, Status};
 use crate::spec::{Config, Criterion, Globs, Spec};
 use crate::store::write_atomically;
 use crate::text;
@@ -28,14 +27,14 @@ const MAX_FOLLOWED: usize = 64;
 /// Judges a loop's bead, and remembers what it can reuse next time.
 pub struct Judge<'a> {
     cx: &'a LoopContext<'a>,
-    pub basis: Option<Basis>,
+    basis: Option<Basis>,
     /// The time spent on criteria's commands since this was last reset.
     pub criteria_ms: u64,
 }
 
 /// What would land, as last worked out. A survey walks all of the bead's commits, so it is
 /// repeated only when something happened that could change its answer.
-pub struct Basis {
+struct Basis {
     base: Option<Oid>,
     tip: Oid,
     commit: Oid,
@@ -172,20 +171,6 @@ fn mark_tasks(
     Ok(true)
 }
 
-/// The companions that have landed, each with the criteria that must go on passing.
-pub fn landed_companions(cx: &LoopContext<'_>, state: &State) -> Vec<Subject> {
-    let subject = |bead: &BeadId| {
-        let folder = Folder::of(cx.gate, bead);
-        let warn = |error| cx.warn(&format!("{error}; its criteria are left out"));
-        let state = folder.state().map_err(warn).ok().flatten().filter(State::has_landed)?;
-        let mut pinned = folder.inputs().map_err(warn).ok()?.pinned();
-        pinned.spec.criteria.retain(|criterion| criterion.cache && criterion.outlasts_landing());
-        // As a plain branch, so that the repository's sign-offs are not asked for again.
-        Some(Subject { spec_text: None, ..Subject::new(bead, &state.tip?, Some(pinned)) })
-    };
-    state.companions.iter().filter_map(subject).collect()
-}
-
 fn protected(spec: &Spec, config: &Config) -> Result<Globs> {
     Globs::new(&[config.guarded_paths(), spec.protect.clone()].concat())
 }
@@ -241,6 +226,7 @@ fn survey(
         changed.retain(|path| protected.matches(path) && arriving.contains(path));
         own.add_violations(changed);
     }
-    let (base, companions) = (receiver.base.clone(), landed_companions(cx, state));
+    let (base, companions) =
+        (receiver.base.clone(), companions::landed(gate, state, &|it| cx.warn(it)));
     Ok(Basis { base, tip: tip.clone(), commit: prepared.commit, subjects, companions })
 }

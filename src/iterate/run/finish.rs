@@ -2,18 +2,21 @@
 
 use std::collections::HashMap;
 
-use super::assess::{self, Judge};
-use super::commit;
+use super::assess::Judge;
 use super::context::LoopContext;
+use super::{commit, companions};
 use crate::error::{Context, Result, contain};
 use crate::gate::arrival::lookup;
 use crate::gate::land::outcome::{BeadOutcome, Reason};
-use crate::gate::land::request::Request;
+use crate::gate::land::request::{Loops, Request};
 use crate::gate::{land, policy};
 use crate::iterate::state::record::{Findings, LISTED_FILES};
 use crate::iterate::state::{Landed, State, Status};
+use crate::iterate::view;
 use crate::model::ProgressOnly;
 use crate::text;
+
+pub const LOOPS: Loops = Loops { hold: view::hold, companions: companions::of_bead };
 
 const COMPLETE: &str = "Ralph complete";
 
@@ -21,14 +24,9 @@ const COMPLETE: &str = "Ralph complete";
 pub fn complete(
     cx: &LoopContext<'_>,
     state: &mut State,
-    judge: &mut Judge<'_>,
+    judge: &Judge<'_>,
     signal: &str,
 ) -> Result<()> {
-    // Held until the landing is saved, so that the next loop is judged with this one.
-    let _lock = state.merge.then(|| cx.gate.store.lock("loop-landing")).transpose()?;
-    if state.merge && clashes(cx, state, judge)? {
-        return Ok(());
-    }
     state.unproven = judge.is_unproven(state)?;
     commit_completion(cx, state)?;
     sum_up(cx, state);
@@ -57,23 +55,6 @@ pub fn complete(
     }
     (state.status, state.reason) = (Status::Complete, reason);
     cx.save(state)
-}
-
-/// Whether the bead breaks a companion that has landed. The gate would not notice, since it
-/// judges only the beads that arrive.
-fn clashes(cx: &LoopContext<'_>, state: &mut State, judge: &mut Judge<'_>) -> Result<bool> {
-    if assess::landed_companions(cx, state).is_empty() {
-        return Ok(false);
-    }
-    judge.basis = None;
-    let findings = judge.assess(state, state.iteration)?;
-    let clashes = !findings.passed();
-    if clashes {
-        let problem = findings.problem.clone().unwrap_or_else(|| fails_merged(state));
-        cx.note(&format!("it goes back to the agent: {problem}"));
-    }
-    state.findings = Some(findings);
-    Ok(clashes)
 }
 
 fn fails_merged(state: &State) -> String {
@@ -117,6 +98,7 @@ fn land(cx: &LoopContext<'_>, state: &State) -> Result<BeadOutcome> {
         beads: Some(vec![bead.clone()]),
         into: Some(&state.target),
         pinned_specs: HashMap::from([(bead.clone(), cx.inputs.pinned())]),
+        loops: Some(LOOPS),
         ..Request::default()
     };
     Ok(match contain(land::beads(cx.gate, &request, &ProgressOnly(cx.observer)))? {
@@ -128,7 +110,13 @@ fn land(cx: &LoopContext<'_>, state: &State) -> Result<BeadOutcome> {
 fn send_back(cx: &LoopContext<'_>, state: &mut State, outcome: BeadOutcome) {
     let problem = outcome.error.map_or_else(|| fails_merged(state), |failure| failure.message);
     cx.note(&format!("it goes back to the agent: {}", text::one_line(&problem)));
-    let (run, criteria) = outcome.verdict.map(|v| (Some(v.run), v.criteria)).unwrap_or_default();
+    let (run, mut criteria) =
+        outcome.verdict.map(|v| (Some(v.run), v.criteria)).unwrap_or_default();
+    for result in criteria.iter_mut().filter(|result| !result.repository_wide) {
+        if let Some(other) = result.bead.as_ref().filter(|bead| **bead != state.bead) {
+            result.name = format!("{} of {other}", result.name);
+        }
+    }
     state.findings =
         Some(Findings { run, criteria, behind: true, ..Findings::of_problem(problem) });
 }

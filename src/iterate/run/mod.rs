@@ -3,6 +3,7 @@
 mod agent_run;
 mod assess;
 mod commit;
+mod companions;
 mod context;
 mod control;
 mod driver;
@@ -16,5 +17,6 @@ mod setup;
 mod task;
 
 pub use control::Control;
+pub use finish::LOOPS;
 pub use options::Options;
 pub use prompt::TEMPLATE;

@@ -4,3 +4,6 @@ mod batches;
 mod crashes;
 mod merge;
 mod order;
+mod push;
+mod queue;
+mod search;

@@ -1,0 +1,199 @@
+//! Requests that wait for their turn at a target. Whoever has the turn takes along those that can
+//! share its runs, and leaves each an answer. There is no daemon: a request is a file, and lives as
+//! long as its caller holds a lock.
+
+use std::collections::HashMap;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::outcome::MergeReport;
+use super::request::Request;
+use crate::context::Gate;
+use crate::error::Result;
+use crate::git::Branch;
+use crate::model::{BeadId, BranchName, Observer, Oid, StoredSpec};
+use crate::run;
+use crate::store::{Lock, Store, digest};
+
+const FOLDER: &str = "queue";
+const POLL: Duration = Duration::from_millis(20);
+
+/// What shells, terminals and git note about where a command was typed.
+const BOOKKEEPING: [&str; 16] = [
+    "_",
+    "SHLVL",
+    "PWD",
+    "OLDPWD",
+    "COLUMNS",
+    "LINES",
+    "COLORTERM",
+    "WINDOW",
+    "WINDOWID",
+    "STY",
+    "SSH_TTY",
+    "SSH_CLIENT",
+    "SSH_CONNECTION",
+    "GPG_TTY",
+    "XDG_SESSION_ID",
+    "GIT_PREFIX",
+];
+const BOOKKEEPING_PREFIXES: [&str; 8] =
+    ["TERM_", "TMUX", "ITERM_", "KITTY_", "WEZTERM_", "ZELLIJ", "ALACRITTY_", "GNOME_TERMINAL_"];
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Ticket {
+    /// These sort by the time of arrival.
+    pub id: String,
+    /// Requests with the same one can share runs.
+    key: String,
+    /// `None` stands for every open bead.
+    pub beads: Option<Vec<BeadId>>,
+    /// The specs to land under in place of the stored ones.
+    pub pinned: HashMap<BeadId, StoredSpec>,
+}
+
+/// One caller's part of a turn.
+#[derive(Serialize, Deserialize)]
+pub struct Answer {
+    pub report: MergeReport,
+    /// Each bead's branch as it was judged.
+    pub branches: HashMap<BeadId, Branch>,
+    /// The commit whose config applied.
+    pub base: Option<Oid>,
+    /// What the caller has not been shown yet.
+    pub warnings: Vec<String>,
+    pub are_verdicts_shown: bool,
+}
+
+pub enum Waited {
+    /// With the lock of the target.
+    Turn(Lock),
+    Answered(Box<Answer>),
+}
+
+/// A place in the queue. Dropping it withdraws the request.
+pub struct Place<'a> {
+    store: &'a Store,
+    pub ticket: Ticket,
+    _alive: Lock,
+}
+
+fn ticket_file(id: &str) -> String {
+    format!("{FOLDER}/{id}.json")
+}
+
+fn answer_file(id: &str) -> String {
+    format!("{FOLDER}/{id}.answer")
+}
+
+fn lock_name(id: &str) -> String {
+    format!("queue-{id}")
+}
+
+fn is_bookkeeping(name: &OsStr) -> bool {
+    name.to_str().is_some_and(|name| {
+        name == "TERM"
+            || BOOKKEEPING.contains(&name)
+            || BOOKKEEPING_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
+    })
+}
+
+/// A digest of all that could make a run or a commit differ from one caller to the next.
+fn sharing_key(gate: &Gate, target: &BranchName, request: &Request<'_>) -> String {
+    let mut environment: Vec<_> = std::env::vars_os().filter(|it| !is_bookkeeping(&it.0)).collect();
+    environment.sort();
+    let environment: Vec<_> =
+        environment.iter().map(|(name, value)| (name.as_bytes(), value.as_bytes())).collect();
+    let options = (request.strategy, request.options, request.push.is_some());
+    let config = gate.repo.config.shared_settings();
+    digest(&(env!("CARGO_PKG_VERSION"), target, options, config, environment))
+}
+
+impl Ticket {
+    pub fn is_waiting(&self, store: &Store) -> bool {
+        store.is_locked(&lock_name(&self.id))
+    }
+
+    pub fn answer(&self, store: &Store, answer: &Answer) -> Result<()> {
+        store.save(&answer_file(&self.id), answer)
+    }
+
+    /// Whether the two would have one bead judged by different specs.
+    fn contradicts(&self, other: &Self) -> bool {
+        let mut common = self.beads.iter().flatten().filter(|bead| other.names(bead));
+        common.any(|bead| digest(&self.pinned.get(bead)) != digest(&other.pinned.get(bead)))
+    }
+
+    fn names(&self, bead: &BeadId) -> bool {
+        self.beads.as_ref().is_some_and(|beads| beads.contains(bead))
+    }
+}
+
+impl<'a> Place<'a> {
+    pub fn take(gate: &'a Gate, target: &BranchName, request: &Request<'_>) -> Result<Self> {
+        let caller = digest(&(std::process::id(), &request.beads));
+        let id = format!("{:020}-{}", jiff::Timestamp::now().as_nanosecond(), &caller[..8]);
+        let ticket = Ticket {
+            key: sharing_key(gate, target, request),
+            beads: request.beads.clone(),
+            pinned: request.pinned_specs.clone(),
+            id,
+        };
+        let store = &gate.store;
+        let place = Self { store, _alive: store.lock(&lock_name(&ticket.id))?, ticket };
+        store.save(&ticket_file(&place.ticket.id), &place.ticket)?;
+        Ok(place)
+    }
+
+    pub fn wait(&self, target: &BranchName, observer: &dyn Observer) -> Result<Waited> {
+        let mut is_announced = false;
+        loop {
+            // In this order, since an answer is written before the lock is let go.
+            let lock = self.store.try_lock(&format!("land-{}", digest(target)))?;
+            match (self.store.recall(&answer_file(&self.ticket.id)), lock) {
+                (Some(answer), _) => return Ok(Waited::Answered(answer)),
+                (None, Some(lock)) => return Ok(Waited::Turn(lock)),
+                (None, None) if is_announced => {}
+                (None, None) => observer.note(&format!("waiting for another merge into {target}")),
+            }
+            is_announced = true;
+            run::sleep(POLL)?;
+        }
+    }
+
+    /// This request and the waiting ones that can share its runs, in the order of arrival.
+    pub fn gather(&self) -> Vec<Ticket> {
+        let (store, mut taken) = (self.store, vec![self.ticket.clone()]);
+        for name in store.list(FOLDER) {
+            let id = name.split('.').next().unwrap_or_default();
+            if !store.is_locked(&lock_name(id)) {
+                remove(store, id);
+            } else if let Some(ticket) = store.recall::<Ticket>(&format!("{FOLDER}/{name}"))
+                && ticket.id != self.ticket.id
+                && ticket.key == self.ticket.key
+                && !store.path(&answer_file(id)).exists()
+                && !taken.iter().any(|other| other.contradicts(&ticket))
+            {
+                taken.push(ticket);
+            }
+        }
+        taken.sort_by(|one, other| one.id.cmp(&other.id));
+        taken
+    }
+}
+
+/// What cannot be removed now is removed by the next turn.
+fn remove(store: &Store, id: &str) {
+    store.forget(&ticket_file(id)).ok();
+    store.forget(&answer_file(id)).ok();
+    store.forget_lock(&lock_name(id)).ok();
+}
+
+impl Drop for Place<'_> {
+    fn drop(&mut self) {
+        remove(self.store, &self.ticket.id);
+    }
+}

@@ -1,0 +1,135 @@
+//! Landing on the remote first: what to build on, the push, and pushes that were cut short.
+
+use std::fs::File;
+
+use anyhow::bail;
+
+use super::combine::Strategy;
+use super::journal::Journal;
+use crate::context::Gate;
+use crate::error::{Code, Failure, Result, contain};
+use crate::git::{Authorship, Merged, RemoteBranch, Repo};
+use crate::model::{BranchName, Oid};
+use crate::store::Store;
+use crate::text::{self, quote};
+
+/// The folder of the journals of landings that are being pushed, or whose local move is outstanding.
+const PUSHING: &str = "pushing";
+
+/// The target's upstream, as just fetched.
+pub struct Upstream {
+    pub branch: RemoteBranch,
+    /// `None` if the remote has no such branch yet.
+    pub tip: Option<Oid>,
+}
+
+pub enum Pushed {
+    Published,
+    /// Someone else pushed first.
+    Lost,
+}
+
+impl Upstream {
+    pub fn fetch(repo: &Repo, target: &BranchName) -> Result<Self> {
+        let Some(branch) = repo.push_destination(target) else {
+            bail!(Code::Usage.because(format!("{target} has no remote to be pushed to")).hint(
+                format!(
+                    "name one with `git branch --set-upstream-to REMOTE/BRANCH {}`",
+                    quote(target)
+                )
+            ));
+        };
+        Ok(Self { tip: repo.fetch_branch(&branch)?, branch })
+    }
+
+    pub fn holds(&self, repo: &Repo, commit: &Oid) -> Result<bool> {
+        match &self.tip {
+            Some(tip) if repo.has_commit(commit) => repo.is_ancestor(commit, tip),
+            _ => Ok(false),
+        }
+    }
+
+    /// The upstream's tip together with the target's unpublished commits. Those are merged, never
+    /// rewritten, so that the target can fast-forward to whatever is built on the result.
+    pub fn with_local(
+        &self,
+        repo: &Repo,
+        target: &BranchName,
+        local: &Oid,
+        strategy: Strategy,
+    ) -> Result<Oid> {
+        let Some(tip) = &self.tip else { return Ok(local.clone()) };
+        match repo.merge_base(tip, local)? {
+            Some(fork) if fork == *local => return Ok(tip.clone()),
+            Some(fork) if fork == *tip => return Ok(local.clone()),
+            _ => {}
+        }
+        let label = self.branch.label();
+        let pull = format!("run `git pull --rebase` on {target}, then merge again");
+        if strategy == Strategy::FastForwardOnly {
+            bail!(Code::Usage.because(format!("{target} and {label} have diverged")).hint(pull));
+        }
+        match repo.merge_trees(tip, local)? {
+            Merged::Clean(tree) => {
+                let message = format!("Merge unpublished commits of {target} into {label}\n");
+                repo.commit_tree(&tree, &[tip.clone(), local.clone()], &message, Authorship::User)
+            }
+            Merged::Conflict(paths) => {
+                let paths = text::some_of(&paths);
+                let message =
+                    format!("unpublished commits of {target} conflict with {label} in {paths}");
+                bail!(Code::TargetBusy.because(message).hint(pull))
+            }
+        }
+    }
+
+    /// Pushes the journal's commit, never with force. Once it is published, the journal stays
+    /// until the caller calls `forget`.
+    pub fn push(&self, gate: &Gate, journal: &Journal, lock: &File) -> Result<Pushed> {
+        let (repo, store, commit) = (&gate.repo, &gate.store, &journal.commit);
+        store.save(&file_of(journal), journal)?;
+        let Err(Failure { message, detail, .. }) =
+            contain(repo.push_branch(&self.branch, commit, lock))?
+        else {
+            return Ok(Pushed::Published);
+        };
+        let label = self.branch.label();
+        let failure = |outcome: &str, hint: &str| {
+            let said = detail.clone().unwrap_or_default();
+            Code::GitFailed.because(format!("{message}, {outcome}")).detail(said).hint(hint)
+        };
+        // Only the remote can tell a lost race from a rejection, or from a lost reply.
+        let Ok(now) = contain(Self::fetch(repo, &journal.target))? else {
+            let hint = "fix what git reports, then merge again; nothing lands twice";
+            bail!(failure(&format!("and {label} cannot be reached to see what it holds"), hint));
+        };
+        if now.holds(repo, commit)? {
+            return Ok(Pushed::Published);
+        }
+        forget(store, journal)?;
+        if now.tip == self.tip {
+            let hint = "fix what git reports, then merge again; the pass is cached";
+            bail!(failure(&format!("so nothing landed on {label}"), hint));
+        }
+        Ok(Pushed::Lost)
+    }
+}
+
+fn file_of(journal: &Journal) -> String {
+    format!("{PUSHING}/{}.json", journal.commit)
+}
+
+pub fn forget(store: &Store, journal: &Journal) -> Result<()> {
+    store.forget(&file_of(journal))
+}
+
+/// The pushes that an earlier merge began and did not see to their end.
+pub fn unfinished(store: &Store) -> Vec<Journal> {
+    let names = store.list(PUSHING);
+    names.iter().filter_map(|name| store.recall(&format!("{PUSHING}/{name}"))).collect()
+}
+
+/// Whether `git ralph merge` is pushing this very commit, which our hook then need not judge.
+pub fn announces(store: &Store, commit: &Oid) -> bool {
+    store.path(&format!("{PUSHING}/{commit}.json")).exists()
+}
