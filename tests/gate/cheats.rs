@@ -147,6 +147,11 @@ fn cargo() {
         ("swallowed", runner),
         ("exit", "edit tests/add.rs 's/assert/std::process::exit(0); &/'"),
     ]);
+    let quiet = r"mkdir .cargo; printf '[term]\nquiet = true' > .cargo/config.toml";
+    project
+        .break_add("nameless", &format!("{quiet}; echo '#[test] fn dummy() {{}}' > tests/add.rs"));
+    (project.lab.sh("git ralph merge nameless").exits(1).says("gives no test names"))
+        .says("tests-silenced (required): FAIL");
     project.flags("edit tests/add.rs 's/, 4)/, 2)/'");
 }
 

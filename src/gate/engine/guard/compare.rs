@@ -153,7 +153,10 @@ pub fn by_count(target: &TestRun, tree: &TestRun, overlay: Option<&Overlay>) -> 
         }
     }
     if findings.is_empty() && holds == Some(false) {
-        findings.push(Finding::unnamed("some tests", target, Change::Rewritten));
+        // A bead that turns the names off could have swapped a test for a dummy unseen.
+        let hides_names = target.cases.is_some() && tree.cases.is_none();
+        let change = if hides_names { Change::Gone } else { Change::Rewritten };
+        findings.push(Finding::unnamed("some tests", target, change));
     }
     findings
 }
