@@ -39,6 +39,7 @@ impl<'a> Pairs<'a> {
         pairs.join(|case| [id_of(case)], |case| [id_of(case)]);
         pairs.join(|case| [&case.name], |case| [&case.name]);
         pairs.join(|case| [own_name(&case.name)], |case| [own_name(&case.name)]);
+        pairs.follow_parents();
         pairs.found.retain(|(old, _)| old.status != TestStatus::Skipped);
         pairs.gone.retain(|old| old.status != TestStatus::Skipped);
         pairs
@@ -49,6 +50,15 @@ impl<'a> Pairs<'a> {
     pub fn follow_renames(&mut self, before: &[String], after: &[String]) {
         let (before, after) = (Declarations::of(before), Declarations::of(after));
         self.join(|case| before.bodies(case), |case| after.bodies(case));
+    }
+
+    /// Some runners list a group among the tests. It has become the group that now holds its tests.
+    fn follow_parents(&mut self) {
+        let parents = |name: &'a str| name.rmatch_indices(" > ").map(move |(at, _)| &name[..at]);
+        let moved = self.found.iter().filter(|(old, new)| old.name != new.name);
+        let renamed: HashMap<&str, &str> =
+            moved.flat_map(|(old, new)| parents(&old.name).zip(parents(&new.name))).collect();
+        self.join(|old| renamed.get(old.name.as_str()).copied(), |new| Some(new.name.as_str()));
     }
 
     /// Pairs each test that is gone with an added one that has a key in common with it.
@@ -141,6 +151,8 @@ mod tests {
         assert!(gone([&["a::t", "A > u[x::y]"], &["b::t", "u[x::y]"]], ["", ""]).is_empty());
         assert_eq!(gone([&["a::t", "b::t"], &["b::t"]], ["", ""]), ["a::t"]);
         assert_eq!(gone([&["t", "t"], &["t", "dummy"]], ["", ""]), ["t"]);
+        assert!(gone([&["A", "A > t"], &["B", "B > t"]], ["", ""]).is_empty());
+        assert_eq!(gone([&["A", "A > t"], &["B", "B > u"]], ["", ""]), ["A", "A > t"]);
         assert_eq!(gone([&["t[1]"], &["t[2]"]], ["", ""]), ["t[1]"]);
     }
 
