@@ -133,3 +133,31 @@ pub fn iterations(sandbox: &Sandbox) {
     at_most("milliseconds an iteration, around iteration 500", late, 100.0);
     at_most("late / early, allowing a tenth for noise", late / early, 1.1);
 }
+
+/// CPU time of `loop start --all`, with all its children. Each bead has two prerequisites, and an
+/// agent that only makes its file. In the first run the first agent is blocked, so all the others wait.
+pub fn backlog(sandbox: &Sandbox) {
+    let [small, large] = [100, 1000].map(|size| {
+        let repo = sandbox.repo(&format!("backlog-{size}"), TINY, 1);
+        let plan = format!(
+            r#"git ralph install; for n in $(seq {size}); do
+                needs=; [ $n = 1 ] || needs="b$((n / 2)), b$((n > 8 ? n - 8 : 1))"
+                printf 'ralph_spec:\n  depends_on: [%s]\n  acceptance_criteria:\n  - command: test -e b%s\n' "$needs" $n |
+                    git ralph spec set b$n -F -
+            done"#
+        );
+        sandbox.sh(&repo, &plan);
+        [("echo \"<promise>BLOCKED</promise>\"", 4), ("touch $RALPH_BEAD", 0)].map(|(agent, exit)| {
+            let start = "git ralph loop start --all --merge --squash --cleanup --prompt Go";
+            let timed = format!(
+                "TIMEFORMAT='%U %S'; {{ time {start} --agent '{agent}' > ~/log 2>&1 || [ $? = {exit} ]; }} 2>&1"
+            );
+            let times = sandbox.sh(&repo, &timed);
+            let seconds: f64 = times.split(' ').map(|it| it.parse::<f64>().unwrap()).sum();
+            println!("{seconds:9.1} s  {size} beads, agent: {agent}");
+            seconds
+        })
+    });
+    at_most("1,000 / 100 beads, checked and scheduled", large[0] / small[0], 15.0);
+    at_most("1,000 / 100 beads, run and landed", large[1] / small[1], 15.0);
+}

@@ -34,6 +34,7 @@ fn main() {
         ("status", features::status),
         ("report", features::report),
         ("loop", features::iterations),
+        ("backlog", features::backlog),
     ];
     let sandbox = Sandbox::new();
     let cores = std::thread::available_parallelism().map_or(1, usize::from);

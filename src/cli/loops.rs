@@ -5,9 +5,10 @@ use super::ui::{Exit, Format, Ui, bead_ids, open, open_quickly};
 use crate::context::Gate;
 use crate::error::{Code, Result};
 use crate::gate::bead::branch;
+use crate::gate::land::combine::Strategy;
 use crate::iterate::state::{State, Status};
 use crate::iterate::view::{self, LoopView};
-use crate::iterate::{Control, MAX_ITERATIONS, Options, TEMPLATE, talk};
+use crate::iterate::{Control, MAX_ITERATIONS, NotStarted, Obstacle, Options, Ran, TEMPLATE, talk};
 use crate::model::BeadId;
 use crate::render::loops::{LogBody, LogPrinter, LoopsBody, TemplateBody};
 use crate::{render, run, spec};
@@ -68,7 +69,7 @@ enum Command {
 #[derive(clap::Args)]
 struct Start {
     /// The beads to work on [default: `loop_id` in .ralph/config.json]
-    #[arg(value_name = "BEAD")]
+    #[arg(value_name = "BEAD", conflicts_with = "all")]
     beads: Vec<String>,
     /// The task [default: the text of the bead's spec]
     #[arg(long, value_name = "TEXT", conflicts_with = "prompt_file", allow_hyphen_values = true)]
@@ -92,7 +93,7 @@ struct Start {
 #[derive(clap::Args)]
 struct Resume {
     /// The beads whose loops go on [default: the only unfinished one]
-    #[arg(value_name = "BEAD")]
+    #[arg(value_name = "BEAD", conflicts_with = "all")]
     beads: Vec<String>,
     /// Raise the limit on iterations by this many
     #[arg(long, value_name = "N", value_parser = iterations())]
@@ -103,6 +104,9 @@ struct Resume {
 
 #[derive(clap::Args)]
 struct RunFlags {
+    /// Take every planned or open bead, each once its prerequisites have landed
+    #[arg(long)]
+    all: bool,
     /// A shell command, or claude, codex, gemini, aider or opencode [default: git config ralph.agent]
     #[arg(long, value_name = "COMMAND|PRESET")]
     agent: Option<String>,
@@ -112,10 +116,24 @@ struct RunFlags {
     /// Land each finished bead through the gate
     #[arg(long)]
     merge: bool,
-    /// How many loops run at once
-    #[arg(short, long, value_name = "N", default_value_t = 4)]
-    #[arg(value_parser = clap::value_parser!(u8).range(1..=64))]
-    jobs: u8,
+    /// With --merge: make one commit of each bead
+    #[arg(long, conflicts_with = "rebase")]
+    squash: bool,
+    /// With --merge: replay the bead's commits on the target
+    #[arg(long)]
+    rebase: bool,
+    /// With --merge: remove each landed branch and its worktree
+    #[arg(long)]
+    cleanup: bool,
+    /// With --merge: land on the target's upstream first
+    #[arg(long)]
+    push: bool,
+    /// How many loops run at once [default: 4]
+    #[arg(short, long, value_name = "N", value_parser = clap::value_parser!(u8).range(1..=64))]
+    jobs: Option<u8>,
+    /// Start no agent once all of them together have reported this many dollars
+    #[arg(long, value_name = "USD", value_parser = amount)]
+    budget: Option<f64>,
     /// Stop when a loop has run this long in all, such as 90m
     #[arg(long, value_name = "TIME", value_parser = duration)]
     max_time: Option<Duration>,
@@ -152,7 +170,13 @@ impl RunFlags {
             agent: self.agent.clone(),
             allow_shell: self.allow_shell,
             merge: self.merge,
-            jobs: self.jobs.into(),
+            all: self.all,
+            strategy: (self.squash.then_some(Strategy::Squash))
+                .or(self.rebase.then_some(Strategy::Rebase)),
+            cleanup: self.cleanup,
+            push: self.push,
+            jobs: self.jobs.map(usize::from),
+            budget: self.budget,
             max_time: self.max_time,
             max_cost: self.max_cost,
             timeout: self.timeout,
@@ -201,16 +225,33 @@ fn drive(
     ui: &Ui,
     options: &Options,
     several: bool,
-    action: impl FnOnce(&Control<'_>) -> Result<Vec<State>>,
+    action: impl FnOnce(&Control<'_>) -> Result<Ran>,
 ) -> Result<Exit> {
     let (gate, reporter) = (open()?, ui.reporter());
-    ui.reporter().name_the_loops(several);
-    let states = action(&Control { gate: &gate, options, observer: reporter })?;
-    // What most needs attention comes first.
+    ui.reporter().name_the_loops(several || options.all);
+    let ran = action(&Control { gate: &gate, options, observer: reporter })?;
+    let (exit, text) = (exit_of_run(&ran), render::loops::closing(&ran, options.all));
+    let body = LoopsBody { not_started: ran.not_started, ..body(ui, &gate, &ran.states) };
+    Ok(ui.finish(exit, &body, || text))
+}
+
+fn exit_of_run(ran: &Ran) -> Exit {
+    let of_obstacle = |bead: &NotStarted| match bead.reason {
+        Obstacle::Waiting => None,
+        Obstacle::MaxCostReached => Some(Exit::LimitReached),
+        Obstacle::Interrupted => Some(Exit::Interrupted),
+        Obstacle::Error => Some(Exit::Error),
+    };
+    let exits: Vec<Exit> = ran
+        .states
+        .iter()
+        .map(exit_of)
+        .chain(ran.not_started.iter().filter_map(of_obstacle))
+        .collect();
+    // What most needs attention comes first. A bead that waits counts only if nothing else does.
     let order = [Exit::Interrupted, Exit::Failed, Exit::Error, Exit::Blocked, Exit::LimitReached];
-    let exit = order.into_iter().find(|exit| states.iter().any(|state| exit_of(state) == *exit));
-    let body = body(ui, &gate, &states);
-    Ok(ui.finish(exit.unwrap_or(Exit::Passed), &body, || render::loops::closing(&states)))
+    let otherwise = if ran.not_started.is_empty() { Exit::Passed } else { Exit::Blocked };
+    order.into_iter().find(|exit| exits.contains(exit)).unwrap_or(otherwise)
 }
 
 fn body(ui: &Ui, gate: &Gate, states: &[State]) -> LoopsBody {
@@ -220,7 +261,7 @@ fn body(ui: &Ui, gate: &Gate, states: &[State]) -> LoopsBody {
         state.status == Status::Running && branch::has_live_loop(&gate.store, &state.bead)
     };
     let view = |state| LoopView::of(gate, state, live(state), recent);
-    LoopsBody { loops: states.iter().map(view).collect() }
+    LoopsBody { loops: states.iter().map(view).collect(), not_started: Vec::new() }
 }
 
 fn exit_of(state: &State) -> Exit {
@@ -230,6 +271,7 @@ fn exit_of(state: &State) -> Exit {
         (Some(_), _) => Exit::Error,
         (_, Status::Complete) => Exit::of(refused, false),
         (_, Status::Cancelled) if state.mirrored.task_done => Exit::Failed,
+        (_, Status::TargetRed) => Exit::Failed,
         (_, Status::Blocked) => Exit::Blocked,
         (_, status) if status.is_limit() => Exit::LimitReached,
         _ => Exit::Interrupted,
@@ -260,7 +302,7 @@ fn status(ui: &Ui, beads: &[BeadId], watch: bool) -> Result<Exit> {
     let mut shown = None;
     loop {
         let loops = view::status(&gate, beads, if in_full { u32::MAX } else { RECENT }, reporter)?;
-        let body = LoopsBody { loops };
+        let body = LoopsBody { loops, not_started: Vec::new() };
         let text = || render::loops::status(&body.loops);
         if !watch {
             return Ok(ui.finish(Exit::Passed, &body, text));

@@ -32,6 +32,11 @@ impl Worktree {
         self.status(&["--untracked-files=normal", "--ignore-submodules=none"], &[])
     }
 
+    /// The same, with each file of an untracked folder.
+    pub fn edited_files(&self) -> Result<Vec<String>> {
+        self.status(&["--untracked-files=all", "--ignore-submodules=all"], &[])
+    }
+
     /// Those of `paths` that an update would overwrite, ignored files included.
     pub fn edits_among(&self, paths: &[String]) -> Result<Vec<String>> {
         let mut found = Vec::new();

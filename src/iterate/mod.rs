@@ -9,6 +9,7 @@ mod config;
 mod iteration_summary;
 pub mod markdown;
 mod plan;
+pub mod prune;
 mod run;
 pub mod state;
 pub mod summary;
@@ -16,5 +17,5 @@ pub mod talk;
 pub mod view;
 
 pub use config::MAX_ITERATIONS;
-pub use run::{Control, LOOPS, Options, TEMPLATE};
+pub use run::{Control, LOOPS, NotStarted, Obstacle, Options, Ran, TEMPLATE};
 pub use view::{Progress, damaged_loops, hold, progress};

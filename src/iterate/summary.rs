@@ -250,6 +250,7 @@ fn stopped(state: &State, next: &str) -> String {
         Status::Stalled => ("Loop Stalled", "Check that the agent may edit files.", "Resume"),
         Status::RateLimited => ("Loop Rate Limited", "Wait for the limit to reset.", "Resume"),
         Status::AgentFailed => ("Agent Failed", "Mend what the agent reports.", "Resume"),
+        Status::TargetRed => ("Target Is Red", "Fix the target first.", "Resume"),
         Status::Cancelled => ("Loop Cancelled", "The work so far is kept.", "Resume"),
         _ => ("Loop Interrupted", "The work so far is kept.", "Resume"),
     };

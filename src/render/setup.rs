@@ -53,8 +53,12 @@ pub fn diagnosis(findings: &[Finding], gate_on: bool) -> String {
 }
 
 pub fn cleaned(report: &CleanReport) -> String {
+    let loops = match report.loops {
+        0 => String::new(),
+        loops => format!("Removed the records of {}.\n", count(loops, "finished loop")),
+    };
     let removed = format!(
-        "Removed {}, the logs of {} and {}.\nFreed {}.\n",
+        "Removed {}, the logs of {} and {}.\n{loops}Freed {}.\n",
         count(report.worktrees.len(), "gate worktree"),
         count(report.runs, "run"),
         count(report.cache_entries, "cached result"),

@@ -1,7 +1,7 @@
 //! The append-only record of every verdict, landing, approval and skip.
 
 use std::fs::{self, File};
-use std::io::{BufRead, BufReader, ErrorKind, Write};
+use std::io::{BufRead, BufReader, ErrorKind, Seek, SeekFrom, Write};
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 
@@ -63,10 +63,21 @@ impl Store {
 
     /// Oldest first, without any line that was cut short.
     pub fn history(&self) -> Result<Vec<Event>> {
-        let file = match File::open(self.path(FILE)) {
+        self.history_from(0)
+    }
+
+    /// In bytes.
+    pub fn history_length(&self) -> u64 {
+        self.path(FILE).metadata().map_or(0, |file| file.len())
+    }
+
+    /// What was recorded after the history had this length.
+    pub fn history_from(&self, length: u64) -> Result<Vec<Event>> {
+        let mut file = match File::open(self.path(FILE)) {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
             opened => opened.context("cannot read the history")?,
         };
+        file.seek(SeekFrom::Start(length))?;
         let mut entries = Vec::new();
         for line in BufReader::new(file).split(b'\n') {
             entries

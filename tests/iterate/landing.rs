@@ -28,6 +28,8 @@ fn a_clash_goes_back_to_its_agent_with_the_other_beads_work() {
     lab.agent(&format!("touch $RALPH_BEAD; [ -e a -a -e b ] && touch glue; {PROMISE}"));
     lab.task("a", "test -e a");
     lab.task("b", "test -e b");
+    // With a commit of its own, it stays where it forked.
+    lab.work("a", "touch early");
     lab.ok("git ralph loop start b a --jobs 1 --merge; test -e glue");
     assert_eq!(lab.calls(), "1 1 2");
     assert!(lab.prompt(2).contains("## apart (required)"));

@@ -2,12 +2,14 @@
 
 mod agents;
 mod archon;
+mod backlog;
 mod endings;
 mod guard;
 mod input;
 mod landing;
 mod plans;
 mod resume;
+mod scenario;
 mod server;
 mod talk;
 mod work;

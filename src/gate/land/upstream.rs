@@ -29,16 +29,19 @@ pub enum Pushed {
     Lost,
 }
 
+/// Where `--push` lands.
+pub fn destination(repo: &Repo, target: &BranchName) -> Result<RemoteBranch> {
+    let Some(branch) = repo.push_destination(target) else {
+        bail!(Code::Usage.because(format!("{target} has no remote to be pushed to")).hint(
+            format!("name one with `git branch --set-upstream-to REMOTE/BRANCH {}`", quote(target))
+        ));
+    };
+    Ok(branch)
+}
+
 impl Upstream {
     pub fn fetch(repo: &Repo, target: &BranchName) -> Result<Self> {
-        let Some(branch) = repo.push_destination(target) else {
-            bail!(Code::Usage.because(format!("{target} has no remote to be pushed to")).hint(
-                format!(
-                    "name one with `git branch --set-upstream-to REMOTE/BRANCH {}`",
-                    quote(target)
-                )
-            ));
-        };
+        let branch = destination(repo, target)?;
         Ok(Self { tip: repo.fetch_branch(&branch)?, branch })
     }
 

@@ -21,6 +21,8 @@ pub struct CleanReport {
     pub worktrees: Vec<String>,
     pub runs: usize,
     pub cache_entries: usize,
+    /// The stored loops of beads that have landed or are gone.
+    pub loops: usize,
     pub kept: Vec<Kept>,
     /// The disk space that the removed files took.
     pub freed_bytes: u64,
@@ -46,7 +48,7 @@ fn disk_usage(path: &Path) -> u64 {
 }
 
 impl CleanReport {
-    fn remove(&mut self, path: &Path) -> Result<()> {
+    pub fn remove(&mut self, path: &Path) -> Result<()> {
         self.freed_bytes += disk_usage(path);
         remove_all(path).with_context(|| format!("cannot remove {}", path.display()))
     }

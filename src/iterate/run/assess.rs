@@ -3,7 +3,7 @@
 use std::os::unix::fs::PermissionsExt;
 
 use super::context::{LoopContext, target};
-use super::{commit, companions};
+use super::{baseline, commit, companions};
 use crate::error::{Code, Context, Failure, Result, contain};
 use crate::gate::arrival::survey::Survey;
 use crate::gate::bead::subject::Subject;
@@ -90,6 +90,10 @@ impl<'a> Judge<'a> {
         let (cx, plans) = (self.cx, &self.cx.inputs.plans);
         let mut findings =
             self.run_criteria(state, plans.prp.iter().flat_map(Prp::validations).collect())?;
+        if baseline::excuse_outdated(cx, state, &findings.criteria)? {
+            self.forget();
+            return self.judge_with_plans(state, iteration);
+        }
         let tasks: Vec<CriterionResult> =
             findings.criteria.extract_if(.., |result| result.kind == TASK_KIND).collect();
         if let Some(prp) = &plans.prp
@@ -107,7 +111,14 @@ impl<'a> Judge<'a> {
             findings.plans.push(prp.progress(&file(&prp.path)?, &tasks));
         }
         findings.failed_tasks = tasks.into_iter().filter(|t| t.status == Status::Failed).collect();
+        findings.target_red =
+            findings.failed_tasks.is_empty() && baseline::is_target_red(cx, state, &findings)?;
         Ok(findings)
+    }
+
+    /// For when the bead's companions have changed.
+    pub fn forget(&mut self) {
+        self.basis = None;
     }
 
     fn run_criteria(&mut self, state: &State, extra: Vec<Criterion>) -> Result<Findings> {

@@ -135,6 +135,15 @@ pub fn commit_work(
         ));
         changes = bench.unstage(since, &links)?;
     }
+    let made = cx.folder.made_by_setup()?.files;
+    let is_setups =
+        |path: &&String| made.get(*path).is_some_and(|it| *it == digest_of(&state.worktree, path));
+    let setups: Vec<String> =
+        changes.iter().map(|it| &it.path).filter(is_setups).cloned().collect();
+    // In parts, to stay under the limit on arguments.
+    for paths in setups.chunks(500) {
+        changes = bench.unstage(since, paths)?;
+    }
     let staged =
         if on_branch && old_tip == *since { !changes.is_empty() } else { bench.has_staged()? };
     if staged || bench.is_merging()? {
@@ -188,14 +197,19 @@ pub fn catch_up(cx: &LoopContext<'_>, state: &mut State) -> Result<()> {
     }
     checkpoint(cx, state)?;
     let target = policy::receiver(&cx.gate.repo, &state.target)?;
-    if let Some(base) = target.base.filter(|_| state.conflicts.is_empty()) {
-        cx.note(&format!("merging {}, which has moved", target.name));
-        if let Err(failure) = contain(bench(&cx.lock, state).merge(&base, &target.name))? {
-            cx.warn(&text::one_line(&failure.detail.unwrap_or(failure.message)));
-        }
-        record_conflicts(cx, state)?;
+    target.base.map_or(Ok(()), |base| merge_target(cx, state, &base))
+}
+
+/// Merges the target's tip, unless a conflict is open. New conflicts are left for the agent.
+pub fn merge_target(cx: &LoopContext<'_>, state: &mut State, tip: &Oid) -> Result<()> {
+    if !state.conflicts.is_empty() {
+        return Ok(());
     }
-    Ok(())
+    cx.note(&format!("merging {}, which has moved", state.target));
+    if let Err(failure) = contain(bench(&cx.lock, state).merge(tip, &state.target))? {
+        cx.warn(&text::one_line(&failure.detail.unwrap_or(failure.message)));
+    }
+    record_conflicts(cx, state)
 }
 
 /// Removes the `index.lock` of a git that was killed along with the agent. A lock from before
@@ -219,9 +233,13 @@ fn content(root: &Path, path: &str) -> Option<Vec<u8>> {
     link.map(|to| to.into_os_string().into_encoded_bytes()).or_else(|| std::fs::read(path).ok())
 }
 
+pub fn digest_of(root: &Path, path: &str) -> Option<String> {
+    content(root, path).as_deref().map(digest_bytes)
+}
+
 fn conflict(root: &Path, path: &Path) -> Conflict {
     let path = path.to_string_lossy().into_owned();
-    Conflict { digest: content(root, &path).as_deref().map(digest_bytes), path }
+    Conflict { digest: digest_of(root, &path), path }
 }
 
 fn record_conflicts(cx: &LoopContext<'_>, state: &mut State) -> Result<()> {

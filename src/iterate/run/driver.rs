@@ -4,8 +4,9 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 use super::assess::Judge;
+use super::budget::Budget;
 use super::context::LoopContext;
-use super::{commit, finish, iteration};
+use super::{commit, finish, iteration, preparation};
 use crate::context::Gate;
 use crate::error::{Code, Failure, Result};
 use crate::git::Worktree;
@@ -49,12 +50,12 @@ impl<'a> Loop<'a> {
     }
 
     /// Runs until the loop stops. An error is returned in the state, and the loop can be resumed.
-    pub fn run(mut self) -> State {
+    pub fn run(mut self, budget: &Budget<'_>) -> State {
         self.state.queued = false;
         if self.state.status == Status::Running {
             log::begin(&self.cx.folder, &self.state);
             let cancel = self.cx.folder.cancel_file();
-            let result = run::stoppable_by(&cancel, || self.drive_with_clock());
+            let result = run::stoppable_by(&cancel, || self.drive_with_clock(budget));
             match result.map_err(|error| Failure::of(&error)) {
                 Err(failure) if failure.code == Code::Interrupted && cancel.exists() => {
                     (self.state.status, self.state.reason) = (Status::Cancelled, CANCELLED.into());
@@ -88,7 +89,7 @@ impl<'a> Loop<'a> {
     }
 
     /// Drives the loop while a second thread records the time spent, once a second.
-    fn drive_with_clock(&mut self) -> Result<()> {
+    fn drive_with_clock(&mut self, budget: &Budget<'_>) -> Result<()> {
         self.cx.began = Some(Instant::now());
         let Self { cx, state, mirror } = self;
         let (running, ended) = mpsc::channel::<()>();
@@ -100,16 +101,23 @@ impl<'a> Loop<'a> {
                 }
             });
             let _running = running;
-            drive(cx, state, mirror)
+            drive(cx, state, mirror, budget)
         })
     }
 }
 
-fn drive(cx: &LoopContext<'_>, state: &mut State, mirror: &mut Option<Mirror>) -> Result<()> {
+fn drive(
+    cx: &LoopContext<'_>,
+    state: &mut State,
+    mirror: &mut Option<Mirror>,
+    budget: &Budget<'_>,
+) -> Result<()> {
     let judge = &mut Judge::new(cx);
     run::check_interrupt()?;
     commit::require_worktree(state)?;
+    preparation::recover(cx, state)?;
     take_stock(cx, state)?;
+    preparation::run(cx, state)?;
     sync(cx, state, mirror);
     state.waits_until = None;
     while state.status == Status::Running {
@@ -117,7 +125,7 @@ fn drive(cx: &LoopContext<'_>, state: &mut State, mirror: &mut Option<Mirror>) -
         cx.save(state)?;
         run::check_interrupt()?;
         match decide::next(state) {
-            Next::Work { wait_ms } => iteration::work(cx, state, wait_ms)?,
+            Next::Work { wait_ms } => work(cx, state, wait_ms, budget)?,
             Next::Settle => {
                 iteration::settle(cx, state, judge)?;
                 sync(cx, state, mirror);
@@ -128,6 +136,21 @@ fn drive(cx: &LoopContext<'_>, state: &mut State, mirror: &mut Option<Mirror>) -
         }
     }
     Ok(())
+}
+
+/// Runs the agent, if the run's budget allows.
+fn work(cx: &LoopContext<'_>, state: &mut State, wait_ms: u64, budget: &Budget<'_>) -> Result<()> {
+    if let Some(why) = budget.used_up() {
+        (state.status, state.reason) = (Status::MaxCostReached, why);
+        return Ok(());
+    }
+    let before = state.cost_usd.unwrap_or(0.0);
+    let worked = iteration::work(cx, state, wait_ms);
+    if budget.limit.is_some() && state.cost_usd.is_none() && state.iteration == 0 && worked.is_ok()
+    {
+        cx.observer.warn("the agent's reply reports no cost, so --budget cannot stop it");
+    }
+    budget.charge(state.cost_usd.unwrap_or(0.0) - before).and(worked)
 }
 
 /// Reports what changed while the loop was not running, and keeps it from counting as progress.

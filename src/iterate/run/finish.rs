@@ -1,19 +1,25 @@
 //! The end of a loop: its last commit, its landing, and what its summary needs.
 
 use std::collections::HashMap;
+use std::time::Duration;
 
 use super::assess::Judge;
-use super::context::LoopContext;
-use super::{commit, companions};
+use super::context::{LoopContext, target};
+use super::{baseline, commit, companions};
+use crate::context::Gate;
 use crate::error::{Context, Result, contain};
 use crate::gate::arrival::lookup;
+use crate::gate::bead::branch;
 use crate::gate::land::outcome::{BeadOutcome, Reason};
 use crate::gate::land::request::{Loops, Request};
-use crate::gate::{land, policy};
+use crate::gate::{hooks, land, policy};
+use crate::git::Branch;
+use crate::iterate::state::folder::Folder;
 use crate::iterate::state::record::{Findings, LISTED_FILES};
 use crate::iterate::state::{Landed, State, Status};
 use crate::iterate::view;
-use crate::model::ProgressOnly;
+use crate::model::{Observer, ProgressOnly};
+use crate::store::{Landing, Lock};
 use crate::text;
 
 pub const LOOPS: Loops = Loops { hold: view::hold, companions: companions::of_bead };
@@ -24,7 +30,7 @@ const COMPLETE: &str = "Ralph complete";
 pub fn complete(
     cx: &LoopContext<'_>,
     state: &mut State,
-    judge: &Judge<'_>,
+    judge: &mut Judge<'_>,
     signal: &str,
 ) -> Result<()> {
     state.unproven = judge.is_unproven(state)?;
@@ -34,7 +40,12 @@ pub fn complete(
         cx.save(state)?;
         let outcome = land(cx, state)?;
         if let Some(Reason::Conflict | Reason::Clash | Reason::Failed) = outcome.reason {
-            send_back(cx, state, outcome);
+            let results = outcome.verdict.as_ref().map_or(&[][..], |it| &it.criteria);
+            if baseline::excuse_outdated(cx, state, results)? {
+                judge.forget();
+            } else {
+                send_back(cx, state, outcome);
+            }
             return Ok(());
         }
         let reason = outcome.reason.map(|reason| reason.to_string());
@@ -99,6 +110,8 @@ fn land(cx: &LoopContext<'_>, state: &State) -> Result<BeadOutcome> {
         into: Some(&state.target),
         pinned_specs: HashMap::from([(bead.clone(), cx.inputs.pinned())]),
         loops: Some(LOOPS),
+        strategy: state.landing_options.strategy,
+        push: state.landing_options.push.then_some(hooks::check_publication),
         ..Request::default()
     };
     Ok(match contain(land::beads(cx.gate, &request, &ProgressOnly(cx.observer)))? {
@@ -119,6 +132,36 @@ fn send_back(cx: &LoopContext<'_>, state: &mut State, outcome: BeadOutcome) {
     }
     state.findings =
         Some(Findings { run, criteria, behind: true, ..Findings::of_problem(problem) });
+}
+
+/// Completes a loop that was killed before it learnt that its bead had landed.
+pub fn conclude(folder: &Folder<'_>, landing: Landing, _lock: &Lock) -> Result<Option<State>> {
+    let Some(mut state) = folder.state()?.filter(|state| state.status == Status::Running) else {
+        return Ok(None);
+    };
+    (state.status, state.reason) = (Status::Complete, "the bead has landed".into());
+    state.landing =
+        Some(Landed { commit: Some(landing.commit), reason: None, spec_changed: Vec::new() });
+    folder.save(&state)?;
+    Ok(Some(state))
+}
+
+/// For `--cleanup`, once the loop has ended and freed its bead.
+pub fn clean_up(gate: &Gate, state: &State, observer: &dyn Observer) {
+    let wanted = state.landing_options.cleanup && state.has_landed();
+    let exists = || matches!(gate.repo.local_branch(&state.branch), Ok(Some(_)));
+    let Some(tip) = state.tip.clone().filter(|_| wanted && exists()) else { return };
+    // A process that another thread is starting shares the loop's lock for an instant.
+    for _ in (0..100).take_while(|_| branch::has_live_loop(&gate.store, &state.bead)) {
+        std::thread::sleep(Duration::from_millis(10));
+    }
+    match target(gate, state) {
+        Ok((_, config)) => {
+            let branch = Branch { name: state.branch.clone(), remote: None, tip };
+            land::cleanup::run(gate, &branch, &config, observer);
+        }
+        Err(error) => observer.warn(&format!("kept {}: {error}", state.branch)),
+    }
 }
 
 /// Collects what the closing summary shows. Errors are ignored: a partial summary beats none.

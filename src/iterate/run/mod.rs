@@ -1,7 +1,11 @@
-//! Running loops. `control` starts them, and `driver` takes one loop through its steps.
+//! Running loops. `control` and `backlog` choose them, `opening` checks and creates each, `scheduler`
+//! gives them their turns, and `driver` takes one loop through its steps.
 
 mod agent_run;
 mod assess;
+mod backlog;
+mod baseline;
+mod budget;
 mod commit;
 mod companions;
 mod context;
@@ -9,10 +13,13 @@ mod control;
 mod driver;
 mod finish;
 mod iteration;
+mod opening;
 mod options;
 mod pause;
 mod preflight;
+mod preparation;
 mod prompt;
+mod scheduler;
 mod setup;
 mod task;
 
@@ -20,3 +27,4 @@ pub use control::Control;
 pub use finish::LOOPS;
 pub use options::Options;
 pub use prompt::TEMPLATE;
+pub use scheduler::{NotStarted, Obstacle, Ran};

@@ -3,12 +3,19 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::error::Result;
+use crate::gate::land::combine::Strategy;
 use crate::iterate::state::State;
 use crate::spec::millis;
 
 /// What was given on the command line. `None` leaves a value as it is.
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Options {
+    pub all: bool,
     pub agent: Option<String>,
     pub allow_shell: bool,
     pub prompt: Option<String>,
@@ -22,11 +29,33 @@ pub struct Options {
     pub timeout: Option<Duration>,
     pub rate_limit_wait: Option<Duration>,
     pub merge: bool,
-    pub jobs: usize,
+    pub strategy: Option<Strategy>,
+    pub cleanup: bool,
+    pub push: bool,
+    pub jobs: Option<usize>,
+    pub budget: Option<f64>,
     pub archon_url: Option<String>,
 }
 
 impl Options {
+    /// These options, with the `earlier` ones for whatever is not given.
+    pub(super) fn over(&self, earlier: &Self) -> Result<Self> {
+        let (given, mut all) = (serde_json::to_value(self)?, serde_json::to_value(earlier)?);
+        for (name, value) in given.as_object().into_iter().flatten() {
+            if !matches!(value, Value::Null | Value::Bool(false)) {
+                all[name] = value.clone();
+            }
+        }
+        Ok(serde_json::from_value(all)?)
+    }
+
+    /// For a later command, which may run in another folder.
+    pub(super) fn to_remember(&self) -> Result<Self> {
+        let absolute = |path: &Option<PathBuf>| path.as_ref().map(std::path::absolute).transpose();
+        let (prompt_file, template) = (absolute(&self.prompt_file)?, absolute(&self.template)?);
+        Ok(Self { prompt_file, template, add_iterations: 0, ..self.clone() })
+    }
+
     /// Applies the options that may change when a loop is resumed.
     pub(super) fn apply(&self, state: &mut State) {
         let limits = &mut state.limits;
@@ -39,6 +68,10 @@ impl Options {
         limits.agent_timeout_ms = self.timeout.map_or(limits.agent_timeout_ms, millis);
         limits.rate_limit_wait_ms = self.rate_limit_wait.map_or(limits.rate_limit_wait_ms, millis);
         state.merge |= self.merge;
+        let landing = &mut state.landing_options;
+        landing.strategy = self.strategy.or(landing.strategy);
+        landing.cleanup |= self.cleanup;
+        landing.push |= self.push;
         state.allow_shell |= self.allow_shell;
         if let Some(agent) = &self.agent {
             state.agent.clone_from(agent);

@@ -6,14 +6,17 @@ use anyhow::bail;
 
 use super::context::target;
 use super::prompt::{self, LastCommit};
+use super::setup;
 use crate::agent;
 use crate::context::Gate;
 use crate::error::{Code, Result};
 use crate::gate::bead::branch;
-use crate::iterate::config;
-use crate::iterate::state::State;
+use crate::gate::bead::specs::Sources;
+use crate::gate::land::upstream;
+use crate::iterate::config::{self, LoopConfig};
 use crate::iterate::state::inputs::FrozenInputs;
-use crate::model::{Observer, Oid};
+use crate::iterate::state::{LandingOptions, State};
+use crate::model::{BeadId, Observer, Oid};
 use crate::spec::Severity;
 use crate::text::{self, quote};
 
@@ -61,6 +64,7 @@ pub fn check(
                 ))
         );
     }
+    check_landing(gate, state)?;
     if !gate.repo.has_identity()? {
         bail!(
             Code::GitFailed
@@ -72,6 +76,51 @@ pub fn check(
     }
     let commit = LastCommit { id: from.short().to_owned(), message: String::new() };
     prompt::build(inputs, state, &config, &commit).map(drop)
+}
+
+fn check_landing(gate: &Gate, state: &State) -> Result<()> {
+    if !state.merge && state.landing_options != LandingOptions::default() {
+        bail!(
+            Code::Usage
+                .because("--squash, --rebase, --cleanup and --push say how a bead lands")
+                .hint("add --merge, or leave them out")
+        );
+    }
+    if state.landing_options.push {
+        upstream::destination(&gate.repo, &state.target)?;
+    }
+    Ok(())
+}
+
+/// Refuses words that were not meant as beads, since each would get an agent.
+pub fn check_names(gate: &Gate, beads: &[BeadId], config: Option<&LoopConfig>) -> Result<()> {
+    let looks_like_dash = |c: char| {
+        matches!(c, '\u{2010}'..='\u{2015}' | '\u{2212}' | '\u{fe58}' | '\u{fe63}' | '\u{ff0d}')
+    };
+    let mut new = Vec::new();
+    for bead in beads {
+        if branch::find(&gate.repo, bead)?.is_none()
+            && Sources::open(gate)?.bead_note(bead)?.is_none()
+            && setup::config_of(config, bead).is_none()
+        {
+            new.push(bead.clone());
+        }
+    }
+    if let Some(word) = new.iter().find(|word| word.starts_with(looks_like_dash)) {
+        bail!(
+            Code::Usage
+                .because(format!("`{word}` starts with a typographic dash, so it is no option"))
+                .hint("type the dashes of an option as plain `--`")
+        );
+    }
+    if !new.is_empty() && new.len() < beads.len() {
+        bail!(
+            Code::Usage
+                .because(format!("there is neither a branch nor a spec for {}", text::some_of(&new)))
+                .hint("put quotes around a value of several words; start new beads in a command of their own")
+        );
+    }
+    Ok(())
 }
 
 fn check_agent(gate: &Gate, state: &State, from: &Oid) -> Result<()> {

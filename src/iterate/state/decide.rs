@@ -65,9 +65,17 @@ fn outcome(state: &State) -> Option<Next> {
         return Some(Next::Stop(Status::Cancelled, reason.into()));
     }
     // An agent that has not said that it is done, and still changes files, has more to do.
-    if findings.awaits_only_sign_offs() && (signal.is_some() || state.streaks.unchanged > 0) {
-        let names: Vec<String> = findings.blocking().map(|result| result.name.clone()).collect();
-        let reason = format!("a person must sign off: {}", text::some_of(&names));
+    if signal.is_none() && state.streaks.unchanged == 0 {
+        return None;
+    }
+    let names: Vec<String> = findings.blocking().map(|result| result.name.clone()).collect();
+    let names = text::some_of(&names);
+    if findings.target_red {
+        let reason = format!("{} fails in the same way without this bead: {names}", state.target);
+        return Some(Next::Stop(Status::TargetRed, reason));
+    }
+    if findings.awaits_only_sign_offs() {
+        let reason = format!("a person must sign off: {names}");
         return Some(Next::Stop(Status::Blocked, reason));
     }
     None

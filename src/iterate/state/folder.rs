@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 
 use super::State;
 use super::guidance::Guidance;
-use super::inputs::FrozenInputs;
+use super::inputs::{FrozenInputs, MadeBySetup};
 use super::record::Iteration;
 use crate::context::Gate;
 use crate::error::{Code, Failure, Result};
@@ -23,6 +23,7 @@ const ROOT: &str = "loops";
 const STATE: &str = "state.json";
 const INPUTS: &str = "terms.json";
 const GUIDANCE: &str = "guidance.json";
+const SETUP: &str = "setup.json";
 const PROMPT: &str = "prompt.md";
 const CLOCK: &str = "clock";
 const CANCEL: &str = "cancel";
@@ -172,13 +173,25 @@ impl<'a> Folder<'a> {
         self.gate.store.save(&self.name(GUIDANCE), guidance)
     }
 
+    pub fn made_by_setup(&self) -> Result<MadeBySetup> {
+        Ok(self.load(SETUP, "what `setup` wrote is committed")?.unwrap_or_default())
+    }
+
+    pub fn save_made_by_setup(&self, made: &MadeBySetup) -> Result<()> {
+        self.gate.store.save(&self.name(SETUP), made)
+    }
+
+    pub fn forget_state(&self) -> Result<()> {
+        self.gate.store.forget(&self.name(STATE))
+    }
+
     /// Drops an earlier loop's files, but for the guidance that its agent never saw. The state
     /// goes first, so that no part of it can be resumed.
     pub fn clear(&self) -> Result<()> {
         let heard = self.state().ok().flatten().map_or(0, |state| state.news.heard);
         let told = self.guidance().unwrap_or_default().notes;
         let unheard = Guidance { notes: told.into_iter().skip(heard).collect() };
-        self.gate.store.forget(&self.name(STATE))?;
+        self.forget_state()?;
         let dir = self.gate.store.path(&self.dir);
         if dir.exists() {
             fs::remove_dir_all(dir)?;

@@ -2,6 +2,8 @@
 
 use std::path::PathBuf;
 
+use std::collections::HashMap;
+
 use serde::{Deserialize, Serialize};
 
 use crate::iterate::plan::Plans;
@@ -33,6 +35,13 @@ impl FrozenInputs {
         let text = self.spec_text.clone().unwrap_or_default();
         StoredSpec { text, spec: self.spec.clone(), warnings: Vec::new() }
     }
+}
+
+/// The files that `setup` changed in the bead's worktree, and that git does not ignore.
+#[derive(Default, Serialize, Deserialize)]
+pub struct MadeBySetup {
+    /// The digest of each as `setup` left it; `None` for one that it deleted.
+    pub files: HashMap<String, Option<String>>,
 }
 
 /// Where in Archon the loop is mirrored.

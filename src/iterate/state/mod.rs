@@ -15,6 +15,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::agent::{Reply, Tokens};
 use crate::error::{Code, Failure};
+use crate::gate::land::combine::Strategy;
 use crate::gate::land::outcome::Reason;
 use crate::model::{BeadId, BranchName, Oid};
 use record::Findings;
@@ -38,6 +39,8 @@ pub enum Status {
     Stalled,
     RateLimited,
     AgentFailed,
+    /// Its own criteria pass, and the rest fail just as they do on the target.
+    TargetRed,
 }
 
 impl Status {
@@ -162,6 +165,33 @@ pub struct Landed {
     pub spec_changed: Vec<String>,
 }
 
+/// How `--merge` lands the bead.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct LandingOptions {
+    pub strategy: Option<Strategy>,
+    pub cleanup: bool,
+    pub push: bool,
+}
+
+/// Whether the worktree still needs the newest target, and `setup`.
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Preparation {
+    #[default]
+    Done,
+    Due,
+    /// `setup` was started in a clean worktree, and has not ended.
+    InSetup,
+}
+
+/// Where a bead left the target.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Fork {
+    pub commit: Oid,
+    /// Every later landing is recorded past this many bytes of the history.
+    pub history: u64,
+}
+
 /// What has reached Archon.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Mirrored {
@@ -189,6 +219,17 @@ pub struct State {
     pub merge: bool,
     /// The beads that were started with it. Once one has landed, this one must not break it.
     pub companions: Vec<BeadId>,
+    /// It was taken by `--all`, and must not break the beads that have landed since its `fork`.
+    #[serde(default)]
+    pub in_backlog: bool,
+    pub fork: Option<Fork>,
+    /// Criteria of those beads that fail on the target too, by name.
+    #[serde(default)]
+    pub outdated: Vec<(BeadId, String)>,
+    #[serde(default)]
+    pub preparation: Preparation,
+    #[serde(default)]
+    pub landing_options: LandingOptions,
     pub limits: Limits,
     /// Whether it needs a sign that the agent is done, such as the promise, as well as passing.
     pub needs_signal: bool,
@@ -252,6 +293,12 @@ impl State {
 
     pub fn has_landed(&self) -> bool {
         self.landing.as_ref().is_some_and(|landing| landing.commit.is_some())
+    }
+
+    /// Whether a fix of the target is all that it needs.
+    pub fn met_red_target(&self) -> bool {
+        let refusal = self.landing.as_ref().and_then(|landing| landing.reason.as_deref());
+        self.status == Status::TargetRed || refusal == Some("target_red")
     }
 
     /// The number of the iteration under way, else of the last one.

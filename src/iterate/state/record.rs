@@ -62,6 +62,9 @@ pub struct Findings {
     pub problem_output: Option<String>,
     /// The target has commits that the bead lacks.
     pub behind: bool,
+    /// Only repository-wide criteria fail, just as they do on the target.
+    #[serde(default)]
+    pub target_red: bool,
     pub plans: Vec<PlanProgress>,
     /// The validations of PRP tasks that failed.
     pub failed_tasks: Vec<CriterionResult>,

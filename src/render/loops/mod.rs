@@ -9,14 +9,18 @@ use serde::Serialize;
 pub use status::{redraw, status};
 pub use talk::{LogBody, LogPrinter, told};
 
-use super::{BAD, GOOD, paint};
+use super::{BAD, GOOD, paint, single_line};
 use crate::iterate::state::{Landed, State};
 use crate::iterate::view::LoopView;
+use crate::iterate::{NotStarted, Obstacle, Ran};
 
 /// The document of `loop start`, `resume`, `cancel` and `status`.
 #[derive(Serialize, JsonSchema)]
 pub struct LoopsBody {
     pub loops: Vec<LoopView>,
+    /// The beads of a run whose turn never came.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub not_started: Vec<NotStarted>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -25,7 +29,21 @@ pub struct TemplateBody {
 }
 
 /// The last lines of a run: with `--merge`, one for each bead, as `merge` prints them.
-pub fn closing(states: &[State]) -> String {
+pub fn closing(ran: &Ran, all: bool) -> String {
+    let Ran { states, not_started, merge } = ran;
+    if states.is_empty() && not_started.is_empty() {
+        return "[loop] No bead is planned or open.\n".to_owned();
+    }
+    let causes = not_started.iter().filter(|it| it.reason != Obstacle::Interrupted);
+    let mut notes: Vec<String> =
+        causes.map(|it| format!("[loop] {}.\n", single_line(&it.message))).collect();
+    if all && !(not_started.is_empty() && states.iter().all(State::is_over)) {
+        notes.push("[loop] To go on, run `git ralph loop resume --all`.\n".to_owned());
+    }
+    let passed_over = not_started.iter().map(|NotStarted { bead, reason, .. }| match merge {
+        true => format!("{} {bead} {reason}\n", paint(BAD, "NOT_LANDED:")),
+        false => format!("[loop] {bead}: {reason}\n"),
+    });
     let changed = states.iter().filter_map(|state| {
         let names = state.landing.as_ref().map(|landing| landing.spec_changed.join(", "));
         match names.filter(|names| !names.is_empty()) {
@@ -42,9 +60,11 @@ pub fn closing(states: &[State]) -> String {
             }
             Some(Landed { reason, .. }) => refused(reason.as_deref().unwrap_or("error")),
             None if state.merge => refused(&ending.to_string()),
-            None if states.len() > 1 => format!("[loop] {bead}: {ending}\n"),
+            None if all || states.len() + not_started.len() > 1 => {
+                format!("[loop] {bead}: {ending}\n")
+            }
             None => String::new(),
         }
     };
-    changed.chain(states.iter().map(line)).collect()
+    notes.into_iter().chain(changed).chain(states.iter().map(line)).chain(passed_over).collect()
 }

@@ -1,0 +1,77 @@
+//! Failures that the target has too, and that are therefore not the agent's to fix.
+
+use super::companions;
+use super::context::{LoopContext, target};
+use crate::error::{Result, contain};
+use crate::gate::bead::subject::Subject;
+use crate::gate::engine::{Job, Options, judge};
+use crate::iterate::state::State;
+use crate::iterate::state::record::Findings;
+use crate::model::{BeadId, Cause, CriterionResult, ProgressOnly};
+
+/// The required criteria that fail on the target alone; none if it cannot be judged.
+fn failures_of_target(
+    cx: &LoopContext<'_>,
+    state: &State,
+    subjects: &[Subject],
+) -> Result<Vec<CriterionResult>> {
+    let (receiver, config) = target(cx.gate, state)?;
+    let commit = receiver.require_base()?;
+    let job =
+        Job { commit, base: Some(commit), config: &config, subjects, options: Options::default() };
+    let verdict = contain(judge::commit(cx.gate, job, &ProgressOnly(cx.observer)))?;
+    Ok(verdict.map(|verdict| verdict.blocking().cloned().collect()).unwrap_or_default())
+}
+
+/// Whether only repository-wide commands fail, each in the same way as on the target.
+pub fn is_target_red(cx: &LoopContext<'_>, state: &State, findings: &Findings) -> Result<bool> {
+    let failed: Vec<&CriterionResult> =
+        findings.blocking().filter(|it| it.cause != Some(Cause::NeedsSignOff)).collect();
+    if failed.is_empty() || !failed.iter().all(|it| it.repository_wide && it.command.is_some()) {
+        return Ok(false);
+    }
+    let on_target = failures_of_target(cx, state, &[])?;
+    Ok(failed.iter().all(|ours| on_target.iter().any(|theirs| fail_alike(ours, theirs))))
+}
+
+/// By the failing tests or, where none is named, by the last line without its times and counts.
+fn fail_alike(ours: &CriterionResult, theirs: &CriterionResult) -> bool {
+    let manner = |result: &CriterionResult| {
+        let mut signs: Vec<String> =
+            result.failing_tests().iter().map(|it| it.name.clone()).collect();
+        if signs.is_empty() {
+            signs.push(result.output.replace(|c: char| c.is_ascii_digit(), ""));
+        }
+        signs.sort();
+        (result.name.clone(), result.exit_code, result.tests.as_ref().map(|it| it.failed), signs)
+    };
+    manner(ours) == manner(theirs)
+}
+
+/// In a backlog, later work may outdate what an earlier bead checked. Frees the loop of those
+/// criteria among its `results`' companions that the target fails too. Returns whether it found any.
+pub fn excuse_outdated(
+    cx: &LoopContext<'_>,
+    state: &mut State,
+    results: &[CriterionResult],
+) -> Result<bool> {
+    let failed = results.iter().filter(|it| it.blocks() && !it.repository_wide);
+    let others: Vec<&BeadId> =
+        failed.flat_map(|it| &it.bead).filter(|it| **it != cx.bead).collect();
+    if !state.in_backlog || others.is_empty() {
+        return Ok(false);
+    }
+    let mut subjects = companions::landed(cx.gate, state, &|_| ());
+    subjects.retain(|subject| others.contains(&&subject.bead));
+    if subjects.is_empty() {
+        return Ok(false);
+    }
+    let known = state.outdated.len();
+    for result in failures_of_target(cx, state, &subjects)? {
+        if let Some(bead) = result.bead.filter(|_| !result.repository_wide) {
+            cx.note(&format!("{} of {bead} fails on the target too, and is left out", result.name));
+            state.outdated.push((bead, result.name));
+        }
+    }
+    Ok(state.outdated.len() > known)
+}
