@@ -13,13 +13,12 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 
-from lab import Lab, Script, Tools
+from lab import CRITERION, Lab, Script, Tools
 from model import Refuse, Say, Step
 from programs import PROGRAMS, RESET_SECONDS, save
 
 PROJECT = Path(__file__).resolve().parents[2]
 START = Say("")
-TEST = 'sh test.sh 2>&1 | cat && test -n "$(ls)"'
 PROMISE = "Summary: Wrote the second file.\n<promise>DONE</promise>"
 QUESTION = "Which database should I use?"
 
@@ -41,15 +40,17 @@ def work(lab: Lab) -> None:
         prompt = yield START
         lab.expect("as someone@example.invalid asked" in prompt, "the task as it was written")
         yield first
-        lab.expect("red-42" in (yield program.run(TEST)), "it to run the criterion")
+        lab.expect("red-42" in (yield program.run(CRITERION)), "it to run the criterion")
         has_run = "other-42" in (yield program.run("sh tools/other.sh"))
         lab.expect(has_run != program.limits_commands, "only the documented commands to run")
         prompt = yield Say("Summary: Wrote the first file.")
         log = re.search(r"Full output: ([\w./-]+)", prompt)
         lab.expect(log and "top-42" not in prompt, "the prompt to name the log")
-        lab.expect("top-42" in (yield program.read(Path(log[1] if log else ""))), "it to read the log")
+        lab.expect(
+            "top-42" in (yield program.read(Path(log[1] if log else ""))), "it to read the log"
+        )
         yield second
-        lab.expect("green-42" in (yield program.run(TEST)), "it to see the criterion pass")
+        lab.expect("green-42" in (yield program.run(CRITERION)), "it to see the criterion pass")
         yield Say(PROMISE)
 
     def without_tools() -> Script:
@@ -99,11 +100,14 @@ def shell(lab: Lab) -> None:
 
 def limit(lab: Lab) -> None:
     """A 429 that lasts two hours, in a loop that has one."""
-    lab.loop("start a --max-time 1h", always(lab.program.limit()), "rate_limited")
+    lab.loop(
+        "start a --max-time 1h --rate-limit-wait 1ms", always(lab.program.limit()), "rate_limited"
+    )
     status = lab.status()
     until = re.search(r"until (.*) UTC", status["reason"])
     reset = datetime.fromisoformat(f"{until[1]}+00:00").timestamp() if until else 0
-    lab.expect(abs(reset - time.time() - RESET_SECONDS) < 180, "the reset time")
+    is_right = abs(reset - time.time() - RESET_SECONDS) < 180
+    lab.expect(is_right if lab.program.names_reset else not until, "the reset time, if it is named")
     lab.expect(status["current_iteration"] == 0, "no iteration to be spent")
 
 
@@ -119,6 +123,13 @@ def untrusted(lab: Lab) -> None:
     (lab.home / ".gemini/trustedFolders.json").unlink()
     said = lab.loop("start a", always(Say("Hello.")), "agent_failed")
     lab.expect("--allow-shell" in said.splitlines()[0], "the remedy before anything else")
+
+
+def written_out(lab: Lab) -> None:
+    """The program with flags of the user's own, for its other form of JSON."""
+    question = Say(f"{QUESTION}\n<promise>BLOCKED</promise>")
+    lab.loop("start a", always(question), "blocked", "--output-format json")
+    lab.expect(lab.status()["reason"] == QUESTION and lab.status()["tokens"], "the reply, parsed")
 
 
 def hook(lab: Lab) -> None:
@@ -146,7 +157,9 @@ def sandbox(lab: Lab) -> None:
         run = lab.program.run
         assert run
         yield START
-        lab.expect("Read-only" in (yield run("touch first.txt second.txt; git add .")), "no staging")
+        lab.expect(
+            "Read-only" in (yield run("touch first.txt second.txt; git add .")), "no staging"
+        )
         lab.expect("acceptance_criteria" in (yield run("git ralph spec show")), "the spec")
         lab.expect("VERIFICATION PASSED" in (yield run("git ralph verify --in-place")), "a verdict")
         yield Say(PROMISE)
@@ -169,6 +182,7 @@ SCENARIOS = [
     Scenario(limit, {1: "429"}),
     Scenario(unauthorized, {1: "401"}),
     Scenario(untrusted, {1: "untrusted"}, only_for="gemini"),
+    Scenario(written_out, {1: "json"}, only_for="gemini"),
     Scenario(hook, only_for="claude"),
     Scenario(sandbox, only_for="codex"),
 ]
@@ -211,7 +225,8 @@ def main() -> int:
     passed = True
     for name, (program, scenario) in checks.items():
         if not given.names or {name, program.name} & set(given.names):
-            root = Path(tempfile.mkdtemp(prefix="check-agents-"))
+            # Not in /tmp, where Codex's sandbox may write and its home may not be.
+            root = Path(tempfile.mkdtemp(prefix="check-agents-", dir="/var/tmp"))
             passed &= check(Lab(root, tools, program), scenario, given.record)
             sys.stdout.flush()
     return 0 if passed else 1

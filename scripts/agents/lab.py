@@ -14,18 +14,20 @@ from programs import Program, save
 # It yields each of the model's answers, and gets back the next request as JSON text.
 Script = Generator[Step, str, None]
 
-SPEC = """---
+CRITERION = "sh test.sh | cat && sh tools/lint.sh 'a b'"
+SPEC = f"""---
 ralph_spec:
   completion_promise: DONE
   acceptance_criteria:
     - type: test
-      command: sh test.sh 2>&1 | cat && test -n "$(ls)"
+      command: {CRITERION}
 ---
 Create both files, as someone@example.invalid asked.
 """
 # Its first line is too far up for the excerpt in a prompt.
 TEST = """echo "top-$((6 * 7))"; seq 60
-if test -e first.txt -a -e second.txt; then echo "green-$((6 * 7))"; else echo "red-$((6 * 7))"; exit 1; fi
+test -e first.txt -a -e second.txt || { echo "red-$((6 * 7))"; exit 1; }
+echo "green-$((6 * 7))"
 """
 # As ralph.agentRunner, it notes the exit code for the recording.
 RUNNER = """rm -f ~/exit-$RALPH_ITERATION
@@ -53,6 +55,7 @@ class Lab:
         self.problems: list[str] = []
         self.model = Model(self.answer)
         (root / "bin").mkdir()
+        (root / "tmp").mkdir()
         for name, path in {
             "git-ralph": tools.binary,
             "node": tools.node,
@@ -65,18 +68,24 @@ class Lab:
             "PATH": f"{root}/bin:/usr/bin:/bin",
             "GIT_CONFIG_NOSYSTEM": "1",
             "LANG": "C.UTF-8",
+            "TMPDIR": str(root / "tmp"),
             "TZ": "UTC",
         }
+        # Codex runs commands in a login shell, which sets PATH anew.
+        save(self.home / ".profile", f"PATH={self.variables['PATH']}\n")
         save(self.home / ".gitconfig", "[user]\nname = Test\nemail = test@example.invalid\n")
         save(self.home / "spec.md", SPEC)
         save(self.home / "runner.sh", RUNNER)
         save(self.repo / "test.sh", TEST)
+        save(self.repo / "tools/lint.sh", "test $# = 1\n")
         save(self.repo / "tools/other.sh", 'echo "other-$((6 * 7))"\n')
         self.sh("git init -qb main && git add . && git commit -qm base")
-        self.sh("git ralph spec set a -F ~/spec.md && git config ralph.agentRunner 'sh ~/runner.sh'")
+        self.sh(
+            "git ralph spec set a -F ~/spec.md && git config ralph.agentRunner 'sh ~/runner.sh'"
+        )
 
     def answer(self, request: Json) -> Step:
-        if self.program.run and not request.get("tools"):
+        if self.program.name == "opencode" and not request.get("tools"):
             return Say("A title for the session")
         if not isinstance(self.last_step, Refuse) and self.script:
             try:
@@ -107,11 +116,12 @@ class Lab:
         self.expect(done.returncode == 0 or not check, f"`{command}` to succeed")
         return done.stdout
 
-    def loop(self, arguments: str, script: Script, status: str) -> str:
-        """Runs a loop to this status. The script's first answer is dropped: it only starts it."""
+    def loop(self, arguments: str, script: Script, status: str, flags: str = "") -> str:
+        """Runs a loop to this status. The script yields START to get the first request."""
         self.script, self.last_step = script, None
         next(script)
-        said = self.sh(f"git ralph loop {arguments} --agent {self.program.name} --timeout 5m", False)
+        agent = f"{self.program.name} {flags}".strip()
+        said = self.sh(f"git ralph loop {arguments} --agent '{agent}' --timeout 3m", check=False)
         self.expect(self.status()["status"] == status, f"the loop to end as {status}")
         return said
 
@@ -127,7 +137,9 @@ class Lab:
             ".err": saved.with_suffix(".err").read_text(),
             ".exit": code.read_text() if code.exists() else "",
         }.items():
-            text = text.replace(str(self.root), "/lab").replace(self.root.name, "lab")
+            text = text.replace(str(self.root), "/lab")
+            text = text.replace(re.sub(r"[/_]", "-", str(self.root)), "-lab")
+            text = re.sub(r'(?<=["\s])/tmp/', "/lab/tmp/", text)
             text = re.sub(r"/[\w./-]+/(node_modules|site-packages)/", r"/\1/", text)
             text = re.sub(r"127\.0\.0\.1:\d+", "127.0.0.1:8000", text)
             path.with_suffix(ending).unlink(missing_ok=True)

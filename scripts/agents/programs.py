@@ -29,6 +29,8 @@ class Program:
     limit: Callable[[], Refuse]
     # Whether its preset allows only the criteria's commands.
     limits_commands: bool = False
+    # Whether it passes on when the limit ends. Claude Code does so only for a subscription.
+    names_reset: bool = True
 
 
 def save(path: Path, text: str) -> None:
@@ -61,7 +63,6 @@ def codex(_installed: Path, home: Path, url: str) -> dict[str, str]:
         analytics.enabled = false
         feedback.enabled = false
         otel = {{ exporter = "none", metrics_exporter = "none", trace_exporter = "none" }}
-        # The repository is in the temporary folder, which the sandbox would leave writable.
         sandbox_workspace_write.exclude_slash_tmp = true
         [model_providers.scripted]
         name = "scripted"
@@ -132,6 +133,11 @@ def reset() -> int:
     return int(time.time()) + RESET_SECONDS
 
 
+def anthropic_limit() -> Refuse:
+    error = {"type": "rate_limit_error", "message": "This request would exceed your rate limit."}
+    return Refuse(429, error, {"retry-after": str(RESET_SECONDS)})
+
+
 def openai_limit() -> Refuse:
     message = "Rate limit reached for requests. Please try again in 2h0m0s."
     error = {"type": "requests", "code": "rate_limit_exceeded", "message": message}
@@ -153,15 +159,8 @@ PROGRAMS = [
         write=lambda path, text: Use("Write", {"file_path": str(path), "content": text}),
         read=lambda path: Use("Read", {"file_path": str(path)}),
         run=lambda command: Use("Bash", {"command": command}),
-        limit=lambda: Refuse(
-            429,
-            {"type": "rate_limit_error", "message": "This request would exceed your rate limit."},
-            {
-                "anthropic-ratelimit-unified-status": "rejected",
-                "anthropic-ratelimit-unified-representative-claim": "five_hour",
-                "anthropic-ratelimit-unified-reset": str(reset()),
-            },
-        ),
+        limit=anthropic_limit,
+        names_reset=False,
         limits_commands=True,
     ),
     Program(

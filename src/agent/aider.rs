@@ -69,17 +69,26 @@ impl Adapter for Aider {
             transcript.fail(error, status.map(|(_, status)| *status));
             transcript.retry(None);
             transcript.partial.clear();
+        } else if line.starts_with("Added ") && line.ends_with(" of output to the chat.") {
+            // All since the last reply was the output of a test, and the next reply follows.
+            transcript.partial.clear();
         } else if line.starts_with("Applied edit to ") {
             transcript.show(ActivityKind::Does, line);
         } else if !BANNER.iter().any(|start| line.starts_with(start)) {
             // After an error, what follows may be aider's advice or the reply to a retry.
             transcript.finished &= transcript.partial.lines().count() < 3;
             transcript.show(ActivityKind::Says, line);
-            if transcript.partial.len() < LONGEST_REPLY {
+            let has_begun = !transcript.partial.is_empty() || !precedes_reply(line);
+            if has_begun && transcript.partial.len() < LONGEST_REPLY {
                 writeln!(transcript.partial, "{line}").ok();
             }
         }
     }
+}
+
+/// Before a reply it prints the path of each file that the prompt mentions.
+fn precedes_reply(line: &str) -> bool {
+    line.is_empty() || !line.contains(' ') && line.ends_with(char::is_alphanumeric)
 }
 
 /// A required criterion as one command. The gate's own variables are not set for an agent.

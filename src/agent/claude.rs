@@ -33,6 +33,7 @@ impl Adapter for Claude {
     fn event(&self, event: &Value, transcript: &mut Transcript) -> bool {
         let blocks = items(&event["message"]["content"]);
         match text_of(&event["type"]) {
+            "assistant" | "user" if !event["message"].is_object() => return false,
             // The result repeats the error.
             "assistant" if event["error"].is_string() => {}
             "assistant" => blocks.for_each(|block| answer(block, transcript)),
@@ -44,7 +45,7 @@ impl Adapter for Claude {
                 transcript.resets_at = seconds.and_then(|at| Timestamp::from_second(at).ok());
             }
             _ if is_result(event) => result(event, transcript),
-            _ => return event["session_id"].is_string(),
+            other => return !other.is_empty() && event["session_id"].is_string(),
         }
         true
     }
@@ -94,13 +95,13 @@ fn system(event: &Value, transcript: &mut Transcript) {
     }
 }
 
-pub fn is_result(event: &Value) -> bool {
+fn is_result(event: &Value) -> bool {
     event["result"].is_string()
         || event["is_error"].is_boolean()
         || event["total_cost_usd"].is_number()
 }
 
-pub fn result(event: &Value, transcript: &mut Transcript) {
+fn result(event: &Value, transcript: &mut Transcript) {
     let reply = event["result"].as_str();
     // `subtype` is `success` even for most errors.
     if event["is_error"] == true {

@@ -41,7 +41,7 @@ impl Adapter for Gemini {
         let id = text_of(&event["tool_id"]);
         match text_of(&event["type"]) {
             "message" if event["role"] == "assistant" => {
-                transcript.partial += text_of(&event["content"])
+                transcript.partial += text_of(&event["content"]);
             }
             "init" | "message" => {}
             "tool_use" => {
@@ -71,6 +71,7 @@ impl Adapter for Gemini {
                 }
                 transcript.finished = true;
             }
+            "" if event["response"].is_string() => whole(event, transcript),
             _ => return false,
         }
         true
@@ -93,6 +94,16 @@ impl Adapter for Gemini {
             error.status = [400, 401, 403, 429, 500, 503].into_iter().find(is_it);
         }
     }
+}
+
+/// The one object of `--output-format json`, which a written-out command may ask for.
+fn whole(output: &Value, transcript: &mut Transcript) {
+    transcript.say(text_of(&output["response"]));
+    for (_, model) in output["stats"]["models"].as_object().into_iter().flatten() {
+        transcript
+            .add_tokens(sum(&model["tokens"], &["prompt"]), sum(&model["tokens"], &["candidates"]));
+    }
+    transcript.finished = true;
 }
 
 fn end_message(transcript: &mut Transcript) {

@@ -18,6 +18,7 @@ mod reply;
 mod tags;
 mod transcript;
 
+pub use adapter::Adapter;
 pub use call::{Call, runner, shell};
 pub use permissions::Permissions;
 pub use presets::{preset, preset_names};

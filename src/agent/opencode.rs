@@ -77,7 +77,7 @@ fn tool(part: &Value, transcript: &mut Transcript) {
     transcript.act(&call);
     match state["error"].as_str() {
         Some(error) if DENIALS.iter().any(|start| error.starts_with(start)) => {
-            transcript.deny(&call)
+            transcript.deny(&call);
         }
         Some(error) => transcript.show_output(error),
         None if call.starts_with('$') => transcript.show_output(text_of(&state["output"])),

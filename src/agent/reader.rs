@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::adapter::Adapter;
-use super::claude::{self, Claude};
+use super::claude::Claude;
 use super::presets::program_in;
 use super::reply::Output;
 use super::transcript::{Activity, Transcript};
@@ -15,6 +15,9 @@ const LONGEST_LINE: usize = 16 * 1024 * 1024;
 /// The reply of an agent that prints text is read from this much of its end.
 const KEPT_STDOUT: usize = 4 * 1024 * 1024;
 const KEPT_STDERR: usize = 4 * 1024;
+
+/// If an unknown program prints this many lines after what looked like its result, that was none.
+const LINES_AFTER_RESULT: usize = 20;
 
 #[derive(Default)]
 struct Stream {
@@ -52,6 +55,8 @@ impl Stream {
 
 pub struct Reader {
     adapter: &'static dyn Adapter,
+    is_known: bool,
+    lines_since_event: usize,
     stdout: Stream,
     stderr: Stream,
     pub transcript: Transcript,
@@ -60,18 +65,26 @@ pub struct Reader {
 impl Reader {
     /// A command that starts with no known program may answer as Claude Code does.
     pub fn new(agent: &str) -> Self {
-        let adapter = program_in(agent).unwrap_or(&Claude);
-        let (stdout, stderr, transcript) = Default::default();
-        Self { adapter, stdout, stderr, transcript }
+        let known = program_in(agent);
+        let (adapter, is_known) = (known.unwrap_or(&Claude), known.is_some());
+        let (lines_since_event, stdout, stderr, transcript) = Default::default();
+        Self { adapter, is_known, lines_since_event, stdout, stderr, transcript }
     }
 
     pub fn stdout(&mut self, chunk: &[u8]) {
         for bytes in self.stdout.lines(chunk).split_inclusive(|byte| *byte == b'\n') {
             let line = String::from_utf8_lossy(bytes);
             let event = json(&line);
-            if !event.is_some_and(|event| self.adapter.event(&event, &mut self.transcript)) {
-                self.adapter.text(line.trim_end(), &mut self.transcript);
-                self.stdout.keep(bytes, KEPT_STDOUT);
+            if event.is_some_and(|event| self.adapter.event(&event, &mut self.transcript)) {
+                self.lines_since_event = 0;
+                continue;
+            }
+            self.adapter.text(line.trim_end(), &mut self.transcript);
+            self.stdout.keep(bytes, KEPT_STDOUT);
+            self.lines_since_event += 1;
+            if !self.is_known && self.lines_since_event == LINES_AFTER_RESULT {
+                self.transcript.go_on();
+                self.transcript.reply = None;
             }
         }
     }
@@ -88,8 +101,8 @@ impl Reader {
         self.stderr(&[]);
         let stdout = self.stdout.kept(KEPT_STDOUT);
         // A result may also be spread over several lines.
-        if let Some(result) = json(&stdout).filter(claude::is_result) {
-            claude::result(&result, &mut self.transcript);
+        if let Some(result) = json(&stdout) {
+            self.adapter.event(&result, &mut self.transcript);
         }
         let code = if let Exit::Code(code) = exit { Some(code) } else { None };
         self.adapter.ended(code, &mut self.transcript);

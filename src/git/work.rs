@@ -92,16 +92,20 @@ impl Bench<'_> {
         Ok(paths)
     }
 
-    /// Stages everything but the `private` files and the `nested` repositories, and returns how the
+    /// Stages everything but the new files that are private and the `nested` repositories, and returns how the
     /// result differs from `since`.
-    pub fn stage(&self, since: &Oid, private: &[String], nested: &[String]) -> Result<Vec<Change>> {
+    pub fn stage(
+        &self,
+        since: &Oid,
+        is_private: impl Fn(&String) -> bool,
+        nested: &[String],
+    ) -> Result<Vec<Change>> {
         let excluded = nested.iter().map(|path| format!(":(exclude,literal){path}"));
         self.writer(&["add", "-A", "--", "."])?.args(excluded).run()?;
         let mut changes = self.staged(since)?;
-        let is_private = |change: &mut Change| {
-            change.action == Action::Created && private.contains(&change.path)
-        };
-        for change in changes.extract_if(.., is_private) {
+        let is_left_out =
+            |change: &mut Change| change.action == Action::Created && is_private(&change.path);
+        for change in changes.extract_if(.., is_left_out) {
             self.writer(&["update-index", "--force-remove", "--", &change.path])?.run()?;
         }
         Ok(changes)

@@ -92,6 +92,15 @@ fn the_log_that_the_prompt_names_is_in_the_worktree_and_is_never_committed() {
 }
 
 #[test]
+fn the_copies_of_logs_stay_out_of_a_commit_even_if_nothing_ignores_them() {
+    let lab = Lab::looping("cat .ralph-logs/* > seen || true");
+    lab.commit("echo '!.ralph-logs' > .gitignore");
+    lab.task("a", "echo red; false");
+    lab.sh("git ralph loop start a --max-iterations 2").exits(5);
+    assert_eq!(lab.out("git diff --name-only main ralph/a; git show ralph/a:seen"), "seen\nred");
+}
+
+#[test]
 fn an_agent_that_cannot_stage_keeps_a_conflicted_file_by_naming_it() {
     let lab =
         Lab::looping(&format!("echo '- Keep: `notes.txt`'; echo 'Keep: base.txt'; {PROMISE}"));

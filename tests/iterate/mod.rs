@@ -8,6 +8,7 @@ mod guard;
 mod input;
 mod landing;
 mod plans;
+mod programs;
 mod resume;
 mod scenario;
 mod server;

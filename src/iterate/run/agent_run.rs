@@ -4,10 +4,10 @@ use std::cell::Cell;
 use std::fs;
 use std::time::Duration;
 
-use super::commit;
+use super::commit::{self, LOG_COPIES};
 use super::context::{LoopContext, target};
 use super::prompt::{self, LastCommit};
-use crate::agent::{self, Activity, ActivityKind, Call, Permissions, Reply};
+use crate::agent::{self, Activity, ActivityKind, Adapter, Call, Permissions, Reply};
 use crate::error::Result;
 use crate::iterate::markdown::span;
 use crate::iterate::plan::Prp;
@@ -19,18 +19,13 @@ use crate::spec::{Config, Criterion};
 use crate::store::write_atomically;
 use crate::text;
 
-/// The folder in the worktree for copies of the failures' logs. It ignores itself.
-const LOG_COPIES: &str = ".ralph-logs";
 /// How much one run may add to the loop's log.
 const MAX_LOGGED: usize = 4 * 1024 * 1024;
 
 pub fn run(cx: &LoopContext<'_>, state: &mut State) -> Result<Reply> {
     let (_, config) = target(cx.gate, state)?;
+    hide_own_files(cx, state)?;
     let prompt = write_prompt(cx, state, &config)?;
-    if let Some(pattern) = agent::preset(&state.agent).and_then(|preset| preset.own_files()) {
-        let _lock = cx.gate.store.lock("worktrees")?;
-        cx.gate.repo.exclude_pattern(pattern)?;
-    }
     let validations: Vec<Criterion> =
         cx.inputs.plans.prp.iter().flat_map(Prp::validations).collect();
     let criteria = cx.inputs.spec.criteria.iter().chain(&config.criteria).chain(&validations);
@@ -84,6 +79,13 @@ pub fn run(cx: &LoopContext<'_>, state: &mut State) -> Result<Reply> {
     Ok(reply)
 }
 
+/// In `info/exclude`, since Gemini CLI will not read a file that a `.gitignore` covers.
+fn hide_own_files(cx: &LoopContext<'_>, state: &State) -> Result<()> {
+    let _lock = cx.gate.store.lock("worktrees")?;
+    let of_agent = agent::preset(&state.agent).and_then(Adapter::own_files);
+    of_agent.into_iter().chain([LOG_COPIES]).try_for_each(|it| cx.gate.repo.exclude_pattern(it))
+}
+
 fn warn(cx: &LoopContext<'_>, state: &State, message: &str) {
     cx.warn(message);
     log::note(&cx.folder, state.latest_iteration(), message);
@@ -118,15 +120,14 @@ fn write_prompt(cx: &LoopContext<'_>, state: &mut State, config: &Config) -> Res
 /// The findings with each failure's log copied into the worktree, since a sandboxed agent may
 /// read nothing outside it. A log that it could not read is not named.
 fn with_log_copies(state: &State) -> Option<Findings> {
-    let folder = state.worktree.join(LOG_COPIES);
+    let folder = state.worktree.join(LOG_COPIES.trim_end_matches('/'));
     fs::remove_dir_all(&folder).ok();
-    let reads_files = agent::preset(&state.agent).is_none_or(|preset| preset.reads_files());
+    let reads_files = agent::preset(&state.agent).is_none_or(Adapter::reads_files);
     let mut findings = state.findings.clone()?;
     let results = findings.criteria.iter_mut().chain(&mut findings.failed_tasks);
     for (result, number) in results.filter(|result| result.status == Status::Failed).zip(1..) {
-        let copy = folder.join(format!("{number}.log"));
+        let copy = folder.join(format!("{number}.txt"));
         let make = |log: String| -> Result<String> {
-            write_atomically(&folder.join(".gitignore"), b"*\n", 0o666)?;
             write_atomically(&copy, &fs::read(log)?, 0o666)?;
             Ok(copy.to_string_lossy().into_owned())
         };

@@ -17,6 +17,8 @@ use crate::spec::Globs;
 use crate::store::{Lock, digest_bytes};
 use crate::text::{self, quote};
 
+/// The folder in the worktree for copies of the failures' logs. It is never committed.
+pub const LOG_COPIES: &str = ".ralph-logs/";
 const SUBJECT: usize = 72;
 const LISTED: usize = 30;
 
@@ -126,7 +128,9 @@ pub fn commit_work(
             bench.branch
         ));
     }
-    let mut changes = bench.stage(since, &cx.inputs.copied, &state.nested)?;
+    let is_private =
+        |path: &String| path.starts_with(LOG_COPIES) || cx.inputs.copied.contains(path);
+    let mut changes = bench.stage(since, is_private, &state.nested)?;
     let links = borrowed_links(cx, state, &changes)?;
     if !links.is_empty() {
         cx.warn(&format!(

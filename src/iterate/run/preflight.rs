@@ -1,6 +1,7 @@
 //! Checks before the first iteration, for problems that would make every iteration fail.
 
 use std::process::Stdio;
+use std::sync::Once;
 
 use anyhow::bail;
 
@@ -32,7 +33,9 @@ pub fn check(
     let preset = agent::preset(&state.agent).filter(|_| !state.allow_shell);
     let dir = branch::worktree_path(&gate.repo, &state.bead);
     if let Some(why) = preset.and_then(|preset| preset.needs_allow_shell(&dir)) {
-        observer.warn(why);
+        // Once for all the beads of a command.
+        static WARNED: Once = Once::new();
+        WARNED.call_once(|| observer.warn(why));
     }
     let (_, config) = target(gate, state)?;
     // A runner or a setup may supply what this machine lacks.

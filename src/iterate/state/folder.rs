@@ -67,7 +67,7 @@ impl<'a> Folder<'a> {
     pub fn damaged(gate: &'a Gate, bead_of: &dyn Fn(&str) -> BeadId) -> Vec<anyhow::Error> {
         let check = |digest: &String| {
             let folder = Self { gate, bead: bead_of(digest), dir: format!("{ROOT}/{digest}") };
-            folder.state().and_then(|_| folder.load_inputs()).err()
+            folder.state().and_then(|_| folder.load_inputs()).and_then(|_| folder.guidance()).err()
         };
         Self::digests(gate).iter().filter_map(check).collect()
     }
