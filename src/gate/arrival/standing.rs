@@ -59,9 +59,7 @@ pub fn holds(survey: &Survey<'_>, landing: &Landing) -> Result<bool> {
     let repo = &survey.gate.repo;
     let Some(base) = survey.receiver.tip() else { return Ok(false) };
     survey.known.held.get([landing.tip.clone(), landing.commit.clone()], || {
-        if repo.has_commit(&landing.commit)
-            && (survey.receiver_has(&landing.commit)? || has_copies(survey, base, landing)?)
-        {
+        if repo.has_commit(&landing.commit) && has_commits_or_copies(survey, base, landing)? {
             return Ok(true);
         }
         let tree = repo.tree_of(base)?;
@@ -75,14 +73,14 @@ struct Copied {
     into: Oid,
 }
 
-/// Whether `tip` has a copy of each commit of a landing, as after `pull --rebase`. The search reads
-/// every patch since the landing, so its answer is kept.
-fn has_copies(survey: &Survey<'_>, tip: &Oid, landing: &Landing) -> Result<bool> {
+/// Whether the receiver's `tip` has a landing's commits, or copies of them as after `pull --rebase`.
+/// The search for copies reads every patch since the landing, so what it finds is kept.
+fn has_commits_or_copies(survey: &Survey<'_>, tip: &Oid, landing: &Landing) -> Result<bool> {
     let Gate { repo, store } = survey.gate;
     let file = format!("cache/copied-{}.json", digest(&(&landing.base, &landing.commit)));
-    if let Some(Copied { into }) = store.recall(&file)
-        && repo.has_commit(&into)
-        && survey.receiver_has(&into)?
+    let copied = store.recall::<Copied>(&file).filter(|it| repo.has_commit(&it.into));
+    if copied.map_or(Ok(false), |it| survey.receiver_has(&it.into))?
+        || survey.receiver_has(&landing.commit)?
     {
         return Ok(true);
     }
