@@ -57,7 +57,11 @@ impl Repo {
             match gix.try_find_reference(reference).ok()? {
                 // gix also tries the name under `refs/heads/` and so on.
                 Some(found) if found.name().as_bstr() != reference => Some(None),
-                Some(found) => Some(Some(Oid::from_library(&found.try_id()?))),
+                Some(found) => {
+                    // One step, as from `HEAD` to its branch. git follows any longer chain.
+                    let found = found.follow().unwrap_or(Ok(found)).ok()?;
+                    Some(Some(Oid::from_library(&found.try_id()?)))
+                }
                 None => Some(None),
             }
         });

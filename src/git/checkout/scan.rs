@@ -4,9 +4,10 @@
 //! question. This opens each folder once. It reads no content, so it only ever proves a file
 //! untouched.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ffi::OsStr;
 use std::fs::File;
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::Read;
 use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStrExt;
@@ -34,6 +35,8 @@ pub struct Index {
     written: Time,
     /// Kept open, so that no later index can be given its inode.
     source: File,
+    /// The `tidy` folders of an earlier scan, which need not be listed again.
+    pub tidy: HashSet<u64>,
 }
 
 /// What a scan looks for.
@@ -52,6 +55,8 @@ pub struct Findings {
     pub recent: Vec<PathBuf>,
     /// A wholly untracked folder is one entry.
     pub untracked: Vec<PathBuf>,
+    /// The stamp of each folder that holds nothing untracked.
+    pub tidy: Vec<u64>,
 }
 
 impl Findings {
@@ -59,6 +64,7 @@ impl Findings {
         self.touched.extend(more.touched);
         self.recent.extend(more.recent);
         self.untracked.extend(more.untracked);
+        self.tidy.extend(more.tidy);
         self
     }
 }
@@ -85,7 +91,7 @@ impl Index {
         source.read_to_end(&mut bytes).ok()?;
         let options = gix::index::decode::Options { thread_limit: Some(1), ..Default::default() };
         let (state, _checksum) = State::from_bytes(&bytes, time.into(), hash, options).ok()?;
-        Some(Self { state, written: time.try_into().ok()?, source })
+        Some(Self { state, written: time.try_into().ok()?, source, tidy: HashSet::new() })
     }
 
     /// Whether this is still the index at `path`. git replaces one rather than writing into it.
@@ -173,7 +179,8 @@ impl Index {
         // Only the last part is not followed, but each folder above is scanned too.
         let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
         let dir = rustix::fs::open(root.join(folder), flags, Mode::empty()).ok()?;
-        let mode = Mode::from_raw_mode(rustix::fs::fstat(&dir).ok()?.st_mode);
+        let stat = rustix::fs::fstat(&dir).ok()?;
+        let mode = Mode::from_raw_mode(stat.st_mode);
         if !mode.contains(Mode::RWXU) {
             rustix::fs::fchmod(&dir, mode | Mode::RWXU).ok()?;
         }
@@ -192,9 +199,24 @@ impl Index {
             }
         }
         if question != Question::Touched {
-            findings.untracked = strangers(dir, folder, children)?;
+            let stamp = self.stamp(&stat, children);
+            if !stamp.is_some_and(|stamp| self.tidy.contains(&stamp)) {
+                findings.untracked = strangers(dir, folder, children)?;
+            }
+            findings.tidy.extend(stamp.filter(|_| findings.untracked.is_empty()));
         }
         Some(findings)
+    }
+
+    /// A value that changes when a name comes into a folder or leaves it, on the disk or in the
+    /// index. `None` if the folder is so new that the next change could get the same time.
+    fn stamp(&self, folder: &Stat, children: &Children<'_>) -> Option<u64> {
+        let (secs, nsecs) =
+            (folder.st_ctime.try_into().ok()?, folder.st_ctime_nsec.try_into().ok()?);
+        let mut hasher = DefaultHasher::new();
+        (folder.st_ino, secs, nsecs).hash(&mut hasher);
+        children.iter().for_each(|(name, _)| name.hash(&mut hasher));
+        (Time { secs, nsecs } < self.written).then(|| hasher.finish())
     }
 }
 
@@ -280,6 +302,17 @@ mod tests {
         let (dir, index) = indexed(SystemTime::now() - Duration::from_hours(1));
         let found = index.scan(dir.path(), Question::Touched, |_| true).unwrap();
         assert_eq!(sorted(found.recent), "a/b/c/deep a/empty a.txt z");
+    }
+
+    #[test]
+    fn a_folder_is_tidy_only_if_it_has_no_stranger_and_is_older_than_the_index() {
+        let tidy =
+            |dir: &Path, index: &Index| index.scan(dir, Question::Both, |_| true).unwrap().tidy;
+        let (dir, index) = indexed(later());
+        fs::write(dir.path().join("a/stray"), "").unwrap();
+        assert_eq!(tidy(dir.path(), &index).len(), 3);
+        let (dir, index) = indexed(SystemTime::now() - Duration::from_hours(1));
+        assert!(tidy(dir.path(), &index).is_empty());
     }
 
     #[test]

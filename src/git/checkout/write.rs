@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io::ErrorKind;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use super::scan::{Findings, Index, Question};
@@ -13,6 +14,12 @@ use crate::git::{Git, crypt};
 use crate::model::Oid;
 
 const DISTURBED: &str = "a tracked folder was removed or replaced";
+
+/// In the worktree's git directory: the folders in which the last scan found nothing untracked.
+const TIDY: &str = "ralph-tidy";
+
+/// Past this many paths, git is quicker at merging two trees than at matching each file against them.
+const MAX_RESTORED: usize = 20;
 
 impl Checkout {
     /// The quick way from the commit of the last run to the next, given the paths in which they
@@ -28,14 +35,14 @@ impl Checkout {
         // The folders that git leaves alone are scanned while it writes, by the old index.
         let busy: HashSet<&Path> = changed.iter().flat_map(|path| path.ancestors()).collect();
         let old = File::open(self.git_dir.join(INDEX))?;
+        let tidy = self.tidy_folders().unwrap_or_default();
         let (calm, rest) = std::thread::scope(|scope| -> Result<_> {
             let calm = scope.spawn(|| {
-                Index::read(old, self.hash)?
-                    .scan(&self.path, Question::Both, |folder| !busy.contains(folder))
+                let mut index = Index::read(old, self.hash)?;
+                index.tidy = tidy;
+                index.scan(&self.path, Question::Both, |folder| !busy.contains(folder))
             });
-            if !changed.is_empty() {
-                self.read_tree(&["-m", from.as_str(), to.as_str()], lock)?;
-            }
+            self.write_changes([from, to], changed, lock)?;
             self.move_head(to, lock)?;
             let rest = self.scan(Question::Both, |folder| busy.contains(folder));
             Ok((calm.join().ok().flatten(), rest))
@@ -44,7 +51,34 @@ impl Checkout {
         found.recent.retain(|path| !busy.contains(path.as_path()));
         self.restore(&found)?;
         self.share_index()?;
+        let stamps: Vec<u8> = found.tidy.iter().flat_map(|stamp| stamp.to_le_bytes()).collect();
+        fs::write(self.git_dir.join(TIDY), stamps)?;
         Ok(found.untracked)
+    }
+
+    /// `None` on a file system where a new file does not show in its folder's time.
+    fn tidy_folders(&self) -> Option<HashSet<u64>> {
+        let stamps = fs::read(self.git_dir.join(TIDY)).ok()?;
+        let time = || self.path.metadata().ok().map(|meta| (meta.ctime(), meta.ctime_nsec()));
+        let before = time()?;
+        tempfile::NamedTempFile::new_in(&self.path).ok()?;
+        (time()? != before)
+            .then(|| stamps.as_chunks().0.iter().copied().map(u64::from_le_bytes).collect())
+    }
+
+    fn write_changes(&self, [from, to]: [&Oid; 2], changed: &[PathBuf], lock: &File) -> Result<()> {
+        let is_also_a_folder =
+            |path: &PathBuf| changed.iter().any(|it| it != path && it.starts_with(path));
+        if changed.is_empty() {
+            Ok(())
+        } else if changed.len() > MAX_RESTORED || changed.iter().any(is_also_a_folder) {
+            self.read_tree(&["-m", from.as_str(), to.as_str()], lock)
+        } else {
+            let git = self.git().env("GIT_LITERAL_PATHSPECS", "1");
+            let restore =
+                git.args(["restore", "--staged", "--worktree", "--source", to.as_str(), "--"]);
+            restore.args(changed).holding(lock)?.interruptible().run()
+        }
     }
 
     /// Makes the tracked files those of `commit`, unless the worktree is too far gone for that.

@@ -271,6 +271,19 @@ fn no_change_during_a_run_goes_unseen() {
 }
 
 #[test]
+fn a_stray_file_is_swept_from_a_folder_that_earlier_runs_found_tidy() {
+    let lab = Lab::new();
+    lab.commit("mkdir -p calm/deep; touch calm/deep/file");
+    for bead in ["a", "b"] {
+        lab.bead(bead, &format!("touch {bead}"), "test \"$(find calm -type f)\" = calm/deep/file");
+    }
+    lab.ok("git ralph verify --no-cache a b; git ralph verify --no-cache a b").passes(4);
+    assert_ne!(lab.out("cat .git/worktrees/ralph-gate-1/ralph-tidy | wc -c"), "0");
+    let hide = "cd .worktrees/ralph-gate-1/calm/deep; touch stray; touch -r file .";
+    lab.ok(&format!("({hide}); git ralph verify --no-cache a")).passes(1);
+}
+
+#[test]
 fn litter_that_git_would_not_list_is_swept_too() {
     let lab = two_folders(&format!(
         "test ! -e calm/pipe -a ! -e calm/.git; mkfifo calm/pipe; git init -q calm; {COUNTED}"
