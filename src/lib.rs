@@ -12,6 +12,7 @@ mod git;
 mod iterate;
 mod markdown;
 mod model;
+mod notify;
 mod render;
 mod report;
 mod results;

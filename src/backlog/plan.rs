@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use super::draft::{self, Defaults};
 use super::task::{Fault, State, Task, shown};
+use crate::model::schedule::{self, Schedule};
 use crate::model::{BeadId, StoredSpec};
 
 /// What the repository has under a task's name.
@@ -137,41 +138,20 @@ fn decide(
 }
 
 /// The unfinished tasks in the order of the file, but each after its prerequisites.
-fn in_order<'a>(
-    tasks: &'a [Task],
-    by_name: &HashMap<&str, &'a Task>,
-) -> Result<Vec<&'a Task>, Fault> {
-    let (mut ordered, mut is_placed) = (Vec::new(), HashMap::<&str, bool>::new());
-    for start in tasks {
-        // The way from `start` to the task in hand, with how many prerequisites each has been through.
-        let mut way: Vec<(&Task, usize)> = Vec::new();
-        let mut next = Some(start);
-        loop {
-            if let Some(task) = next.take().filter(|task| task.state != State::Finished) {
-                match is_placed.get(&*task.bead) {
-                    Some(true) => {}
-                    Some(false) => return Err(cycle(&way, task)),
-                    None => {
-                        is_placed.insert(&task.bead, false);
-                        way.push((task, 0));
-                    }
-                }
-            }
-            let Some((task, visited)) = way.pop() else { break };
-            if let Some(name) = task.after.get(visited).filter(|_| task.state == State::Open) {
-                way.push((task, visited + 1));
-                next = by_name.get(&**name).copied();
-            } else {
-                is_placed.insert(&task.bead, true);
-                ordered.push(task);
-            }
-        }
+fn in_order<'a>(tasks: &'a [Task], by_name: &HashMap<&str, &Task>) -> Result<Vec<&'a Task>, Fault> {
+    let is_unfinished = |task: &&Task| task.state != State::Finished;
+    let tasks: Vec<&Task> = tasks.iter().filter(is_unfinished).collect();
+    let place = |task: &&Task| {
+        let after =
+            task.after.iter().filter(|name| by_name.get(&***name).is_some_and(is_unfinished));
+        let waits_for = after.filter(|_| task.state == State::Open).map(BeadId::from).collect();
+        schedule::Task { bead: task.bead.as_str().into(), priority: 0, waits_for }
+    };
+    let places: Vec<schedule::Task> = tasks.iter().map(place).collect();
+    if let Some(cycle) = schedule::cycle(&places) {
+        let first = cycle.split(' ').next().and_then(|name| by_name.get(name));
+        let spot = first.map(|task| task.spot.clone()).unwrap_or_default();
+        return Err(spot.fault(format!("the dependencies form a cycle: {cycle}")));
     }
-    Ok(ordered)
-}
-
-fn cycle(way: &[(&Task, usize)], back_to: &Task) -> Fault {
-    let tasks = way.iter().map(|(task, _)| *task).skip_while(|task| task.bead != back_to.bead);
-    let names: Vec<String> = tasks.chain([back_to]).map(|task| shown(&task.bead)).collect();
-    back_to.spot.fault(format!("the dependencies form a cycle: {}", names.join(" -> ")))
+    Ok(Schedule::new(&places).order().into_iter().map(|at| tasks[at]).collect())
 }

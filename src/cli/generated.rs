@@ -76,6 +76,7 @@ fn output_schema() -> Value {
         "spec add, check, edit, import, set, show": spec::SpecBody<'_>,
         "start": start::StartBody<'_>,
         "status": crate::render::status::StatusBody,
+        "summary": crate::iterate::run_summary::Summary,
         "sync": gate::bead::sync::SyncReport,
         "verify": VerifyBody<'_>,
         "verify --feature": FeatureBody<'_>,

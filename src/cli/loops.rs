@@ -1,6 +1,8 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use jiff::Timestamp;
+
 use super::ui::{Exit, Format, Ui, bead_ids, open, open_quickly};
 use crate::context::Gate;
 use crate::error::{Code, Result};
@@ -8,10 +10,10 @@ use crate::gate::bead::branch;
 use crate::gate::land::combine::Strategy;
 use crate::iterate::state::{State, Status};
 use crate::iterate::view::{self, LoopView};
-use crate::iterate::{Control, MAX_ITERATIONS, NotStarted, Obstacle, Options, Ran, TEMPLATE, talk};
-use crate::model::BeadId;
+use crate::iterate::{Control, MAX_ITERATIONS, NotStarted, Obstacle, Options, Ran, TEMPLATE, run_summary, talk};
+use crate::model::{BeadId, Event, EventKind};
 use crate::render::loops::{LogBody, LogPrinter, LoopsBody, TemplateBody};
-use crate::{render, run, spec};
+use crate::{notify, render, run, spec};
 
 /// How many iterations of each loop a list of all loops shows.
 const RECENT: u32 = 10;
@@ -229,10 +231,34 @@ fn drive(
 ) -> Result<Exit> {
     let (gate, reporter) = (open()?, ui.reporter());
     ui.reporter().name_the_loops(several || options.all);
-    let ran = action(&Control { gate: &gate, options, observer: reporter })?;
-    let (exit, text) = (exit_of_run(&ran), render::loops::closing(&ran, options.all));
+    let began = Timestamp::now();
+    let (ran, had_table) =
+        reporter.with_table(|| action(&Control { gate: &gate, options, observer: reporter }));
+    let ran = ran?;
+    // The table gives way to the summary of this run.
+    let is_summed_up = had_table && !ran.states.is_empty();
+    let summary = is_summed_up.then(|| run_summary::since(&gate, began, reporter).ok()).flatten();
+    let text = match &summary {
+        Some(summary) => render::loops::closing_screen(&ran, summary),
+        None => render::loops::closing(&ran, options.all),
+    };
+    let exit = exit_of_run(&ran);
+    let ended = run_ended(&ran, exit);
     let body = LoopsBody { not_started: ran.not_started, ..body(ui, &gate, &ran.states) };
-    Ok(ui.finish(exit, &body, || text))
+    ui.finish(exit, &body, || text);
+    notify::send(&gate.repo, &ended, reporter);
+    Ok(exit)
+}
+
+fn run_ended(ran: &Ran, exit: Exit) -> Event {
+    let loops = |has: fn(&State) -> bool| {
+        ran.states.iter().filter(move |state| has(state)).map(|state| state.bead.clone())
+    };
+    let not_started = || ran.not_started.iter().map(|it| it.bead.clone());
+    let landed = loops(State::has_landed).collect();
+    let unfinished = loops(|state| !state.is_over()).chain(not_started()).collect();
+    let beads: Vec<BeadId> = loops(|_| true).chain(not_started()).collect();
+    EventKind::RunEnded { exit_code: exit as u8, landed, unfinished }.of(&beads)
 }
 
 fn exit_of_run(ran: &Ran) -> Exit {

@@ -16,6 +16,7 @@ mod report;
 mod spec;
 mod start;
 mod status;
+mod summary;
 mod sync;
 mod ui;
 mod verify;
@@ -40,7 +41,7 @@ use ui::{Exit, Format, Ui};
 struct Cli {
     #[command(subcommand)]
     command: Command,
-    /// text or json; `verify` also prints junit and markdown
+    /// text or json; `verify` also prints junit and markdown, and `summary` markdown
     #[arg(
         long,
         global = true,
@@ -81,6 +82,8 @@ enum Command {
     Approve(approve::Args),
     /// Show every open bead, and what to do next
     Status,
+    /// Show on one screen what needs you, and what became of each bead
+    Summary(summary::Args),
     /// Show past runs, landings, approvals and skips
     Log(log::Args),
     /// Aggregate a feature's verification files into verifier.md
@@ -157,11 +160,14 @@ fn run(command: Command, ui: &Ui) -> Result<Exit> {
     if matches!(command, Command::Demo | Command::Merge(_)) {
         crate::run::catch_signals()?;
     }
-    if matches!(ui.format, Format::Junit | Format::Markdown)
-        && !matches!(command, Command::Verify(_))
-    {
+    let has_format = match ui.format {
+        Format::Text | Format::Json => true,
+        Format::Junit => matches!(command, Command::Verify(_)),
+        Format::Markdown => matches!(command, Command::Verify(_) | Command::Summary(_)),
+    };
+    if !has_format {
         return Err(Code::Usage
-            .because("only `verify` prints JUnit and Markdown")
+            .because("only `verify` prints JUnit and Markdown, and `summary` Markdown")
             .hint("use `--format text` or `--format json`")
             .into());
     }
@@ -181,6 +187,7 @@ fn run(command: Command, ui: &Ui) -> Result<Exit> {
         Command::Sync(args) => sync::run(&args, ui),
         Command::Clean(args) => clean::run(&args, ui),
         Command::Init => init::run(ui),
+        Command::Summary(args) => summary::run(&args, ui),
         Command::Status => status::run(ui),
         Command::Completions(args) => Ok(manual::completions(&args, &Cli::command(), ui)),
         Command::Man(args) => manual::man(&args, Cli::command(), ui),

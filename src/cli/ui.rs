@@ -46,7 +46,7 @@ pub enum Format {
     Json,
     /// Only for `verify`
     Junit,
-    /// Only for `verify`
+    /// Only for `verify` and `summary`
     Markdown,
 }
 

@@ -2,7 +2,7 @@
 //!
 //! `run` does the work and `state` is what it saves between steps. `plan` reads Spec Kit and PRP
 //! plans, `archon` mirrors a loop to a server, `summary` and `view` describe one, and
-//! `talk` is for a person who follows or answers one.
+//! `talk` is for a person who follows or answers one. `run_summary` is the one screen about all.
 
 mod archon;
 mod config;
@@ -11,6 +11,7 @@ pub mod markdown;
 mod plan;
 pub mod prune;
 mod run;
+pub mod run_summary;
 pub mod state;
 pub mod summary;
 pub mod talk;

@@ -4,7 +4,7 @@ use super::markdown::{code, dollars, escape, span};
 use super::state::record::{Findings, Iteration};
 use super::state::{State, Status, decide};
 use crate::error::Code;
-use crate::model::{Cause, CriterionResult};
+use crate::model::{Cause, CriterionResult, Event, EventKind};
 use crate::spec::Severity;
 use crate::text::quote;
 
@@ -125,8 +125,23 @@ pub fn next_command(state: &State) -> Option<String> {
 
 /// For the log: `blocked: Which database?`.
 pub fn line(state: &State) -> String {
-    let cause = state.error.as_ref().map_or(&state.reason, |failure| &failure.message);
-    format!("{}: {cause}", state.status.seen(false))
+    format!("{}: {}", state.status.seen(false), cause(state))
+}
+
+fn cause(state: &State) -> &str {
+    state.error.as_ref().map_or(&state.reason, |failure| &failure.message)
+}
+
+/// That the loop has ended.
+pub fn event(state: &State) -> Event {
+    let ended = EventKind::LoopEnded {
+        status: state.status.seen(false).to_string(),
+        reason: cause(state).to_owned(),
+        next: next_command(state),
+        summary: ending(state),
+        failure: state.failure(),
+    };
+    ended.of(std::slice::from_ref(&state.bead))
 }
 
 pub fn ending(state: &State) -> String {

@@ -35,6 +35,32 @@ pub struct StepId {
     pub label: String,
 }
 
+/// Where a loop stands.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct LoopProgress {
+    pub stage: LoopStage,
+    /// A word or two: what it is doing, or how it ended.
+    pub status: String,
+    /// What it waits for, or why it ended.
+    pub reason: String,
+    pub iteration: u32,
+    pub max_iterations: u32,
+    /// How many criteria passed, of how many, once a commit has been judged.
+    pub criteria: Option<(usize, usize)>,
+    pub elapsed_ms: u64,
+    pub cost_usd: Option<f64>,
+}
+
+/// In the order of their claim to a row on the screen.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum LoopStage {
+    Running,
+    Stopped,
+    #[default]
+    Queued,
+    Done,
+}
+
 /// The first five kinds are stored in the history. The others are only shown.
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "event", rename_all = "snake_case")]
@@ -103,8 +129,26 @@ pub enum EventKind {
     },
     #[schemars(skip)]
     LoopEnded {
+        /// As in `loop status`.
+        status: String,
+        reason: String,
+        /// The command to go on with.
+        next: Option<String>,
         summary: String,
         failure: Option<Failure>,
+    },
+    /// `loop start` or `loop resume` is over.
+    #[schemars(skip)]
+    RunEnded {
+        exit_code: u8,
+        landed: Vec<BeadId>,
+        /// Those that did not complete, or did not land though they were to.
+        unfinished: Vec<BeadId>,
+    },
+    /// A loop has been queued, has taken a step or has stopped.
+    #[schemars(skip)]
+    LoopChanged {
+        progress: Box<LoopProgress>,
     },
     #[schemars(skip)]
     Note {

@@ -8,7 +8,9 @@ mod stored_spec;
 mod tests;
 mod verdict;
 
-pub use event::{Event, EventKind, InRun, Observer, ProgressOnly, StepId, replay};
+pub use event::{
+    Event, EventKind, InRun, LoopProgress, LoopStage, Observer, ProgressOnly, StepId, replay,
+};
 pub use names::{BRANCH_PREFIX, BeadId, BranchName, RunId, id_of};
 pub use oid::Oid;
 pub use stored_spec::StoredSpec;

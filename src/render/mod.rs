@@ -8,10 +8,12 @@ pub mod merge;
 mod progress;
 pub mod report;
 pub mod reporter;
+pub mod screen;
 pub mod setup;
 pub mod specs;
 pub mod status;
 mod status_notes;
+pub mod summary;
 pub mod verdict;
 
 use std::io::{IsTerminal, Write};

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use super::loops::LiveTable;
 use super::progress::LiveLine;
 use super::{CAUTION, err, failure, indented, out, paint, single_line, verdict};
 use crate::model::{Event, EventKind, Observer};
@@ -34,6 +35,8 @@ struct State {
     has_run_commands: bool,
     /// Whether to say whose each loop summary is.
     names_loops: bool,
+    /// While it is shown, it stands in for all but warnings and errors.
+    table: Option<LiveTable>,
     live: HashMap<StepKey, LiveLine>,
     /// With `--verbose`, the unfinished last line of each running command.
     partial: HashMap<StepKey, Vec<u8>>,
@@ -55,6 +58,21 @@ impl Reporter {
 
     pub fn name_the_loops(&self, wanted: bool) {
         self.state().names_loops = wanted;
+    }
+
+    pub fn is_verbose(&self) -> bool {
+        self.verbose
+    }
+
+    /// Shows the loops as a table while `work` runs, if the terminal and the options allow it. The
+    /// flag says whether they did.
+    pub fn with_table<T>(&self, work: impl FnOnce() -> T) -> (T, bool) {
+        let is_wanted =
+            self.state().names_loops && self.verdicts == Verdicts::Stdout && !self.verbose;
+        self.state().table = is_wanted.then(LiveTable::start).flatten();
+        let result = work();
+        let table = self.state().table.take();
+        (result, table.is_some())
     }
 
     pub fn print_verdict(&self, text: &str) {
@@ -83,8 +101,15 @@ impl State {
 }
 
 impl Observer for Reporter {
-    fn on(&self, Event { beads, kind, run, step, .. }: Event) {
+    fn on(&self, event: Event) {
         let state = &mut *self.state();
+        state.has_run_commands |= matches!(event.kind, EventKind::Running);
+        let has_table = state.table.is_some();
+        let event = match &state.table {
+            Some(table) => table.absorb(event),
+            None => Some(event),
+        };
+        let Some(Event { beads, kind, run, step, .. }) = event else { return };
         let bead = beads.first().map_or("", |bead| bead);
         let owner = run.as_deref().unwrap_or(bead).to_owned();
         let (key, label) = step.map(|step| ((owner, step.number), step.label)).unwrap_or_default();
@@ -107,7 +132,6 @@ impl Observer for Reporter {
                 err(&failure(&cause));
             }
             EventKind::Running => {
-                state.has_run_commands = true;
                 let line = (!self.verbose).then(|| LiveLine::start(&label)).flatten();
                 state.live.extend(line.map(|line| (key, line)));
             }
@@ -120,9 +144,11 @@ impl Observer for Reporter {
                 stream(&label, &state.partial.remove(&key).unwrap_or_default());
             }
             EventKind::LoopIterated { summary } => of_loop(summary, ""),
-            EventKind::LoopEnded { summary, failure: cause } => {
+            EventKind::LoopEnded { summary, failure: cause, .. } => {
                 err(&cause.as_ref().map(failure).unwrap_or_default());
-                of_loop(summary, "\n");
+                if !has_table {
+                    of_loop(summary, "\n");
+                }
             }
             EventKind::Note { message } => err(&format!("[ralph] {}\n", single_line(&message))),
             EventKind::Warning { message } => {

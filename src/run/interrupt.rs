@@ -3,7 +3,7 @@
 //! Work that reaches no safe point in time is cut short. Whatever starts after the interrupt has been
 //! acted on is clean-up, and runs to its end.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Output};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -29,6 +29,7 @@ static PARENT: OnceLock<Option<Pid>> = OnceLock::new();
 
 thread_local! {
     static STOP_FILE: RefCell<Option<PathBuf>> = const { RefCell::new(None) };
+    static IS_SHIELDED: Cell<bool> = const { Cell::new(false) };
 }
 
 pub fn catch_signals() -> Result<()> {
@@ -61,7 +62,18 @@ pub(super) fn inheriting<T>(work: impl FnOnce() -> T) -> impl FnOnce() -> T {
     }
 }
 
+/// Runs `work` to its end even after an interrupt. It must have a time limit of its own.
+pub fn despite_interrupt<T>(work: impl FnOnce() -> T) -> T {
+    let outer = IS_SHIELDED.replace(true);
+    let result = work();
+    IS_SHIELDED.set(outer);
+    result
+}
+
 pub fn check_interrupt() -> Result<()> {
+    if IS_SHIELDED.get() {
+        return Ok(());
+    }
     if INTERRUPTED.load(Ordering::Relaxed)
         || PARENT.get().is_some_and(|parent| *parent != getppid())
         || STOP_FILE.with_borrow(|file| file.as_deref().is_some_and(Path::exists))

@@ -9,8 +9,8 @@ mod supervised;
 
 pub use capture::Capture;
 pub use interrupt::{
-    allow_clean_up, catch_signals, check_interrupt, check_overdue, end_with_parent, is_alive,
-    output_of, sleep, stoppable_by,
+    allow_clean_up, catch_signals, check_interrupt, check_overdue, despite_interrupt,
+    end_with_parent, is_alive, output_of, sleep, stoppable_by,
 };
 pub use pool::{MAX_PARALLEL, in_parallel};
 pub use prompting::prompting;

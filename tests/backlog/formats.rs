@@ -35,7 +35,7 @@ fn open_stories_form_a_chain_by_priority_unless_one_names_its_dependencies() {
     let dialect = json!({"project": "cart", "tasks": prd["userStories"]});
     assert_eq!(plan("prd.json", format!("\u{feff}{dialect:#}").replace('\n', "\r\n")), chain);
     prd["userStories"][2]["dependsOn"] = json!(["B", "D"]);
-    assert_eq!(plan("prd.json", prd.to_string()), ["cart-D 10", "cart-A 1 < cart-D", "cart-C 3"]);
+    assert_eq!(plan("prd.json", prd.to_string()), ["cart-C 3", "cart-D 10", "cart-A 1 < cart-D"]);
 }
 
 const PHASES: &str = "# Tasks: Sign-in

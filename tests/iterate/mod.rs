@@ -7,11 +7,14 @@ mod endings;
 mod guard;
 mod input;
 mod landing;
+mod notify;
 mod plans;
 mod programs;
 mod resume;
 mod scenario;
 mod server;
+mod summary;
+mod table;
 mod talk;
 mod work;
 

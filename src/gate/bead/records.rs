@@ -8,6 +8,7 @@ use crate::model::{
     BeadId, CriterionResult, EventKind, Oid, PROOF, PROTECT, TESTS_REWRITTEN, TESTS_SILENCED,
     Verdict,
 };
+use crate::notify;
 use crate::spec::Criterion;
 use crate::store::{FailedCriterion, Landing, LastVerdict, Store, digest};
 use crate::text;
@@ -94,12 +95,13 @@ pub fn spec_changes(store: &Store, subject: &Subject) -> Result<Vec<String>> {
 
 /// `moved_to` is where the target went, which in a batch is beyond the bead's own commit.
 pub fn record_landing(
-    store: &Store,
+    gate: &Gate,
     bead: &BeadId,
     landing: &Landing,
     moved_to: &Oid,
     spec_changed: &[String],
 ) -> Result<()> {
+    let store = &gate.store;
     // A damaged record must not hold up the other beads' landings. `doctor` names it.
     if store.bead(bead).is_ok() {
         store.update_bead(bead, |record| {
@@ -112,9 +114,10 @@ pub fn record_landing(
     store.save(&format!("landings/{}.json", landing.tip), landing)?;
     let Landing { target, tip, .. } = landing.clone();
     let (commit, spec_changed) = (moved_to.clone(), spec_changed.to_vec());
-    store.record(
-        &EventKind::Landing { target, commit, tip, spec_changed }.of(std::slice::from_ref(bead)),
-    )
+    let landed =
+        EventKind::Landing { target, commit, tip, spec_changed }.of(std::slice::from_ref(bead));
+    notify::queue(gate, &landed);
+    store.record(&landed)
 }
 
 pub fn landing_of_tip(store: &Store, tip: &Oid) -> Option<Landing> {

@@ -48,7 +48,11 @@ pub fn run(
         }
         Hook::ReferenceTransaction => match args.first().map(String::as_str) {
             Some("prepared") => transaction::before_ref_update(gate, input, observer),
-            Some("committed") => plain::close_if_landed(&gate.repo, observer).map(|()| None),
+            Some("committed") => {
+                plain::close_if_landed(&gate.repo, observer)?;
+                crate::notify::send_queued(gate, observer);
+                Ok(None)
+            }
             _ => Ok(None),
         },
     }

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::context::Gate;
 use crate::error::Result;
 use crate::gate::bead::records;
 use crate::gate::bead::subject::Subject;
@@ -68,10 +69,10 @@ impl Journal {
     }
 
     /// Records each bead's landing, unless a run that was killed has done so.
-    pub fn record(&self, store: &Store) -> Result<()> {
+    pub fn record(&self, gate: &Gate) -> Result<()> {
         for Arrived { bead, landing, spec_changed } in &self.beads {
-            if !store.bead(bead).is_ok_and(|record| record.landing.as_ref() == Some(landing)) {
-                records::record_landing(store, bead, landing, &self.commit, spec_changed)?;
+            if !gate.store.bead(bead).is_ok_and(|record| record.landing.as_ref() == Some(landing)) {
+                records::record_landing(gate, bead, landing, &self.commit, spec_changed)?;
             }
         }
         Ok(())

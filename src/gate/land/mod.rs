@@ -33,6 +33,7 @@ use crate::context::Gate;
 use crate::error::{Code, Result};
 use crate::git::Repo;
 use crate::model::{Observer, replay};
+use crate::notify;
 use crate::spec::Config;
 use batch::Batch;
 use outcome::{MergeReport, Reason};
@@ -77,6 +78,7 @@ pub fn beads(gate: &Gate, request: &Request<'_>, observer: &dyn Observer) -> Res
     }
     let config = policy::config_at(&gate.repo, base.as_ref(), &name)?;
     tell_tracker(&gate.repo, &report, &config, observer);
+    notify::send_queued(gate, observer);
     note_refusals(gate, &report);
     let landed = report.beads.iter().filter(|outcome| outcome.landed && request.cleanup);
     for branch in landed.filter_map(|outcome| branches.get(&outcome.bead)) {

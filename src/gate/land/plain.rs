@@ -92,7 +92,7 @@ pub fn settle(gate: &Gate) -> Result<()> {
         let may_still_land = run::is_alive(pid);
         let landed = journal.has_landed(repo)?;
         if landed {
-            journal.record(store)?;
+            journal.record(gate)?;
         }
         if landed || !may_still_land {
             store.forget(&file)?;

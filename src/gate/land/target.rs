@@ -142,7 +142,7 @@ impl<'a> Target<'a> {
     /// The beads have landed on the remote, whether or not the branch here can follow.
     fn follow_push(&self, journal: &Journal, observer: &dyn Observer) -> Result<()> {
         let (Gate { repo, store }, name) = (self.gate, &self.name);
-        journal.record(store)?;
+        journal.record(self.gate)?;
         let local = Journal { base: self.tip()?, ..journal.clone() };
         let moved = if journal.has_landed(repo)? {
             Ok(Advance::Landed)
@@ -209,7 +209,7 @@ impl<'a> Target<'a> {
         let Gate { repo, store } = self.gate;
         let landed = journal.has_landed(repo)?;
         if landed {
-            journal.record(store)?;
+            journal.record(self.gate)?;
         } else if repo.has_commit(&journal.commit)
             && self.is_at(&journal.base)?
             && let Some(worktree) = repo.worktree_of(&self.name)?

@@ -2,13 +2,14 @@
 
 use std::time::Instant;
 
+use super::progress;
 use crate::context::Gate;
 use crate::error::Result;
 use crate::gate::policy::{self, Receiver};
 use crate::iterate::state::folder::Folder;
 use crate::iterate::state::inputs::FrozenInputs;
 use crate::iterate::state::{self, State};
-use crate::model::{BeadId, Observer};
+use crate::model::{BeadId, EventKind, Observer};
 use crate::spec::{Config, millis};
 use crate::store::Lock;
 
@@ -32,6 +33,8 @@ impl LoopContext<'_> {
 
     pub fn save(&self, state: &mut State) -> Result<()> {
         (state.elapsed_ms, state.last_updated) = (self.elapsed_ms(), state::now());
+        let progress = Box::new(progress::of(state));
+        self.observer.on(EventKind::LoopChanged { progress }.of(std::slice::from_ref(&self.bead)));
         self.folder.save(state)
     }
 

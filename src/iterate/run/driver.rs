@@ -16,10 +16,10 @@ use crate::iterate::state::folder::Folder;
 use crate::iterate::state::inputs::FrozenInputs;
 use crate::iterate::state::{State, Status, log};
 use crate::iterate::summary;
-use crate::model::{EventKind, Observer};
-use crate::run;
+use crate::model::Observer;
 use crate::store::Lock;
 use crate::text::{self, count};
+use crate::{notify, run};
 
 pub const CANCELLED: &str = "cancelled on request";
 
@@ -67,11 +67,11 @@ impl<'a> Loop<'a> {
             finish::sum_up(&self.cx, &mut self.state);
             log::note(&self.cx.folder, self.state.latest_iteration(), &summary::line(&self.state));
         }
-        let observer = self.cx.observer;
+        let (gate, observer) = (self.cx.gate, self.cx.observer);
         let state = self.close();
-        let ended =
-            EventKind::LoopEnded { summary: summary::ending(&state), failure: state.failure() };
-        observer.on(ended.of(std::slice::from_ref(&state.bead)));
+        let ended = summary::event(&state);
+        notify::send(&gate.repo, &ended, observer);
+        observer.on(ended);
         state
     }
 

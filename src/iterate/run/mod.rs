@@ -18,6 +18,7 @@ mod options;
 mod pause;
 mod preflight;
 mod preparation;
+mod progress;
 mod prompt;
 mod scheduler;
 mod setup;

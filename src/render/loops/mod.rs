@@ -1,12 +1,14 @@
 //! What a loop prints: a summary of each iteration and of its end, and its status.
 
 mod status;
+mod table;
 mod talk;
 
 use schemars::JsonSchema;
 use serde::Serialize;
 
 pub use status::{redraw, status};
+pub use table::LiveTable;
 pub use talk::{LogBody, LogPrinter, told};
 
 use super::{BAD, GOOD, paint, single_line};

@@ -1,0 +1,30 @@
+//! The whole summary as Markdown.
+
+use super::words;
+use crate::iterate::markdown::{code, escape};
+use crate::iterate::run_summary::Summary;
+use crate::text::some_of;
+
+pub fn document(summary: &Summary) -> String {
+    let mut text = format!("# Summary since {}\n\n## Needs you\n\n", words::since(summary));
+    for need in &summary.needs_you {
+        text += &format!("- {}: {}\n", code(&need.bead), escape(&need.reason));
+        if !need.holds_back.is_empty() {
+            text += &format!("  - It holds back {}\n", escape(&some_of(&need.holds_back)));
+        }
+        text += &format!("  - {}\n", code(&need.command));
+    }
+    if summary.needs_you.is_empty() {
+        text += "Nothing.\n";
+    }
+    text += "\n## Beads\n\n";
+    if summary.beads.is_empty() {
+        return text + "None was worked on.\n";
+    }
+    text += "| Bead | Outcome | Iterations | Time | Cost | Lines changed | Tests added | Marks |\n";
+    text += "|---|---|--:|--:|--:|--:|--:|---|\n";
+    for line in &summary.beads {
+        text += &format!("| {} | {} |\n", escape(&line.bead), words::cells(line).join(" | "));
+    }
+    text + &format!("\n**Total:** {}\n", words::totals(summary).join(", "))
+}

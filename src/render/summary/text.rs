@@ -1,0 +1,179 @@
+//! The summary on one screen. What needs a person gets the room first.
+
+use anstyle::Style;
+use unicode_width::UnicodeWidthStr;
+
+use super::words;
+use crate::iterate::run_summary::{Line, Need, NeedKind, Outcome, Summary};
+use crate::iterate::state::Status;
+use crate::render::screen::{self, Cell, Screen};
+use crate::render::{BAD, CAUTION, GOOD, STRONG, paint};
+use crate::text::{count, quote};
+
+const SHOW_ALL: &str = "`git ralph summary -v` shows all";
+/// The most lines that one reason gets.
+const REASON_LINES: usize = 4;
+
+/// With `in_full`, it takes as many rows as it needs.
+pub fn screen(summary: &Summary, screen: Screen, in_full: bool) -> String {
+    let since = words::since(summary);
+    if summary.beads.is_empty() && summary.needs_you.is_empty() {
+        return format!("No bead was worked on since {since}, and nothing needs you.\n");
+    }
+    let totals = format!("Total: {}", words::totals(summary).join(", "));
+    let totals = screen::wrap(totals.split(' '), screen.columns).join("\n") + "\n";
+    // The shell's next prompt takes a row too.
+    let rows = if in_full { usize::MAX } else { screen.rows.max(12) - 1 };
+    let room = rows - screen.height_of(&totals);
+    let heading = match summary.needs_you.len() {
+        0 => format!("{} Since {since}:\n", paint(GOOD, "Nothing needs you.")),
+        1 => paint(CAUTION, "1 bead needs you") + "\n",
+        beads => paint(CAUTION, format!("{beads} beads need you")) + "\n",
+    };
+    let mut text = heading + &needs(&summary.needs_you, screen, room - 2, in_full);
+    let mut room = room.saturating_sub(screen.height_of(&text));
+    if !summary.needs_you.is_empty() && !summary.beads.is_empty() && room > 3 {
+        (text, room) = (text + "\n", room - 1);
+    }
+    text + &beads(summary, screen.columns, room) + &totals
+}
+
+/// Reasons are cut shorter before any need is left out.
+fn needs(needs: &[Need], screen: Screen, room: usize, in_full: bool) -> String {
+    let is_routine = |need: &Need| matches!(need.kind, NeedKind::Resume | NeedKind::Merge);
+    let mut groups: Vec<Vec<&Need>> = Vec::new();
+    for need in needs {
+        let joins = |group: &&mut Vec<&Need>| {
+            // A command with options of its own cannot stand for others.
+            let is_plain = |need: &Need| need.command.ends_with(&*quote(&need.bead));
+            !in_full
+                && is_routine(need)
+                && group[0].reason == need.reason
+                && is_plain(need)
+                && is_plain(group[0])
+        };
+        match groups.iter_mut().find(joins) {
+            Some(group) => group.push(need),
+            None => groups.push(vec![need]),
+        }
+    }
+    let with = |lines: usize| -> Vec<String> {
+        groups.iter().map(|group| entry(group, screen.columns, lines)).collect()
+    };
+    let lengths = [if in_full { usize::MAX } else { REASON_LINES }, 2];
+    let mut whole = lengths.into_iter().map(|lines| with(lines).concat());
+    if let Some(text) = whole.find(|text| screen.height_of(text) <= room) {
+        return text;
+    }
+    let (mut text, mut hidden) = (String::new(), needs.len());
+    for (entry, group) in with(2).iter().zip(&groups) {
+        if screen.height_of(&text) + screen.height_of(entry) >= room {
+            break;
+        }
+        (text, hidden) = (text + entry, hidden - group.len());
+    }
+    text + &format!("… and {hidden} more; {SHOW_ALL}\n")
+}
+
+/// One need, or several with the same reason, and the command for them.
+fn entry(group: &[&Need], columns: usize, max_lines: usize) -> String {
+    let first = group[0];
+    let (name, mut command) = match group {
+        [only] => (screen::abridge(&only.bead, columns / 2), only.command.clone()),
+        _ => {
+            let others = group[1..].iter().map(|need| format!(" {}", quote(&need.bead)));
+            (count(group.len(), "bead"), first.command.clone() + &others.collect::<String>())
+        }
+    };
+    if group.len() > 1 && command.width() + 4 > columns {
+        command = first.command.trim_end_matches(&*quote(&first.bead)).to_owned() + "--all";
+    }
+    let held = match group {
+        [only] if !only.holds_back.is_empty() => format!(" (holds back {})", only.holds_back.len()),
+        _ => String::new(),
+    };
+    let verb = if first.kind == NeedKind::Answer { " asks" } else { "" };
+    let said = format!("{name}{held}{verb}: {}", first.reason);
+    let width = columns.saturating_sub(2);
+    // Only the full summary leaves a word that is wider than the screen to the terminal.
+    let clip = |line: &str| {
+        if max_lines == usize::MAX { line.to_owned() } else { screen::clip(line, width) }
+    };
+    let mut lines = screen::wrap(said.split(' '), width);
+    if lines.len() > max_lines {
+        let rest = lines.split_off(max_lines - 1).join(" ");
+        lines.push(rest);
+    }
+    let reason = lines.iter().map(|line| clip(line)).collect::<Vec<_>>().join("\n  ");
+    format!(
+        "{}\n{}\n",
+        reason.replacen(&name, &paint(STRONG, &name), 1),
+        shell_lines(&command, columns)
+    )
+}
+
+/// A command is never cut. A long one goes on in the next line, so that it can still be pasted.
+fn shell_lines(command: &str, columns: usize) -> String {
+    if command.width() + 4 <= columns {
+        return format!("    {command}");
+    }
+    let words = shlex::split(command).unwrap_or_default();
+    let words: Vec<_> =
+        words.iter().map(|word| if word == "&&" { word.into() } else { quote(word) }).collect();
+    let lines = screen::wrap(words.iter().map(|word| &**word), columns.saturating_sub(8));
+    format!("    {}", lines.join(" \\\n      "))
+}
+
+/// A line for each bead or, where the room is short, for those that say most.
+fn beads(summary: &Summary, columns: usize, room: usize) -> String {
+    let mut shown: Vec<usize> = (0..summary.beads.len()).collect();
+    let mut rest = String::new();
+    if shown.len() >= room {
+        shown.sort_by_key(|at| interest(&summary.beads[*at], summary));
+        let hidden = shown.split_off(room.saturating_sub(2));
+        shown.sort_unstable();
+        let outcomes = words::outcomes(hidden.iter().map(|at| &summary.beads[*at])).join(", ");
+        let outcomes = screen::clip(&outcomes, columns.saturating_sub(SHOW_ALL.len() + 8));
+        let opening = if shown.is_empty() { "" } else { "… and " };
+        rest = format!("{opening}{outcomes}; {SHOW_ALL}\n");
+    }
+    if shown.is_empty() {
+        return rest;
+    }
+    let header = ["BEAD", "OUTCOME", "ITER", "TIME", "COST", "LINES", "TESTS", ""];
+    let header = header.map(|title| (STRONG, title.to_owned()));
+    let rows: Vec<_> =
+        [header].into_iter().chain(shown.iter().map(|at| row(&summary.beads[*at]))).collect();
+    let marks = rows.iter().map(|row| row[7].1.width()).max().unwrap_or(0);
+    screen::table(&rows, 2, marks, columns).join("\n") + "\n" + &rest
+}
+
+/// Lower is shown first.
+fn interest(line: &Line, summary: &Summary) -> u8 {
+    match line.outcome {
+        _ if !line.marks.is_empty() => 0,
+        Outcome::Overridden => 0,
+        Outcome::Planned | Outcome::Waiting | Outcome::Queued => 4,
+        Outcome::Landed => 2,
+        _ if summary.needs_you.iter().any(|need| need.bead == line.bead) => 3,
+        _ => 1,
+    }
+}
+
+fn row(line: &Line) -> [Cell; 8] {
+    let outcome = match line.outcome {
+        Outcome::Landed | Outcome::Passed | Outcome::Loop(Status::Complete) => GOOD,
+        Outcome::Refused | Outcome::Failed | Outcome::Loop(Status::AgentFailed) => BAD,
+        Outcome::Planned | Outcome::Waiting | Outcome::Queued | Outcome::Loop(Status::Running) => {
+            Style::new()
+        }
+        Outcome::Overridden | Outcome::Loop(_) => CAUTION,
+    };
+    let cells = words::cells(line);
+    std::array::from_fn(|at| match at {
+        0 => (Style::new(), line.bead.to_string()),
+        1 => (outcome, cells[0].clone()),
+        7 => (CAUTION, cells[6].clone()),
+        _ => (Style::new(), cells[at - 1].clone()),
+    })
+}

@@ -1,0 +1,55 @@
+//! The words that both forms of the summary use.
+
+use jiff::tz::TimeZone;
+
+use crate::iterate::markdown::dollars;
+use crate::iterate::run_summary::{Line, Summary};
+use crate::render::screen::{short_span, short_status};
+use crate::text::count;
+
+pub fn since(summary: &Summary) -> String {
+    summary.since.to_zoned_datetime(TimeZone::system()).strftime("%F %H:%M").to_string()
+}
+
+/// From the outcome to the marks.
+pub fn cells(line: &Line) -> [String; 7] {
+    let or_dash = |cell: Option<String>| cell.unwrap_or_else(|| "-".into());
+    let marks: Vec<String> = line.marks.iter().map(ToString::to_string).collect();
+    [
+        short_status(&line.outcome.to_string()),
+        or_dash(line.iterations.map(|n| n.to_string())),
+        or_dash(line.elapsed_ms.map(short_span)),
+        or_dash(line.cost_usd.map(dollars)),
+        or_dash(line.lines_changed.map(|n| n.to_string())),
+        or_dash(line.tests_added.map(|n| format!("+{n}"))),
+        marks.join(" "),
+    ]
+}
+
+/// `38 landed, 2 blocked`, the commonest first.
+pub fn outcomes<'a>(lines: impl Iterator<Item = &'a Line>) -> Vec<String> {
+    let mut counts: Vec<(String, usize)> = Vec::new();
+    for outcome in lines.map(|line| short_status(&line.outcome.to_string())) {
+        match counts.iter_mut().find(|(known, _)| *known == outcome) {
+            Some((_, count)) => *count += 1,
+            None => counts.push((outcome, 1)),
+        }
+    }
+    counts.sort_by_key(|(_, count)| std::cmp::Reverse(*count));
+    counts.iter().map(|(outcome, count)| format!("{count} {outcome}")).collect()
+}
+
+pub fn totals(summary: &Summary) -> Vec<String> {
+    let totals = &summary.totals;
+    let mut parts = vec![format!("{} of {} landed", totals.landed, count(totals.beads, "bead"))];
+    if totals.iterations > 0 {
+        parts.extend([
+            count(totals.iterations as usize, "iteration"),
+            short_span(totals.elapsed_ms),
+        ]);
+    }
+    parts.extend(totals.cost_usd.map(dollars));
+    parts.push(count(totals.lines_changed.try_into().unwrap_or(usize::MAX), "line"));
+    parts.extend(totals.tests_added.map(|added| format!("+{}", count(added, "test"))));
+    parts
+}

@@ -1,0 +1,47 @@
+//! Several loops on a terminal.
+
+use unicode_width::UnicodeWidthStr;
+
+use super::{FINISHED, PROMISE};
+use crate::lab::{Lab, quote};
+
+/// Runs a script on a terminal of this size, and returns the lines that it drew, without colours.
+fn drawn(lab: &Lab, (columns, rows): (usize, usize), script: &str) -> Vec<String> {
+    let script = quote(&format!("stty cols {columns} rows {rows}; {script}"));
+    let spawn = "import pty, sys; pty.spawn(['bash', '-c', sys.argv[1]])";
+    lab.ok(&format!("TERM=xterm NO_COLOR=1 python3 -c {} {script} > ~/screen", quote(spawn)));
+    let output = lab.trace("screen");
+    let plain = anstream::adapter::strip_str(&output).to_string();
+    plain.split(['\r', '\n']).map(|line| line.trim_end().to_owned()).collect()
+}
+
+#[test]
+fn the_table_fits_the_terminal_and_gives_way_to_the_summary() {
+    let lab = Lab::new();
+    let beads: Vec<String> =
+        (1..=12).map(|n| format!("{}{n:02}", "a-very-long-name-".repeat(5))).collect();
+    beads.iter().for_each(|bead| lab.task(bead, FINISHED));
+    // Each agent goes on once what it said has been drawn.
+    lab.agent(&format!(
+        "echo Thinking hard\nfor try in $(seq 600); do grep -qs 'Thinking hard' ~/screen && break; sleep 0.1; done\ntouch finished\n{PROMISE}"
+    ));
+    let lines =
+        drawn(&lab, (80, 12), &format!("git ralph loop start {} --jobs 2", beads.join(" ")));
+    let has =
+        |parts: &[&str]| lines.iter().any(|line| parts.iter().all(|part| line.contains(part)));
+    assert!(has(&["a-very", "…", "working", "1/50", "Thinking hard"]), "{lines:#?}");
+    assert!(has(&["2 running, 10 to come (3 not shown)"]), "{lines:#?}");
+    assert!(has(&["12 beads: complete, and not yet landed"]) && has(&["git ralph merge --all"]));
+    assert!(!has(&["Ralph Iteration"]) && !has(&["Ralph Loop Complete"]), "{lines:#?}");
+    assert!(lines.iter().all(|line| line.width() <= 80), "{lines:#?}");
+}
+
+#[test]
+fn there_is_no_table_for_one_loop_a_pipe_or_verbose_output() {
+    for arguments in ["a", "a b | cat", "a b -v"] {
+        let lab = Lab::looping(&format!("touch finished\n{PROMISE}"));
+        lab.task("b", FINISHED);
+        let lines = drawn(&lab, (80, 24), &format!("git ralph loop start {arguments}")).join("\n");
+        assert!(lines.contains("Ralph Loop Complete") && !lines.contains("BEAD"), "{lines}");
+    }
+}
