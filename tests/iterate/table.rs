@@ -1,7 +1,5 @@
 //! Several loops on a terminal.
 
-use unicode_width::UnicodeWidthStr;
-
 use super::{FINISHED, PROMISE};
 use crate::lab::{Lab, quote};
 
@@ -12,7 +10,10 @@ fn drawn(lab: &Lab, (columns, rows): (usize, usize), script: &str) -> Vec<String
     lab.ok(&format!("TERM=xterm NO_COLOR=1 python3 -c {} {script} > ~/screen", quote(spawn)));
     let output = lab.trace("screen");
     let plain = anstream::adapter::strip_str(&output).to_string();
-    plain.split(['\r', '\n']).map(|line| line.trim_end().to_owned()).collect()
+    // The table fills each line to the edge, and leaves it to the terminal to begin the next.
+    let lines = plain.split(['\r', '\n']).map(|line| line.chars().collect::<Vec<_>>());
+    let rows = lines.flat_map(|line| line.chunks(columns).map(String::from_iter).collect::<Vec<_>>());
+    rows.map(|row| row.trim_end().to_owned()).collect()
 }
 
 #[test]
@@ -33,7 +34,9 @@ fn the_table_fits_the_terminal_and_gives_way_to_the_summary() {
     assert!(has(&["2 running, 10 to come (3 not shown)"]), "{lines:#?}");
     assert!(has(&["12 beads: complete, and not yet landed"]) && has(&["git ralph merge --all"]));
     assert!(!has(&["Ralph Iteration"]) && !has(&["Ralph Loop Complete"]), "{lines:#?}");
-    assert!(lines.iter().all(|line| line.width() <= 80), "{lines:#?}");
+    let frame = lines.iter().skip_while(|line| !line.starts_with("BEAD")).skip(1);
+    let rows: Vec<_> = frame.take_while(|line| !line.starts_with("BEAD")).collect();
+    assert!(rows.iter().rev().skip(1).all(|row| row.starts_with("a-very")), "{rows:#?}");
 }
 
 #[test]
