@@ -76,14 +76,11 @@ printf '{"type":"result","result":"%s","total_cost_usd":0.25}\n' "$reply""#,
         .says("- `asks`: Which \\| \\<port>?\n  - It holds back next, last\n  - `git ralph loop tell asks TEXT`")
         .says("| lands | landed | 1 | ");
 
-    lab.ok("git ralph loop tell asks 'Use 8080'; git ralph approve signs 'the look' --yes; git ralph loop cancel stalls");
+    lab.ok("git ralph loop tell asks 'Use 8080'; git ralph approve signs 'the look' --yes");
     let resumed = summary(&lab, "");
     let needs = resumed["needs_you"].as_array().unwrap();
     for need in needs.iter().filter(|need| need["kind"] == "resume") {
-        lab.lands(
-            need["bead"].as_str().unwrap(),
-            &format!("{} --merge", need["command"].as_str().unwrap()),
-        );
+        lab.ok(need["command"].as_str().unwrap()).says("\nLANDED: ");
     }
     assert_eq!(summary(&lab, "")["totals"]["landed"], 3);
 }

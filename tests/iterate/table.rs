@@ -12,7 +12,8 @@ fn drawn(lab: &Lab, (columns, rows): (usize, usize), script: &str) -> Vec<String
     let plain = anstream::adapter::strip_str(&output).to_string();
     // The table fills each line to the edge, and leaves it to the terminal to begin the next.
     let lines = plain.split(['\r', '\n']).map(|line| line.chars().collect::<Vec<_>>());
-    let rows = lines.flat_map(|line| line.chunks(columns).map(String::from_iter).collect::<Vec<_>>());
+    let rows =
+        lines.flat_map(|line| line.chunks(columns).map(String::from_iter).collect::<Vec<_>>());
     rows.map(|row| row.trim_end().to_owned()).collect()
 }
 
@@ -24,7 +25,7 @@ fn the_table_fits_the_terminal_and_gives_way_to_the_summary() {
     beads.iter().for_each(|bead| lab.task(bead, FINISHED));
     // Each agent goes on once what it said has been drawn.
     lab.agent(&format!(
-        "echo Thinking hard\nfor try in $(seq 600); do grep -qs 'Thinking hard' ~/screen && break; sleep 0.1; done\ntouch finished\n{PROMISE}"
+        "echo Thinking hard\nfor try in $(seq 600); do grep -qs 'Thinking hard' ~/screen && grep -q '2 running' ~/screen && break; sleep 0.1; done\ntouch finished\n{PROMISE}"
     ));
     let lines =
         drawn(&lab, (80, 12), &format!("git ralph loop start {} --jobs 2", beads.join(" ")));

@@ -33,7 +33,10 @@ pub fn screen(summary: &Summary, screen: Screen, in_full: bool) -> String {
     let mut text = heading + &needs(&summary.needs_you, screen, room - 2, in_full);
     let mut room = room.saturating_sub(screen.height_of(&text));
     if !summary.needs_you.is_empty() && !summary.beads.is_empty() && room > 3 {
-        (text, room) = (text + "\n", room - 1);
+        (text, room) = match room > summary.beads.len() + 2 {
+            true => (text + &format!("\nSince {since}:\n"), room - 2),
+            false => (text + &format!("Since {since}:\n"), room - 1),
+        };
     }
     text + &beads(summary, screen.columns, room) + &totals
 }
@@ -79,7 +82,7 @@ fn needs(needs: &[Need], screen: Screen, room: usize, in_full: bool) -> String {
 fn entry(group: &[&Need], columns: usize, max_lines: usize) -> String {
     let first = group[0];
     let (name, mut command) = match group {
-        [only] => (screen::abridge(&only.bead, columns / 2), only.command.clone()),
+        [only] => (screen::abridge(&only.bead, columns * 5 / 8), only.command.clone()),
         _ => {
             let others = group[1..].iter().map(|need| format!(" {}", quote(&need.bead)));
             (count(group.len(), "bead"), first.command.clone() + &others.collect::<String>())
