@@ -125,13 +125,18 @@ fn marks_say_which_bead_rewrote_a_test_is_unproven_or_flaked() {
     lab.bead("rewrites", "echo 5 > sum; sed -i.old s/4/5/ tests/sum.t; rm tests/sum.t.old", "true");
     lab.green("beside");
     lab.ok("git ralph merge rewrites beside");
+    lab.bead("once", "touch once", "test -e ~/once || ! touch ~/once");
+    lab.green("along");
+    lab.ok("git ralph merge once along");
     assert_eq!(
         columns(&summary(&lab, "")["beads"], &["bead", "tests_added", "marks"]),
         json!([
             ["adds", 1, []],
+            ["along", null, ["flaky"]],
             ["beside", null, []],
             ["flakes", 0, ["flaky"]],
             ["hollow", 0, ["unproven"]],
+            ["once", null, ["flaky"]],
             ["rewrites", null, ["rewritten"]],
         ])
     );

@@ -83,7 +83,10 @@ impl Facts {
         let marks = [
             (Mark::Rewritten, results.clone().any(rewrote)),
             (Mark::Unproven, current.is_some_and(|state| state.unproven)),
-            (Mark::Flaky, results.clone().any(flaked)),
+            (
+                Mark::Flaky,
+                results.clone().any(flaked) || landing.as_ref().is_some_and(|it| it.flaky),
+            ),
             (Mark::Unverified, current.is_some_and(State::is_unverified)),
             (
                 Mark::SpecChanged,
