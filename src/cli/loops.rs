@@ -10,7 +10,9 @@ use crate::gate::bead::branch;
 use crate::gate::land::combine::Strategy;
 use crate::iterate::state::{State, Status};
 use crate::iterate::view::{self, LoopView};
-use crate::iterate::{Control, MAX_ITERATIONS, NotStarted, Obstacle, Options, Ran, TEMPLATE, run_summary, talk};
+use crate::iterate::{
+    Control, MAX_ITERATIONS, NotStarted, Obstacle, Options, Ran, TEMPLATE, run_summary, talk,
+};
 use crate::model::{BeadId, Event, EventKind};
 use crate::render::loops::{LogBody, LogPrinter, LoopsBody, TemplateBody};
 use crate::{notify, render, run, spec};

@@ -21,6 +21,7 @@ enum Step {
     /// Stagecraft, not shown.
     Quietly(&'static str),
     Succeeds(&'static str),
+    /// It exits with another code than 0.
     Refused(&'static str),
 }
 
@@ -50,28 +51,40 @@ const TOUR: &[Step] = &[
     ),
     Succeeds("git ralph merge --cleanup beads-123"),
     Succeeds("git log --oneline"),
-    Say("Now two loops side by side. Their agent is a short script, not a model."),
-    Quietly(STAGE_LOOPS),
-    Succeeds("git ralph loop start farewell shout --agent scripted-agent --jobs 2 --merge"),
-    Say("An early promise and a conflict both went back to the agent. Then both beads landed."),
-    Succeeds("git ralph loop status"),
-    Succeeds("cat FEATURES"),
+    Say("Now a small backlog: four specs, one of which depends on two others."),
+    Quietly(STAGE_BACKLOG),
+    Succeeds("git ralph status"),
+    Say("Agents work through it. Here the agent is a short script, not a model."),
+    Refused("git ralph loop start --all --merge --squash --cleanup 2>&1 | grep LANDED:"),
+    Say("An early promise and a conflict went back to the agent. One bead needs you."),
+    Succeeds("git ralph summary"),
 ];
 
-/// Two beads that both add to one file, and an agent whose first try at `farewell` is wrong.
-const STAGE_LOOPS: &str = r#"
+/// `farewell` and `shout` both add to one file. The agent's first try at `farewell` is wrong, and it
+/// has a question about `translate`.
+const STAGE_BACKLOG: &str = r#"
 bead() {
-  printf -- '---\ntitle: %s\nralph_spec:\n  completion_promise: DONE\n  acceptance_criteria:\n    - type: test\n      command: %s\n---\n' "$2" "$3" |
+  printf -- '---\ntitle: %s\nralph_spec:\n  depends_on: [%s]\n  completion_promise: DONE\n  acceptance_criteria:\n    - type: test\n      command: %s\n---\n' "$2" "$4" "$3" |
     git ralph spec set "$1" -F -
 }
 bead farewell 'Say goodbye' 'sh farewell.sh | grep Goodbye'
 bead shout 'Greet loudly' 'sh shout.sh | grep HELLO'
+bead usage 'List the features in the README' 'grep farewell README && grep shout README' 'farewell, shout'
+bead translate 'Greet in a second language' 'test -e translate.sh'
+git config ralph.agent scripted-agent
 cat > ~/bin/scripted-agent <<'AGENT'
 #!/bin/sh
 if grep -qs '^<<<<<<<' FEATURES; then
   both=$(grep -v '^[<=>]' FEATURES | sort)
   echo "$both" > FEATURES
   did='kept both sides of the conflict'
+elif [ "$RALPH_BEAD" = translate ]; then
+  echo 'Which language should it be?'
+  echo '<promise>BLOCKED</promise>'
+  exit
+elif [ "$RALPH_BEAD" = usage ]; then
+  cp FEATURES README
+  did='wrote the README'
 elif [ "$RALPH_BEAD" = shout ]; then
   echo 'sh greet.sh | tr a-z A-Z' > shout.sh
   echo shout >> FEATURES

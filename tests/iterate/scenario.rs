@@ -76,6 +76,14 @@ fn fifty_beads_land_in_order_and_once_through_a_kill() {
         .says("NOT_LANDED: b43 waiting");
     assert_eq!(landed(&lab), (0..BEADS).filter(|it| !is_held_back(*it)).collect(), "{resumed:?}");
 
+    let summary = lab.out("git ralph summary");
+    assert!(summary.lines().count() < 24 && summary.lines().all(|line| line.chars().count() <= 80));
+    assert!(
+        summary.starts_with("2 beads need you\nb31 (holds back 3) asks: Which database?"),
+        "{summary}"
+    );
+    assert!(summary.contains("silences tests") && summary.contains(" flaky\n"), "{summary}");
+
     lab.ok("git ralph loop tell b31 'Use SQLite'; git ralph loop tell b38 'Keep the test'");
     lab.ok("git ralph loop resume --all");
     assert_eq!(landed(&lab).len(), BEADS);

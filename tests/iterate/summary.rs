@@ -115,10 +115,11 @@ fn marks_say_which_bead_rewrote_a_test_is_unproven_or_flaked() {
     let lab = Lab::with_suite(&[GUARD, SUITE]);
     lab.task("hollow", "true");
     lab.task("adds", FINISHED);
+    lab.task("shaky", "test -e ~/shook || ! touch ~/shook");
     lab.agent(&format!(
-        "case $RALPH_BEAD in hollow) touch hollow ;; adds) touch finished; echo 'new true' > tests/new.t ;; esac\n{PROMISE}"
+        "case $RALPH_BEAD in hollow | shaky) touch $RALPH_BEAD ;; adds) touch finished; echo 'new true' > tests/new.t ;; esac\n{PROMISE}"
     ));
-    lab.ok("git ralph loop start hollow adds --merge --jobs 1");
+    lab.ok("git ralph loop start hollow adds shaky --merge --jobs 1");
     lab.work("flakes", "touch flakes");
     lab.criteria("flakes", "- command: test -e ~/tried || ! touch ~/tried\n  retries: 1");
     lab.ok("git ralph merge flakes");
@@ -138,6 +139,7 @@ fn marks_say_which_bead_rewrote_a_test_is_unproven_or_flaked() {
             ["hollow", 0, ["unproven"]],
             ["once", null, ["flaky"]],
             ["rewrites", null, ["rewritten"]],
+            ["shaky", 0, ["unproven", "flaky"]],
         ])
     );
 }
@@ -161,4 +163,15 @@ fn many_beads_with_long_names_and_questions_fit_one_screen() {
     lab.ok(&command.collect::<Vec<_>>().join("\n")).says("Added to every later prompt");
     let full = lab.out("git ralph summary -v");
     assert!(beads.iter().all(|bead| full.contains(bead)) && full.contains("59 or 60?"), "{full}");
+}
+
+#[test]
+fn a_backlog_that_stopped_short_is_resumed_as_a_whole() {
+    let lab = Lab::new();
+    ["a", "b", "c"].iter().for_each(|bead| lab.task(bead, &format!("test -e {bead}")));
+    lab.ok("git ralph summary").says("Nothing needs you").says("planned");
+    lab.agent(r#"touch $RALPH_BEAD; echo '{"type":"result","result":"<promise>DONE</promise>","total_cost_usd":1}'"#);
+    lab.sh("git ralph loop start --all --merge --jobs 1 --budget 1").exits(5);
+    lab.ok("git ralph summary")
+        .says("2 beads: ready, and not yet started\n    git ralph loop resume --all\n");
 }

@@ -12,10 +12,13 @@ fn the_demo_refuses_a_bead_and_then_lands_it() {
 }
 
 #[test]
-fn the_demo_lands_two_loops_and_says_that_its_agent_is_a_script() {
+fn the_demo_ends_with_a_backlog_and_its_summary_and_says_that_its_agent_is_a_script() {
     Lab::empty()
         .ok("git ralph demo")
         .says("not a model")
-        .says("LANDED: farewell")
-        .says("LANDED: shout");
+        .says("\nLANDED: farewell")
+        .says("\nLANDED: shout")
+        .says("$ git ralph summary\n1 bead needs you\ntranslate asks: Which language should it be?")
+        .says("Total: 4 of 5 beads landed")
+        .never_says("Ralph Iteration");
 }

@@ -22,11 +22,30 @@ use crate::iterate::state::folder::Folder;
 use crate::iterate::state::{State, Status};
 use crate::model::{BeadId, Event, EventKind, Observer, id_of};
 use crate::run;
-use crate::store::Landing;
+use crate::store::{Landing, Store};
 
+const LOCK: &str = "backlog";
 const OPTIONS: &str = "loops/backlog.json";
 /// The children of a loop that was just killed hold its lock for a moment longer.
 const PATIENCE: Duration = Duration::from_secs(2);
+
+/// How the latest run of `--all` stands.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum BacklogRun {
+    None,
+    Live,
+    Stopped,
+}
+
+impl BacklogRun {
+    pub fn of(store: &Store) -> Self {
+        match store.path(OPTIONS).exists() {
+            _ if store.is_locked(LOCK) => Self::Live,
+            true => Self::Stopped,
+            false => Self::None,
+        }
+    }
+}
 
 pub fn start(opener: Opener<'_>) -> Result<Ran> {
     run_all(opener, false)
@@ -45,7 +64,7 @@ fn run_all(opener: Opener<'_>, resumes: bool) -> Result<Ran> {
     let Opener { gate, options, .. } = opener;
     let observer = &WarnOnce { observer: opener.observer, said: Mutex::default() };
     let opener = Opener { observer, ..opener };
-    let Some(_lock) = gate.store.try_lock("backlog")? else {
+    let Some(_lock) = gate.store.try_lock(LOCK)? else {
         bail!(
             Code::LoopRunning
                 .because("another `loop` command is running all the beads")

@@ -24,6 +24,7 @@ mod scheduler;
 mod setup;
 mod task;
 
+pub use backlog::BacklogRun;
 pub use control::Control;
 pub use finish::LOOPS;
 pub use options::Options;

@@ -10,8 +10,8 @@ use serde::Serialize;
 
 use super::budget::Budget;
 use super::driver::Loop;
-use super::finish;
 use super::opening::{Opener, Origin};
+use super::{finish, progress};
 use crate::context::Gate;
 use crate::error::{Code, Failure, Result};
 use crate::gate::arrival::prerequisites;
@@ -20,9 +20,9 @@ use crate::gate::policy;
 use crate::iterate::state::State;
 use crate::iterate::state::folder::Folder;
 use crate::model::schedule::{self, Schedule, Task};
-use crate::model::{BeadId, BranchName, Oid};
-use crate::run;
+use crate::model::{BeadId, BranchName, EventKind, LoopProgress, LoopStage, Oid};
 use crate::store::{Landing, Lock};
+use crate::{run, text};
 
 const DEFAULT_JOBS: usize = 4;
 
@@ -140,6 +140,7 @@ impl<'a> Scheduler<'a> {
     }
 
     pub fn run(mut self, budget: &Budget<'_>) -> Ran {
+        (0..self.tasks.len()).for_each(|index| self.announce(index));
         // Meanwhile a person may have landed a prerequisite, or a bead may have fixed the target.
         while self.take_turns(budget) && run::check_interrupt().is_ok() {
             if let Err(error) = self.drop_met_prerequisites() {
@@ -162,6 +163,32 @@ impl<'a> Scheduler<'a> {
             ran.not_started.push(NotStarted { bead, reason, message });
         }
         ran
+    }
+
+    /// Says where a bead stands before and after its turn. During it, its loop does.
+    fn announce(&self, index: usize) {
+        let Task { bead, waits_for, .. } = &self.tasks[index];
+        let idle = |stage: LoopStage, status: &str, reason: String| LoopProgress {
+            stage,
+            status: status.to_owned(),
+            reason,
+            ..LoopProgress::default()
+        };
+        let progress = Box::new(match &self.slots[index] {
+            Some(Slot::Pending(..)) if waits_for.is_empty() => {
+                idle(LoopStage::Queued, "queued", String::new())
+            }
+            Some(Slot::Pending(..)) => {
+                idle(LoopStage::Queued, "queued", format!("after {}", text::some_of(waits_for)))
+            }
+            Some(Slot::Passed(obstacle, why)) => {
+                idle(LoopStage::Stopped, &obstacle.to_string(), why.clone())
+            }
+            Some(Slot::Landed) => idle(LoopStage::Done, "landed", String::new()),
+            Some(Slot::Ended(state, _)) => progress::of(state),
+            Some(Slot::Open(_)) | None => return,
+        });
+        self.opener.observer.on(EventKind::LoopChanged { progress }.of(std::slice::from_ref(bead)));
     }
 
     /// Runs all that can run. Returns whether anything did.
@@ -203,6 +230,7 @@ impl<'a> Scheduler<'a> {
                     landed.insert(&tasks[index].bead);
                 }
                 self.slots[due[index]] = Some(slot);
+                self.announce(due[index]);
             }
         });
         for task in &mut self.tasks {

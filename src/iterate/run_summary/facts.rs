@@ -7,8 +7,11 @@ use crate::context::Gate;
 use crate::gate::status::{BeadStatus, Planned};
 use crate::git::work::Change;
 use crate::iterate::state::{State, Status};
-use crate::model::{self, BeadId, CriterionResult, Oid, RunId, TESTS_REWRITTEN};
+use crate::model::{self, BeadId, Cause, CriterionResult, Oid, RunId, TESTS_REWRITTEN, Verdict};
 use crate::store::Landing;
+
+/// How many of a bead's verdicts are searched for a flake.
+const RECENT_VERDICTS: usize = 20;
 
 #[derive(Default)]
 pub struct Facts {
@@ -21,8 +24,8 @@ pub struct Facts {
     /// From the history: what last became of it, and when it was last worked on, judged or landed.
     pub recorded: Option<Outcome>,
     pub last_active: Option<Timestamp>,
-    /// Its last verdict, up to its landing.
-    pub run: Option<RunId>,
+    /// Its verdicts up to its landing, oldest first.
+    pub runs: Vec<RunId>,
     pub spec_changed: bool,
 }
 
@@ -67,7 +70,9 @@ impl Facts {
         // What the loop found holds only for the commit that it left.
         let current = self.state.as_ref().filter(|state| state.tip.as_ref() == tip);
         let findings = current.and_then(|state| state.findings.as_ref());
-        let verdict = self.run.as_ref().and_then(|run| gate.store.past_verdict(run));
+        let recent = self.runs.iter().rev().take(RECENT_VERDICTS);
+        let verdicts: Vec<Verdict> = recent.map_while(|run| gate.store.past_verdict(run)).collect();
+        let verdict = verdicts.first();
         let own = findings.iter().flat_map(|findings| &findings.criteria);
         let results = own.chain(verdict.iter().flat_map(|verdict| &verdict.criteria));
         let is_own = |result: &&CriterionResult| result.bead.as_ref() == Some(&self.bead);
@@ -85,7 +90,9 @@ impl Facts {
             (Mark::Unproven, current.is_some_and(|state| state.unproven)),
             (
                 Mark::Flaky,
-                results.clone().any(flaked) || landing.as_ref().is_some_and(|it| it.flaky),
+                results.clone().any(flaked)
+                    || passed_unchanged(&verdicts)
+                    || landing.as_ref().is_some_and(|it| it.flaky),
             ),
             (Mark::Unverified, current.is_some_and(State::is_unverified)),
             (
@@ -121,4 +128,17 @@ impl Facts {
         let tip = &self.open.as_ref().filter(|open| open.ahead > 0)?.tip;
         gate.repo.changes(&gate.repo.merge_base(target?, tip).ok()??, tip).ok()
     }
+}
+
+/// Whether a command failed, and later passed on the same tree. The newest verdict comes first.
+fn passed_unchanged(verdicts: &[Verdict]) -> bool {
+    verdicts.iter().enumerate().any(|(at, earlier)| {
+        let later = verdicts[..at].iter().filter(|it| it.tree.is_some() && it.tree == earlier.tree);
+        let passed =
+            later.flat_map(|it| &it.criteria).filter(|it| it.status == model::Status::Passed);
+        let mut failed = earlier.blocking().filter(|it| it.cause == Some(Cause::ExitCode));
+        failed.any(|failed| {
+            passed.clone().any(|it| it.command == failed.command && it.bead == failed.bead)
+        })
+    })
 }

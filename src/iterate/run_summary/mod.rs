@@ -82,7 +82,7 @@ fn take_in(facts: &mut Facts, event: &Event) {
         _ if has_arrived && facts.open.as_ref().is_none_or(|open| open.ahead == 0) => return,
         EventKind::Skip { .. } => Outcome::Overridden,
         EventKind::Verdict { passed, .. } => {
-            facts.run.clone_from(&event.run);
+            facts.runs.extend(event.run.clone());
             // A failure of several beads together is not yet any one's.
             match (passed, event.beads.len()) {
                 (true, _) => Outcome::Passed,

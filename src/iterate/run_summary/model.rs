@@ -38,7 +38,7 @@ pub enum NeedKind {
     SignOff,
     /// A loop has stopped, the gate has refused the bead, or its spec is broken.
     Fix,
-    /// A loop only has to be resumed.
+    /// A loop, or a run of `--all`, only has to be resumed.
     Resume,
     /// The work is complete, and only has to be landed.
     Merge,

@@ -6,6 +6,8 @@ use super::facts::Facts;
 use super::model::{Need, NeedKind};
 use crate::context::Gate;
 use crate::gate::status::BeadStatus;
+use crate::iterate::run::BacklogRun;
+use crate::iterate::state::decide::is_over_budget;
 use crate::iterate::state::folder::Folder;
 use crate::iterate::state::record::Findings;
 use crate::iterate::state::{State, Status};
@@ -22,14 +24,39 @@ pub fn of_all(gate: &Gate, target: &BranchName, beads: &[Facts]) -> Vec<Need> {
     for facts in beads {
         facts.waits_for().iter().for_each(|it| dependents.entry(it).or_default().push(&facts.bead));
     }
+    let backlog = BacklogRun::of(&gate.store);
     let need = |facts: &Facts| {
-        let (kind, reason, command) = of_bead(gate, target, facts)?;
+        let (kind, reason, command) = in_backlog(of_bead(gate, target, facts), facts, backlog)?;
         let (bead, holds_back) = (facts.bead.clone(), held_back(&facts.bead, &dependents));
         Some(Need { bead, kind, reason: text::one_line(&reason), command, holds_back })
     };
     let mut needs: Vec<Need> = beads.iter().filter_map(need).collect();
     needs.sort_by_key(|need| (need.kind, std::cmp::Reverse(need.holds_back.len())));
     needs
+}
+
+/// A run of `--all` goes on as a whole, and a live one will come to the bead by itself.
+fn in_backlog(wanted: Option<Wanted>, facts: &Facts, run: BacklogRun) -> Option<Wanted> {
+    let resume = |reason: String, options: &str| {
+        let command = format!("git ralph loop resume --all{options}");
+        (run == BacklogRun::Stopped).then_some((NeedKind::Resume, reason, command))
+    };
+    match (wanted, facts.state.as_ref().filter(|state| state.in_backlog)) {
+        (None, _) if facts.planned.is_some() && facts.waits_for().is_empty() => {
+            resume("ready, and not yet started".into(), "")
+        }
+        (Some((NeedKind::Resume, reason, _)), Some(state))
+            if run == BacklogRun::Stopped || state.status == Status::Running =>
+        {
+            resume(reason, "")
+        }
+        (Some(_), Some(state))
+            if state.status == Status::MaxCostReached && !is_over_budget(state) =>
+        {
+            resume("the run's budget is spent".into(), " --budget USD")
+        }
+        (wanted, _) => wanted,
+    }
 }
 
 fn held_back(bead: &BeadId, dependents: &HashMap<&BeadId, Vec<&BeadId>>) -> Vec<BeadId> {
@@ -110,6 +137,7 @@ fn of_stopped(gate: &Gate, state: &State, open: &BeadStatus) -> Wanted {
             });
             (NeedKind::SignOff, state.reason.clone(), approve.collect::<Vec<_>>().join(" && "))
         }
+        Status::TargetRed => (NeedKind::Fix, state.reason.clone(), resume),
         Status::Running => (NeedKind::Resume, "interrupted".into(), resume),
         _ => {
             let said =

@@ -11,7 +11,9 @@ pub use status::{redraw, status};
 pub use table::LiveTable;
 pub use talk::{LogBody, LogPrinter, told};
 
+use super::screen::Screen;
 use super::{BAD, GOOD, paint, single_line};
+use crate::iterate::run_summary::Summary;
 use crate::iterate::state::{Landed, State};
 use crate::iterate::view::LoopView;
 use crate::iterate::{NotStarted, Obstacle, Ran};
@@ -69,4 +71,15 @@ pub fn closing(ran: &Ran, all: bool) -> String {
         }
     };
     notes.into_iter().chain(changed).chain(states.iter().map(line)).chain(passed_over).collect()
+}
+
+/// In place of `closing` after the live table: the summary, and what kept beads from starting.
+pub fn closing_screen(ran: &Ran, summary: &Summary) -> String {
+    let errors = ran.not_started.iter().filter(|it| it.reason == Obstacle::Error);
+    let over_budget = ran.not_started.iter().find(|it| it.reason == Obstacle::MaxCostReached);
+    let note = |it: &NotStarted| format!("[loop] {}.\n", single_line(&it.message));
+    let notes = errors.chain(over_budget).map(note).collect::<Vec<_>>().concat();
+    let mut screen = Screen::current();
+    screen.rows = screen.rows.saturating_sub(screen.height_of(&notes));
+    notes + &super::summary::screen(summary, screen, false)
 }

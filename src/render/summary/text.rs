@@ -43,18 +43,9 @@ pub fn screen(summary: &Summary, screen: Screen, in_full: bool) -> String {
 
 /// Reasons are cut shorter before any need is left out.
 fn needs(needs: &[Need], screen: Screen, room: usize, in_full: bool) -> String {
-    let is_routine = |need: &Need| matches!(need.kind, NeedKind::Resume | NeedKind::Merge);
     let mut groups: Vec<Vec<&Need>> = Vec::new();
     for need in needs {
-        let joins = |group: &&mut Vec<&Need>| {
-            // A command with options of its own cannot stand for others.
-            let is_plain = |need: &Need| need.command.ends_with(&*quote(&need.bead));
-            !in_full
-                && is_routine(need)
-                && group[0].reason == need.reason
-                && is_plain(need)
-                && is_plain(group[0])
-        };
+        let joins = |group: &&mut Vec<&Need>| !in_full && are_alike(group[0], need);
         match groups.iter_mut().find(joins) {
             Some(group) => group.push(need),
             None => groups.push(vec![need]),
@@ -78,17 +69,25 @@ fn needs(needs: &[Need], screen: Screen, room: usize, in_full: bool) -> String {
     text + &format!("… and {hidden} more; {SHOW_ALL}\n")
 }
 
+/// Whether they are routine, and one command can stand for both.
+fn are_alike(one: &Need, other: &Need) -> bool {
+    let ends_with_bead = |need: &Need| need.command.ends_with(&*quote(&need.bead));
+    matches!(one.kind, NeedKind::Resume | NeedKind::Merge)
+        && one.reason == other.reason
+        && (one.command == other.command || ends_with_bead(one) && ends_with_bead(other))
+}
+
 /// One need, or several with the same reason, and the command for them.
 fn entry(group: &[&Need], columns: usize, max_lines: usize) -> String {
     let first = group[0];
-    let (name, mut command) = match group {
-        [only] => (screen::abridge(&only.bead, columns * 5 / 8), only.command.clone()),
-        _ => {
-            let others = group[1..].iter().map(|need| format!(" {}", quote(&need.bead)));
-            (count(group.len(), "bead"), first.command.clone() + &others.collect::<String>())
-        }
+    let name = match group {
+        [only] => screen::abridge(&only.bead, columns * 5 / 8),
+        _ => count(group.len(), "bead"),
     };
-    if group.len() > 1 && command.width() + 4 > columns {
+    let others = group.iter().filter(|need| need.command != first.command);
+    let mut command =
+        others.fold(first.command.clone(), |all, need| all + " " + &quote(&need.bead));
+    if command != first.command && command.width() + 4 > columns {
         command = first.command.trim_end_matches(&*quote(&first.bead)).to_owned() + "--all";
     }
     let held = match group {
