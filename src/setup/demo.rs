@@ -55,7 +55,8 @@ const TOUR: &[Step] = &[
     Quietly(STAGE_BACKLOG),
     Succeeds("git ralph status"),
     Say("Agents work through it. Here the agent is a short script, not a model."),
-    Refused("git ralph loop start --all --merge --squash --cleanup 2>&1 | grep LANDED:"),
+    Refused("git ralph loop start --all --merge --squash --cleanup > ~/log 2>&1"),
+    Succeeds("grep LANDED: ~/log"),
     Say("An early promise and a conflict went back to the agent. One bead needs you."),
     Succeeds("git ralph summary"),
 ];
