@@ -13,6 +13,8 @@ use crate::text;
 const MAX_DENIED: usize = 20;
 /// How many lines of a command's output are shown.
 const OUTPUT_LINES: usize = 10;
+/// How many characters of one message or line are shown.
+const LONGEST_SHOWN: usize = 64 * 1024;
 /// A program that waits out a limit by itself is left to do so for this long.
 const SHORT_WAIT: SignedDuration = SignedDuration::from_mins(5);
 
@@ -102,7 +104,7 @@ pub struct Transcript {
 impl Transcript {
     pub fn show(&mut self, kind: ActivityKind, text: &str) {
         if !text.trim().is_empty() {
-            let text = text::plain(text.trim_end().as_bytes());
+            let text = text::plain(text::cut(text.trim_end(), LONGEST_SHOWN).as_bytes());
             self.activity.push(Activity { kind, text });
         }
     }
