@@ -19,12 +19,13 @@ pub fn memory(sandbox: &Sandbox) {
     at_most("peak MB while a criterion prints 1 GB", kilobytes * 1024.0 / 1e6, 50.0);
 }
 
-/// What reading and guarding 100,000 tests adds to a suite of one. The bead changes a test file, so
-/// the overlay runs too. Linux only: other systems give the peak in another unit.
+/// What reading and guarding 100,000 tests adds to a suite of one. In each round the bead changes a
+/// test and the code, so the whole overlay runs too. Linux only: other systems give the peak in another unit.
 pub fn suite(sandbox: &Sandbox) {
-    const CONFIG: &str = "[tests]\npaths = ['bead0']\n[[criteria]]\ntype = 'test'\n\
+    const CONFIG: &str = "[tests]\npaths = ['tests/']\n[[criteria]]\ntype = 'test'\n\
         command = 'cp ~/$SIZE.xml report.xml'\njunit = 'report.xml'\n";
-    const VERIFY: &str = "git ralph verify --no-cache b0";
+    const VERIFY: &str = "git ralph verify b0";
+    const WORK: &str = "cd ../work-${PWD##*-}; echo $RANDOM$ROUND | tee code > tests/test_m0.py; git add .; git commit -qm work";
     let [small, large] = [1, 100_000].map(|size| {
         let case = |n: usize| {
             let (module, class) = (n / 100, n / 10);
@@ -41,14 +42,15 @@ pub fn suite(sandbox: &Sandbox) {
         );
         sandbox.feed(&repo, &script, CONFIG);
         sandbox.beads(&repo, 1, 1, "true");
+        sandbox.sh(&repo, &format!("git worktree add -q ../work-{size} ralph/b0"));
         repo
     });
-    let verify = |name, dir| Contender { name, dir, prepare: "", commands: &[VERIFY] };
+    let verify = |name, dir| Contender { name, dir, prepare: WORK, commands: &[VERIFY] };
     let [one, many] =
         sandbox.race(7, [verify("verify, 1 test", &small), verify("100,000 tests", &large)]);
     at_most("seconds added", (many - one) / 1000.0, 1.0);
     let peak = format!(
-        "python3 -c 'import os; print(os.wait4(os.spawnlp(os.P_NOWAIT, \"sh\", \"sh\", \"-c\", \"{VERIFY} >/dev/null\"), 0)[2].ru_maxrss)'"
+        "({WORK}); python3 -c 'import os; print(os.wait4(os.spawnlp(os.P_NOWAIT, \"sh\", \"sh\", \"-c\", \"{VERIFY} >/dev/null\"), 0)[2].ru_maxrss)'"
     );
     let [one, many] = [small, large].map(|repo| sandbox.sh(&repo, &peak).parse::<f64>().unwrap());
     at_most("peak MB added", (many - one) * 1024.0 / 1e6, 100.0);
