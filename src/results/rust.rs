@@ -97,7 +97,7 @@ pub fn read(lines: &[&str], sources: &Sources, tally: &mut Tally) {
             && let Some((title, outcome)) =
                 line.strip_prefix("test ").and_then(|rest| rest.split_once(" ..."))
             // trybuild reports its files in the same form, from inside one test.
-            && !title.split(" [").next().is_some_and(|title| title.ends_with(".rs"))
+            && !matches!(title.split(" [").next().and_then(|it| it.rsplit_once('.')), Some((_, "rs")))
         {
             let is_ignored = outcome == " ignored" || outcome.starts_with(" ignored, ");
             binary.tests.push((title.trim_end(), is_ignored));

@@ -148,7 +148,7 @@ impl Document {
                 Some(next).filter(|next| !self.text[next.span.clone()].starts_with('#'))
             };
             let own = Some(section).filter(|it| !it.key.is_empty() && !it.value().is_empty());
-            let first = own.or_else(|| section.children.iter().find(is_meant));
+            let first = own.or_else(|| section.children.iter().find(|it| is_meant(it)));
             stated.push(first.or_else(underlined).map_or("", |node| {
                 let is_labelled = is_status(&node) || node.key == "result" || node.key == "overall";
                 if is_labelled { node.value() } else { &node.text }
@@ -160,9 +160,9 @@ impl Document {
             None if said.is_empty() => Err("its Status section is empty".to_owned()),
             None => Err(format!("\"{}\" is not one of PASS, FAIL and PARTIAL", shown(said, 60))),
         };
-        let states = stated.iter().map(read).collect::<Result<Vec<_>, _>>()?;
-        let state = *states.first().ok_or("it has no Status section")?;
-        if let Some(other) = states.iter().find(|other| **other != state) {
+        let found = stated.iter().map(read).collect::<Result<Vec<_>, _>>()?;
+        let state = *found.first().ok_or("it has no Status section")?;
+        if let Some(other) = found.iter().find(|other| **other != state) {
             return Err(format!("it states both {state} and {other}"));
         }
         let mut lines = stated.iter().copied().chain(self.beside_status());
@@ -190,6 +190,6 @@ impl Document {
 }
 
 /// Of a list of boxes, only a ticked one says anything.
-fn is_meant(node: &&Node) -> bool {
+fn is_meant(node: &Node) -> bool {
     node.ticked != Some(false)
 }
