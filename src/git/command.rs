@@ -173,6 +173,14 @@ impl Git {
         Ok(self)
     }
 
+    /// For work that nobody attends. Otherwise git stays on the terminal, where a hook may ask.
+    pub(super) fn holding_if(self, lock: Option<&File>) -> Result<Self> {
+        match lock {
+            Some(lock) => Ok(self.holding(lock)?.interruptible()),
+            None => Ok(self),
+        }
+    }
+
     /// Lets an interrupt end git even though it is `holding` a lock.
     pub(super) fn interruptible(self) -> Self {
         Self { uninterruptible: false, ..self }

@@ -1,6 +1,7 @@
 //! Refs, branches and reflogs.
 
 use std::fs;
+use std::fs::File;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::time::{Duration, SystemTime};
@@ -168,19 +169,24 @@ impl Repo {
     }
 
     /// Like `git branch NAME FROM`, with a reflog even where git would keep none.
-    pub fn create_branch(&self, name: &str, tip: &Oid, from: &str) -> Result<()> {
+    pub fn create_branch(&self, name: &str, tip: &Oid, from: &str, lock: &File) -> Result<()> {
         self.git()
             .args(["update-ref", "--create-reflog", "-m", &format!("branch: Created from {from}")])
             .args([&format!("refs/heads/{name}"), tip.as_str(), ""])
+            .holding(lock)?
             .run()
     }
 
     /// Deletes a local branch only if it has not moved.
-    pub fn delete_branch(&self, branch: &Branch) -> Result<()> {
-        self.git().args(["update-ref", "-d", &branch.reference(), branch.tip.as_str()]).run()?;
+    pub fn delete_branch(&self, branch: &Branch, lock: &File) -> Result<()> {
+        self.git()
+            .args(["update-ref", "-d", &branch.reference(), branch.tip.as_str()])
+            .holding(lock)?
+            .run()?;
         // Most branches have no section to remove.
         self.git()
             .args(["config", "--remove-section", &format!("branch.{}", branch.name)])
+            .holding(lock)?
             .output()
             .map(drop)
     }

@@ -235,18 +235,22 @@ impl Repo {
             .run()
     }
 
-    /// Checks a branch out for the user, with their post-checkout hook.
-    pub fn add_worktree(&self, path: &Path, branch: &str) -> Result<()> {
+    /// Checks a branch out for the user, with their post-checkout hook. With a `lock`, git finishes
+    /// even if we are killed.
+    pub fn add_worktree(&self, path: &Path, branch: &str, lock: Option<&File>) -> Result<()> {
         let here = self.work_dir.as_ref().unwrap_or(&self.git_dir);
         // `--force` only takes over a registration whose folder is gone.
-        let add = Git::as_user(here).args(["worktree", "add", "-q", "--force"]);
+        let add = Git::as_user(here).args(["worktree", "add", "-q", "--force"]).holding_if(lock)?;
         if !crypt::is_unlocked(&self.common_dir) {
             return add.arg("--").arg(path).arg(branch).run();
         }
         // The same steps as git takes, with the keys in place before any file is written.
         add.args(["--no-checkout", "--"]).arg(path).arg(branch).run()?;
         crypt::share_keys(&Worktree::at(path).git_dir()?)?;
-        Git::as_user(path).args(["reset", "-q", "--hard", "--no-recurse-submodules"]).run()?;
+        Git::as_user(path)
+            .args(["reset", "-q", "--hard", "--no-recurse-submodules"])
+            .holding_if(lock)?
+            .run()?;
         let head = Git::at(path).args(["rev-parse", "HEAD"]).text()?;
         Git::as_user(path)
             .args(["hook", "run", "--ignore-missing", "post-checkout", "--"])
@@ -264,8 +268,12 @@ impl Repo {
     }
 
     /// git refuses if the worktree is locked or has edits.
-    pub fn remove_worktree(&self, path: &Path) -> Result<()> {
-        Git::bare(&self.common_dir).args(["worktree", "remove", "--"]).arg(path).run()
+    pub fn remove_worktree(&self, path: &Path, lock: &File) -> Result<()> {
+        Git::bare(&self.common_dir)
+            .args(["worktree", "remove", "--"])
+            .arg(path)
+            .holding(lock)?
+            .run()
     }
 
     /// Lists a path of a worktree in `info/exclude`.

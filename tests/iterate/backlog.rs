@@ -219,3 +219,24 @@ fn a_bead_answers_only_to_those_that_landed_after_it_forked() {
     let prompt = lab.trace("prompt-slow-2");
     assert!(prompt.contains("## check of new") && !prompt.contains("of old"), "{prompt}");
 }
+
+#[test]
+fn an_agent_that_changes_nothing_lands_nothing_and_frees_no_dependent() {
+    let lab = Lab::backlog(&[("b", "depends_on: a")], &format!("{PROMISE}; exit"));
+    lab.task("a", "true");
+    let run = lab.sh("git ralph loop start --all --merge --squash").exits(5);
+    run.never_says("Loop Complete").ends_with("NOT_LANDED: a stalled\nNOT_LANDED: b waiting");
+    assert!(lab.prompt(2).contains("nothing to land"));
+}
+
+#[test]
+fn a_kill_of_the_whole_group_leaves_no_worktree_half_made() {
+    let lab = Lab::backlog(&[("a", "")], "test -e slow || exit");
+    lab.commit("echo 'slow filter=slow' > .gitattributes; echo x > slow");
+    lab.script("../bin/smudge", &format!("{HOLD}; cat"));
+    lab.ok("git config filter.slow.smudge smudge");
+    let mut run = lab.run_until_reached("start --all --merge --cleanup");
+    lab.ok(&format!("kill -KILL -- -{}; touch ~/go", run.id()));
+    run.wait().unwrap();
+    lab.ok("git ralph loop resume --all; test -e a -a -e slow").says("removed ralph/a");
+}

@@ -28,8 +28,23 @@ pub fn run(
     spec: Option<&StoredSpec>,
     from: Option<&str>,
 ) -> Result<Started> {
+    create(gate, bead, spec, from, false)
+}
+
+/// The same for a loop. git finishes its work even if we are killed, so no worktree is half made.
+pub fn unattended(gate: &Gate, bead: &BeadId, spec: Option<&StoredSpec>) -> Result<Started> {
+    create(gate, bead, spec, None, true)
+}
+
+fn create(
+    gate: &Gate,
+    bead: &BeadId,
+    spec: Option<&StoredSpec>,
+    from: Option<&str>,
+    is_unattended: bool,
+) -> Result<Started> {
     let (repo, policy) = (&gate.repo, policy::load(&gate.repo)?);
-    let _lock = gate.store.lock("worktrees")?;
+    let lock = gate.store.lock("worktrees")?;
     let existing =
         branch::find(repo, bead)?.map(|_| branch::require(repo, &policy, bead)).transpose()?;
     let (tip, origin) = match (&existing, from) {
@@ -68,12 +83,12 @@ pub fn run(
     }
     let is_new = existing.as_ref().is_none_or(|branch| branch.remote.is_some());
     if is_new {
-        repo.create_branch(&name, &tip, &origin)?;
+        repo.create_branch(&name, &tip, &origin, &lock.file)?;
     }
     let furnish = || {
         if checked_out.is_none() {
             location::make_worktree_root(repo)?;
-            repo.add_worktree(&path, &name)?;
+            repo.add_worktree(&path, &name, is_unattended.then_some(&lock.file))?;
             CopiedFiles::find(repo, &policy.config, policy.tip.as_ref())?
                 .place(repo, &path, &tip)?;
         }
@@ -82,7 +97,7 @@ pub fn run(
     if let Err(error) = furnish() {
         // Undo what was made, ignoring further errors. The branch stays if its worktree does.
         if checked_out.is_none() && repo.discard_worktree(&path).is_ok() && is_new {
-            repo.delete_branch(&Branch { name, remote: None, tip }).ok();
+            repo.delete_branch(&Branch { name, remote: None, tip }, &lock.file).ok();
         }
         return Err(error);
     }

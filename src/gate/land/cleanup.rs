@@ -86,7 +86,7 @@ fn unsaved_in(gate: &Gate, worktree: &Worktree, config: &Config) -> Result<Vec<S
 
 /// Returns the reason if it keeps the bead.
 fn remove_bead(gate: &Gate, branch: &Branch, config: &Config) -> Result<Option<String>> {
-    let _lock = gate.store.lock("worktrees")?;
+    let lock = gate.store.lock("worktrees")?;
     let reason = |why: &str| Ok(Some(why.to_owned()));
     if branch.remote.is_some() {
         return reason("it is the remote's branch");
@@ -113,8 +113,8 @@ fn remove_bead(gate: &Gate, branch: &Branch, config: &Config) -> Result<Option<S
                 text::some_of(&edits)
             ));
         }
-        gate.repo.remove_worktree(&worktree.path)?;
+        gate.repo.remove_worktree(&worktree.path, &lock.file)?;
     }
-    gate.repo.delete_branch(branch)?;
+    gate.repo.delete_branch(branch, &lock.file)?;
     Ok(None)
 }

@@ -71,6 +71,8 @@ fn run_all(opener: Opener<'_>, resumes: bool) -> Result<Ran> {
                 .hint("follow it with `git ralph loop status --watch`")
         );
     };
+    // A git of a killed run may still be making or removing a worktree.
+    drop(gate.store.lock("worktrees")?);
     let (policy, receiver) = policy::load_with_receiver(&gate.repo, None)?;
     let Found { beads, landed } = find(&Survey::new(gate, &policy, &receiver, &[])?, observer)?;
     let config = setup::read_config(gate)?;

@@ -8,7 +8,8 @@ use super::context::{LoopContext, target};
 use super::{baseline, commit, companions};
 use crate::context::Gate;
 use crate::error::{Context, Result, contain};
-use crate::gate::arrival::lookup;
+use crate::gate::arrival::survey::Survey;
+use crate::gate::arrival::{lookup, prerequisites};
 use crate::gate::bead::branch;
 use crate::gate::land::outcome::{BeadOutcome, Reason};
 use crate::gate::land::request::{Loops, Request};
@@ -33,6 +34,11 @@ pub fn complete(
     judge: &mut Judge<'_>,
     signal: &str,
 ) -> Result<()> {
+    if state.merge && lacks_work(cx, state)? {
+        let findings = state.findings.get_or_insert_default();
+        findings.problem = Some("the bead changes no file, so there is nothing to land".into());
+        return Ok(());
+    }
     state.unproven = judge.is_unproven(state)?;
     commit_completion(cx, state)?;
     sum_up(cx, state);
@@ -66,6 +72,20 @@ pub fn complete(
     }
     (state.status, state.reason) = (Status::Complete, reason);
     cx.save(state)
+}
+
+/// Criteria that pass from the start do not show that the agent did anything.
+fn lacks_work(cx: &LoopContext<'_>, state: &State) -> Result<bool> {
+    let (repo, tip) = (&cx.gate.repo, commit::tip(&cx.gate.repo, state)?);
+    let receiver = policy::receiver(repo, &state.target)?;
+    let Some(fork) = repo.merge_base(receiver.require_base()?, &tip)? else { return Ok(false) };
+    if repo.tree_of(&fork)? != repo.tree_of(&tip)? {
+        return Ok(false);
+    }
+    // A bead that has landed differs in nothing either.
+    let policy = policy::load(repo)?;
+    let survey = Survey::new(cx.gate, &policy, &receiver, &[])?;
+    Ok(prerequisites::held(&survey, [&state.bead].into_iter())?.is_empty())
 }
 
 fn fails_merged(state: &State) -> String {

@@ -181,7 +181,7 @@ impl<'a> Opener<'a> {
         found: Option<archon::Recovered>,
     ) -> Result<(FrozenInputs, State)> {
         let Draft { mut inputs, mut state, generated, .. } = draft;
-        let started = start::run(self.gate, &state.bead, generated.as_ref(), None)?;
+        let started = start::unattended(self.gate, &state.bead, generated.as_ref())?;
         let copied = self.copied(&started.worktree)?;
         inputs.copied = copied.iter().map(|path| path.to_string_lossy().into_owned()).collect();
         (state.branch, state.worktree) = (started.branch, started.worktree);
@@ -216,7 +216,7 @@ impl<'a> Opener<'a> {
         }
         // Only a missing worktree is made again. The loop itself fixes one that left its branch.
         if !state.worktree.join(".git").exists() {
-            state.worktree = start::run(self.gate, &state.bead, None, None)?.worktree;
+            state.worktree = start::unattended(self.gate, &state.bead, None)?.worktree;
             state.preparation = Preparation::Due;
         }
         if state.status != Status::Running {
