@@ -37,7 +37,7 @@ fn it_hears_of_each_landing_of_each_loops_end_and_of_the_runs_end() {
     );
     let [landing, _, blocked, run] = &events(&lab)[..] else { panic!() };
     let pick =
-        |event: &Value, keys: &[&str]| Value::from_iter(keys.iter().map(|key| event[key].clone()));
+        |event: &Value, keys: &[&str]| keys.iter().map(|key| event[key].clone()).collect::<Value>();
     assert_eq!(
         pick(landing, &["event", "beads", "commit", "repository"]),
         json!(["landing", ["a"], lab.rev("main"), lab.repo])

@@ -13,7 +13,7 @@ fn summary(lab: &Lab, arguments: &str) -> Value {
 
 /// These keys of each entry in a list, sorted by the first.
 fn columns(list: &Value, keys: &[&str]) -> Value {
-    let pick = |entry: &Value| Value::from_iter(keys.iter().map(|key| entry[key].clone()));
+    let pick = |entry: &Value| keys.iter().map(|key| entry[key].clone()).collect::<Value>();
     let mut rows: Vec<Value> = list.as_array().unwrap().iter().map(pick).collect();
     rows.sort_by_key(ToString::to_string);
     rows.into()

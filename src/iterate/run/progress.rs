@@ -7,7 +7,7 @@ use crate::model::{LoopProgress, LoopStage};
 
 pub fn of(state: &State) -> LoopProgress {
     let refusal = state.landing.as_ref().and_then(|landing| landing.reason.clone());
-    let (stage, status) = match state.status {
+    let (reached, status) = match state.status {
         _ if state.has_landed() => (LoopStage::Done, "landed".into()),
         _ if refusal.is_some() => (LoopStage::Stopped, "refused".into()),
         Status::Running if state.error.is_some() => (LoopStage::Stopped, "interrupted".into()),
@@ -18,10 +18,10 @@ pub fn of(state: &State) -> LoopProgress {
     };
     let waits = state.waits_until.map(|at| format!("rate limited until {}", moment(at)));
     let error = state.error.as_ref().map(|failure| failure.message.clone());
-    let stopped = (stage == LoopStage::Stopped).then(|| state.reason.clone());
+    let stopped = (reached == LoopStage::Stopped).then(|| state.reason.clone());
     let tally = state.findings.as_ref().map(Findings::tally);
     LoopProgress {
-        stage,
+        stage: reached,
         status,
         reason: error.or(refusal).or(waits).or(stopped).unwrap_or_default(),
         iteration: state.latest_iteration(),
