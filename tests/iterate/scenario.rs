@@ -82,7 +82,10 @@ fn fifty_beads_land_in_order_and_once_through_a_kill() {
         summary.starts_with("2 beads need you\nb31 (holds back 3) asks: Which database?"),
         "{summary}"
     );
-    assert!(summary.contains("silences tests") && summary.contains(" flaky\n"), "{summary}");
+    assert!(
+        summary.contains("silences tests") && summary.contains("Total: 44 of 50 beads landed"),
+        "{summary}"
+    );
 
     lab.ok("git ralph loop tell b31 'Use SQLite'; git ralph loop tell b38 'Keep the test'");
     lab.ok("git ralph loop resume --all");

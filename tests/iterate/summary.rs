@@ -154,10 +154,7 @@ fn many_beads_with_long_names_and_questions_fit_one_screen() {
     lab.sh(&format!("git ralph loop start {}", beads.join(" "))).exits(4);
     let text = lab.out("git ralph summary");
     assert!(text.lines().count() < 24 && text.lines().all(|line| line.width() <= 80), "{text}");
-    assert!(
-        text.starts_with("9 beads need you")
-            && text.contains("more; `git ralph summary -v` shows all")
-    );
+    assert!(text.starts_with("9 beads need you") && text.contains("more; `summary -v` shows all"));
     // A command that takes several lines can still be pasted.
     let command = text.lines().skip_while(|line| !line.contains("loop tell")).take(2);
     lab.ok(&command.collect::<Vec<_>>().join("\n")).says("Added to every later prompt");

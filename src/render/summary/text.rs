@@ -10,7 +10,7 @@ use crate::render::screen::{self, Cell, Screen};
 use crate::render::{BAD, CAUTION, GOOD, STRONG, paint};
 use crate::text::{count, quote};
 
-const SHOW_ALL: &str = "`git ralph summary -v` shows all";
+const SHOW_ALL: &str = "`summary -v` shows all";
 /// The most lines that one reason gets.
 const REASON_LINES: usize = 4;
 
