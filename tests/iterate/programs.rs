@@ -13,11 +13,11 @@ fn replaying(program: &str, recordings: &str) -> Lab {
     let lab = Lab::looping("");
     let folder = quote(&format!("{FIXTURES}/agents/{program}"));
     let script = format!(
-        r#"set -- {recordings}; shift $((RALPH_ITERATION - 1))
+        r"set -- {recordings}; shift $((RALPH_ITERATION - 1))
         [ $1 = promise ] && touch finished; [ $1 = edit ] && touch begun
         cd {folder}; [ -e $1.out -o -e $1.err ] || exit 99
         [ -e $1.out ] && cat $1.out; [ -e $1.err ] && cat $1.err >&2
-        [ -e $1.exit ] && exit $(cat $1.exit); exec sleep 1000"#
+        [ -e $1.exit ] && exit $(cat $1.exit); exec sleep 1000"
     );
     lab.script(&format!("../bin/{program}"), &script);
     lab.ok(&format!("git config ralph.agent {program}"));
