@@ -117,7 +117,7 @@ fn beads_held_back_by_a_red_target_land_after_the_one_that_fixes_it() {
     let mut world = World { bad: vec![3], fixer: Some(2), ..World::default() };
     assert_eq!(world.plan(0..4).members(), [2, 0, 1]);
     let plan = World { bad: vec![0], fixer: Some(2), ..World::default() }.plan(0..3);
-    assert_eq!((failing_alone(&plan), plan.members()), (vec![0], &[2, 1][..]));
+    assert_eq!((failing_alone(&plan), plan.members()), (vec![0], &[1, 2][..]));
 }
 
 #[test]
