@@ -5,6 +5,7 @@
 
 #![expect(clippy::print_stdout, reason = "the figures are the product")]
 
+mod click;
 mod features;
 mod gate;
 mod peers;
@@ -23,6 +24,7 @@ fn main() {
         ("verify", gate::verify),
         ("merge", gate::merge),
         ("batch", gate::batch),
+        ("click", click::pull_requests),
         ("hooks", gate::hooks),
         ("everyday", scale::everyday),
         ("landing", scale::landing),
