@@ -35,7 +35,7 @@ fn reference(command: &clap::Command) -> String {
 
 #[test]
 fn the_command_reference_is_current() {
-    let mut command = Cli::command().disable_help_subcommand(true);
+    let mut command = super::help::grouped(Cli::command()).disable_help_subcommand(true);
     command.build();
     is_current(
         "docs/cli.md",

@@ -5,6 +5,7 @@ mod clean;
 mod demo;
 #[cfg(test)]
 mod generated;
+mod help;
 mod hook;
 mod init;
 mod install;
@@ -23,7 +24,7 @@ mod verify;
 
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::context::Gate;
 use crate::error::{Code, Result};
@@ -111,7 +112,7 @@ pub fn main() -> ExitCode {
         let log = tracing_subscriber::fmt().with_max_level(level).with_timer(timer);
         log.with_target(false).with_writer(std::io::stderr).init();
     }
-    let exit = match Cli::try_parse() {
+    let exit = match parse() {
         Ok(cli) => {
             let ui = Ui::new(cli.format, cli.verbose, matches!(cli.command, Command::Hook(_)));
             let exit = run(cli.command, &ui).unwrap_or_else(|error| ui.fail(&error));
@@ -126,6 +127,10 @@ pub fn main() -> ExitCode {
         Err(error) => refuse_usage(&error),
     };
     ExitCode::from(exit as u8)
+}
+
+fn parse() -> Result<Cli, clap::Error> {
+    Cli::from_arg_matches(&help::grouped(Cli::command()).try_get_matches()?)
 }
 
 fn refuse_usage(error: &clap::Error) -> Exit {

@@ -198,9 +198,9 @@ fn complete(state: &State, next: &str) -> String {
     let steps = match state.landing.as_ref().map(|landing| (&landing.commit, &landing.reason)) {
         Some((Some(commit), _)) => format!("- Landed on {} as {}", escape(target), commit.short()),
         Some((_, Some(reason))) if reason == "target_red" => {
-            format!("- {} fails its own criteria. Mend it, then land this: {next}", escape(target))
+            format!("- {} fails its own criteria. Fix it, then land this: {next}", escape(target))
         }
-        Some(_) => format!("- It did not land. Mend the cause, then try again: {next}"),
+        Some(_) => format!("- It did not land. Fix the cause, then try again: {next}"),
         None if next.is_empty() => format!("- Review changes: {review}"),
         None => format!("- Review changes: {review}\n- Land them: {next}"),
     };
@@ -264,7 +264,7 @@ fn stopped(state: &State, next: &str) -> String {
         Status::Paused => ("Loop Paused for Review", "Read the commits so far.", "Resume"),
         Status::Stalled => ("Loop Stalled", "Check that the agent may edit files.", "Resume"),
         Status::RateLimited => ("Loop Rate Limited", "Wait for the limit to reset.", "Resume"),
-        Status::AgentFailed => ("Agent Failed", "Mend what the agent reports.", "Resume"),
+        Status::AgentFailed => ("Agent Failed", "Fix what the agent reports.", "Resume"),
         Status::TargetRed => ("Target Is Red", "Fix the target first.", "Resume"),
         Status::Cancelled => ("Loop Cancelled", "The work so far is kept.", "Resume"),
         _ => ("Loop Interrupted", "The work so far is kept.", "Resume"),

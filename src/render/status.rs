@@ -62,10 +62,10 @@ fn cells(Row { status, progress, next_step }: &Row) -> [Cell; 7] {
     let next = match next_step {
         NextStep::Merge => "merge",
         NextStep::Verify => "verify",
-        NextStep::MendSpec => "mend spec",
+        NextStep::FixSpec => "fix spec",
         NextStep::AddSpec => "add spec",
         NextStep::Resolve => "resolve",
-        NextStep::Mend => "mend",
+        NextStep::Fix => "fix",
         NextStep::Resume => "resume",
         NextStep::Review => "review",
         NextStep::Wait => "wait",

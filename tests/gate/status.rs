@@ -20,7 +20,7 @@ BEAD     SPEC     AHEAD  VERDICT        CONFLICT  LOOP  NEXT
 b-clash  1        1      -              yes       -     resolve
 c-stale  1        1      passed, stale  -         -     verify
 d-green  1        1      passed         -         -     merge
-e-red    1        1      failed         -         -     mend
+e-red    1        1      failed         -         -     fix
 f-bare   missing  0      -              -         -     add spec
 
 Next: git ralph merge d-green";

@@ -70,10 +70,12 @@ pub struct LastVerdict {
 pub enum NextStep {
     Merge,
     Verify,
-    MendSpec,
+    #[serde(rename = "mend_spec")]
+    FixSpec,
     AddSpec,
     Resolve,
-    Mend,
+    #[serde(rename = "mend")]
+    Fix,
     Resume,
     Review,
     Wait,
@@ -93,12 +95,12 @@ impl BeadStatus {
         match (&self.spec_error, of_loop) {
             (_, Some(step)) if step != NextStep::Resume || verdict != Some(true) => step,
             (Some(error), _) if error.code == Code::SpecNotFound => NextStep::AddSpec,
-            (Some(_), _) => NextStep::MendSpec,
+            (Some(_), _) => NextStep::FixSpec,
             _ if !self.waits_for.is_empty() => NextStep::Waiting,
             _ if self.ahead == 0 => NextStep::Work,
             _ if !self.conflicts.is_empty() => NextStep::Resolve,
             _ => verdict.map_or(NextStep::Verify, |passed| {
-                if passed { NextStep::Merge } else { NextStep::Mend }
+                if passed { NextStep::Merge } else { NextStep::Fix }
             }),
         }
     }
@@ -117,10 +119,10 @@ impl NextStep {
             Self::Merge => format!("git ralph merge {some}"),
             Self::Verify if names.len() > NAMED_AT_MOST => "git ralph verify --all".into(),
             Self::Verify => format!("git ralph verify {some}"),
-            Self::MendSpec if beads.iter().any(|status| gate.store.bead(&status.bead).is_err()) => {
+            Self::FixSpec if beads.iter().any(|status| gate.store.bead(&status.bead).is_err()) => {
                 "git ralph doctor".into()
             }
-            Self::MendSpec => format!("git ralph spec edit {first}"),
+            Self::FixSpec => format!("git ralph spec edit {first}"),
             // In a fresh clone, the specs of the remote's beads have yet to be fetched.
             Self::AddSpec
                 if beads.iter().any(|status| sync::awaits_sync(&gate.repo, &status.branch)) =>
@@ -128,7 +130,7 @@ impl NextStep {
                 "git ralph sync".into()
             }
             Self::AddSpec => format!("git ralph spec add {first} COMMAND"),
-            Self::Mend => format!("git ralph log {first} --output"),
+            Self::Fix => format!("git ralph log {first} --output"),
             // It prints the command that goes on from wherever the loop stopped.
             Self::Resume | Self::Review => format!("git ralph loop status {first}"),
             Self::Wait => format!("git ralph loop status {first} --watch"),

@@ -210,7 +210,7 @@ fn run_setup(
             ))
             .detail(outcome.excerpt)
             .hint(format!(
-                "mend the bead, or `setup` in {CONFIG_FILE}; the full output is in {}",
+                "fix the bead, or `setup` in {CONFIG_FILE}; the full output is in {}",
                 outcome.log.display()
             ))
     )

@@ -52,7 +52,7 @@ pub fn check(
             criterion.name, state.bead
         );
         if criterion.severity == Severity::Required {
-            bail!(Code::Usage.because(message).hint("install it, or mend the command"));
+            bail!(Code::Usage.because(message).hint("install it, or fix the command"));
         }
         observer.warn(&message);
     }

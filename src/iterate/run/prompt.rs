@@ -122,7 +122,7 @@ pub fn build(
         let problem = text::one_line(&error.to_string().replace("(in <string>:", "(line "));
         Code::ConfigInvalid
             .because(format!("the prompt template cannot be used: {problem}"))
-            .hint("mend it; `git ralph loop template` prints the built-in one")
+            .hint("fix it; `git ralph loop template` prints the built-in one")
     })?;
     // An agent's command may make the prompt an argument, which cannot hold a NUL.
     Ok(prompt.replace('\0', "").trim_end().to_owned() + "\n")

@@ -78,7 +78,7 @@ pub fn require_text(path: &Path, what: &str) -> Result<String> {
 fn invalid(problem: &str) -> Failure {
     Code::ConfigInvalid
         .because(format!("{}: {problem}", config::FILE))
-        .hint("mend the file, then run the command again")
+        .hint("fix the file, then run the command again")
 }
 
 pub fn read_config(gate: &Gate) -> Result<Option<LoopConfig>> {
@@ -313,7 +313,7 @@ fn committed<T>(
     let path = parts.collect::<Vec<_>>().join("/");
     let Some(bytes) = gate.repo.file_at(from, &path)? else {
         bail!(invalid(&format!("{path} is not committed where the bead starts")).hint(
-            "commit it there, since the agent works in a worktree of its own, or mend the path"
+            "commit it there, since the agent works in a worktree of its own, or fix the path"
         ));
     };
     let parsed = match bytes.len() {
