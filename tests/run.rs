@@ -91,7 +91,7 @@ fn a_landing_that_has_begun_to_move_the_target_is_finished_and_reported() {
     let lab = Lab::new();
     lab.green("x");
     lab.script(".git/hooks/post-merge", "kill -TERM $(cat ~/pid); sleep 1");
-    lab.lands("x", "echo $$ > ~/pid; exec git-ralph merge x").says("LANDED: x");
+    lab.lands("x", "echo $$ > ~/pid; exec git-ralph merge --all --cleanup").says("LANDED: x");
     lab.ok("git ralph merge x --format json").says(r#""already_landed": true"#);
 }
 

@@ -1,10 +1,11 @@
 //! Reading and writing single objects.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use gix::objs::{CommitRef, Kind, TreeRefIter};
 
-use super::Repo;
+use super::repo::{Listing, Repo};
 use crate::error::{Code, Result};
 use crate::model::Oid;
 
@@ -45,7 +46,7 @@ impl Repo {
 
     /// git is the fallback because only it fetches what a partial clone lacks.
     fn object(&self, oid: &Oid, kind: Kind) -> Result<Vec<u8>> {
-        // One command reads the target's commit and root tree many times over.
+        // One command reads the target's commit many times over.
         const REMEMBERED: usize = 16;
         let recent = || self.recent.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
         if let Some((.., data)) =
@@ -90,19 +91,35 @@ impl Repo {
     /// The object at a slash-separated path.
     pub fn lookup(&self, tree: &Oid, path: &str) -> Result<Option<Entry>> {
         let (name, rest) = path.split_once('/').unwrap_or((path, ""));
-        let data = self.object(tree, Kind::Tree)?;
-        for entry in TreeRefIter::from_bytes(&data, self.hash_kind()) {
-            let entry = entry.map_err(|_| unreadable(tree))?;
-            if entry.filename == name {
-                let (oid, is_tree) = (Oid::from_library(&entry.oid), entry.mode.is_tree());
-                return match (rest, is_tree) {
-                    ("", _) => Ok(Some(Entry { oid, is_tree })),
-                    (_, true) => self.lookup(&oid, rest),
-                    (_, false) => Ok(None),
-                };
-            }
+        let Some(&(id, is_tree)) = self.listing(tree)?.get(name.as_bytes()) else {
+            return Ok(None);
+        };
+        let oid = Oid::from_library(&id);
+        match (rest, is_tree) {
+            ("", _) => Ok(Some(Entry { oid, is_tree })),
+            (_, true) => self.lookup(&oid, rest),
+            (_, false) => Ok(None),
         }
-        Ok(None)
+    }
+
+    /// A survey asks the same trees of notes about every branch, so they are kept.
+    fn listing(&self, tree: &Oid) -> Result<Arc<Listing>> {
+        const REMEMBERED: usize = 2048;
+        let trees = || self.trees.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
+        if let Some(known) = trees().get(tree) {
+            return Ok(Arc::clone(known));
+        }
+        let mut listing = Listing::new();
+        for entry in TreeRefIter::from_bytes(&self.object(tree, Kind::Tree)?, self.hash_kind()) {
+            let entry = entry.map_err(|_| unreadable(tree))?;
+            listing.insert(entry.filename.to_vec(), (entry.oid.to_owned(), entry.mode.is_tree()));
+        }
+        let (listing, mut trees) = (Arc::new(listing), trees());
+        if trees.len() == REMEMBERED {
+            trees.clear();
+        }
+        trees.insert(tree.clone(), Arc::clone(&listing));
+        Ok(listing)
     }
 
     /// The content of a file as committed.

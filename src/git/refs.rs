@@ -112,7 +112,7 @@ impl Repo {
         self.config.subsections("remote", "url")
     }
 
-    /// Local branches first, then remote-tracking ones.
+    /// In the order of their full names, so local branches come first.
     pub fn branches(&self) -> Result<Vec<Branch>> {
         let listing = self
             .git()

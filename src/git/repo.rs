@@ -1,8 +1,8 @@
 //! Finding and opening the repository.
 
-use std::collections::VecDeque;
+use std::collections::{HashMap, VecDeque};
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use anyhow::bail;
 
@@ -12,6 +12,9 @@ use crate::error::{Code, Context, Result};
 use crate::model::Oid;
 
 const OLDEST_GIT: (u32, u32) = (2, 38);
+
+/// A tree's entries by name: the id of each, and whether it is a tree.
+pub(super) type Listing = HashMap<Vec<u8>, (gix::ObjectId, bool)>;
 
 pub struct Repo {
     /// The private directory of the invoking worktree.
@@ -24,6 +27,7 @@ pub struct Repo {
     pub(super) gix: Option<Mutex<gix::Repository>>,
     /// The objects last read, newest first.
     pub(super) recent: Mutex<VecDeque<(Oid, gix::objs::Kind, Vec<u8>)>>,
+    pub(super) trees: Mutex<HashMap<Oid, Arc<Listing>>>,
     version: OnceLock<Option<(u32, u32)>>,
     /// Where git writes new objects if it cannot write them to the repository.
     scratch: Option<tempfile::TempDir>,
@@ -56,6 +60,7 @@ impl Repo {
             config,
             gix: gix.map(Mutex::new),
             recent: Mutex::default(),
+            trees: Mutex::default(),
             version: OnceLock::new(),
             scratch: None,
         })

@@ -92,6 +92,12 @@ impl<'a> Survey<'a> {
         self.branches.iter().filter(|it| tips.contains(&it.tip) && arriving.contains(&it.tip))
     }
 
+    /// The branch of the same name, as it was when it was surveyed.
+    pub fn as_seen(&self, branch: &Branch) -> Option<&Branch> {
+        let at = self.branches.binary_search_by_key(&branch.reference(), Branch::reference);
+        at.ok().map(|at| &self.branches[at])
+    }
+
     /// The indices of the branches that hold any of `commits`.
     fn indices_above(&self, commits: &HashSet<&Oid>) -> Vec<usize> {
         let tips = self.graph.above(commits).into_iter();

@@ -81,11 +81,14 @@ pub fn beads(gate: &Gate, request: &Request<'_>, observer: &dyn Observer) -> Res
     notify::send_queued(gate, observer);
     note_refusals(gate, &report);
     let landed = report.beads.iter().filter(|outcome| outcome.landed && request.cleanup);
-    for branch in landed.filter_map(|outcome| branches.get(&outcome.bead)) {
+    // An interrupt ends the clean-up, but what has landed is still reported.
+    let goes_on = || crate::run::check_interrupt().is_ok();
+    for branch in landed.filter_map(|it| branches.get(&it.bead)).take_while(|_| goes_on()) {
         cleanup::run(gate, branch, &config, observer);
     }
-    if request.cleanup && request.beads.is_none() {
-        cleanup::of_earlier_landings(gate, &name, |bead| branches.contains_key(bead), observer)?;
+    if request.cleanup && request.beads.is_none() && goes_on() {
+        cleanup::of_earlier_landings(gate, &name, |bead| branches.contains_key(bead), observer)
+            .or_else(|error| if goes_on() { Err(error) } else { Ok(()) })?;
     }
     Ok(report)
 }

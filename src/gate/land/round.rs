@@ -145,8 +145,7 @@ fn choose(
     for bead in &batch.beads() {
         // The branch as the survey saw it, or its commits would be missing from the graph.
         let now = branch::require(&survey.gate.repo, survey.policy, bead).ok();
-        let seen =
-            now.and_then(|now| survey.branches.iter().find(|it| it.reference() == now.reference()));
+        let seen = now.and_then(|now| survey.as_seen(&now));
         let pinned = batch.branches.get(bead).or(seen);
         match contain(select::bead(survey, bead, pinned, config, checkout))? {
             Ok(Selected::Candidate(candidate)) => {
