@@ -150,3 +150,18 @@ fn a_huge_log_keeps_its_head_and_its_tail() {
     );
     assert!(run.stdout.len() < 64 * 1024 && result["output"] == "the-tail");
 }
+
+#[test]
+fn a_command_may_clean_up_when_we_are_killed_and_is_ended_if_it_does_not() {
+    let lab = Lab::new();
+    let command =
+        "trap 'echo yes > ~/asked' TERM; echo $$ > ~/pid; while true; do sleep 0.05 || true; done";
+    // Without us, writing to its output would end it.
+    lab.bead("a", "touch a", &format!("exec 2>/dev/null; {command}"));
+    let mut verify = lab.spawn("exec git-ralph verify a");
+    eventually("the command runs", || !lab.trace("pid").is_empty());
+    verify.kill().unwrap();
+    verify.wait().unwrap();
+    lab.expect_ended("pid");
+    assert_eq!(lab.trace("asked"), "yes\n");
+}

@@ -18,8 +18,11 @@ const GRACE: Duration = Duration::from_secs(1);
 /// The same after an interrupt, which must take effect within a second.
 const SHORT_GRACE: Duration = Duration::from_millis(600);
 
-/// Learns the group, then waits on a pipe that closes only if we die without cleaning up.
-const WATCHDOG: &str = r#"read -r group || exit; read -r _; kill -s KILL -- "-$group""#;
+/// Learns the group, then waits on a pipe that closes only if we die without cleaning up. TERM comes
+/// first, so that a git in the group can remove its lock files.
+const WATCHDOG: &str = r#"read -r group || exit; read -r _; kill -s TERM -- "-$group"
+for _ in 1 2 3 4 5 6 7 8 9 10; do kill -s 0 -- "-$group" || exit; sleep 0.02; done
+kill -s KILL -- "-$group""#;
 
 pub struct Group {
     leader: Box<dyn ChildWrapper>,
