@@ -151,11 +151,11 @@ pub fn backlog(sandbox: &Sandbox) {
         sandbox.sh(&repo, &plan);
         [("echo \"<promise>BLOCKED</promise>\"", 4), ("touch $RALPH_BEAD", 0)].map(|(agent, exit)| {
             let start = "git ralph loop start --all --merge --squash --cleanup --prompt Go";
-            let timed = format!(
+            let script = format!(
                 "TIMEFORMAT='%U %S'; {{ time {start} --agent '{agent}' > ~/log 2>&1 || [ $? = {exit} ]; }} 2>&1"
             );
-            let times = sandbox.sh(&repo, &timed);
-            let seconds: f64 = times.split(' ').map(|it| it.parse::<f64>().unwrap()).sum();
+            let spent = sandbox.sh(&repo, &script);
+            let seconds: f64 = spent.split(' ').map(|it| it.parse::<f64>().unwrap()).sum();
             println!("{seconds:9.1} s  {size} beads, agent: {agent}");
             seconds
         })

@@ -115,11 +115,11 @@ impl Sandbox {
         let mut times: [Vec<f64>; N] = std::array::from_fn(|_| Vec::new());
         for round in 0..rounds {
             for ((dir, script), times) in scripts.iter().zip(&mut times) {
-                let timed = format!(
+                let measured = format!(
                     "ROUND={round}; TIMEFORMAT='%3U %3S'\n{prepare}
                      {{ time {{ {script}; }} >~/output 2>&1; }} 2>~/time || {{ tail ~/output; false; }}"
                 );
-                self.sh(dir, &timed);
+                self.sh(dir, &measured);
                 let seconds = fs::read_to_string(self.home.join("time")).unwrap();
                 times.push(
                     seconds.split_whitespace().map(|it| it.parse::<f64>().unwrap() * 1e3).sum(),

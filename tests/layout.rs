@@ -57,7 +57,7 @@ fn resolve(modules: &BTreeMap<String, Vec<String>>, from: &str, path: &str) -> S
     for word in path.split("::") {
         let child = format!("{module}::{word}");
         match word {
-            "crate" => module = word.to_owned(),
+            "crate" => word.clone_into(&mut module),
             "super" => module.truncate(module.rfind("::").unwrap()),
             _ if modules.contains_key(&child) => module = child,
             _ if module == from => break,

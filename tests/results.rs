@@ -184,8 +184,8 @@ fn junit_takes_a_folder_or_a_pattern_and_counts_only_what_the_run_wrote() {
     for ((junit, total), result) in cases.iter().zip(&results) {
         assert_eq!(result["tests"]["total"], *total, "{junit}: {result}");
     }
-    let causes = ["api/out/cut.xml is not valid XML", "not a JUnit report", "was not written"];
-    for (result, cause) in results[cases.len()..].iter().zip(causes) {
+    let warnings = ["api/out/cut.xml is not valid XML", "not a JUnit report", "was not written"];
+    for (result, cause) in results[cases.len()..].iter().zip(warnings) {
         assert_eq!(result["tests"], Value::Null);
         assert!(result["warnings"].to_string().contains(cause), "{result}");
     }

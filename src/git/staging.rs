@@ -87,6 +87,6 @@ impl Worktree {
     /// Those of `files` that are ignored.
     pub fn ignored_among(&self, files: &[PathBuf]) -> Result<Vec<PathBuf>> {
         let pathspecs = files.iter().map(|file| format!(":(literal){}", file.to_string_lossy()));
-        if files.is_empty() { Ok(Vec::new()) } else { self.ignored(&Vec::from_iter(pathspecs)) }
+        if files.is_empty() { Ok(Vec::new()) } else { self.ignored(&pathspecs.collect::<Vec<_>>()) }
     }
 }

@@ -69,7 +69,7 @@ pub fn judge(
         return Ok(Vec::new());
     };
     let owner = if let [only] = beads { Some(only.bead.clone()) } else { None };
-    let owned = |result| CriterionResult {
+    let assigned = |result| CriterionResult {
         bead: owner.clone(),
         repository_wide: owner.is_none(),
         ..result
@@ -80,14 +80,14 @@ pub fn judge(
         it.blocks() && (job.options.fail_fast || suite::is_member(it) && it.exit_code != Some(0))
     };
     if verdict.criteria.iter().any(stops) {
-        return Ok(criteria.iter().map(CriterionResult::skipped).map(owned).collect());
+        return Ok(criteria.iter().map(CriterionResult::skipped).map(assigned).collect());
     }
     let waivers =
         beads.iter().map(|bead| Waiver::of(gate, bead, &criteria)).collect::<Result<Vec<_>>>()?;
     let key = (criteria::fingerprint(&gate.repo, job)?, gate.repo.tree_of(base)?, guard, &waivers);
     let file = format!("cache/guard-{}.json", digest(&key));
     if let Some(Remembered { results }) = gate.store.recall(&file).filter(|_| verdict.cached) {
-        return Ok(results.into_iter().map(owned).collect());
+        return Ok(results.into_iter().map(assigned).collect());
     }
     let suite = Suite { gate, job, events };
     let runs = suite.remember(job.commit, &verdict.criteria)?;
@@ -96,7 +96,7 @@ pub fn judge(
         inspector.inspect(job.commit, &runs.map_or_else(|| suite.results_on(job.commit), Ok)?)?;
     excuse(&inspector, beads, &waivers, &mut inspection.findings)?;
     let results: Vec<_> =
-        criteria.iter().map(|criterion| owned(result_of(criterion, &inspection))).collect();
+        criteria.iter().map(|criterion| assigned(result_of(criterion, &inspection))).collect();
     if !inspection.is_provisional && !results.iter().any(CriterionResult::blocks) {
         gate.store.save(&file, &Remembered { results: results.clone() })?;
     }

@@ -124,7 +124,7 @@ fn beads_held_back_by_a_red_target_land_after_the_one_that_fixes_it() {
 fn one_flake_blames_nobody_but_a_lone_bead_gets_no_retry() {
     for size in 2..10 {
         let plan = World { flakes: vec![0], ..World::default() }.plan(0..size);
-        assert_eq!(plan.landing, Some(Run::new(&Vec::from_iter(0..size), &Scope::Again)));
+        assert_eq!(plan.landing, Some(Run::new(&(0..size).collect::<Vec<_>>(), &Scope::Again)));
     }
     assert_eq!(failing_alone(&World { flakes: vec![0], ..World::default() }.plan(0..1)), [0]);
 }
@@ -145,7 +145,10 @@ fn three_beads_that_fail_only_together_are_named_together() {
 const BEADS: usize = 14;
 
 fn groups(most: usize, sizes: std::ops::Range<usize>) -> impl Strategy<Value = Vec<Vec<usize>>> {
-    prop::collection::vec(prop::sample::subsequence(Vec::from_iter(0..BEADS), sizes), 0..=most)
+    prop::collection::vec(
+        prop::sample::subsequence((0..BEADS).collect::<Vec<_>>(), sizes),
+        0..=most,
+    )
 }
 
 prop_compose! {
@@ -196,7 +199,7 @@ proptest! {
         fixer in prop::option::weighted(0.2, 0..BEADS),
         arrivals in prop::collection::vec(0..20_usize, 1..BEADS),
     ) {
-        let mut world = World { flakes, fixer, ..world };
+        let mut world = World { fixer, flakes, ..world };
         let mut waiting: Vec<usize> = (0..arrivals.len()).collect();
         while let Some(first) = waiting.iter().map(|bead| arrivals[*bead]).min() {
             let earlier = world.runs.len();
