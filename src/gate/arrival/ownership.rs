@@ -111,6 +111,10 @@ impl Holder {
         self.claims.get(commit).is_some_and(|claim| claim.origin == Origin::Made)
     }
 
+    pub fn borrowed(&self, commit: &Oid) -> bool {
+        self.claims.get(commit).is_some_and(|claim| claim.origin == Origin::Borrowed)
+    }
+
     /// Whether `other` is a plain branch that was made beside this one, as for an experiment:
     /// it is no older, and this one was not started from it.
     fn has_side_branch(&self, other: &Self) -> bool {

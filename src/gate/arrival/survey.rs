@@ -10,7 +10,7 @@ use crate::context::Gate;
 use crate::error::Result;
 use crate::gate::bead::specs::{Lineage, Sources};
 use crate::gate::policy::{Policy, Receiver};
-use crate::git::{Branch, Graph};
+use crate::git::{Branch, Commit, Graph, Moved};
 use crate::model::{BeadId, Oid, StoredSpec, id_of};
 use crate::run;
 
@@ -47,6 +47,7 @@ pub(super) struct Known {
     depths: Memo<Oid, usize>,
     /// For a commit, the index of the last branch from which another was found to inherit it.
     donors: RefCell<HashMap<Oid, usize>>,
+    replaced: OnceCell<HashSet<Oid>>,
     /// The receiver's commits since a time.
     recent: RefCell<Option<(i64, HashSet<Oid>)>>,
 }
@@ -152,11 +153,43 @@ impl<'a> Survey<'a> {
         self.known.lineages.get(branch.clone(), || self.find_lineage(branch))
     }
 
+    /// The commits that the receiver had until an amend, or a rebase onto new commits, replaced them.
+    /// Those that a reset or any other rebase took off may have been moved to a bead.
+    fn replaced(&self) -> Result<&HashSet<Oid>> {
+        if let Some(known) = self.known.replaced.get() {
+            return Ok(known);
+        }
+        let (repo, mut found) = (&self.gate.repo, HashSet::new());
+        let reflog = repo.reflog(&format!("refs/heads/{}", self.receiver.name)).unwrap_or_default();
+        for [before, after] in reflog.array_windows().filter(|[it, _]| self.graph.contains(&it.new))
+        {
+            match &after.reason {
+                Moved::Committed => {
+                    let is_amend = |made: Commit| !made.parents.contains(&before.new);
+                    if repo.commit(&after.new).is_ok_and(is_amend) {
+                        found.insert(before.new.clone());
+                    }
+                }
+                Moved::Rebased { onto: Some(onto) }
+                    if matches!(repo.is_ancestor(onto, &before.new), Ok(false)) =>
+                {
+                    found.extend(self.graph.between(&after.new, &before.new).into_iter().cloned());
+                }
+                _ => {}
+            }
+        }
+        Ok(self.known.replaced.get_or_init(|| found))
+    }
+
     /// The commits of a branch that it did not inherit from another.
     fn own_commits(&self, branch: &Branch) -> Result<HashSet<&Oid>> {
         let (ours, bead) = (self.holder(branch)?, id_of(&branch.name));
         let (mut own, mut doubtful): (HashSet<&Oid>, HashSet<&Oid>) =
             self.graph.reach(&branch.tip).into_iter().partition(|commit| ours.made(commit));
+        if !doubtful.is_empty() {
+            let replaced = self.replaced()?;
+            doubtful.retain(|commit| !(ours.borrowed(commit) && replaced.contains(*commit)));
+        }
         let mut donors = self.known.donors.borrow_mut();
         // In a stack, or above a long-lived branch, this settles nearly all without a search.
         doubtful.retain(|commit| {

@@ -75,6 +75,34 @@ fn a_bead_does_not_answer_for_the_targets_own_rebased_edit_of_the_config() {
 }
 
 #[test]
+fn beads_that_forked_before_the_target_was_rewritten_are_judged_apart() {
+    for rewrite in [PULL, "git commit -q --amend -m reworded"] {
+        let lab = Lab::gated();
+        lab.remote();
+        lab.commit("touch unpushed");
+        lab.ok("git ralph start idle; git ralph spec add idle false");
+        lab.bead("older", "touch older", "false");
+        lab.green("newer");
+        lab.ok(rewrite);
+        lab.lands("newer", "git ralph merge newer").passes(1);
+        lab.sh("git merge ralph/older").fails().says("VERIFICATION FAILED");
+    }
+}
+
+#[test]
+fn work_that_was_moved_from_the_target_to_a_bead_is_that_beads() {
+    for removal in ["git reset -q --hard HEAD~", "git rebase -q --onto HEAD~ HEAD main"] {
+        let lab = Lab::gated();
+        lab.commit("touch misplaced");
+        lab.ok("git branch ralph/moved; git ralph spec add moved false");
+        lab.ok(removal);
+        lab.ok("git ralph start above --from ralph/moved");
+        lab.green("above");
+        lab.sh("git ralph merge above").exits(1).says("blocked by moved");
+    }
+}
+
+#[test]
 fn protect_follows_a_rename_on_the_target() {
     let lab = Lab::gated();
     lab.commit("mkdir tests; seq 50 > tests/t.sh");
