@@ -240,3 +240,24 @@ fn a_kill_of_the_whole_group_leaves_no_worktree_half_made() {
     run.wait().unwrap();
     lab.ok("git ralph loop resume --all; test -e a -a -e slow").says("removed ralph/a");
 }
+
+#[test]
+fn a_pushed_bead_that_the_target_here_lacks_has_landed_and_its_dependents_wait_for_the_pull() {
+    for flags in ["--squash", "--squash --cleanup", ""] {
+        let lab = Lab::backlog(&[("a", ""), ("b", "depends_on: a")], "");
+        lab.remote();
+        lab.ok("git clone -q ~/origin.git ~/mate; cd ~/mate; touch theirs; git add .; git commit -qm theirs; git push -q");
+        lab.ok("echo mine > theirs");
+        for command in [&format!("start --all --merge --push {flags}"), "resume --all"] {
+            let run = lab.sh(&format!("git ralph loop {command}")).exits(4);
+            run.says("b waits for a, which landed on the remote; catch up with `git pull`");
+            assert_eq!(lab.turns(), "a");
+        }
+        let before = lab.rev("main");
+        lab.ok("git ralph merge --squash a").says("already landed").says("pull");
+        assert_eq!(lab.rev("main"), before);
+        lab.ok("rm theirs; git pull -q; git ralph loop resume --all");
+        assert_eq!(lab.turns(), "a b");
+        assert!(lab.trace("saw-b").starts_with("a\n"));
+    }
+}

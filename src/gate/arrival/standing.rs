@@ -9,8 +9,8 @@ use super::survey::Survey;
 use crate::context::Gate;
 use crate::error::{Failure, Result};
 use crate::gate::bead::records;
-use crate::git::{Branch, Merged};
-use crate::model::{BeadId, Oid, id_of};
+use crate::git::{Branch, Merged, Repo};
+use crate::model::{BeadId, BranchName, Oid, id_of};
 use crate::run;
 use crate::store::{Landing, digest};
 
@@ -49,9 +49,23 @@ pub fn of(survey: &Survey<'_>, branch: &Branch) -> Result<Standing> {
     };
     Ok(match landing {
         Some(landing) if merged || holds(survey, &landing)? => Standing::Landed(landing),
+        Some(landing) if awaits_pull(&survey.gate.repo, &survey.receiver.name, &landing)? => {
+            Standing::Pushed(landing)
+        }
         _ if merged => Standing::Empty,
         _ => Standing::Open,
     })
+}
+
+/// Whether a landing is on the target's upstream, as last seen, but not yet on the target here.
+pub fn awaits_pull(repo: &Repo, target: &BranchName, landing: &Landing) -> Result<bool> {
+    let Some(upstream) = repo.push_destination(target) else { return Ok(false) };
+    let has_it = |reference: String| match repo.resolve(&reference)? {
+        Some(tip) if repo.has_commit(&landing.commit) => repo.is_ancestor(&landing.commit, &tip),
+        _ => Ok(false),
+    };
+    Ok(has_it(format!("refs/remotes/{}", upstream.label()))?
+        && !has_it(format!("refs/heads/{target}"))?)
 }
 
 /// Whether the receiver has a landing's commits or, if they were rewritten, their changes.
@@ -139,4 +153,6 @@ pub enum Standing {
     Empty,
     /// The receiver may have reverted it since; see `Survey::reverted`.
     Landed(Landing),
+    /// It has landed on the upstream, which the receiver has yet to pull.
+    Pushed(Landing),
 }

@@ -15,7 +15,7 @@ use crate::gate::arrival::{arriving, lookup};
 use crate::gate::bead::branch;
 use crate::gate::policy::{self, Policy};
 use crate::git::{Branch, Worktree};
-use crate::model::{BeadId, BranchName, id_of};
+use crate::model::{BeadId, BranchName, Oid, id_of};
 use crate::spec::Config;
 use crate::store::Landing;
 use crate::text::{self, quote};
@@ -79,6 +79,7 @@ pub fn ready_beads(
                 landed.push((bead, landing));
                 continue;
             }
+            Standing::Pushed(_) => "it has landed on the remote; catch up with `git pull`",
             Standing::Empty => "it has no commits",
             Standing::Open if branch::has_live_loop(&survey.gate.store, &bead) => {
                 "a loop is running on it"
@@ -145,6 +146,9 @@ pub fn bead(
     checkout: Option<&Worktree>,
 ) -> Result<Selected> {
     let (gate, target) = (survey.gate, &survey.receiver.name);
+    let landed_as = |commit: &Oid| {
+        Box::new(BeadOutcome { already_landed: true, ..BeadOutcome::landed(bead, commit) })
+    };
     let already = |landing: Landing| {
         let recorded = &landing.commit.clone();
         if let Some((_, why)) = standing::reverted(survey, &[(bead.to_owned(), landing)])?.pop() {
@@ -153,21 +157,28 @@ pub fn bead(
         // The recorded commit may have been rewritten since, or be another target's.
         let base = survey.receiver.base.as_ref().unwrap_or(recorded);
         let commit = if survey.receiver_has(recorded).unwrap_or(false) { recorded } else { base };
-        Ok(Box::new(BeadOutcome { already_landed: true, ..BeadOutcome::landed(bead, commit) }))
+        Ok(landed_as(commit))
     };
     let record = gate.store.bead(bead)?;
     if pinned.is_none()
         && branch::find(&gate.repo, bead)?.is_none()
         && let Some(landing) = record.landing
-        && standing::holds(survey, &landing)?
     {
-        return Ok(Selected::AlreadyLanded(already(landing)?, None));
+        if standing::holds(survey, &landing)? {
+            return Ok(Selected::AlreadyLanded(already(landing)?, None));
+        }
+        if standing::awaits_pull(&gate.repo, target, &landing)? {
+            return Ok(Selected::AlreadyLanded(landed_as(&landing.commit), None));
+        }
     }
     let branch =
         pinned.cloned().map_or_else(|| branch::require(&gate.repo, survey.policy, bead), Ok)?;
     match standing::of(survey, &branch)? {
         Standing::Landed(landing) => {
             return Ok(Selected::AlreadyLanded(already(landing)?, Some(branch)));
+        }
+        Standing::Pushed(landing) => {
+            return Ok(Selected::AlreadyLanded(landed_as(&landing.commit), Some(branch)));
         }
         Standing::Empty => bail!(
             Code::NoCommits

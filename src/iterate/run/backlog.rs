@@ -126,7 +126,14 @@ fn find(survey: &Survey<'_>, observer: &dyn Observer) -> Result<Found> {
     let (mut open, mut landed, mut unrecorded) = (Vec::new(), Vec::new(), Vec::new());
     for branch in standing::bead_branches(survey)? {
         let bead = id_of(&branch.name);
-        if let Standing::Landed(landing) = standing::of(survey, &branch)? {
+        let standing = standing::of(survey, &branch)?;
+        if matches!(standing, Standing::Pushed(_)) {
+            let target = &survey.receiver.name;
+            observer.warn(&format!(
+                "{bead} is pushed, but {target} here lacks it; catch up with `git pull`"
+            ));
+        }
+        if let Standing::Landed(landing) | Standing::Pushed(landing) = standing {
             landed.push((bead, landing));
             continue;
         }

@@ -14,8 +14,8 @@ use super::opening::{Opener, Origin};
 use super::{finish, progress};
 use crate::context::Gate;
 use crate::error::{Code, Failure, Result};
-use crate::gate::arrival::prerequisites;
 use crate::gate::arrival::survey::Survey;
+use crate::gate::arrival::{prerequisites, standing};
 use crate::gate::policy;
 use crate::iterate::state::State;
 use crate::iterate::state::folder::Folder;
@@ -156,7 +156,7 @@ impl<'a> Scheduler<'a> {
                 }
                 Some(Slot::Passed(obstacle, message)) => (obstacle, message),
                 Some(Slot::Pending(..)) => {
-                    (Obstacle::Waiting, prerequisites::waiting(&bead, &waits_for).message)
+                    (Obstacle::Waiting, why_waiting(self.opener.gate, &bead, &waits_for))
                 }
                 Some(Slot::Landed | Slot::Open(_)) | None => continue,
             };
@@ -223,9 +223,10 @@ impl<'a> Scheduler<'a> {
                 };
                 running -= 1;
                 let slot = slot.unwrap_or_else(|panic| resume_unwind(panic));
-                if matches!(&slot, Slot::Landed)
-                    || matches!(&slot, Slot::Ended(state, _) if state.has_landed())
-                {
+                let has_landed = matches!(&slot, Slot::Landed)
+                    || matches!(&slot, Slot::Ended(state, _) if state.has_landed());
+                // Its dependents fork from the target here, which may not have followed a push.
+                if has_landed && !awaits_pull(self.opener.gate, &tasks[index].bead) {
                     schedule.landed(&tasks[index].bead);
                     landed.insert(&tasks[index].bead);
                 }
@@ -238,6 +239,20 @@ impl<'a> Scheduler<'a> {
         }
         any_ran
     }
+}
+
+/// Whether a bead has landed on the remote only. In doubt, it has.
+fn awaits_pull(gate: &Gate, bead: &BeadId) -> bool {
+    let landing = gate.store.bead(bead).unwrap_or_default().landing;
+    landing.is_some_and(|it| standing::awaits_pull(&gate.repo, &it.target, &it).unwrap_or(true))
+}
+
+fn why_waiting(gate: &Gate, bead: &BeadId, waits_for: &[BeadId]) -> String {
+    if waits_for.is_empty() || !waits_for.iter().all(|other| awaits_pull(gate, other)) {
+        return prerequisites::waiting(bead, waits_for).message;
+    }
+    let pushed = text::some_of(waits_for);
+    format!("{bead} waits for {pushed}, which landed on the remote; catch up with `git pull`")
 }
 
 /// What the threads share.
