@@ -1,6 +1,6 @@
 use super::ui::{Exit, Ui, bead_ids, open, require_consent};
 use crate::error::{Code, Result};
-use crate::gate::arrival::shared_landings;
+use crate::gate::arrival::sharing;
 use crate::gate::bead::sync::{self, Request};
 use crate::render;
 
@@ -33,7 +33,7 @@ pub fn run(args: &Args, ui: &Ui) -> Result<Exit> {
             .hint("read them, then run this in a terminal or add `--yes`");
         require_consent(args.yes, "Their commands will run on this machine. Adopt them?", refusal)
     })?;
-    shared_landings::exchange(&gate, &report.remote, ui.reporter())?;
+    sharing::exchange(&gate, &report.remote, ui.reporter())?;
     Ok(ui.finish(Exit::of(!report.clashes.is_empty(), false), &report, || {
         render::specs::synced(&report)
     }))

@@ -9,6 +9,7 @@ pub mod prerequisites;
 pub mod protect;
 mod reverts;
 pub mod rewritten;
-pub mod shared_landings;
+mod shared_landings;
+pub mod sharing;
 pub mod standing;
 pub mod survey;

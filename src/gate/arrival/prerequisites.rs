@@ -2,8 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::shared_landings::{SharedLandings, in_history};
-use super::standing;
+use super::standing::{self, in_history};
 use super::survey::Survey;
 use crate::error::{Code, Failure, Result};
 use crate::gate::bead::{branch, specs};
@@ -98,16 +97,15 @@ pub fn held<'b>(
     survey: &Survey<'_>,
     beads: impl Iterator<Item = &'b BeadId>,
 ) -> Result<HashSet<BeadId>> {
-    let repo = &survey.gate.repo;
     let beads: Vec<&BeadId> = beads.filter(|bead| branch::parse_id(bead).is_ok()).collect();
     let Some(target) = survey.receiver.tip().filter(|_| !beads.is_empty()) else {
         return Ok(HashSet::new());
     };
-    let (shared, merges) = (SharedLandings::open(repo)?, plain_merges(survey)?);
+    let merges = plain_merges(survey)?;
     let mut recorded = Vec::new();
     for bead in beads {
         let mut landings = Vec::from_iter(survey.gate.store.bead(bead).unwrap_or_default().landing);
-        landings.extend(shared.of(survey, bead)?);
+        landings.extend(survey.shared_landings(bead)?);
         recorded.push((bead, landings));
     }
     let commits = recorded.iter().flat_map(|(_, landings)| landings).map(|it| &it.commit);

@@ -3,29 +3,19 @@
 //! A remote keeps them in a notes ref of their own, so a clone that knows only the specs leaves them
 //! alone. A bead's note has a line for each of its landings. Lines are only added, so nothing clashes.
 
-use std::collections::HashSet;
-
-use super::standing;
-use super::survey::Survey;
-use crate::context::Gate;
-use crate::error::{Code, Failure, Result, contain};
-use crate::gate::policy;
-use crate::git::{NoteEdit, Notes, Repo};
-use crate::model::{BeadId, Observer, Oid};
+use crate::error::Result;
+use crate::git::{Notes, Repo};
+use crate::model::{BeadId, BranchName, Oid};
 use crate::store::{Landing, digest};
 use crate::text;
 
-const REF: &str = "refs/notes/ralph-landings";
-/// How often to try when another clone publishes at the same moment.
-const TRIES: usize = 4;
-
 /// Where we keep a remote's ref as last seen.
-fn copy_of(remote: &str) -> String {
+pub(super) fn copy_of(remote: &str) -> String {
     format!("refs/ralph/remotes/{}/landings", digest(remote))
 }
 
 /// The landings that the remotes had when we last asked.
-pub struct SharedLandings(Vec<Notes>);
+pub struct SharedLandings(pub(super) Vec<Notes>);
 
 impl SharedLandings {
     pub fn open(repo: &Repo) -> Result<Self> {
@@ -33,19 +23,18 @@ impl SharedLandings {
         notes.collect::<Result<_>>().map(Self)
     }
 
-    /// Those whose commit this clone has.
-    pub fn of(&self, survey: &Survey<'_>, bead: &BeadId) -> Result<Vec<Landing>> {
-        let (repo, mut found) = (&survey.gate.repo, Vec::new());
+    /// Those whose commit this clone has, oldest first.
+    pub fn of(&self, repo: &Repo, target: &BranchName, bead: &BeadId) -> Result<Vec<Landing>> {
+        let mut found = Vec::new();
         for notes in &self.0 {
             let parse = |line: &str| {
                 let mut ids = line.split(' ').map(Oid::parse);
                 let (tip, base, commit) = (ids.next()??, ids.next()??, ids.next()??);
-                let target = survey.receiver.name.clone();
                 repo.has_commit(&commit).then_some(Landing {
                     flaky: false,
                     tip,
                     spec: None,
-                    target,
+                    target: target.clone(),
                     base,
                     commit,
                 })
@@ -56,87 +45,7 @@ impl SharedLandings {
     }
 }
 
-fn note_of(repo: &Repo, notes: &Notes, bead: &BeadId) -> Result<String> {
+pub(super) fn note_of(repo: &Repo, notes: &Notes, bead: &BeadId) -> Result<String> {
     let blob = repo.note(notes, &repo.blob_id(bead.as_bytes())?)?;
     Ok(text::decode_lossy(&blob.map_or(Ok(Vec::new()), |blob| repo.blob(&blob))?))
-}
-
-/// Fetches the remote's landings, and publishes ours. A failure is only a warning.
-pub fn exchange(gate: &Gate, remote: &str, observer: &dyn Observer) -> Result<()> {
-    match contain(fetch_and_publish(gate, remote))? {
-        Ok(()) | Err(Failure { code: Code::TargetNotFound, .. }) => {}
-        Err(Failure { message, detail, .. }) => observer.warn(&format!(
-            "the list of landed beads was not shared with {remote}, which `git ralph sync` tries again: {}",
-            text::one_line(&detail.unwrap_or(message))
-        )),
-    }
-    Ok(())
-}
-
-fn fetch_and_publish(gate: &Gate, remote: &str) -> Result<()> {
-    let (repo, copy) = (&gate.repo, copy_of(remote));
-    let _lock = gate.store.lock("shared-landings")?;
-    let mut theirs = repo.fetch_ref(remote, REF, &copy)?;
-    let policy = policy::load(repo)?;
-    let receiver = policy::receiver(repo, &policy.target)?;
-    let survey = Survey::new(gate, &policy, &receiver, &[])?;
-    for tries in 1.. {
-        let notes = repo.notes_at(theirs.clone())?;
-        let edits = additions(&survey, &notes)?;
-        if edits.is_empty() {
-            break;
-        }
-        let commit = repo.edit_notes(&notes, &edits, None, "Publish landings")?;
-        let Err(error) = repo.push_ref(remote, &commit, REF) else {
-            return repo.update_ref(&copy, &commit, repo.resolve(&copy)?.as_ref(), "sync");
-        };
-        theirs = repo.fetch_ref(remote, REF, &copy)?;
-        if theirs == notes.commit || tries == TRIES {
-            return Err(error);
-        }
-    }
-    Ok(())
-}
-
-/// A line for each of our landings that the target holds, and that `notes` lack.
-fn additions(survey: &Survey<'_>, notes: &Notes) -> Result<Vec<NoteEdit>> {
-    let (repo, target) = (&survey.gate.repo, survey.receiver.require_base()?);
-    let (shared, mut landed) = (SharedLandings(vec![notes.clone()]), Vec::new());
-    for record in survey.gate.store.bead_records() {
-        let (bead, Some(ours)) = (BeadId::from(record.bead), record.landing) else { continue };
-        let mut theirs = shared.of(survey, &bead)?;
-        theirs.retain(|theirs| theirs.tip == ours.tip);
-        landed.push((bead, ours, theirs));
-    }
-    let all = landed.iter().flat_map(|(_, ours, theirs)| theirs.iter().chain([ours]));
-    let on_target = in_history(survey, all.map(|landing| &landing.commit))?;
-    let mut edits = Vec::new();
-    for (bead, ours, theirs) in &landed {
-        let (base, commit) = match on_target.contains(&ours.commit) {
-            _ if theirs.iter().any(|theirs| on_target.contains(&theirs.commit)) => continue,
-            true => (&ours.base, &ours.commit),
-            // After a `pull --rebase` no other clone will get the landing's own commit.
-            false if standing::holds(survey, ours)? => (target, target),
-            false => continue,
-        };
-        let note = format!("{}{} {base} {commit}\n", note_of(repo, notes, bead)?, ours.tip);
-        let (object, note) = (repo.blob_id(bead.as_bytes())?, repo.write_blob(note.as_bytes())?);
-        edits.push(NoteEdit { object, note: Some(note), anchored: false });
-    }
-    Ok(edits)
-}
-
-/// Those of `commits` that the receiver's history has. One process answers for all.
-pub(super) fn in_history<'c>(
-    survey: &Survey<'_>,
-    commits: impl Iterator<Item = &'c Oid>,
-) -> Result<HashSet<&'c Oid>> {
-    let repo = &survey.gate.repo;
-    let mut found: HashSet<&Oid> = commits.filter(|commit| repo.has_commit(commit)).collect();
-    let Some(tip) = survey.receiver.tip().filter(|_| !found.is_empty()) else {
-        return Ok(HashSet::new());
-    };
-    let lacking = repo.graph(found.iter().copied(), std::slice::from_ref(tip))?;
-    found.retain(|commit| !lacking.contains(commit));
-    Ok(found)
 }

@@ -31,14 +31,11 @@ pub fn absorbed<'c>(
 
 pub fn of(survey: &Survey<'_>, branch: &Branch) -> Result<Standing> {
     run::check_overdue()?;
-    // The remote's copy of a landed bead is stale unless it builds on what landed.
-    let is_stale = |landing: &Landing| {
-        branch.remote.is_some()
-            && !survey.gate.repo.is_ancestor(&landing.tip, &branch.tip).unwrap_or(false)
-    };
+    let repo = &survey.gate.repo;
     // With a damaged record it is not known to have landed, and `spec_of` refuses it.
     let record = survey.gate.store.bead(&id_of(&branch.name)).unwrap_or_default();
-    let landing = record.landing.filter(|landing| landing.tip == branch.tip || is_stale(landing));
+    let landing =
+        record.landing.filter(|it| it.tip == branch.tip || is_stale(repo, branch, &it.tip));
     let merged = match &survey.receiver.base {
         Some(_) if survey.graph.contains(&branch.tip) => false,
         Some(base) => {
@@ -49,12 +46,35 @@ pub fn of(survey: &Survey<'_>, branch: &Branch) -> Result<Standing> {
     };
     Ok(match landing {
         Some(landing) if merged || holds(survey, &landing)? => Standing::Landed(landing),
-        Some(landing) if awaits_pull(&survey.gate.repo, &survey.receiver.name, &landing)? => {
+        Some(landing) if awaits_pull(repo, &survey.receiver.name, &landing)? => {
             Standing::Pushed(landing)
         }
-        _ if merged => Standing::Empty,
-        _ => Standing::Open,
+        _ => match shared_landing(survey, branch)? {
+            Some(landing) => Standing::Shared(landing),
+            None if merged => Standing::Empty,
+            None => Standing::Open,
+        },
     })
+}
+
+/// The remote's copy of a landed bead is stale unless it builds on what `landed`.
+fn is_stale(repo: &Repo, branch: &Branch, landed: &Oid) -> bool {
+    branch.remote.is_some() && !repo.is_ancestor(landed, &branch.tip).unwrap_or(false)
+}
+
+/// Another clone's landing of this branch, if the receiver holds it.
+fn shared_landing(survey: &Survey<'_>, branch: &Branch) -> Result<Option<Landing>> {
+    let (repo, landings) = (&survey.gate.repo, survey.shared_landings(&id_of(&branch.name))?);
+    // A branch that forked after the landing is new work under an old name.
+    let outdates =
+        |it: &&Landing| is_stale(repo, branch, &it.tip) && is_stale(repo, branch, &it.commit);
+    let of_tip = landings.iter().filter(|landing| landing.tip == branch.tip);
+    for landing in of_tip.chain(landings.last().into_iter().filter(outdates)) {
+        if holds(survey, landing)? {
+            return Ok(Some(landing.clone()));
+        }
+    }
+    Ok(None)
 }
 
 /// Whether a landing is on the target's upstream, as last seen, but not yet on the target here.
@@ -79,6 +99,21 @@ pub fn holds(survey: &Survey<'_>, landing: &Landing) -> Result<bool> {
         let tree = repo.tree_of(base)?;
         Ok(matches!(repo.merge_trees(base, &landing.tip), Ok(Merged::Clean(merged)) if merged == tree))
     })
+}
+
+/// Those of `commits` that the receiver's history has. One process answers for all.
+pub(super) fn in_history<'c>(
+    survey: &Survey<'_>,
+    commits: impl Iterator<Item = &'c Oid>,
+) -> Result<HashSet<&'c Oid>> {
+    let repo = &survey.gate.repo;
+    let mut found: HashSet<&Oid> = commits.filter(|commit| repo.has_commit(commit)).collect();
+    let Some(tip) = survey.receiver.tip().filter(|_| !found.is_empty()) else {
+        return Ok(HashSet::new());
+    };
+    let lacking = repo.graph(found.iter().copied(), std::slice::from_ref(tip))?;
+    found.retain(|commit| !lacking.contains(commit));
+    Ok(found)
 }
 
 /// A commit whose history has a copy of each commit of a landing.
@@ -155,4 +190,6 @@ pub enum Standing {
     Landed(Landing),
     /// It has landed on the upstream, which the receiver has yet to pull.
     Pushed(Landing),
+    /// Another clone says that it landed. That is no pass, and no reason to delete its branch.
+    Shared(Landing),
 }

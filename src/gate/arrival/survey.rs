@@ -6,6 +6,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::memo::Memo;
 use super::ownership::{self, Holder, Role};
+use super::shared_landings::SharedLandings;
 use crate::context::Gate;
 use crate::error::Result;
 use crate::gate::bead::specs::{Lineage, Sources};
@@ -13,6 +14,7 @@ use crate::gate::policy::{Policy, Receiver};
 use crate::git::{Branch, Commit, Graph, Moved};
 use crate::model::{BeadId, Oid, StoredSpec, id_of};
 use crate::run;
+use crate::store::Landing;
 
 /// The branches of a repository, and their commits that a receiving branch does not have.
 pub struct Survey<'a> {
@@ -48,6 +50,7 @@ pub(super) struct Known {
     /// For a commit, the index of the last branch from which another was found to inherit it.
     donors: RefCell<HashMap<Oid, usize>>,
     replaced: OnceCell<HashSet<Oid>>,
+    shared: OnceCell<SharedLandings>,
     /// The receiver's commits since a time.
     recent: RefCell<Option<(i64, HashSet<Oid>)>>,
 }
@@ -133,6 +136,18 @@ impl<'a> Survey<'a> {
         // A wrong clock can keep a commit off the list.
         Ok(recent.as_ref().is_some_and(|(_, commits)| commits.contains(commit))
             || repo.is_ancestor(commit, tip)?)
+    }
+
+    /// The landings of a bead that the remotes have been told of, oldest first.
+    pub(super) fn shared_landings(&self, bead: &BeadId) -> Result<Vec<Landing>> {
+        let repo = &self.gate.repo;
+        let shared = if let Some(shared) = self.known.shared.get() {
+            shared
+        } else {
+            let opened = SharedLandings::open(repo)?;
+            self.known.shared.get_or_init(|| opened)
+        };
+        shared.of(repo, &self.receiver.name, bead)
     }
 
     fn holder(&self, branch: &Branch) -> Result<Holder> {

@@ -16,7 +16,7 @@ use super::{order, plain};
 use crate::context::Gate;
 use crate::error::{Failure, Result, contain};
 use crate::gate::arrival::candidate::Candidate;
-use crate::gate::arrival::shared_landings;
+use crate::gate::arrival::sharing;
 use crate::gate::arrival::survey::Survey;
 use crate::gate::bead::{branch, flakes};
 use crate::gate::engine::Job;
@@ -48,7 +48,7 @@ pub fn run(
     let footing = target.footing(request.push.map(|_| strategy))?;
     let share_landings = || {
         let remote = footing.upstream.as_ref().map(|upstream| &upstream.branch.remote);
-        remote.map_or(Ok(()), |remote| shared_landings::exchange(gate, remote, observer))
+        remote.map_or(Ok(()), |remote| sharing::exchange(gate, remote, observer))
     };
     share_landings()?;
     let base = &footing.base;

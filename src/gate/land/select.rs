@@ -22,7 +22,7 @@ use crate::text::{self, quote};
 
 pub enum Selected {
     Candidate(Candidate),
-    /// With its branch, unless that is deleted.
+    /// With its branch, if `--cleanup` may remove that.
     AlreadyLanded(Box<BeadOutcome>, Option<Branch>),
 }
 
@@ -75,7 +75,7 @@ pub fn ready_beads(
             Standing::Empty if survey.gate.store.bead(&bead).is_err() => {
                 "its record is damaged; run `git ralph doctor`"
             }
-            Standing::Landed(landing) => {
+            Standing::Landed(landing) | Standing::Shared(landing) => {
                 landed.push((bead, landing));
                 continue;
             }
@@ -177,6 +177,7 @@ pub fn bead(
         Standing::Landed(landing) => {
             return Ok(Selected::AlreadyLanded(already(landing)?, Some(branch)));
         }
+        Standing::Shared(landing) => return Ok(Selected::AlreadyLanded(already(landing)?, None)),
         Standing::Pushed(landing) => {
             return Ok(Selected::AlreadyLanded(landed_as(&landing.commit), Some(branch)));
         }

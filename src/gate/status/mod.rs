@@ -164,7 +164,9 @@ pub fn overview(gate: &Gate, observer: &dyn Observer) -> Result<Overview> {
     let (mut open, mut landed) = (Vec::new(), Vec::new());
     for branch in standing::bead_branches(&survey)? {
         match standing::of(&survey, &branch)? {
-            Standing::Landed(landing) => landed.push((id_of(&branch.name), landing)),
+            Standing::Landed(landing) | Standing::Shared(landing) => {
+                landed.push((id_of(&branch.name), landing))
+            }
             Standing::Pushed(_) => {}
             _ => open.push(branch),
         }

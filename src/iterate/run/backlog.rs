@@ -133,7 +133,9 @@ fn find(survey: &Survey<'_>, observer: &dyn Observer) -> Result<Found> {
                 "{bead} is pushed, but {target} here lacks it; catch up with `git pull`"
             ));
         }
-        if let Standing::Landed(landing) | Standing::Pushed(landing) = standing {
+        if let Standing::Landed(landing) | Standing::Pushed(landing) | Standing::Shared(landing) =
+            standing
+        {
             landed.push((bead, landing));
             continue;
         }

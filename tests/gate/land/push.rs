@@ -178,3 +178,32 @@ fn a_remote_that_is_missing_hangs_or_asks_for_a_password_is_an_error_with_its_ca
     lab.ok("git config ralph.remoteTimeout soon");
     refused("which is no duration");
 }
+
+#[test]
+fn a_bead_that_another_clone_squashed_does_not_land_again_until_it_has_new_work() {
+    for is_copy_stale in [false, true] {
+        let lab = Lab::with_a_team();
+        lab.bead("a", "touch a flag", "test -e a");
+        lab.ok("git push -q origin ralph/a; git ralph sync --yes");
+        if is_copy_stale {
+            lab.work("a", "touch more");
+        }
+        lab.ok(
+            "git ralph merge --push --squash a; git rm -q flag; git commit -qm unflag; git push -q",
+        );
+        let (before, mate) =
+            (lab.published(), |script: &str| lab.ok(&format!("cd ~/mate; {script}")));
+        mate("git pull -q; git ralph sync --yes; git ralph status").says("No bead is open");
+        mate("git ralph merge --all --push --squash");
+        mate("git ralph merge --push --squash a").says("already landed");
+        assert_eq!(lab.published(), before);
+        if !is_copy_stale {
+            mate(
+                "git branch ralph/a origin/ralph/a; git ralph merge --cleanup a; git branch -D ralph/a",
+            );
+        }
+        mate("git switch -qc again; touch new; git add .; git commit -qm new; git switch -q main");
+        mate("git update-ref refs/remotes/origin/ralph/a again; git branch -D again");
+        mate("git ralph merge --squash a; test -e new -a ! -e flag");
+    }
+}
