@@ -261,3 +261,10 @@ fn a_pushed_bead_that_the_target_here_lacks_has_landed_and_its_dependents_wait_f
         assert!(lab.trace("saw-b").starts_with("a\n"));
     }
 }
+
+#[test]
+fn a_new_run_judges_a_complete_loop_by_the_spec_as_it_is_now() {
+    let lab = Lab::backlog(&[("a", "")], "[ ! -e a ] || touch more");
+    lab.ok("git ralph loop start --all; git ralph spec add a 'test -e more'");
+    lab.ok("git ralph loop start --all --merge; test -e more").never_says("SPEC_CHANGED");
+}

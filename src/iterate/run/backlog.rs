@@ -11,18 +11,19 @@ use super::opening::{Opener, Origin};
 use super::options::Options;
 use super::scheduler::{Ran, Scheduler};
 use super::{finish, setup};
+use crate::context::Gate;
 use crate::error::{Code, Result, contain};
-use crate::gate::arrival::prerequisites;
 use crate::gate::arrival::standing::{self, Standing};
 use crate::gate::arrival::survey::Survey;
+use crate::gate::arrival::{lookup, prerequisites};
 use crate::gate::bead::branch;
 use crate::gate::land::cleanup;
 use crate::gate::policy;
 use crate::iterate::state::folder::Folder;
 use crate::iterate::state::{State, Status};
-use crate::model::{BeadId, Event, EventKind, Observer, id_of};
-use crate::run;
+use crate::model::{BeadId, Event, EventKind, Observer, Oid, id_of};
 use crate::store::{Landing, Store};
+use crate::{run, text};
 
 const LOCK: &str = "backlog";
 const OPTIONS: &str = "loops/backlog.json";
@@ -79,14 +80,12 @@ fn run_all(opener: Opener<'_>, resumes: bool) -> Result<Ran> {
     let origin = |bead: &BeadId| -> Result<Origin> {
         run::check_interrupt()?;
         let tip = branch::find(&gate.repo, bead)?.map(|branch| branch.tip);
-        // Finished work only has to land, and is not paid for again.
-        let goes_on = |state: &State| {
-            let is_finished = state.status == Status::Complete && state.tip == tip;
-            tip.is_some() && !state.has_landed() && (resumes || is_finished)
-        };
-        match Folder::of(gate, bead).state()?.filter(goes_on) {
-            Some(state) => opener.saved(state),
-            None => opener.to_start(bead, config.as_ref()),
+        let saved = Folder::of(gate, bead).state()?;
+        match saved.filter(|state| tip.is_some() && !state.has_landed()) {
+            Some(state) if resumes || is_finished(gate, &state, tip.as_ref())? => {
+                opener.saved(state)
+            }
+            _ => opener.to_start(bead, config.as_ref()),
         }
     };
     let scheduler =
@@ -112,6 +111,16 @@ fn run_all(opener: Opener<'_>, resumes: bool) -> Result<Ran> {
     }
     ran.states.splice(0..0, concluded);
     Ok(ran)
+}
+
+/// Whether a loop completed with this tip and the stored spec. Its work is not paid for again.
+fn is_finished(gate: &Gate, state: &State, tip: Option<&Oid>) -> Result<bool> {
+    if state.status != Status::Complete || state.tip.as_ref() != tip {
+        return Ok(false);
+    }
+    let stored = lookup::raw_spec(gate, &state.bead)?;
+    let stored = stored.map(|raw| text::decode(&raw.bytes).unwrap_or_default());
+    Ok(stored == Folder::of(gate, &state.bead).inputs()?.spec_text)
 }
 
 struct Found {
