@@ -268,3 +268,19 @@ fn a_new_run_judges_a_complete_loop_by_the_spec_as_it_is_now() {
     lab.ok("git ralph loop start --all; git ralph spec add a 'test -e more'");
     lab.ok("git ralph loop start --all --merge; test -e more").never_says("SPEC_CHANGED");
 }
+
+#[test]
+fn a_new_run_lands_and_pushes_only_if_it_is_asked_to() {
+    for earlier in ["--all", "a"] {
+        let lab = Lab::backlog(&[("a", "")], "");
+        lab.remote();
+        lab.script("../origin.git/hooks/pre-receive", "test -e ~/allowed");
+        lab.sh(&format!("git ralph loop start {earlier} --merge --push --cleanup")).exits(2);
+        let before = lab.rev("main");
+        lab.ok("touch ~/allowed; git ralph loop start --all").ends_with("[loop] a: complete");
+        lab.ok("git ralph loop resume --all");
+        assert_eq!(lab.rev("main"), before);
+        lab.lands("a", "git ralph loop start --all --merge");
+        assert_eq!((lab.rev("origin/main"), lab.turns()), (before, "a".into()));
+    }
+}

@@ -49,7 +49,8 @@ impl BacklogRun {
 }
 
 pub fn start(opener: Opener<'_>) -> Result<Ran> {
-    run_all(opener, false)
+    let changes = &Options { is_new_run: true, ..opener.options.clone() };
+    run_all(Opener { changes, ..opener })
 }
 
 /// Options that are not given are those of the run so far.
@@ -58,10 +59,11 @@ pub fn resume(opener: Opener<'_>) -> Result<Ran> {
     let options = &given.over(&opener.gate.store.load(OPTIONS)?.unwrap_or_default())?;
     let Options { merge, strategy, cleanup, push, .. } = *options;
     let changes = &Options { merge, strategy, cleanup, push, ..given.clone() };
-    run_all(Opener { options, changes, ..opener }, true)
+    run_all(Opener { options, changes, ..opener })
 }
 
-fn run_all(opener: Opener<'_>, resumes: bool) -> Result<Ran> {
+fn run_all(opener: Opener<'_>) -> Result<Ran> {
+    let resumes = !opener.changes.is_new_run;
     let Opener { gate, options, .. } = opener;
     let observer = &WarnOnce { observer: opener.observer, said: Mutex::default() };
     let opener = Opener { observer, ..opener };

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use crate::error::Result;
 use crate::gate::land::combine::Strategy;
-use crate::iterate::state::State;
+use crate::iterate::state::{LandingOptions, State};
 use crate::spec::millis;
 
 /// What was given on the command line. `None` leaves a value as it is.
@@ -16,6 +16,9 @@ use crate::spec::millis;
 #[serde(default)]
 pub struct Options {
     pub all: bool,
+    /// Set for `start --all`.
+    #[serde(skip)]
+    pub is_new_run: bool,
     pub agent: Option<String>,
     pub allow_shell: bool,
     pub prompt: Option<String>,
@@ -67,6 +70,11 @@ impl Options {
         limits.max_cost_usd = self.max_cost.or(limits.max_cost_usd);
         limits.agent_timeout_ms = self.timeout.map_or(limits.agent_timeout_ms, millis);
         limits.rate_limit_wait_ms = self.rate_limit_wait.map_or(limits.rate_limit_wait_ms, millis);
+        // A run alone says whether and how its beads land, whatever an earlier one asked for.
+        if self.is_new_run || self.all && state.in_backlog {
+            (state.merge, state.landing_options) = (false, LandingOptions::default());
+            state.landing.take_if(|landing| landing.commit.is_none() && !self.merge);
+        }
         state.merge |= self.merge;
         let landing = &mut state.landing_options;
         landing.strategy = self.strategy.or(landing.strategy);
