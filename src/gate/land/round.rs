@@ -101,6 +101,7 @@ pub fn run(
     if batch.drop_withdrawn(&gate.store) {
         return Ok(Ending::Withdrawn);
     }
+    let mut report = std::mem::take(&mut batch.report);
     let advance = |passed: &Passed, arrived: &[Arrived]| {
         if let Some((check, upstream)) = request.push.zip(footing.unpublished()) {
             let landing = arrived.iter().map(|it| it.bead.clone()).collect();
@@ -110,14 +111,22 @@ pub fn run(
                 observer,
             )?;
         }
-        let advance = target.advance(passed, &footing, arrived, observer)?;
-        if advance == Advance::Landed {
-            // The beads have landed, whatever happens here.
-            share_landings().ok();
+        // That check and this wait can be long, and a caller may give up meanwhile.
+        plain::wait(repo, &gate.store, name, observer)?;
+        if batch.drop_withdrawn(&gate.store) {
+            return Ok(Ending::Withdrawn);
         }
-        Ok(advance)
+        if target.advance(passed, &footing, arrived, observer)? == Advance::Overtaken {
+            return Ok(Ending::Overtaken);
+        }
+        // The beads have landed, whatever happens here.
+        share_landings().ok();
+        Ok(Ending::Settled)
     };
-    carry_out(&plan, &mut trials, advance, footing.unpublished().is_some(), &mut batch.report)
+    let ending =
+        carry_out(&plan, &mut trials, advance, footing.unpublished().is_some(), &mut report);
+    batch.report = report;
+    ending
 }
 
 fn make_plan(trials: &mut Trials<'_>) -> Result<Plan> {
@@ -168,7 +177,7 @@ fn choose(
 fn carry_out(
     plan: &Plan,
     trials: &mut Trials<'_>,
-    advance: impl FnOnce(&Passed, &[Arrived]) -> Result<Advance>,
+    advance: impl FnOnce(&Passed, &[Arrived]) -> Result<Ending>,
     is_publishing: bool,
     report: &mut MergeReport,
 ) -> Result<Ending> {
@@ -180,8 +189,8 @@ fn carry_out(
         let moved = match verdict.and_then(Verdict::pass) {
             None => Err(blame::red_target(trials, run)),
             Some(passed) => match contain(advance(&passed, &arrived))? {
-                Ok(Advance::Overtaken) => return Ok(Ending::Overtaken),
-                Ok(Advance::Landed) => Ok(passed.commit().clone()),
+                Ok(Ending::Settled) => Ok(passed.commit().clone()),
+                Ok(unsettled) => return Ok(unsettled),
                 Err(failure) => Err(failure),
             },
         };

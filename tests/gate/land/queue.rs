@@ -119,6 +119,27 @@ fn a_caller_that_is_gone_or_cancelled_is_dropped_even_from_a_run_under_way() {
 }
 
 #[test]
+fn a_caller_that_is_cancelled_while_earlier_work_is_judged_for_a_push_is_dropped() {
+    let lab = Lab::gated();
+    lab.remote();
+    lab.bead("old", "touch old", TRAP);
+    lab.lands("old", "git ralph merge old");
+    lab.ok("git clone -q ~/origin.git ~/mate; cd ~/mate; touch theirs; git add .; git commit -qm theirs; git push -q");
+    let (lab, first) = lab.with_a_merge_under_way("true");
+    let [a, b] = ["a", "b"].map(|bead| lab.queue_bead(bead, "", "--push"));
+    lab.ok("kill -STOP $(cat ~/pid-?); touch ~/open");
+    ended(first).exits(0);
+    lab.ok("touch ~/armed; kill -CONT $(cat ~/pid-a)");
+    eventually("a has the turn, and is trapped", || lab.home.join("trapped").exists());
+    lab.ok("kill -TERM $(cat ~/pid-b); kill -CONT $(cat ~/pid-b)");
+    ended(b).fails().ends_with("NOT_LANDED: b error");
+    lab.ok("touch ~/release");
+    ended(a).exits(0);
+    lab.ok("test -e a -a ! -e b");
+    assert_eq!(lab.rev("origin/main"), lab.rev("main"));
+}
+
+#[test]
 fn a_holder_killed_at_any_stage_strands_nobody_and_nothing_lands_twice() {
     for (place, condition) in [
         ("suite", ""),
