@@ -10,7 +10,9 @@ pub struct Probe<'a> {
     pub failed: &'a Verdict,
     /// What is to be judged now.
     pub commit: &'a Oid,
-    pub has_file: &'a dyn Fn(&Oid, &str) -> bool,
+    /// The target's commit, for a run whose failure would keep a bead out.
+    pub blames_against: Option<&'a Oid>,
+    pub file_at: &'a dyn Fn(&Oid, &str) -> Option<Vec<u8>>,
 }
 
 impl Probe<'_> {
@@ -64,14 +66,25 @@ impl Probe<'_> {
         let tests = failure.failing_tests();
         let files: Option<Vec<&String>> = tests.iter().map(|test| test.file.as_ref()).collect();
         let is_known = |file: &&String| {
-            self.failed.commit.as_ref().is_some_and(|commit| (self.has_file)(commit, file))
+            self.failed.commit.as_ref().is_some_and(|commit| (self.file_at)(commit, file).is_some())
         };
         let Some(mut files) = files.filter(|files| {
             criterion.focus.is_some() && !files.is_empty() && files.iter().all(is_known)
         }) else {
             return Some(criterion.clone());
         };
-        files.retain(|file| (self.has_file)(self.commit, file));
+        files.retain(|file| (self.file_at)(self.commit, file).is_some());
+        // A file may fail merely for being run without the others. Only the target can show that it
+        // does not, and only for its own criteria and its own version of the file.
+        let is_unproven = |file: &&String| {
+            self.blames_against.is_some_and(|target| {
+                !failure.repository_wide
+                    || (self.file_at)(target, file) != (self.file_at)(self.commit, file)
+            })
+        };
+        if files.iter().any(is_unproven) {
+            return Some(criterion.clone());
+        }
         (!files.is_empty())
             .then(|| narrow::focused(criterion, files).unwrap_or_else(|| criterion.clone()))
     }

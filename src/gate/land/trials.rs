@@ -145,10 +145,11 @@ impl<'a> Trials<'a> {
             Scope::Narrow(members) => self.verdict(&Run::new(members, &Scope::Whole)),
             Scope::Whole | Scope::Again => None,
         };
-        let has_file =
-            |commit: &Oid, file: &str| matches!(gate.repo.file_at(commit, file), Ok(Some(_)));
+        let file_at = |commit: &Oid, file: &str| gate.repo.file_at(commit, file).ok().flatten();
+        // A narrow run can keep a bead out only alone or as one of a pair.
+        let blames_against = (run.members.len() <= 2).then_some(baseline.commit);
         let narrowed = failed.map(|failed| {
-            Probe { failed, commit: &commit, has_file: &has_file }
+            Probe { failed, commit: &commit, blames_against, file_at: &file_at }
                 .narrow(baseline.config, &subjects)
         });
         let (config, subjects) =

@@ -40,6 +40,18 @@ fn a_failing_test_file_that_one_bead_brings_is_no_fault_of_the_trees_that_lack_i
 }
 
 #[test]
+fn a_beads_test_that_needs_another_file_to_run_first_does_not_get_it_blamed() {
+    for file in ["tests/new.t", "tests/sum.t"] {
+        let lab = Lab::with_suite(&[SUITE, FOCUS]);
+        lab.commit("echo ready >> .gitignore; echo 'prepares touch ready' > tests/a.t");
+        let work = format!("echo 'new rm ready && test ! -e f2' >> {file}");
+        beads(&lab, 2, &format!("[ $n != 1 ] || {work}"));
+        let run = lab.sh(&merge(2)).exits(1).says("\nLANDED: b1");
+        run.ends_with("NOT_LANDED: b2 clash");
+    }
+}
+
+#[test]
 fn a_focus_that_fails_for_its_own_reasons_blames_nobody() {
     let lab = Lab::with_suite(&[SUITE, "focus = 'echo coverage of \"$@\" is too low; false'\n"]);
     beads(&lab, 4, "[ $n != 3 ] || touch bug");
