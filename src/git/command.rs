@@ -1,9 +1,10 @@
 //! Starting git with an environment that means what we think it means.
 
 use std::ffi::OsStr;
-use std::fs::File;
+use std::fs::{File, Metadata};
 use std::io::{Read, Seek, Write};
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
@@ -80,6 +81,15 @@ fn remove_variables(command: &mut Command, names: &[&str], prefix: &str) {
 pub fn scrub(command: &mut Command) {
     remove_variables(command, REPOSITORY_VARIABLES, "GITHEAD_");
     remove_variables(command, &["GIT_CONFIG_PARAMETERS", "GIT_CONFIG_COUNT"], "GIT_AUTHOR_");
+}
+
+fn variable_of(lock: &Metadata) -> String {
+    format!("GIT_RALPH_HOLDS_{}_{}", lock.dev(), lock.ino())
+}
+
+/// Whether we come from a hook of a git that was given this lock to hold.
+pub fn is_in_hook_under(lock: &Path) -> bool {
+    lock.metadata().is_ok_and(|lock| std::env::var_os(variable_of(&lock)).is_some())
 }
 
 /// One git invocation. Hooks are off unless asked for, since ours would call us again.
@@ -169,8 +179,14 @@ impl Git {
     /// later run meets a half-written index or ref.
     pub fn holding(mut self, lock: &File) -> Result<Self> {
         self.command.process_group(0).stdin(lock.try_clone()?);
+        self.announce(lock);
         (self.outlives_us, self.uninterruptible) = (true, true);
         Ok(self)
+    }
+
+    /// Tells git's hooks that the lock is held until they end.
+    fn announce(&mut self, lock: &File) {
+        self.command.envs(lock.metadata().map(|lock| (variable_of(&lock), "1")));
     }
 
     /// For work that nobody attends. Otherwise git stays on the terminal, where a hook may ask.
@@ -187,6 +203,9 @@ impl Git {
     }
 
     pub(super) fn reaching_remote(mut self, timeout: Duration, lock: Option<File>) -> Self {
+        if let Some(lock) = &lock {
+            self.announce(lock);
+        }
         self.remote = Some((timeout, lock));
         self
     }

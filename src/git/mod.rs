@@ -28,7 +28,7 @@ mod worktree;
 pub use caller::Caller;
 pub use checkout::registry::is_orphan;
 pub use checkout::{Checkout, is_redirected, remove_all, unlock};
-pub use command::{Git, scrub};
+pub use command::{Git, is_in_hook_under, scrub};
 pub use config::GitConfig;
 pub use graph::Graph;
 pub use merge::{Authorship, Merged};

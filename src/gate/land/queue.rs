@@ -7,13 +7,14 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::time::Duration;
 
+use anyhow::bail;
 use serde::{Deserialize, Serialize};
 
 use super::outcome::MergeReport;
 use super::request::Request;
 use crate::context::Gate;
-use crate::error::Result;
-use crate::git::Branch;
+use crate::error::{Code, Result};
+use crate::git::{self, Branch};
 use crate::model::{BeadId, BranchName, Observer, Oid, StoredSpec};
 use crate::run;
 use crate::store::{Lock, Store, digest};
@@ -149,14 +150,19 @@ impl<'a> Place<'a> {
     }
 
     pub fn wait(&self, target: &BranchName, observer: &dyn Observer) -> Result<Waited> {
-        let mut is_announced = false;
+        let (name, mut is_announced) = (format!("land-{}", digest(target)), false);
         loop {
             // In this order, since an answer is written before the lock is let go.
-            let lock = self.store.try_lock(&format!("land-{}", digest(target)))?;
+            let lock = self.store.try_lock(&name)?;
             match (self.store.recall(&answer_file(&self.ticket.id)), lock) {
                 (Some(answer), _) => return Ok(Waited::Answered(answer)),
                 (None, Some(lock)) => return Ok(Waited::Turn(lock)),
                 (None, None) if is_announced => {}
+                (None, None) if git::is_in_hook_under(&self.store.path("locks").join(&name)) => bail!(
+                    Code::TargetBusy
+                        .because(format!("a hook of a merge into {target} started this one, and each would wait for the other"))
+                        .hint("take it out of the hook, and run it after that merge has ended")
+                ),
                 (None, None) => observer.note(&format!("waiting for another merge into {target}")),
             }
             is_announced = true;

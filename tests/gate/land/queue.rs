@@ -165,3 +165,27 @@ fn a_holder_killed_at_any_stage_strands_nobody_and_nothing_lands_twice() {
         );
     }
 }
+
+#[test]
+fn a_merge_from_a_hook_of_the_merge_that_has_the_turn_is_refused_at_once() {
+    for (hook, script) in [
+        ("post-merge", "git ralph merge a"),
+        ("pre-push", "git ralph merge --push a"),
+        ("reference-transaction", "git switch -q --detach; git ralph merge --into main a"),
+    ] {
+        let lab = Lab::new();
+        lab.remote();
+        lab.green("a");
+        lab.green("b");
+        let when = if hook == "post-merge" { "true" } else { "grep -q refs/heads/main" };
+        let inner = "git ralph merge --into main b > ~/inner 2>&1";
+        lab.script(
+            &format!(".git/hooks/{hook}"),
+            &format!("{when} && mkdir ~/once && {inner}; true"),
+        );
+        lab.lands("a", script);
+        let said = lab.trace("inner");
+        assert!(said.contains("a hook of a merge into main started this one"), "{hook}: {said}");
+        assert!(said.contains("NOT_LANDED: b error"), "{said}");
+    }
+}
