@@ -17,15 +17,26 @@ use crate::run::check_interrupt;
 use crate::spec::{Config, Globs};
 use crate::text;
 
+enum Fate {
+    Removed,
+    /// Someone else removed it first.
+    Gone,
+    /// With the reason.
+    Kept(String),
+}
+
 /// Never fails: the landing stands whatever happens here.
 pub fn run(gate: &Gate, branch: &Branch, config: &Config, observer: &dyn Observer) {
-    let kept = remove_bead(gate, branch, config).unwrap_or_else(|error| {
+    let fate = remove_bead(gate, branch, config).unwrap_or_else(|error| {
         let failure = Failure::of(&error);
-        Some(text::one_line(&failure.detail.unwrap_or(failure.message)))
+        Fate::Kept(text::one_line(&failure.detail.unwrap_or(failure.message)))
     });
-    match kept {
-        Some(why) => observer.warn(&format!("kept {} and its worktree: {why}", branch.label())),
-        None => observer.note(&format!("removed {}", branch.label())),
+    match fate {
+        Fate::Kept(why) => {
+            observer.warn(&format!("kept {} and its worktree: {why}", branch.label()))
+        }
+        Fate::Removed => observer.note(&format!("removed {}", branch.label())),
+        Fate::Gone => observer.note(&format!("{} is already removed", branch.label())),
     }
 }
 
@@ -84,14 +95,14 @@ fn unsaved_in(gate: &Gate, worktree: &Worktree, config: &Config) -> Result<Vec<S
     Ok(unsaved)
 }
 
-/// Returns the reason if it keeps the bead.
-fn remove_bead(gate: &Gate, branch: &Branch, config: &Config) -> Result<Option<String>> {
+fn remove_bead(gate: &Gate, branch: &Branch, config: &Config) -> Result<Fate> {
     let lock = gate.store.lock("worktrees")?;
-    let reason = |why: &str| Ok(Some(why.to_owned()));
+    let reason = |why: &str| Ok(Fate::Kept(why.to_owned()));
     if branch.remote.is_some() {
         return reason("it is the remote's branch");
     }
-    if gate.repo.local_branch(&branch.name)?.as_ref() != Some(branch) {
+    let Some(now) = gate.repo.local_branch(&branch.name)? else { return Ok(Fate::Gone) };
+    if now != *branch {
         return reason("it has commits that did not land");
     }
     if branch::has_live_loop(&gate.store, &id_of(&branch.name))
@@ -116,5 +127,5 @@ fn remove_bead(gate: &Gate, branch: &Branch, config: &Config) -> Result<Option<S
         gate.repo.remove_worktree(&worktree.path, &lock.file)?;
     }
     gate.repo.delete_branch(branch, &lock.file)?;
-    Ok(None)
+    Ok(Fate::Removed)
 }

@@ -189,3 +189,13 @@ fn a_merge_from_a_hook_of_the_merge_that_has_the_turn_is_refused_at_once() {
         assert!(said.contains("NOT_LANDED: b error"), "{said}");
     }
 }
+
+#[test]
+fn two_callers_clean_up_one_bead_without_a_warning() {
+    let (lab, first) = Lab::gated().with_a_merge_under_way("true");
+    let a = lab.queue_bead("a", "", "--cleanup");
+    let again = lab.queue("exec git-ralph merge --cleanup a");
+    lab.ok("touch ~/open");
+    [first, a, again].into_iter().for_each(|merge| _ = ended(merge).exits(0).never_says("kept"));
+    assert_eq!(lab.out("git branch --list ralph/a"), "");
+}
