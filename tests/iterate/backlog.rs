@@ -284,3 +284,15 @@ fn a_new_run_lands_and_pushes_only_if_it_is_asked_to() {
         assert_eq!((lab.rev("origin/main"), lab.turns()), (before, "a".into()));
     }
 }
+
+#[test]
+fn an_open_bead_with_no_task_text_is_skipped_and_its_dependents_wait() {
+    let lab = Lab::backlog(&[("a", ""), ("b", "depends_on: by-hand")], "");
+    lab.work("by-hand", "touch begun");
+    lab.ok("git ralph spec add by-hand 'test -e by-hand'");
+    let run = lab.sh("git ralph loop start --all --merge").exits(4);
+    run.says("skipped by-hand: its spec has no task text").ends_with("NOT_LANDED: b waiting");
+    assert_eq!(lab.turns(), "a");
+    lab.ok("git ralph loop start --all --merge --prompt Go");
+    assert_eq!(lab.turns(), "a by-hand b");
+}

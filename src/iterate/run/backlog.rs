@@ -77,8 +77,14 @@ fn run_all(opener: Opener<'_>) -> Result<Ran> {
     // A git of a killed run may still be making or removing a worktree.
     drop(gate.store.lock("worktrees")?);
     let (policy, receiver) = policy::load_with_receiver(&gate.repo, None)?;
-    let Found { beads, landed } = find(&Survey::new(gate, &policy, &receiver, &[])?, observer)?;
     let config = setup::read_config(gate)?;
+    let is_prompted = |bead: &BeadId| {
+        options.prompt.is_some()
+            || options.prompt_file.is_some()
+            || setup::config_of(config.as_ref(), bead).is_some()
+    };
+    let Found { beads, landed } =
+        find(&Survey::new(gate, &policy, &receiver, &[])?, is_prompted, observer)?;
     let origin = |bead: &BeadId| -> Result<Origin> {
         run::check_interrupt()?;
         let tip = branch::find(&gate.repo, bead)?.map(|branch| branch.tip);
@@ -132,7 +138,12 @@ struct Found {
     landed: Vec<(BeadId, Landing)>,
 }
 
-fn find(survey: &Survey<'_>, observer: &dyn Observer) -> Result<Found> {
+/// `is_prompted` says whether a bead's task may come from somewhere other than its spec.
+fn find(
+    survey: &Survey<'_>,
+    is_prompted: impl Fn(&BeadId) -> bool,
+    observer: &dyn Observer,
+) -> Result<Found> {
     let (gate, worktrees) = (survey.gate, survey.gate.repo.worktrees()?);
     let (mut open, mut landed, mut unrecorded) = (Vec::new(), Vec::new(), Vec::new());
     for branch in standing::bead_branches(survey)? {
@@ -162,9 +173,16 @@ fn find(survey: &Survey<'_>, observer: &dyn Observer) -> Result<Found> {
     let mut beads = Vec::new();
     for (bead, branch, has_loop) in open.into_iter().filter(|it| !merged_by_hand.contains(&it.0)) {
         let worktree = worktrees.iter().find(|it| it.branch.as_deref() == Some(&branch.name));
-        let lacks_spec = || -> Result<bool> {
-            let spec = contain(survey.spec_of(&survey.lineage(&branch)?))?;
-            Ok(spec.is_err_and(|failure| failure.code == Code::SpecNotFound))
+        let what_it_lacks = || -> Result<Option<&str>> {
+            Ok(match contain(survey.spec_of(&survey.lineage(&branch)?))? {
+                Err(failure) if failure.code == Code::SpecNotFound => Some("it has no spec"),
+                Ok(Some(stored))
+                    if setup::task_in(&stored.spec).is_none() && !is_prompted(&bead) =>
+                {
+                    Some("its spec has no task text")
+                }
+                _ => None,
+            })
         };
         let why = if has_loop && Folder::of(gate, &bead).try_lock(PATIENCE)?.is_none() {
             "a loop is running on it"
@@ -172,8 +190,8 @@ fn find(survey: &Survey<'_>, observer: &dyn Observer) -> Result<Found> {
             && worktree.map_or(Ok(false), |it| it.edits().map(|it| !it.is_empty()))?
         {
             "its worktree has uncommitted changes"
-        } else if !has_loop && lacks_spec()? {
-            "it has no spec"
+        } else if !has_loop && let Some(lack) = what_it_lacks()? {
+            lack
         } else {
             beads.push(bead);
             continue;
