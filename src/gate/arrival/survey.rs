@@ -170,9 +170,9 @@ impl<'a> Survey<'a> {
 
     /// The commits that the receiver had until an amend, or a rebase onto new commits, replaced them.
     /// Those that a reset or any other rebase took off may have been moved to a bead.
-    fn replaced(&self) -> Result<&HashSet<Oid>> {
+    fn replaced(&self) -> &HashSet<Oid> {
         if let Some(known) = self.known.replaced.get() {
-            return Ok(known);
+            return known;
         }
         let (repo, mut found) = (&self.gate.repo, HashSet::new());
         let reflog = repo.reflog(&format!("refs/heads/{}", self.receiver.name)).unwrap_or_default();
@@ -193,7 +193,7 @@ impl<'a> Survey<'a> {
                 _ => {}
             }
         }
-        Ok(self.known.replaced.get_or_init(|| found))
+        self.known.replaced.get_or_init(|| found)
     }
 
     /// The commits of a branch that it did not inherit from another.
@@ -202,7 +202,7 @@ impl<'a> Survey<'a> {
         let (mut own, mut doubtful): (HashSet<&Oid>, HashSet<&Oid>) =
             self.graph.reach(&branch.tip).into_iter().partition(|commit| ours.made(commit));
         if !doubtful.is_empty() {
-            let replaced = self.replaced()?;
+            let replaced = self.replaced();
             doubtful.retain(|commit| !(ours.borrowed(commit) && replaced.contains(*commit)));
         }
         let mut donors = self.known.donors.borrow_mut();

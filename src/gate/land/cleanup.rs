@@ -33,7 +33,7 @@ pub fn run(gate: &Gate, branch: &Branch, config: &Config, observer: &dyn Observe
     });
     match fate {
         Fate::Kept(why) => {
-            observer.warn(&format!("kept {} and its worktree: {why}", branch.label()))
+            observer.warn(&format!("kept {} and its worktree: {why}", branch.label()));
         }
         Fate::Removed => observer.note(&format!("removed {}", branch.label())),
         Fate::Gone => observer.note(&format!("{} is already removed", branch.label())),

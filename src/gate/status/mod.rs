@@ -165,7 +165,7 @@ pub fn overview(gate: &Gate, observer: &dyn Observer) -> Result<Overview> {
     for branch in standing::bead_branches(&survey)? {
         match standing::of(&survey, &branch)? {
             Standing::Landed(landing) | Standing::Shared(landing) => {
-                landed.push((id_of(&branch.name), landing))
+                landed.push((id_of(&branch.name), landing));
             }
             Standing::Pushed(_) => {}
             _ => open.push(branch),
