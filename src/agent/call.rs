@@ -23,7 +23,7 @@ const LINGER: Duration = Duration::from_secs(10);
 const BACKLOG: usize = 256;
 
 /// Without `-e`: an agent's command is not a check, and one failing part need not end it.
-pub fn shell(script: &str) -> Command {
+fn shell(script: &str) -> Command {
     static HAS_BASH: LazyLock<bool> = LazyLock::new(|| which::which("bash").is_ok());
     let mut command = Command::new(if *HAS_BASH { "bash" } else { "sh" });
     command.args(["-c", "--", script]);

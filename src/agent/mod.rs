@@ -19,7 +19,7 @@ mod tags;
 mod transcript;
 
 pub use adapter::Adapter;
-pub use call::{Call, runner, shell};
+pub use call::{Call, runner};
 pub use permissions::Permissions;
 pub use presets::{preset, preset_names};
 pub use reader::activity_in;

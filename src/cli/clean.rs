@@ -1,8 +1,12 @@
 use std::time::Duration;
 
+use schemars::JsonSchema;
+use serde::Serialize;
+
 use super::ui::{Exit, Ui, open};
-use crate::error::Result;
-use crate::gate::worktree::clean;
+use crate::error::{Result, contain};
+use crate::gate::status::{self, Leftovers};
+use crate::gate::worktree::clean::{self, CleanReport};
 use crate::{iterate, render};
 
 #[derive(clap::Args)]
@@ -12,13 +16,27 @@ pub struct Args {
     keep_logs: u32,
 }
 
+#[derive(Serialize, JsonSchema)]
+pub struct CleanBody {
+    #[serde(flatten)]
+    report: CleanReport,
+    /// Null if no landed bead has a branch.
+    landed: Option<Leftovers>,
+}
+
 fn days(text: &str) -> Result<u32, String> {
     text.strip_suffix('d').unwrap_or(text).parse().map_err(|_| "give a number of days".to_owned())
 }
 
 pub fn run(args: &Args, ui: &Ui) -> Result<Exit> {
     let (gate, age) = (open()?, Duration::from_hours(24 * u64::from(args.keep_logs)));
+    // Cleaning must also work where the target is missing or its config is broken.
+    let landed = contain(status::leftovers(&gate))?.unwrap_or_default();
     let mut report = clean::run(&gate, age)?;
     iterate::prune::run(&gate, age, &mut report)?;
-    Ok(ui.finish(Exit::Passed, &report, || render::setup::cleaned(&report)))
+    let body = CleanBody { report, landed };
+    Ok(ui.finish(Exit::Passed, &body, || {
+        body.landed.as_ref().map(render::setup::leftovers).unwrap_or_default()
+            + &render::setup::cleaned(&body.report)
+    }))
 }

@@ -59,7 +59,7 @@ fn output_schema() -> Value {
     prints! {
         "any command that fails as a whole": ErrorBody<'_>,
         "approve": approve::ApproveBody<'_>,
-        "clean": gate::worktree::clean::CleanReport,
+        "clean": super::clean::CleanBody,
         "completions, demo, man": manual::ManualBody,
         "doctor": crate::setup::doctor::Diagnosis,
         "init": init::InitBody,

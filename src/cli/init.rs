@@ -8,7 +8,7 @@ use crate::gate::hooks::Hook;
 use crate::gate::policy;
 use crate::gate::worktree::location::{Location, Nesting, command_to_unnest};
 use crate::render;
-use crate::setup::doctor;
+use crate::setup::doctor::{self, Finding};
 use crate::setup::init::{self, Starter};
 use crate::setup::install::{self, Change};
 use crate::spec::{CONFIG_FILE, Config};
@@ -18,6 +18,8 @@ use crate::text::quote;
 pub struct InitBody {
     config: Starter,
     changes: Vec<Change>,
+    /// What the config names that this machine or this project lacks.
+    warnings: Vec<Finding>,
     /// The commands to run next, in order.
     next: Vec<String>,
 }
@@ -43,11 +45,21 @@ pub fn run(ui: &Ui) -> Result<Exit> {
         next.push(format!("git add {file} && git commit -m 'Add the merge gate' {file}"));
     }
     next.push("git ralph start my-bead".into());
-    let body = InitBody { config, changes, next };
+    let on_disk = doctor::config_on_disk(&gate.repo).unwrap_or_default();
+    let mut why_verify = "";
+    if !on_disk.criteria.is_empty() {
+        next.extend(
+            ["git ralph spec add my-bead true", "git ralph verify my-bead"].map(Into::into),
+        );
+        why_verify = "\nThe last step below checks that the target passes, since my-bead has no commits yet.\n";
+    }
+    let warnings = doctor::check_config(&gate.repo, &on_disk);
+    let body = InitBody { config, changes, warnings, next };
     Ok(ui.finish(exit_after(&body.changes), &body, || {
         render::setup::starter(&body.config)
             + &render::setup::changes(&body.changes)
-            + &nesting.as_ref().map(render::setup::finding).unwrap_or_default()
+            + &body.warnings.iter().chain(&nesting).map(render::setup::finding).collect::<String>()
+            + why_verify
             + &render::setup::next_steps(&body.next)
     }))
 }

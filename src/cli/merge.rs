@@ -1,7 +1,9 @@
 use anyhow::bail;
 
 use super::ui::{Exit, Format, RunFlags, Ui, bead_ids, open};
+use crate::context::Gate;
 use crate::error::{Code, Failure, Result};
+use crate::gate::bead::branch;
 use crate::gate::land;
 use crate::gate::land::combine::Strategy;
 use crate::gate::land::outcome::{BeadOutcome, MergeReport};
@@ -80,7 +82,12 @@ pub fn run(args: &Args, ui: &Ui) -> Result<Exit> {
         push: args.push.then_some(crate::gate::hooks::check_publication),
         ..Request::default()
     };
-    let report = match open().and_then(|gate| land::beads(&gate, &request, ui.reporter())) {
+    let merge = |gate: Gate| {
+        let mut report = land::beads(&gate, &request, ui.reporter())?;
+        report.beads.iter_mut().for_each(|outcome| offer_to_give_up(&gate, outcome));
+        Ok(report)
+    };
+    let report = match open().and_then(merge) {
         Ok(report) => report,
         // Whatever went wrong, an orchestrator finds a line for each bead that it named.
         Err(error) if ui.format == Format::Text && !beads.is_empty() => {
@@ -100,4 +107,15 @@ pub fn run(args: &Args, ui: &Ui) -> Result<Exit> {
         report.beads.iter().any(|outcome| !outcome.landed),
     );
     Ok(ui.finish(exit, &report, || render::merge::summary(&report)))
+}
+
+/// A bead may lack a spec because its owner removed it, and wants the bead gone.
+fn offer_to_give_up(gate: &Gate, outcome: &mut BeadOutcome) {
+    if let Some(Failure { code: Code::SpecNotFound, message, hint: Some(hint), .. }) = &mut outcome.error
+        // The spec may be that of a bead below this one.
+        && message.split(' ').next() == Some(&outcome.bead)
+        && let Some(command) = branch::command_to_give_up(&gate.repo, &outcome.bead)
+    {
+        *hint += &format!("; to give the bead up, run `{command}`");
+    }
 }

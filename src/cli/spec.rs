@@ -4,7 +4,7 @@ use anyhow::bail;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::ui::{Exit, Format, Ui, open, read_spec};
+use super::ui::{Exit, Format, Ui, open, open_quickly, read_spec};
 use crate::backlog::{Defaults, import};
 use crate::context::Gate;
 use crate::error::{Code, Result};
@@ -12,10 +12,11 @@ use crate::gate::arrival::lookup;
 use crate::gate::bead::branch::{self, parse_id};
 use crate::gate::bead::edit;
 use crate::gate::bead::specs::{self, RawSpec};
-use crate::gate::policy;
+use crate::gate::engine::guard;
+use crate::gate::policy::{self, Policy};
 use crate::model::{BeadId, Observer, StoredSpec};
 use crate::spec::{NewCriterion, Spec};
-use crate::text::quote;
+use crate::text::{quote, some_of};
 use crate::{render, setup};
 
 #[derive(clap::Subcommand)]
@@ -140,7 +141,23 @@ pub fn run(command: Command, ui: &Ui) -> Result<Exit> {
             (bead, stored)
         }
     };
-    Ok(describe(Some(&bead), None, &stored, ui, Some(&format!("Stored the spec of {bead}"))))
+    let exit =
+        describe(Some(&bead), None, &stored, ui, Some(&format!("Stored the spec of {bead}")));
+    note_repository_wide(ui);
+    Ok(exit)
+}
+
+/// A spec can be stored before there is a target, so a failure to read the config is no error.
+fn note_repository_wide(ui: &Ui) {
+    let Ok(Policy { config, .. }) = open_quickly().and_then(|gate| policy::load(&gate.repo)) else {
+        return;
+    };
+    let of_guard = guard::criteria(&config);
+    let names: Vec<&str> = config.criteria.iter().chain(&of_guard).map(|it| &*it.name).collect();
+    if !names.is_empty() {
+        ui.reporter()
+            .note(&format!("the repository-wide criteria come on top: {}", some_of(&names)));
+    }
 }
 
 fn add(args: AddArgs, ui: &Ui) -> Result<(BeadId, StoredSpec)> {
@@ -179,10 +196,15 @@ fn remove(bead: &BeadId, ui: &Ui) -> Result<Exit> {
     let gate = open()?;
     let sources = edit::remove(&gate, bead, lookup::lineage_of(&gate, bead)?.as_ref())?;
     let removed: &[String] = &sources.iter().map(ToString::to_string).collect::<Vec<_>>();
-    Ok(ui.finish(Exit::Passed, &RemoveBody { bead, removed }, || {
+    let exit = ui.finish(Exit::Passed, &RemoveBody { bead, removed }, || {
         let opening = format!("{bead} has no spec now.\n");
         removed.iter().fold(opening, |text, source| text + &format!("  removed {source}\n"))
-    }))
+    });
+    if let Some(command) = branch::command_to_give_up(&gate.repo, bead) {
+        ui.reporter()
+            .note(&format!("its branch is still there; to give the bead up, run `{command}`"));
+    }
+    Ok(exit)
 }
 
 fn import_all(args: ImportArgs, ui: &Ui) -> Result<Exit> {
@@ -196,7 +218,8 @@ fn import_all(args: ImportArgs, ui: &Ui) -> Result<Exit> {
     let defaults = Defaults { commands: args.criterion, prove: args.prove };
     let report =
         setup::import::all(&open()?, args.file.as_deref(), &defaults, args.dry_run, ui.reporter())?;
-    Ok(ui.finish(Exit::Passed, &report, || render::import::report(&report)))
+    let exit = Exit::of(false, report.is_empty_for_lack_of_criteria());
+    Ok(ui.finish(exit, &report, || render::import::report(&report)))
 }
 
 /// The repository, and the named bead or else the current one.

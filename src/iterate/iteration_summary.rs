@@ -31,7 +31,7 @@ fn next_steps(state: &State, findings: &Findings, record: &Iteration) -> String 
         (Some(problem), _) => format!("{promised}Resolve this: {problem}"),
         _ if findings.awaits_only_sign_offs() => "Only sign-offs remain".to_owned(),
         _ if !findings.passed() => {
-            format!("{promised}Make these pass: {}", text::some_of(&record.failed))
+            format!("{promised}Make these pass: {}", text::some_of(&findings.blocking_labels()))
         }
         _ if record.promised || !state.needs_signal || findings.plans_done() => {
             "None: the task is done".to_owned()
@@ -45,11 +45,13 @@ fn next_steps(state: &State, findings: &Findings, record: &Iteration) -> String 
 pub fn line(state: &State, record: &Iteration) -> String {
     let commit = state.tip.as_ref().map_or("none", Oid::short);
     let (passed, total) = (record.criteria_passed, record.criteria_total);
-    let tally = format!("{passed}/{total} criteria pass at {commit}");
-    match state.findings.as_ref().and_then(|findings| findings.problem.as_ref()) {
+    let nothing = Findings::default();
+    let findings = state.findings.as_ref().unwrap_or(&nothing);
+    let tally = format!("{passed}/{total} criteria pass at {commit}{}", findings.skipped_note());
+    match &findings.problem {
         Some(problem) => problem.clone(),
         None if record.failed.is_empty() => tally,
-        None => format!("{tally}; failing: {}", text::some_of(&record.failed)),
+        None => format!("{tally}; failing: {}", text::some_of(&findings.blocking_labels())),
     }
 }
 
@@ -58,8 +60,8 @@ pub fn iteration(state: &State, record: &Iteration) -> String {
     let findings = state.findings.as_ref().unwrap_or(&nothing);
     let plans = (findings.plans.iter())
         .map(|plan| format!("\n{}", bar(plan.tally, &format!("in {}", escape(&plan.path)))));
-    let progress: String =
-        std::iter::once(bar(findings.tally(), "criteria")).chain(plans).collect();
+    let unit = format!("criteria{}", findings.skipped_note());
+    let progress: String = std::iter::once(bar(findings.tally(), &unit)).chain(plans).collect();
     let cost = record.cost_usd.map(|cost| format!(" | Cost: {}", dollars(cost)));
     [
         format!("## 🔄 Ralph Iteration {}/{}\n\n", record.n, state.limits.max_iterations),

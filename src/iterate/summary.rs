@@ -36,6 +36,9 @@ fn result_line(result: &CriterionResult, all: &[CriterionResult]) -> String {
     {
         label += " (repository-wide)";
     }
+    if result.status == crate::model::Status::Skipped {
+        return format!("- {label}: Skipped, because of another failure\n");
+    }
     let passed = result.status == crate::model::Status::Passed;
     let mark = match result.severity {
         _ if passed => "✅",
@@ -269,9 +272,13 @@ fn stopped(state: &State, next: &str) -> String {
         Status::Cancelled => ("Loop Cancelled", "The work so far is kept.", "Resume"),
         _ => ("Loop Interrupted", "The work so far is kept.", "Resume"),
     };
-    let tally = state.findings.as_ref().map(Findings::tally);
-    let met = tally
-        .map_or_else(|| "unknown".to_owned(), |tally| format!("{}/{}", tally.done, tally.total));
+    let met = state.findings.as_ref().map_or_else(
+        || "unknown".to_owned(),
+        |findings| {
+            let tally = findings.tally();
+            format!("{}/{}{}", tally.done, tally.total, findings.skipped_note())
+        },
+    );
     let now = format!(
         "- Iterations: {}\n- Duration: {}\n{}- Tests Passing: {}\n- Criteria Met: {met}\n",
         state.iteration,

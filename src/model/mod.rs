@@ -16,6 +16,6 @@ pub use oid::Oid;
 pub use stored_spec::StoredSpec;
 pub use tests::{Reading, TestCase, TestFailure, TestResults, TestStatus};
 pub use verdict::{
-    Cause, CriterionResult, Outcome, PROOF, PROTECT, Passed, Reuse, Status, TESTS_REWRITTEN,
-    TESTS_SILENCED, Verdict, seconds,
+    COMMAND_NOT_FOUND, Cause, CriterionResult, Outcome, PROOF, PROTECT, Passed, Reuse, Status,
+    TESTS_REWRITTEN, TESTS_SILENCED, Verdict, seconds,
 };

@@ -18,7 +18,7 @@ pub const TESTS_SILENCED: &str = "tests-silenced";
 pub const TESTS_REWRITTEN: &str = "tests-rewritten";
 pub const PROOF: &str = "proof";
 const SHORT_OUTPUT: usize = 200;
-const COMMAND_NOT_FOUND: i32 = 127;
+pub const COMMAND_NOT_FOUND: i32 = 127;
 
 /// What running a command came to, before a criterion's timeout, retries and `min_tests` are applied.
 #[derive(Clone, Debug, Serialize, Deserialize)]

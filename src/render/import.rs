@@ -1,7 +1,7 @@
 //! What `spec import --all` did with each task.
 
 use super::{CAUTION, GOOD, STRONG, hint, indented, paint};
-use crate::backlog::plan::{Action, Entry, NO_CRITERIA};
+use crate::backlog::plan::{Action, Entry};
 use crate::setup::import::ImportReport;
 use crate::text::{self, some_of};
 
@@ -10,17 +10,18 @@ pub fn report(report: &ImportReport) -> String {
     if report.beads.is_empty() {
         return format!("There is no unfinished task in {source}.\n");
     }
-    let count = |has: fn(&Entry) -> bool| report.beads.iter().filter(|it| has(it)).count();
-    let stored = count(|entry| entry.spec.is_some());
+    let stored = report.beads.iter().filter(|entry| entry.spec.is_some()).count();
     let mut text: String = report.beads.iter().map(entry).collect();
     text += &format!(
         "{} {stored} of {} from {source}.\n",
         if report.dry_run { "Would import" } else { "Imported" },
         text::count(report.beads.len(), "unfinished task"),
     );
-    if count(|entry| entry.reason.as_deref() == Some(NO_CRITERIA)) > 0 {
-        text +=
-            &hint("say how to verify the tasks that have no criteria, with `--criterion COMMAND`");
+    if report.without_criteria() > 0 {
+        text += &hint(&format!(
+            "nothing says how to verify {}; run this again with `--criterion COMMAND`, as in `--criterion 'npm test'`",
+            text::count(report.without_criteria(), "task")
+        ));
     } else if stored > 0 && !report.dry_run {
         text +=
             &hint("`git ralph status` shows them, and `git ralph loop start --all` works on them");

@@ -1,10 +1,11 @@
 //! What `init`, `install`, `doctor`, `clean` and `demo` have to say.
 
 use super::{BAD, CAUTION, GOOD, STRONG, paint, single_line};
+use crate::gate::status::Leftovers;
 use crate::gate::worktree::clean::CleanReport;
 use crate::setup::demo::Line;
 use crate::setup::doctor::{Finding, Level};
-use crate::setup::init::Starter;
+use crate::setup::init::{Starter, UnnamedTests};
 use crate::setup::install::{Action, Change};
 use crate::spec::CONFIG_FILE;
 use crate::text::count;
@@ -52,6 +53,12 @@ pub fn diagnosis(findings: &[Finding], gate_on: bool) -> String {
     format!("{}\n{verdict}\n", findings.iter().map(finding).collect::<String>())
 }
 
+pub fn leftovers(Leftovers { beads, command }: &Leftovers) -> String {
+    let (has, them) = if beads.len() == 1 { ("has", "it") } else { ("have", "them") };
+    let beads = count(beads.len(), "landed bead");
+    format!("{beads} still {has} a worktree or branch; remove {them} with `{command}`.\n")
+}
+
 pub fn cleaned(report: &CleanReport) -> String {
     let loops = match report.loops {
         0 => String::new(),
@@ -88,9 +95,17 @@ pub fn starter(starter: &Starter) -> String {
     }
     let setup =
         starter.setup.as_ref().map(|setup| format!("  setup: {setup}\n")).unwrap_or_default();
-    let guard = match starter.test_paths {
-        Some(_) => "The test guard is on: no bead may skip or remove a test to pass.\n",
-        None => "",
+    let weaker = |UnnamedTests { command, remedy }: &UnnamedTests| {
+        format!("  `{command}` may give no test names; to get them, {remedy}.\n")
+    };
+    let guard = match (&starter.test_paths, starter.unnamed_tests.as_slice()) {
+        (None, _) => String::new(),
+        (_, []) => "The test guard is on: no bead may skip or remove a test to pass.\n".to_owned(),
+        (_, unnamed) => {
+            "The test guard is on, but weaker: without names it sees only counts or an exit code.\n"
+                .to_owned()
+                + &unnamed.iter().map(weaker).collect::<String>()
+        }
     };
     format!(
         "Wrote {CONFIG_FILE} for {}:\n{setup}{}{guard}",

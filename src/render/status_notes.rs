@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use unicode_width::UnicodeWidthStr;
 
 use super::{STRONG, paint, single_line};
-use crate::gate::status::{BeadStatus, Planned};
+use crate::gate::status::{BeadStatus, Planned, refusal_in_words};
 use crate::text::{count, some_of};
 
 const COLUMNS: usize = 80;
@@ -28,7 +28,7 @@ fn causes(status: &BeadStatus) -> Vec<String> {
     lines.extend(status.blocked_by.iter().map(|red| format!("{bead} is blocked by {red}.")));
     // What a bead waited for may have landed since.
     let refusal = status.last_refusal.iter().filter(|why| !why.starts_with("waiting"));
-    lines.extend(refusal.map(|why| format!("{bead} was last refused as {why}")));
+    lines.extend(refusal.map(|why| format!("{bead} was last refused: {}", refusal_in_words(why))));
     if !status.conflicts_with.is_empty() {
         let others: Vec<&str> = status.conflicts_with.iter().map(|it| &*it.id).collect();
         let paths = Vec::from_iter(rival_paths(status).collect::<BTreeSet<_>>());

@@ -4,6 +4,7 @@ mod capture;
 mod group;
 mod interrupt;
 mod pool;
+mod program;
 mod prompting;
 mod supervised;
 
@@ -13,5 +14,6 @@ pub use interrupt::{
     end_with_parent, is_alive, output_of, sleep, stoppable_by,
 };
 pub use pool::{MAX_PARALLEL, in_parallel};
+pub use program::{is_known, missing_program, program_of};
 pub use prompting::prompting;
 pub use supervised::{Exit, Supervised, shell};

@@ -1,5 +1,6 @@
 //! Is the gate really on? Each finding comes with its remedy.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use schemars::JsonSchema;
@@ -18,8 +19,8 @@ use crate::gate::worktree::environment::redirections;
 use crate::gate::worktree::location::Location;
 use crate::git::{Repo, Worktree};
 use crate::model::Observer;
-use crate::spec::{CONFIG_FILE, Config, Criterion};
-use crate::text;
+use crate::spec::{CONFIG_FILE, Config, Criterion, Globs};
+use crate::{run, text};
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -61,9 +62,10 @@ pub struct Diagnosis {
 
 /// `damaged` holds an error for each stored record that cannot be read.
 pub fn diagnose(gate: &Gate, damaged: &[anyhow::Error]) -> Result<Diagnosis> {
-    let mut findings = check_hooks(gate)?;
+    let is_new = is_new(gate);
+    let mut findings = check_hooks(gate, if is_new { "init" } else { "install" })?;
     let mut gate_on = findings.iter().all(|finding| finding.level != Level::Problem);
-    match policy::load(&gate.repo).and_then(|policy| check_specs(gate, &policy)) {
+    match policy::load(&gate.repo).and_then(|policy| check_specs(gate, &policy, is_new)) {
         Ok(more) => findings.extend(more),
         Err(error) => {
             gate_on = false;
@@ -86,7 +88,16 @@ pub fn diagnose(gate: &Gate, damaged: &[anyhow::Error]) -> Result<Diagnosis> {
     Ok(Diagnosis { gate_on, findings })
 }
 
-fn check_hooks(gate: &Gate) -> Result<Vec<Finding>> {
+/// Whether this checkout has no config, and our hooks were never installed.
+fn is_new(gate: &Gate) -> bool {
+    let on_target = || gate.repo.file_at(&policy::load(&gate.repo).ok()?.tip?, CONFIG_FILE).ok()?;
+    gate.repo.work_dir.as_ref().is_some_and(|dir| !dir.join(CONFIG_FILE).exists())
+        && gate.store.recall::<Choice>(CHOICE_FILE).is_none()
+        && on_target().is_none()
+}
+
+/// `installer` is the command of ours to recommend for a hook that is off.
+fn check_hooks(gate: &Gate, installer: &str) -> Result<Vec<Finding>> {
     let mut worktrees = gate.repo.worktrees()?;
     worktrees.retain(|worktree| gate.repo.owned_checkout(&worktree.path).is_none());
     if worktrees.is_empty() {
@@ -105,7 +116,7 @@ fn check_hooks(gate: &Gate) -> Result<Vec<Finding>> {
         if !seen.contains(&dir) {
             findings.extend(Hook::ALL.map(|hook| {
                 let wiring = Wiring::with_config(hook, &dir, &worktree.path, &gate.repo.config);
-                check_hook(&gate.repo, &wiring, worktree, chosen.hooks.contains(&hook))
+                check_hook(&gate.repo, &wiring, worktree, chosen.hooks.contains(&hook), installer)
             }));
             findings.extend(unhonoured_hooks(&dir));
             seen.push(dir);
@@ -122,7 +133,13 @@ fn check_hooks(gate: &Gate) -> Result<Vec<Finding>> {
     Ok(findings)
 }
 
-fn check_hook(repo: &Repo, wiring: &Wiring, worktree: &Worktree, chosen: bool) -> Finding {
+fn check_hook(
+    repo: &Repo,
+    wiring: &Wiring,
+    worktree: &Worktree,
+    chosen: bool,
+    installer: &str,
+) -> Finding {
     let (hook, place) = (wiring.hook, worktree.path.display());
     if !wiring.reaches_us() {
         let why = match wiring.entry.exists() {
@@ -138,7 +155,7 @@ fn check_hook(repo: &Repo, wiring: &Wiring, worktree: &Worktree, chosen: bool) -
             .map(|path| format!(" (core.hooksPath is {path})"))
             .unwrap_or_default();
         let remedy = if worktree.is_main {
-            "run `git ralph install`".to_owned()
+            format!("run `git ralph {installer}`")
         } else {
             format!("run `git -C {} ralph install`", text::quote(&place.to_string()))
         };
@@ -167,13 +184,20 @@ fn check_hook(repo: &Repo, wiring: &Wiring, worktree: &Worktree, chosen: bool) -
     }
 }
 
-fn check_specs(gate: &Gate, policy: &Policy) -> Result<Vec<Finding>> {
+fn check_specs(gate: &Gate, policy: &Policy, is_new: bool) -> Result<Vec<Finding>> {
     let receiver = policy::receiver(&gate.repo, &policy.target)?;
     let protected = receiver.config(&gate.repo).map(|config| {
         let (target, count) = (&policy.target, config.criteria.len());
         let message =
             format!("{target} is protected; repository-wide criteria in {CONFIG_FILE}: {count}");
-        vec![fine(message), check_guard(&gate.repo, &config)]
+        let mut findings = vec![fine(message), check_guard(&gate.repo, &config, target, is_new)];
+        // An edit that is yet to be committed is worth checking too.
+        for config in std::iter::once(config).chain(config_on_disk(&gate.repo)) {
+            let mut more = check_config(&gate.repo, &config);
+            more.retain(|finding| !findings.contains(finding));
+            findings.extend(more);
+        }
+        findings
     });
     let mut findings = protected.unwrap_or_else(|error| vec![problem(&error)]);
     if policy::has_uncommitted_config(&gate.repo)? {
@@ -204,7 +228,7 @@ fn check_specs(gate: &Gate, policy: &Policy) -> Result<Vec<Finding>> {
     Ok(findings)
 }
 
-fn check_guard(repo: &Repo, config: &Config) -> Finding {
+fn check_guard(repo: &Repo, config: &Config, target: &str, is_new: bool) -> Finding {
     if config.tests.is_some() {
         return fine("the test guard is on".into());
     }
@@ -212,11 +236,59 @@ fn check_guard(repo: &Repo, config: &Config) -> Finding {
         true => "",
         false => "a criterion of type \"test\" and ",
     };
-    let paths = init::suggested_paths(&repo.root());
-    Level::Warning.finding(
-        "the test guard is off, so a bead can pass by skipping or removing tests".into(),
-        format!("in {CONFIG_FILE}, add {suite}a `[tests]` table with `{paths}`"),
-    )
+    let remedy = if is_new {
+        "run `git ralph init`".to_owned()
+    } else if config_on_disk(repo).is_some_and(|config| config.tests.is_some()) {
+        format!("commit {CONFIG_FILE} on {target}; its `[tests]` table then applies")
+    } else {
+        let paths = init::suggested_paths(&repo.root());
+        format!("in {CONFIG_FILE}, add {suite}a `[tests]` table with `{paths}`")
+    };
+    let message = "the test guard is off, so a bead can pass by skipping or removing tests";
+    Level::Warning.finding(message.into(), remedy)
+}
+
+/// The config in this checkout, committed or not, if it can be read.
+pub fn config_on_disk(repo: &Repo) -> Option<Config> {
+    Config::parse(&std::fs::read(repo.work_dir.as_ref()?.join(CONFIG_FILE)).ok()?).ok()
+}
+
+/// What a config names that this machine or this project lacks.
+pub fn check_config(repo: &Repo, config: &Config) -> Vec<Finding> {
+    check_programs(repo, config).into_iter().chain(check_test_paths(repo, config)).collect()
+}
+
+fn check_programs(repo: &Repo, config: &Config) -> Vec<Finding> {
+    // A runner may supply what this machine lacks.
+    if repo.config.get("ralph.runner").is_some() {
+        return Vec::new();
+    }
+    let criteria = config.criteria.iter().map(|it| (it.name.as_str(), it.command_on_our_path()));
+    let mut users: BTreeMap<String, Vec<String>> = BTreeMap::new();
+    for (name, command) in std::iter::once(("setup", config.setup.as_deref())).chain(criteria) {
+        if let Some(program) = command.and_then(run::missing_program) {
+            users.entry(program).or_default().push(format!("`{name}`"));
+        }
+    }
+    let warning = |(program, names): (String, Vec<String>)| {
+        Level::Warning.finding(
+            format!("`{program}` is not on PATH, and is needed by {}", text::some_of(&names)),
+            format!("install it, or change the command in {CONFIG_FILE}"),
+        )
+    };
+    users.into_iter().map(warning).collect()
+}
+
+fn check_test_paths(repo: &Repo, config: &Config) -> Option<Finding> {
+    let paths = &config.tests.as_ref().filter(|guard| !guard.paths.is_empty())?.paths;
+    let globs = Globs::new(paths).ok()?;
+    let tracked = Worktree::at(repo.work_dir.as_ref()?).tracked(".").ok()?;
+    (!tracked.iter().any(|file| globs.matches(file))).then(|| {
+        Level::Warning.finding(
+            "`paths` under `[tests]` matches no tracked file, so the guard cannot see a rewritten test".into(),
+            format!("list your test files there in {CONFIG_FILE}, or write `paths = []` if all tests are in source files"),
+        )
+    })
 }
 
 /// Tools that search parent folders see the main checkout from a worktree inside it.

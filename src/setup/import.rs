@@ -7,7 +7,7 @@ use anyhow::bail;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::backlog::plan::{self, Entry, Existing};
+use crate::backlog::plan::{self, Action, Entry, Existing, NO_CRITERIA};
 use crate::backlog::{Backlog, Defaults, State, read};
 use crate::context::Gate;
 use crate::error::{Failure, Result};
@@ -41,6 +41,18 @@ pub struct ImportReport {
     pub dry_run: bool,
     /// The unfinished tasks, each after its prerequisites.
     pub beads: Vec<Entry>,
+}
+
+impl ImportReport {
+    /// How many tasks were left out because nothing says how to verify them.
+    pub fn without_criteria(&self) -> usize {
+        self.beads.iter().filter(|entry| entry.reason.as_deref() == Some(NO_CRITERIA)).count()
+    }
+
+    pub fn is_empty_for_lack_of_criteria(&self) -> bool {
+        let is_passed_over = |entry: &Entry| matches!(entry.action, Action::LeftOut | Action::Kept);
+        self.without_criteria() > 0 && self.beads.iter().all(is_passed_over)
+    }
 }
 
 /// Reads `file`, or else the tracker. Either every spec is stored, or none.

@@ -91,6 +91,11 @@ impl Criterion {
         &*self.kind == "test" && self.command.is_some()
     }
 
+    /// Its command, unless it sets a PATH of its own.
+    pub fn command_on_our_path(&self) -> Option<&str> {
+        self.command.as_deref().filter(|_| !self.env.contains_key("PATH"))
+    }
+
     /// Whether it must go on passing once its bead has landed. One that reads git history
     /// held only for that landing.
     pub fn outlasts_landing(&self) -> bool {

@@ -17,7 +17,9 @@ fn a_dry_run_and_a_run_without_criteria_store_nothing() {
     let lab = Lab::new();
     write_prd(&lab, "prd.json", &json!([{"id": "A", "title": "First"}]));
     let before = lab.snapshot();
-    lab.ok("git ralph spec import --all -F prd.json")
+    lab.sh("git ralph spec import --all -F prd.json")
+        .exits(2)
+        .ends_with("run this again with `--criterion COMMAND`, as in `--criterion 'npm test'`")
         .says("left out  s-A  First")
         .says("no criteria");
     lab.ok("git ralph spec import --all -F - --criterion true --dry-run < prd.json")
@@ -99,5 +101,21 @@ fn two_files_that_give_themselves_the_same_name_do_not_collide() {
     for (file, bead) in [("web/prd.json", &web[0]["bead"]), ("moved/prd.json", &json!("s-A"))] {
         let again = import(file);
         assert_eq!((&again[0]["bead"], &again[0]["action"]), (bead, &json!("unchanged")));
+    }
+}
+
+#[test]
+fn a_story_without_criteria_is_no_error_beside_one_that_has_some() {
+    let lab = Lab::new();
+    let spec = "ralph_spec:\n  acceptance_criteria:\n    - command: make\n";
+    let issues = [
+        json!({"id": "a", "title": "A", "status": "open", "notes": spec}),
+        json!({"id": "b", "title": "B", "status": "open"}),
+    ];
+    lab.write("issues.jsonl", issues.map(|issue| issue.to_string() + "\n").concat());
+    for stored in [1, 0] {
+        lab.ok("git ralph spec import --all -F issues.jsonl")
+            .says(&format!("Imported {stored} of 2"))
+            .says("how to verify 1 task;");
     }
 }

@@ -177,7 +177,8 @@ fn the_whole_tracker_is_imported_with_the_specs_in_its_comments() {
     );
     lab.script("../bin/bd", "case \"$*\" in 'list --all --limit 0 --json' | 'comments x --json') cat ~/$1 ;; *) false ;; esac");
     lab.ok("git ralph spec add local true");
-    lab.ok("git ralph spec import --all")
+    lab.sh("git ralph spec import --all")
+        .exits(2)
         .says("Imported 0 of 3")
         .says("it waits for y, which is left out")
         .says("--criterion COMMAND");

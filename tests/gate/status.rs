@@ -81,8 +81,9 @@ fn status_keeps_why_a_bead_was_refused_until_it_passes() {
     lab.bead("c", "touch c", "test -e fixed");
     lab.sh("git ralph merge a b").exits(1);
     lab.sh("git merge ralph/c").fails();
-    let status = lab.ok("git ralph status").says("b was last refused as clash with a: ");
-    status.says("(b is in the way)").says("c was last refused as failed: ");
+    let status =
+        lab.ok("git ralph status").says("b was last refused: together with a, it fails test ");
+    status.says("(b is in the way)").says("c was last refused: it fails test");
     lab.work("c", "touch fixed");
     lab.ok("git ralph verify c; git ralph status").never_says("c was last refused");
 }
@@ -129,4 +130,41 @@ fn status_and_merge_warn_of_a_target_that_is_behind_its_upstream() {
     for command in ["status", "merge a"] {
         lab.ok(&format!("git ralph {command}")).says("main is behind origin/main");
     }
+}
+
+#[test]
+fn a_bead_without_a_spec_can_be_given_up_as_each_hint_says() {
+    let lab = Lab::gated();
+    for bead in ["removed", "merged", "summed"] {
+        lab.red(bead);
+        lab.sh(&format!("git ralph merge {bead}")).exits(1);
+        let removed = lab.ok(&format!("git ralph spec remove {bead}")).suggestion();
+        let merged = lab.sh("git ralph merge --all").exits(2).says("spec add").suggestion();
+        lab.ok("git ralph status").says(&format!("{bead} was last refused: {bead} has no spec"));
+        let summary = lab.out("git ralph summary");
+        let summed = summary.split_once("or give the bead up:\n").unwrap().1.split("\n\n").next();
+        lab.ok(match bead {
+            "removed" => &removed,
+            "merged" => &merged,
+            _ => summed.unwrap(),
+        });
+        lab.ok("git branch; git worktree list; git ralph merge --all").never_says(bead);
+        lab.ok("git ralph summary").says("nothing needs you");
+    }
+    lab.commit("git switch -qc ralph/here; touch here; git ralph spec add here true");
+    lab.ok(&lab.ok("git ralph spec remove here").suggestion());
+    assert_eq!(lab.out("git branch"), "* main");
+}
+
+#[test]
+fn clean_names_a_command_that_removes_only_the_landed_beads() {
+    let lab = Lab::gated();
+    ["a", "b", "open"].iter().for_each(|bead| lab.green(bead));
+    lab.ok("git ralph clean").never_says("landed bead");
+    lab.ok("git ralph merge a; git ralph merge b --squash; git switch -qc aside");
+    let main = lab.rev("main");
+    lab.ok(&lab.ok("git ralph clean").says("2 landed beads still have").suggestion());
+    assert_eq!(lab.out("git branch --list 'ralph/*'"), "+ ralph/open");
+    assert_eq!(lab.rev("main"), main);
+    lab.ok("git ralph clean").never_says("landed bead");
 }

@@ -30,3 +30,19 @@ fn a_loop_without_proof_lands_as_unproven_and_counts_each_test_once() {
     assert_eq!(lab.loop_of("a")["unproven"], true);
     lab.holds("a");
 }
+
+#[test]
+fn the_guard_shows_as_skipped_while_the_suite_is_red_and_namesakes_are_told_apart() {
+    let lab = Lab::with_suite(&[GUARD, SUITE]);
+    lab.task("a", FINISHED);
+    lab.agent("touch bug");
+    lab.sh("git ralph loop start a --max-iterations 2")
+        .exits(5)
+        .says("- tests-silenced: Skipped")
+        .says("- tests-rewritten: Skipped")
+        .says("(0/4 criteria, 2 skipped)")
+        .says("Criteria Met: 0/4, 2 skipped")
+        .says("pass: test (repository-wide: ./run-tests), test (of a: test -e finished)");
+    lab.ok("git ralph loop log a").says(", 2 skipped; failing: test (repository-wide");
+    assert!(!lab.prompt(2).contains("tests-"), "{}", lab.prompt(2));
+}

@@ -142,6 +142,12 @@ fn marks_say_which_bead_rewrote_a_test_is_unproven_or_flaked() {
             ["shaky", 0, ["unproven", "flaky"]],
         ])
     );
+    for n in 1..=14 {
+        lab.task(&format!("planned-{n}"), FINISHED);
+    }
+    let run = lab.ok("git ralph summary").says("unproven: it passes without its work.");
+    let text = run.says("flaky: it").says("rewritten: it").never_says("unverified").stdout;
+    assert!(text.lines().count() < 24 && text.lines().all(|line| line.width() <= 80), "{text}");
 }
 
 #[test]

@@ -110,3 +110,18 @@ fn an_edited_prompt_file_is_taken_up_and_a_lost_one_changes_nothing() {
     lab.sh("git ralph loop resume a").exits(4).never_says("task text");
     assert!(lab.prompt(2).contains("\nGiven\n"));
 }
+
+#[test]
+fn a_blocked_backlog_says_to_answer_first_and_a_short_name_gets_the_full_one() {
+    let lab = Lab::new();
+    lab.task("helpers-US-003", "false");
+    lab.agent(ASK);
+    let run = lab.sh("git ralph loop start --all --merge").exits(4);
+    run.says("`git ralph loop tell helpers-US-003 TEXT`.\n[loop] To go on")
+        .ends_with("NOT_LANDED: helpers-US-003 blocked");
+    for command in ["loop tell US-003 x", "loop log us-003", "loop resume US-003", "verify US-003"]
+    {
+        lab.sh(&format!("git ralph {command}")).exits(2).says("did you mean helpers-US-003?");
+    }
+    lab.sh("git ralph loop tell 3 x").exits(2).never_says("did you mean");
+}

@@ -163,7 +163,9 @@ fn the_steps_that_init_prints_turn_the_gate_on_and_it_overwrites_nothing() {
     let lab = Lab::new();
     lab.commit(&format!("printf 'test:\\n\\t{NO_BUG}\\n' > Makefile; mkdir sub"));
     let steps = lab.ok("touch staged; git add staged; cd sub; git ralph init").stdout;
-    lab.ok(&format!("cd sub\n{}", steps.split_once("Next:").unwrap().1));
+    lab.ok(&format!("cd sub\n{}", steps.split_once("Next:").unwrap().1))
+        .says("judges main as it is")
+        .says("VERIFICATION PASSED");
     assert_eq!(lab.out("git status --porcelain; git rm -qf staged"), "A  staged");
     lab.bead("my-bead", "touch bug", "true");
     lab.sh("git merge ralph/my-bead").fails().says("test (required): FAIL");
@@ -222,4 +224,68 @@ fn a_run_turns_hook_installers_off_and_tells_of_one_that_got_through() {
     lab.ok("git ralph verify x").says("does not run our");
     let remedy = lab.ok("git ralph status 2>&1 > /dev/null").suggestion();
     lab.ok(&format!("{remedy}; git ralph status")).never_says("does not run our");
+}
+
+#[test]
+fn a_program_that_is_not_on_path_is_named_by_init_doctor_and_a_failed_setup() {
+    let lab = Lab::new();
+    lab.write(".ralph.toml", "setup = 'absent sync'\n[[criteria]]\ntype = 'test'\ncommand = 'A=1 absent run'\n[[criteria]]\ntype = 'lint'\ncommand = 'cd .'\n");
+    let warning = "`absent` is not on PATH, and is needed by `setup`, `test`\n";
+    lab.ok("git ralph init").says(warning).never_says("`cd`");
+    lab.ok("git ralph doctor").says(warning);
+    lab.commit("");
+    assert_eq!(lab.out("git ralph doctor").matches("is not on PATH").count(), 1);
+    lab.green("a");
+    lab.sh("git ralph verify a").exits(2).says("install `absent`").never_says("fix the bead");
+    lab.ok("git -c ralph.runner=env ralph doctor").never_says("is not on PATH");
+    lab.script("../bin/absent", "false");
+    lab.ok("git ralph doctor").never_says("is not on PATH");
+    lab.sh("git ralph verify a").exits(2).says("fix the files that it reads");
+}
+
+#[test]
+fn init_covers_javascript_tests_at_the_top_and_warns_if_it_finds_none() {
+    let unmatched = "matches no tracked file";
+    for file in ["test.js", "test-a.mjs", "a-test.js", "test.ts", "latest.js"] {
+        let lab = Lab::new();
+        lab.write("package.json", r#"{"scripts": {"test": "xo && ava"}}"#);
+        lab.commit(&format!("touch {file}"));
+        for command in ["git ralph init", "git add .; git commit -qm gate; git ralph doctor"] {
+            assert_eq!(lab.out(command).contains(unmatched), file == "latest.js", "{file}");
+        }
+    }
+}
+
+#[test]
+fn init_promises_no_more_than_the_runners_output_allows() {
+    for (script, remedy) in [
+        ("xo && ava", None),
+        ("jest --verbose && tsd", None),
+        ("jest && tsd", Some("give jest `--verbose`")),
+        ("node run-tests.js", Some("write a JUnit file")),
+    ] {
+        let lab = Lab::new();
+        lab.write("package.json", format!(r#"{{"scripts": {{"test": "{script}"}}}}"#));
+        let run = lab.ok("git ralph init");
+        match remedy {
+            Some(remedy) => run.says("but weaker").says(remedy).never_says("no bead may skip"),
+            None => run.says("no bead may skip").never_says("weaker"),
+        };
+    }
+}
+
+#[test]
+fn doctor_leads_from_a_new_repository_through_init_to_its_commit() {
+    let lab = Lab::new();
+    lab.commit("touch go.mod a_test.go");
+    let new = lab.sh("git ralph doctor").exits(1).never_says("ralph install");
+    lab.ok(&new.suggestion()).says("Wrote .ralph.toml");
+    lab.ok("git ralph doctor").says("commit .ralph.toml on main").never_says("add a");
+    lab.commit("");
+    lab.ok("git ralph doctor").says("the test guard is on");
+    lab.ok("git ralph spec add a true")
+        .says("come on top: build, test, lint, tests-silenced, tests-rewritten");
+    lab.sh("git clone -q . ~/clone; cd ~/clone; git ralph doctor")
+        .says("git ralph install")
+        .never_says("ralph init");
 }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::bail;
 
 use crate::error::{Code, Result};
-use crate::gate::policy::Policy;
+use crate::gate::policy::{self, Policy};
 use crate::gate::worktree::location;
 use crate::git::{Branch, Repo};
 use crate::model::{BRANCH_PREFIX, BeadId, Observer, id_of};
@@ -68,11 +68,33 @@ pub fn require(repo: &Repo, policy: &Policy, id: &BeadId) -> Result<Branch> {
                 .hint("name a bead; `git ralph status` lists them")
         ),
         Some(branch) => Ok(branch),
-        None => bail!(
-            Code::BeadNotFound
-                .because(format!("there is no branch {BRANCH_PREFIX}{id} or {id}"))
-                .hint(format!("list the beads with `git ralph status`, or create this one with `git ralph start {}`", quote(id)))
-        ),
+        None => {
+            let branches = repo.branches()?;
+            let meant = did_you_mean(id, branches.iter().map(|branch| id_of(&branch.name)));
+            bail!(
+                Code::BeadNotFound
+                    .because(format!("there is no branch {BRANCH_PREFIX}{id} or {id}"))
+                    .hint(format!("{meant}list the beads with `git ralph status`, or create this one with `git ralph start {}`", quote(id)))
+            )
+        }
+    }
+}
+
+/// The start of a hint, naming those of `known` that differ from `typed` only in case or by a prefix
+/// such as an import adds. Empty if there is none.
+pub fn did_you_mean(typed: &BeadId, known: impl Iterator<Item = BeadId>) -> String {
+    let is_near = |id: &BeadId| {
+        let id = id.to_lowercase();
+        let prefix = id.strip_suffix(&typed.to_lowercase());
+        prefix.is_some_and(|prefix| !prefix.ends_with(char::is_alphanumeric))
+    };
+    let mut near: Vec<BeadId> = known.filter(|id| id != typed && is_near(id)).collect();
+    near.sort();
+    near.dedup();
+    match near.as_slice() {
+        [] => String::new(),
+        [only] => format!("did you mean {only}? If not, "),
+        several => format!("did you mean one of {}? If not, ", text::some_of(several)),
     }
 }
 
@@ -91,6 +113,20 @@ pub fn current_bead(repo: &Repo, policy: &Policy) -> Result<BeadId> {
 /// Where `start` puts the bead's worktree.
 pub fn worktree_path(repo: &Repo, id: &BeadId) -> PathBuf {
     location::worktree_root(repo).join(format!("ralph-{}", id.replace('/', "--")))
+}
+
+/// The command that gives a bead up, by removing its worktree and its local branch.
+pub fn command_to_give_up(repo: &Repo, id: &BeadId) -> Option<String> {
+    let branch = find(repo, id).ok()?.filter(|branch| branch.remote.is_none())?;
+    let policy = policy::load(repo).ok().filter(|policy| !policy.protects(&branch.name))?;
+    let delete = format!("git branch -D {}", quote(&branch.name));
+    let Some(worktree) = repo.worktree_of(&branch.name).ok()? else { return Some(delete) };
+    let path = worktree.path.to_string_lossy();
+    let (path, target) = (quote(&path), quote(&policy.target));
+    Some(match worktree.is_main {
+        true => format!("git -C {path} switch {target} && {delete}"),
+        false => format!("git worktree remove {path} && {delete}"),
+    })
 }
 
 /// The name of the lock that a loop holds on its bead.

@@ -2,6 +2,7 @@
 
 pub mod log;
 mod planned;
+mod refusal;
 mod relations;
 
 use std::collections::{BTreeMap, HashMap};
@@ -23,6 +24,7 @@ use crate::spec::Spec;
 use crate::store::digest;
 use crate::text::quote;
 pub use planned::Planned;
+pub use refusal::refusal_in_words;
 use relations::Rival;
 
 const CONFLICTS_FILE: &str = "cache/conflicts.json";
@@ -222,6 +224,34 @@ pub fn overview(gate: &Gate, observer: &dyn Observer) -> Result<Overview> {
         }
     }
     Ok(Overview { target: receiver.name.clone(), open, planned })
+}
+
+/// The beads that have landed but still have a local branch, and the command that removes just those.
+#[derive(Serialize, JsonSchema)]
+pub struct Leftovers {
+    pub beads: Vec<BeadId>,
+    pub command: String,
+}
+
+pub fn leftovers(gate: &Gate) -> Result<Option<Leftovers>> {
+    let (policy, receiver) = policy::load_with_receiver(&gate.repo, None)?;
+    let survey = Survey::new(gate, &policy, &receiver, &[])?;
+    let mut landed = Vec::new();
+    for branch in standing::bead_branches(&survey)?.iter().filter(|it| it.remote.is_none()) {
+        if let Standing::Landed(landing) = standing::of(&survey, branch)? {
+            landed.push((id_of(&branch.name), landing));
+        }
+    }
+    let reverted = standing::reverted(&survey, &landed)?;
+    let mut beads: Vec<BeadId> = landed.into_iter().map(|(bead, _)| bead).collect();
+    beads.retain(|bead| reverted.iter().all(|(other, _)| other != bead));
+    let into = match gate.repo.current_branch()?.as_ref() == Some(&receiver.name) {
+        true => String::new(),
+        false => format!(" --into {}", quote(&receiver.name)),
+    };
+    let names: Vec<_> = beads.iter().map(|bead| quote(bead)).collect();
+    let command = format!("git ralph merge --cleanup{into} {}", names.join(" "));
+    Ok((!beads.is_empty()).then_some(Leftovers { beads, command }))
 }
 
 fn conflicts(

@@ -17,7 +17,7 @@ use super::slot::Slot;
 use super::untracked::{self, Stamp, UntrackedFiles};
 use crate::error::{Code, Result};
 use crate::git::{Checkout, Repo};
-use crate::model::{Oid, StepId};
+use crate::model::{COMMAND_NOT_FOUND, Oid, StepId};
 use crate::run;
 use crate::spec::{CONFIG_FILE, Config, Criterion, Globs};
 use crate::store::Store;
@@ -202,6 +202,12 @@ fn run_setup(
         Some(code) => format!("failed with exit code {code}"),
         None => "ran past `setup_timeout`".to_owned(),
     };
+    let remedy = match config.setup.as_deref().and_then(run::missing_program) {
+        Some(program) if outcome.exit_code == Some(COMMAND_NOT_FOUND) => {
+            format!("install `{program}`")
+        }
+        _ => "fix the files that it reads".to_owned(),
+    };
     bail!(
         Code::SetupFailed
             .because(format!(
@@ -210,7 +216,7 @@ fn run_setup(
             ))
             .detail(outcome.excerpt)
             .hint(format!(
-                "fix the bead, or `setup` in {CONFIG_FILE}; the full output is in {}",
+                "{remedy}, or change `setup` in {CONFIG_FILE}; the full output is in {}",
                 outcome.log.display()
             ))
     )

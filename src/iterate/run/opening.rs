@@ -89,10 +89,10 @@ impl<'a> Opener<'a> {
         }
         let config = setup::read_config(self.gate)?;
         if setup::config_of(config.as_ref(), bead).is_none_or(|c| c.archon_project_id.is_none()) {
-            bail!(not_found(bead));
+            bail!(not_found(self.gate, bead));
         }
         let draft = self.draft(bead, config.as_ref())?;
-        let found = self.recover(&draft).ok_or_else(|| not_found(bead))?;
+        let found = self.recover(&draft).ok_or_else(|| not_found(self.gate, bead))?;
         Ok(Origin::Recovered(draft, found))
     }
 

@@ -1,6 +1,5 @@
 //! Checks before the first iteration, for problems that would make every iteration fail.
 
-use std::process::Stdio;
 use std::sync::Once;
 
 use anyhow::bail;
@@ -18,6 +17,7 @@ use crate::iterate::config::{self, LoopConfig};
 use crate::iterate::state::inputs::FrozenInputs;
 use crate::iterate::state::{LandingOptions, State};
 use crate::model::{BeadId, Observer, Oid};
+use crate::run::{is_known, missing_program, program_of};
 use crate::spec::Severity;
 use crate::text::{self, quote};
 
@@ -41,10 +41,7 @@ pub fn check(
     // A runner or a setup may supply what this machine lacks.
     let as_it_is = config.setup.is_none() && gate.repo.config.get("ralph.runner").is_none();
     for criterion in config.criteria.iter().chain(&inputs.spec.criteria).filter(|_| as_it_is) {
-        let program = criterion.command.as_deref().and_then(program_of);
-        let Some(program) = program.filter(|program| {
-            !program.contains('/') && !criterion.env.contains_key("PATH") && !is_known(program)
-        }) else {
+        let Some(program) = criterion.command_on_our_path().and_then(missing_program) else {
             continue;
         };
         let message = format!(
@@ -166,27 +163,4 @@ fn check_agent(gate: &Gate, state: &State, from: &Oid) -> Result<()> {
         );
     }
     Ok(())
-}
-
-/// The program that a script starts with, where that can be told without running it.
-fn program_of(script: &str) -> Option<String> {
-    let script = script.trim_start();
-    let first_line = script.lines().next()?;
-    if first_line.contains("||") || first_line.contains("()") || first_line.contains("PATH=") {
-        return None;
-    }
-    let is_plain = |word: &str| word.chars().all(|c| c.is_alphanumeric() || "/._+-= ".contains(c));
-    let mut words = shlex::Shlex::new(script).map_while(|word| {
-        Some(word.trim_end_matches(';').to_owned()).filter(|word| is_plain(word))
-    });
-    words.find(|word| !word.contains('=')).filter(|word| !word.is_empty() && !word.ends_with('.'))
-}
-
-fn is_known(program: &str) -> bool {
-    // The shell also knows its keywords and built-in commands.
-    let asks = || {
-        let mut shell = agent::shell(r#"command -v -- "$0""#);
-        shell.arg(program).stdin(Stdio::null()).output().is_ok_and(|out| out.status.success())
-    };
-    which::which(program).is_ok() || !program.contains('/') && asks()
 }

@@ -16,7 +16,7 @@ use crate::gate::{policy, status};
 use crate::model::{BeadId, BranchName, Event, EventKind, Observer};
 use crate::run;
 use facts::Facts;
-pub use model::{Line, Need, NeedKind, Outcome, Summary, Totals};
+pub use model::{Line, Mark, Need, NeedKind, Outcome, Summary, Totals};
 
 /// What happened after `since`. Whatever needs a person is there however old it is.
 pub fn since(gate: &Gate, since: Timestamp, observer: &dyn Observer) -> Result<Summary> {

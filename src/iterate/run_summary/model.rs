@@ -26,6 +26,9 @@ pub struct Need {
     /// For a blocked agent, its own question.
     pub reason: String,
     pub command: String,
+    /// For a bead that has no spec: the command that removes its worktree and branch instead.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub give_up: Option<String>,
     /// The beads that cannot land until this one has.
     pub holds_back: Vec<BeadId>,
 }
@@ -79,7 +82,7 @@ pub enum Outcome {
     Loop(Status),
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Mark {
     /// It changed what tests of the target expect.

@@ -5,7 +5,9 @@ use std::collections::{HashMap, HashSet};
 use super::facts::Facts;
 use super::model::{Need, NeedKind};
 use crate::context::Gate;
-use crate::gate::status::BeadStatus;
+use crate::error::Code;
+use crate::gate::bead::branch;
+use crate::gate::status::{BeadStatus, refusal_in_words};
 use crate::iterate::run::BacklogRun;
 use crate::iterate::state::decide::is_over_budget;
 use crate::iterate::state::folder::Folder;
@@ -28,7 +30,10 @@ pub fn of_all(gate: &Gate, target: &BranchName, beads: &[Facts]) -> Vec<Need> {
     let need = |facts: &Facts| {
         let (kind, reason, command) = in_backlog(of_bead(gate, target, facts), facts, backlog)?;
         let (bead, holds_back) = (facts.bead.clone(), held_back(&facts.bead, &dependents));
-        Some(Need { bead, kind, reason: text::one_line(&reason), command, holds_back })
+        let spec_error = facts.open.as_ref().and_then(|open| open.spec_error.as_ref());
+        let give_up = (spec_error.filter(|error| error.code == Code::SpecNotFound))
+            .and_then(|_| branch::command_to_give_up(&gate.repo, &bead));
+        Some(Need { bead, kind, reason: text::one_line(&reason), command, give_up, holds_back })
     };
     let mut needs: Vec<Need> = beads.iter().filter_map(need).collect();
     needs.sort_by_key(|need| (need.kind, std::cmp::Reverse(need.holds_back.len())));
@@ -82,9 +87,13 @@ fn of_bead(gate: &Gate, target: &BranchName, facts: &Facts) -> Option<Wanted> {
         Some(state) => Some(of_complete(state, open)),
         None => {
             let command = open.next_step(None).command(gate, target, &[open]);
-            Some((NeedKind::Fix, format!("not landed: {}", open.last_refusal.as_ref()?), command))
+            Some((NeedKind::Fix, not_landed(open.last_refusal.as_ref()?), command))
         }
     }
+}
+
+fn not_landed(why: &str) -> String {
+    format!("not landed: {}", refusal_in_words(why))
 }
 
 fn of_complete(state: &State, open: &BeadStatus) -> Wanted {
@@ -92,13 +101,11 @@ fn of_complete(state: &State, open: &BeadStatus) -> Wanted {
     let refusal = state.landing.as_ref().and_then(|landing| landing.reason.as_ref());
     match open.last_refusal.as_ref().or(refusal) {
         Some(why) if state.merge => {
-            (NeedKind::Fix, format!("not landed: {why}"), format!("git ralph loop resume {bead}"))
+            (NeedKind::Fix, not_landed(why), format!("git ralph loop resume {bead}"))
         }
-        Some(why) => (
-            NeedKind::Fix,
-            format!("not landed: {why}"),
-            format!("git ralph loop resume {bead} --merge"),
-        ),
+        Some(why) => {
+            (NeedKind::Fix, not_landed(why), format!("git ralph loop resume {bead} --merge"))
+        }
         None if state.is_unverified() => {
             let range = format!("{}...{}", state.target, state.branch);
             let reason = "complete on the agent's word alone, with no required criterion";

@@ -28,10 +28,13 @@ const PROMPT: &str = "prompt.md";
 const CLOCK: &str = "clock";
 const CANCEL: &str = "cancel";
 
-pub fn not_found(bead: &BeadId) -> Failure {
-    Code::LoopNotFound
-        .because(format!("{bead} has no loop"))
-        .hint(format!("start one with `git ralph loop start {} --agent COMMAND`", quote(bead)))
+pub fn not_found(gate: &Gate, bead: &BeadId) -> Failure {
+    let loops = Folder::all(gate, &drop).into_iter().map(|state| state.bead);
+    let meant = branch::did_you_mean(bead, loops);
+    Code::LoopNotFound.because(format!("{bead} has no loop")).hint(format!(
+        "{meant}start one with `git ralph loop start {} --agent COMMAND`",
+        quote(bead)
+    ))
 }
 
 pub struct Folder<'a> {
@@ -127,7 +130,7 @@ impl<'a> Folder<'a> {
     }
 
     pub fn require_state(&self) -> Result<State> {
-        Ok(self.state()?.ok_or_else(|| not_found(&self.bead))?)
+        Ok(self.state()?.ok_or_else(|| not_found(self.gate, &self.bead))?)
     }
 
     pub fn save(&self, state: &State) -> Result<()> {

@@ -109,6 +109,32 @@ impl Findings {
         Tally { done: passed.count(), total: self.criteria.len() }
     }
 
+    /// `, 2 skipped` to follow a tally, in which those would look like failures; else nothing.
+    pub fn skipped_note(&self) -> String {
+        match self.criteria.iter().filter(|result| result.status == Status::Skipped).count() {
+            0 => String::new(),
+            skipped => format!(", {skipped} skipped"),
+        }
+    }
+
+    /// The names of the required criteria that failed. A name that several criteria have comes
+    /// with the owner and the command.
+    pub fn blocking_labels(&self) -> Vec<String> {
+        let label = |result: &CriterionResult| {
+            let namesakes = self.criteria.iter().filter(|other| other.name == result.name);
+            let owner = match &result.bead {
+                Some(bead) if !result.repository_wide => format!("of {bead}"),
+                _ => "repository-wide".to_owned(),
+            };
+            match (namesakes.count(), &result.command) {
+                (1, _) => result.name.clone(),
+                (_, None) => format!("{} ({owner})", result.name),
+                (_, Some(command)) => format!("{} ({owner}: {command})", result.name),
+            }
+        };
+        self.blocking().map(label).collect()
+    }
+
     /// The test counts of the criterion with the most tests. Criteria overlap, so a sum would mislead.
     pub fn tests(&self) -> Option<TestResults> {
         let each = self.criteria.iter().filter_map(|result| result.tests.as_ref());

@@ -14,9 +14,10 @@ pub use talk::{LogBody, LogPrinter, told};
 use super::screen::Screen;
 use super::{BAD, GOOD, paint, single_line};
 use crate::iterate::run_summary::Summary;
-use crate::iterate::state::{Landed, State};
+use crate::iterate::state::{Landed, State, Status};
 use crate::iterate::view::LoopView;
 use crate::iterate::{NotStarted, Obstacle, Ran};
+use crate::text::quote;
 
 /// The document of `loop start`, `resume`, `cancel` and `status`.
 #[derive(Serialize, JsonSchema)]
@@ -42,6 +43,7 @@ pub fn closing(ran: &Ran, all: bool) -> String {
     let mut notes: Vec<String> =
         causes.map(|it| format!("[loop] {}.\n", single_line(&it.message))).collect();
     if all && !(not_started.is_empty() && states.iter().all(State::is_over)) {
+        notes.extend(states.iter().filter_map(awaited));
         notes.push("[loop] To go on, run `git ralph loop resume --all`.\n".to_owned());
     }
     let passed_over = not_started.iter().map(|NotStarted { bead, reason, .. }| match merge {
@@ -71,6 +73,19 @@ pub fn closing(ran: &Ran, all: bool) -> String {
         }
     };
     notes.into_iter().chain(changed).chain(states.iter().map(line)).chain(passed_over).collect()
+}
+
+/// What a person must do for a blocked loop before it is worth resuming.
+fn awaited(state: &State) -> Option<String> {
+    let (bead, word) = (&state.bead, quote(&state.bead));
+    (state.status == Status::Blocked).then(|| match state.last.blocker {
+        Some(_) => format!(
+            "[loop] {bead} is blocked; first answer it with `git ralph loop tell {word} TEXT`.\n"
+        ),
+        None => {
+            format!("[loop] {bead} is blocked; first sign it off, as `git ralph summary` shows.\n")
+        }
+    })
 }
 
 /// In place of `closing` after the live table: the summary, and what kept beads from starting.

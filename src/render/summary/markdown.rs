@@ -13,6 +13,9 @@ pub fn document(summary: &Summary) -> String {
             text += &format!("  - It holds back {}\n", escape(&some_of(&need.holds_back)));
         }
         text += &format!("  - {}\n", code(&need.command));
+        if let Some(command) = &need.give_up {
+            text += &format!("  - Or give the bead up: {}\n", code(command));
+        }
     }
     if summary.needs_you.is_empty() {
         text += "Nothing.\n";
@@ -25,6 +28,10 @@ pub fn document(summary: &Summary) -> String {
     text += "|---|---|--:|--:|--:|--:|--:|---|\n";
     for line in &summary.beads {
         text += &format!("| {} | {} |\n", escape(&line.bead), words::cells(line).join(" | "));
+    }
+    let legend = words::legend(summary.beads.iter());
+    if !legend.is_empty() {
+        text += &format!("\n{}\n", legend.join(" "));
     }
     text + &format!("\n**Total:** {}\n", words::totals(summary).join(", "))
 }

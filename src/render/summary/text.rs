@@ -107,10 +107,13 @@ fn entry(group: &[&Need], columns: usize, max_lines: usize) -> String {
         lines.push(rest);
     }
     let reason = lines.iter().map(|line| clip(line)).collect::<Vec<_>>().join("\n  ");
+    let give_up = (first.give_up.as_ref().filter(|_| group.len() == 1))
+        .map(|command| format!("  or give the bead up:\n{}\n", shell_lines(command, columns)));
     format!(
-        "{}\n{}\n",
+        "{}\n{}\n{}",
         reason.replacen(&name, &paint(STRONG, &name), 1),
-        shell_lines(&command, columns)
+        shell_lines(&command, columns),
+        give_up.unwrap_or_default()
     )
 }
 
@@ -130,6 +133,11 @@ fn shell_lines(command: &str, columns: usize) -> String {
 fn beads(summary: &Summary, columns: usize, room: usize) -> String {
     let mut shown: Vec<usize> = (0..summary.beads.len()).collect();
     let mut rest = String::new();
+    let legend = |shown: &[usize]| {
+        let marks = words::legend(shown.iter().map(|at| &summary.beads[*at]));
+        screen::wrap(marks.iter().map(String::as_str), columns)
+    };
+    let room = room.saturating_sub(legend(&shown).len());
     if shown.len() >= room {
         shown.sort_by_key(|at| interest(&summary.beads[*at], summary));
         let hidden = shown.split_off(room.saturating_sub(2));
@@ -147,7 +155,8 @@ fn beads(summary: &Summary, columns: usize, room: usize) -> String {
     let rows: Vec<_> =
         [header].into_iter().chain(shown.iter().map(|at| row(&summary.beads[*at]))).collect();
     let marks = rows.iter().map(|row| row[7].1.width()).max().unwrap_or(0);
-    screen::table(&rows, 2, marks, columns).join("\n") + "\n" + &rest
+    let legend: String = legend(&shown).iter().map(|it| screen::clip(it, columns) + "\n").collect();
+    screen::table(&rows, 2, marks, columns).join("\n") + "\n" + &rest + &legend
 }
 
 /// Lower is shown first.

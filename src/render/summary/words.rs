@@ -1,9 +1,11 @@
 //! The words that both forms of the summary use.
 
+use std::collections::BTreeSet;
+
 use jiff::tz::TimeZone;
 
 use crate::iterate::markdown::dollars;
-use crate::iterate::run_summary::{Line, Summary};
+use crate::iterate::run_summary::{Line, Mark, Summary};
 use crate::render::screen::{short_span, short_status};
 use crate::text::count;
 
@@ -24,6 +26,22 @@ pub fn cells(line: &Line) -> [String; 7] {
         or_dash(line.tests_added.map(|n| format!("+{n}"))),
         marks.join(" "),
     ]
+}
+
+/// A short sentence on each mark that these lines have.
+pub fn legend<'a>(lines: impl Iterator<Item = &'a Line>) -> Vec<String> {
+    let explain = |mark: Mark| {
+        let meaning = match mark {
+            Mark::Rewritten => "it changed what old tests expect",
+            Mark::Unproven => "it passes without its work",
+            Mark::Flaky => "it passed on another try",
+            Mark::Unverified => "it has no required criterion",
+            Mark::SpecChanged => "its spec was edited midway",
+        };
+        format!("{mark}: {meaning}.")
+    };
+    let marks: BTreeSet<Mark> = lines.flat_map(|line| line.marks.iter().copied()).collect();
+    marks.into_iter().map(explain).collect()
 }
 
 /// `38 landed, 2 blocked`, the commonest first.

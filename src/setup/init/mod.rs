@@ -28,6 +28,15 @@ pub struct Starter {
     pub criteria: Vec<Criterion>,
     /// The `paths` of the test guard; `None` if there is no suite to guard.
     pub test_paths: Option<Vec<String>>,
+    /// The test commands that may not name their tests.
+    pub unnamed_tests: Vec<UnnamedTests>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct UnnamedTests {
+    pub command: String,
+    /// How to get the names.
+    pub remedy: &'static str,
 }
 
 fn string(text: &str) -> String {
@@ -141,11 +150,15 @@ pub fn write_starter(repo: &Repo) -> Result<Starter> {
             .and_then(|mut file| file.write_all(text.as_bytes()))
             .with_context(|| format!("cannot write {CONFIG_FILE}"))?,
     }
+    let unnamed = |check: &Check| {
+        Some(UnnamedTests { command: check.command.clone(), remedy: check.advice? })
+    };
     Ok(Starter {
         written: true,
         projects: projects.iter().map(|project| project.name.to_owned()).collect(),
         setup: config.setup,
         criteria: config.criteria,
         test_paths: config.tests.map(|guard| guard.paths),
+        unnamed_tests: projects.iter().flat_map(|it| &it.checks).filter_map(unnamed).collect(),
     })
 }

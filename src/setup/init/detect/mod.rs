@@ -5,7 +5,7 @@ mod project;
 mod python;
 
 pub use project::{Check, Project, TEST_FOLDERS};
-use project::{Files, check};
+use project::{Files, WRITE_JUNIT, check};
 
 pub fn projects(files: Files<'_>) -> Vec<Project> {
     let mut found: Vec<Project> = [cargo, node::detect, python::detect, go]
@@ -80,7 +80,8 @@ fn make(files: Files<'_>) -> Option<Project> {
     let wanted: [(&str, &[&str]); 3] =
         [("build", &["build", "all", first]), ("test", &["test", "check"]), ("lint", &["lint"])];
     let checks = wanted.into_iter().filter_map(|(kind, names)| {
-        Some(check(kind, format!("make {}", names.iter().find(|name| targets.contains(name))?)))
+        let command = format!("make {}", names.iter().find(|name| targets.contains(name))?);
+        Some(Check { advice: (kind == "test").then_some(WRITE_JUNIT), ..check(kind, command) })
     });
     Some(Project {
         name: "Make",

@@ -2,9 +2,15 @@
 
 use serde_json::Value;
 
-use super::project::{Check, Files, Project, TEST_FOLDERS, check};
+use super::project::{Check, Files, Project, TEST_FOLDERS, WRITE_JUNIT, check};
 
-const TEST_FILES: [&str; 4] = ["__tests__/", "__mocks__/", "__snapshots__/", "*.{test,spec}.*"];
+const TEST_FILES: [&str; 5] = [
+    "__tests__/",
+    "__mocks__/",
+    "__snapshots__/",
+    "*.{test,spec}.*",
+    "{test,tests,test-*,*-test,*_test}.{js,cjs,mjs,jsx,ts,cts,mts,tsx}",
+];
 
 /// A test runner, as a script starts it.
 struct Runner {
@@ -19,7 +25,7 @@ struct Runner {
     advice: Option<&'static str>,
 }
 
-const RUNNERS: [Runner; 4] = [
+const RUNNERS: [Runner; 5] = [
     Runner {
         start: ("jest", None),
         report: Some(("--json --outputFile=", "node_modules/.tests.json")),
@@ -41,7 +47,7 @@ const RUNNERS: [Runner; 4] = [
         start: ("node", Some("--test")),
         report: None,
         files: Some(r#""$@""#),
-        paths: &["{test,test-*,*-test,*_test}.{js,cjs,mjs}"],
+        paths: &[],
         advice: None,
     },
     Runner {
@@ -49,6 +55,14 @@ const RUNNERS: [Runner; 4] = [
         report: None,
         files: None,
         paths: &[".mocharc.*"],
+        advice: None,
+    },
+    Runner {
+        start: ("ava", None),
+        report: None,
+        // The names that it prints depend on which files it is given.
+        files: None,
+        paths: &["ava.config.*"],
         advice: None,
     },
 ];
@@ -76,10 +90,10 @@ fn names_no_files(arguments: &[&str]) -> bool {
 fn test_check(manager: &str, script: &str, runner: Option<&Runner>, has_modules: bool) -> Check {
     // With CI set, test runners run once rather than watch.
     let plain = Check { env: Some(("CI", "true")), ..check("test", format!("{manager} run test")) };
-    let Some(runner) = runner else { return plain };
+    let Some(runner) = runner else { return Check { advice: Some(WRITE_JUNIT), ..plain } };
     let is_last = |arguments: &Vec<&str>| !arguments.concat().contains(['&', '|', ';', '>', '#']);
     let Some(arguments) = runner.arguments(script).filter(is_last) else {
-        return Check { advice: runner.advice, ..plain };
+        return Check { advice: runner.advice.filter(|_| !script.contains("verbose")), ..plain };
     };
     let mut start = plain.command.clone() + if manager == "npm" { " --" } else { "" };
     if let Some((options, file)) = runner.report {

@@ -28,6 +28,9 @@ impl Project {
     }
 }
 
+/// The advice for a command whose runner is not known.
+pub const WRITE_JUNIT: &str = "have the runner write a JUnit file, and name that in `junit`";
+
 pub const TEST_FOLDERS: [&str; 2] = ["tests/", "test/"];
 
 /// The content of a file, or of all tracked files that match a pattern with `*`; the names in a
