@@ -1,5 +1,6 @@
 //! Which tests a command ran, from its report files or from its runner's output.
 
+mod ava;
 mod go;
 mod jest;
 mod junit;

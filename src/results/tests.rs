@@ -201,6 +201,31 @@ fn mocha_names_every_test_and_explains_its_failures() {
 }
 
 #[test]
+fn ava_names_every_test_without_its_message_or_time() {
+    let wanted = [
+        "+ calc > adds",
+        "+ calc > waits",
+        "+ text > trims",
+        "! calc > carries",
+        "! calc > throws",
+        "- calc > known",
+        "- calc > later",
+        "- calc > slow",
+    ];
+    expect("names-ava.txt", &[], &wanted);
+    let explained = failures(read(&fixture("names-ava.txt"), false, &[]));
+    assert_eq!(
+        explained,
+        [
+            "test/calc.js: calc > carries: Difference (- actual, + expected):",
+            "test/calc.js: calc > throws: Error thrown in test:"
+        ]
+    );
+    let twice = "\n  ✔ trims\n  ─\n\n  1 test passed\n".repeat(2);
+    assert_eq!(cases(&read(&twice, false, &[])), ["+ trims"; 2]);
+}
+
+#[test]
 fn a_list_that_lacks_a_counted_test_is_no_list() {
     let cargo = fixture("names-cargo.txt");
     for output in [

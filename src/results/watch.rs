@@ -6,7 +6,7 @@ use std::path::Path;
 use super::reports::Reports;
 use super::sources::Sources;
 use super::tally::Tally;
-use super::{go, jest, mocha, node, pytest, rust, unittest, vitest};
+use super::{ava, go, jest, mocha, node, pytest, rust, unittest, vitest};
 use crate::model::Reading;
 use crate::text;
 
@@ -51,7 +51,7 @@ impl<'a> Watch<'a> {
         };
         let lines: Vec<&str> = output.lines().collect();
         let mut tally = Tally::default();
-        for read in [pytest::read, jest::read, vitest::read, node::read, mocha::read] {
+        for read in [pytest::read, jest::read, vitest::read, node::read, mocha::read, ava::read] {
             read(&lines, &mut tally);
         }
         for read in [rust::read, go::read, unittest::read] {

@@ -79,6 +79,58 @@ fn changes_tests_covers_the_tests_that_it_names_and_only_for_its_own_bead() {
 }
 
 #[test]
+fn a_waiver_does_not_cover_the_bead_below() {
+    let lab = Lab::with_suite(&[GUARD, SUITE]);
+    lab.bead("lower", SKIP, "true");
+    lab.ok("git ralph start upper --from ralph/lower");
+    lab.work("upper", "touch other");
+    lab.spec("upper", &format!("changes_tests: [tests/]\n{ALWAYS}"));
+    lab.sh("git ralph merge upper").exits(1).says("adds");
+    lab.spec("lower", &format!("changes_tests: [adds]\n{ALWAYS}"));
+    lab.spec("upper", ALWAYS);
+    lab.lands("upper", "git ralph merge upper").says("tests-silenced (required): PASS");
+}
+
+#[test]
+fn a_waiver_holds_for_a_bead_that_lands_with_its_prerequisite() {
+    let lab = Lab::with_suite(&[GUARD, SUITE]);
+    lab.bead("lib", "touch lib", "true");
+    lab.work("app", &format!("{SKIP}; echo 'uses test -e lib' > tests/app.t"));
+    lab.spec("app", &format!("depends_on: [lib]\nchanges_tests: [adds]\n{ALWAYS}"));
+    lab.lands("app", "git ralph merge lib app").says("LANDED: lib").never_says("NOT_LANDED");
+}
+
+#[test]
+fn another_beads_test_of_the_same_name_does_not_stand_in_for_a_removed_one() {
+    let lab = Lab::with_suite(&[GUARD, SUITE]);
+    lab.bead("cheat", "touch bug; git rm -q tests/bug.t", "true");
+    lab.bead("honest", "echo 'clean true' > tests/other.t", "true");
+    lab.sh("git ralph merge cheat honest")
+        .exits(1)
+        .says("NOT_LANDED: cheat failed")
+        .says("\nLANDED: honest");
+}
+
+#[test]
+fn a_landing_on_an_older_branch_does_not_exempt_a_bead_on_the_target() {
+    let lab = Lab::with_suite(&[GUARD, SUITE]);
+    lab.ok("git branch preview");
+    lab.commit("echo 'later test ! -e late-bug' > tests/later.t");
+    lab.bead("a", "touch late-bug; git rm -q tests/later.t", "true");
+    lab.ok("git ralph merge a --into preview").says("LANDED: a");
+    lab.sh("git ralph merge a").exits(1).says("silences tests of the target: later");
+}
+
+#[test]
+fn a_flake_on_the_target_is_not_remembered() {
+    let lab = Lab::with_suite(&[GUARD, "rewritten = 'required'\n", SUITE]);
+    lab.commit("echo 'flaky test -e tests/new.t -o -e $HOME/steady' > tests/flaky.t");
+    lab.bead("a", "echo 'new true' > tests/new.t", "true");
+    lab.sh("git ralph verify a").exits(1).says("flaky");
+    lab.lands("a", "touch ~/steady; git ralph merge a").says("tests-rewritten (required): PASS");
+}
+
+#[test]
 fn a_persons_plain_commits_are_not_judged() {
     let lab = Lab::with_suite(&[GUARD, SUITE]);
     lab.remote();

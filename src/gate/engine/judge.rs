@@ -11,7 +11,9 @@ use crate::context::Gate;
 use crate::error::{Code, Failure, Result, contain};
 use crate::gate::bead::subject::Subject;
 use crate::gate::bead::{flakes, records};
-use crate::model::{BeadId, CriterionResult, Event, EventKind, InRun, Observer, RunId, Verdict};
+use crate::model::{
+    BeadId, CriterionResult, Event, EventKind, InRun, Observer, Oid, RunId, Verdict,
+};
 use crate::store::{Store, digest};
 
 /// A run that is not in the history yet.
@@ -93,13 +95,20 @@ impl Attempt {
     }
 }
 
+/// Whether the bead has landed in the history of `base`, or on top of it. A landing on an unrelated
+/// branch says nothing of the tests here.
+fn has_landed(gate: &Gate, bead: &Subject, base: &Oid) -> bool {
+    let precedes = |one, other| gate.repo.is_ancestor(one, other).unwrap_or(false);
+    let landing = records::landing_of_tip(&gate.store, &bead.tip);
+    landing.as_ref().is_some_and(|it| precedes(&it.commit, base) || precedes(base, &it.base))
+}
+
 /// The criteria that users wrote, then those of the test guard, then each `proof`.
 fn all_criteria(gate: &Gate, job: Job<'_>, events: InRun<'_>) -> Result<Verdict> {
     let is_new_work = |it: &&Subject| {
         (job.config.tests.is_some() || it.spec.prove)
-            && job.base.is_some()
             && it.spec_text.is_some()
-            && records::landing_of_tip(&gate.store, &it.tip).is_none()
+            && job.base.is_some_and(|base| !has_landed(gate, it, base))
     };
     let beads: Vec<&Subject> = job.subjects.iter().filter(is_new_work).collect();
     let to_prove = beads.iter().filter(|bead| bead.spec.prove);

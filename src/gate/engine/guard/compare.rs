@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::identity::{self, Pairs, TestId};
-use crate::model::{TestCase, TestResults, TestStatus};
+use crate::model::{TESTS_REWRITTEN, TESTS_SILENCED, TestCase, TestResults, TestStatus};
 use crate::spec::Globs;
 use crate::text::count;
 
@@ -58,6 +58,11 @@ impl Finding {
 
     fn unnamed(tests: &str, run: &TestRun, change: Change) -> Self {
         Self { file: None, name: format!("{tests} of `{}`", run.name), change }
+    }
+
+    /// The name of the criterion that it fails.
+    pub fn criterion(&self) -> &'static str {
+        if self.change == Change::Rewritten { TESTS_REWRITTEN } else { TESTS_SILENCED }
     }
 
     pub fn label(&self) -> String {
@@ -122,7 +127,9 @@ pub fn by_name(target: &TestRun, pairs: &Pairs<'_>, overlay: Option<&Overlay>) -
             TestStatus::Failed => Some(Change::FailsUnnoticed),
             TestStatus::Passed => {
                 let passes = in_overlay(old, [*old, *new].map(identity::id_of));
-                (passes == Some(false)).then_some(Change::Rewritten)
+                let is_namesake = pairs.namesakes.contains(&identity::id_of(old));
+                let change = if is_namesake { Change::Gone } else { Change::Rewritten };
+                (passes == Some(false)).then_some(change)
             }
         };
         findings.extend(change.map(|change| Finding::of(old, change)));

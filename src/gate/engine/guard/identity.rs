@@ -1,6 +1,6 @@
 //! Telling which test on one tree is which on another. Pure.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::hash::Hash;
 
 use crate::model::{TestCase, TestStatus};
@@ -26,29 +26,40 @@ pub struct Pairs<'a> {
     /// Those that the target skips are left out.
     pub gone: Vec<&'a TestCase>,
     pub added: Vec<&'a TestCase>,
+    /// Those of `found` that have only a name in common with a test in another place.
+    pub namesakes: HashSet<TestId<'a>>,
 }
 
 impl<'a> Pairs<'a> {
     /// Follows a test into another file, class or module.
     pub fn new(target: &'a [TestCase], tree: &'a [TestCase]) -> Self {
         let (gone, added) = (target.iter().collect(), tree.iter().collect());
-        let mut pairs = Self { found: Vec::new(), gone, added };
+        let mut pairs = Self { found: Vec::new(), gone, added, namesakes: HashSet::new() };
         // Among tests of one name, those that pass are paired first.
         pairs.gone.sort_by_key(|case| case.status);
         pairs.added.sort_by_key(|case| case.status);
         pairs.join(|case| [id_of(case)], |case| [id_of(case)]);
         pairs.join(|case| [&case.name], |case| [&case.name]);
         pairs.join(|case| [own_name(&case.name)], |case| [own_name(&case.name)]);
+        let moved = pairs.found.iter().filter(|(old, new)| id_of(old) != id_of(new));
+        pairs.namesakes = moved.map(|(old, _)| id_of(old)).collect();
         pairs.follow_parents();
         pairs.found.retain(|(old, _)| old.status != TestStatus::Skipped);
         pairs.gone.retain(|old| old.status != TestStatus::Skipped);
         pairs
     }
 
-    /// Follows a test whose body survives under a new name. The sources are those of the files
-    /// that differ, as the target and as the tree have them.
+    /// Follows a test whose body survives under a new name or in a new place. The sources are those
+    /// of the files that differ, as the target and as the tree have them.
     pub fn follow_renames(&mut self, before: &[String], after: &[String]) {
         let (before, after) = (Declarations::of(before), Declarations::of(after));
+        for (old, new) in &self.found {
+            if self.namesakes.contains(&id_of(old))
+                && before.bodies(old).iter().any(|body| after.bodies(new).contains(body))
+            {
+                self.namesakes.remove(&id_of(old));
+            }
+        }
         self.join(|case| before.bodies(case), |case| after.bodies(case));
     }
 
@@ -154,6 +165,17 @@ mod tests {
         assert!(gone([&["A", "A > t"], &["B", "B > t"]], ["", ""]).is_empty());
         assert_eq!(gone([&["A", "A > t"], &["B", "B > u"]], ["", ""]), ["A", "A > t"]);
         assert_eq!(gone([&["t[1]"], &["t[2]"]], ["", ""]), ["t[1]"]);
+    }
+
+    #[test]
+    fn a_test_in_another_place_is_a_mere_namesake_unless_its_body_survives() {
+        let (target, tree) = (cases(&["a::t", "a::u"]), cases(&["b::t", "b::u"]));
+        let mut pairs = Pairs::new(&target, &tree);
+        pairs.follow_renames(
+            &["fn t() { 1 }\nfn u() { 2 }".into()],
+            &["fn t() { 1 }\nfn u() { 3 }".into()],
+        );
+        assert_eq!(pairs.namesakes, HashSet::from([(None, "a::u")]));
     }
 
     #[test]

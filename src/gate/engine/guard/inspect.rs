@@ -106,7 +106,10 @@ impl Inspector<'_> {
                 .collect()
         };
         let all = commands.iter_mut().filter_map(|command| command.pairs.as_mut());
-        for pairs in all.filter(|pairs| !pairs.gone.is_empty() && !pairs.added.is_empty()) {
+        let is_unsettled = |pairs: &&mut Pairs<'_>| {
+            !pairs.namesakes.is_empty() || !pairs.gone.is_empty() && !pairs.added.is_empty()
+        };
+        for pairs in all.filter(is_unsettled) {
             crate::run::check_interrupt()?;
             pairs.follow_renames(&sources(self.base), &sources(commit));
         }

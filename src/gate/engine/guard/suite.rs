@@ -94,7 +94,12 @@ impl Suite<'_> {
         let runs = read(results);
         let results: Vec<_> = results.iter().filter(|result| is_member(result)).cloned().collect();
         let holds_for_any_bead = results.iter().all(|result| result.bead.is_none());
-        if holds_for_any_bead && runs.as_ref().is_some_and(|runs| runs.iter().all(is_usable)) {
+        // A failure may be a flake, and would then count against every bead.
+        let is_green = !results.iter().any(CriterionResult::blocks);
+        if holds_for_any_bead
+            && is_green
+            && runs.as_ref().is_some_and(|runs| runs.iter().all(is_usable))
+        {
             self.gate.store.save(&self.file_of(commit)?, &Remembered { results })?;
         }
         Ok(runs)

@@ -1,0 +1,126 @@
+//! Which findings count against the beads, once plain commits and waivers are set aside.
+
+use std::collections::{BTreeSet, HashSet};
+
+use serde::Serialize;
+
+use super::compare::Finding;
+use super::inspect::{Inspection, Inspector};
+use crate::context::Gate;
+use crate::error::Result;
+use crate::gate::bead::approvals;
+use crate::gate::bead::subject::Subject;
+use crate::git::{Authorship, Merged};
+use crate::model::{Oid, id_of};
+use crate::spec::{Criterion, Globs};
+
+/// What a person has allowed one bead.
+#[derive(Serialize)]
+pub struct Waiver<'a> {
+    patterns: &'a [String],
+    /// The names of the criteria that are signed off.
+    approved: Vec<&'a str>,
+}
+
+impl<'a> Waiver<'a> {
+    pub fn of(gate: &Gate, bead: &'a Subject, criteria: &'a [Criterion]) -> Result<Self> {
+        let mut approved = Vec::new();
+        for criterion in criteria {
+            if approvals::is_approved(&gate.store, bead, criterion)? {
+                approved.push(criterion.name.as_str());
+            }
+        }
+        Ok(Self { patterns: &bead.spec.changes_tests, approved })
+    }
+}
+
+/// Drops the findings that come from a person's plain commits, and those that a person has allowed.
+/// A bead's waiver covers only what that bead does, and not what lands beside or below it.
+pub fn excuse(
+    inspector: &Inspector<'_>,
+    beads: &[&Subject],
+    waivers: &[Waiver<'_>],
+    findings: &mut Vec<Finding>,
+) -> Result<()> {
+    if findings.is_empty() {
+        return Ok(());
+    }
+    if let Some(theirs) = findings_with_only(inspector, beads, findings)? {
+        findings.retain(|finding| theirs.contains(finding));
+    }
+    let patterns = waivers.iter().map(|it| Globs::new(it.patterns)).collect::<Result<Vec<_>>>()?;
+    let allows = |at: usize, finding: &Finding| {
+        waivers[at].approved.contains(&finding.criterion()) || finding.is_among(&patterns[at])
+    };
+    findings.retain(|finding| !(0..beads.len()).all(|at| allows(at, finding)));
+    let known = findings.clone();
+    for at in 0..beads.len() {
+        if !findings.iter().any(|finding| allows(at, finding)) {
+            continue;
+        }
+        let below = needed_by(inspector, beads, at)?;
+        let mut group: Vec<&Subject> = below.iter().map(|at| beads[*at]).collect();
+        let before = match group.is_empty() {
+            true => Some(HashSet::new()),
+            false => findings_with_only(inspector, &group, &known)?,
+        };
+        group.push(beads[at]);
+        let after = findings_with_only(inspector, &group, &known)?.unwrap_or_default();
+        let is_its_own =
+            |finding: &Finding| before.as_ref().is_some_and(|it| !it.contains(finding));
+        findings.retain(|finding| {
+            let is_covered = is_its_own(finding) || below.iter().all(|at| allows(*at, finding));
+            !(allows(at, finding) && after.contains(finding) && is_covered)
+        });
+    }
+    Ok(())
+}
+
+/// The places of the beads that the one at `at` cannot be tried without, in order: those that it
+/// is stacked on or depends on, and theirs.
+fn needed_by(inspector: &Inspector<'_>, beads: &[&Subject], at: usize) -> Result<BTreeSet<usize>> {
+    let repo = &inspector.suite.gate.repo;
+    let (mut found, mut pending) = (BTreeSet::from([at]), vec![at]);
+    while let Some(upper) = pending.pop().map(|at| beads[at]) {
+        for (place, lower) in beads.iter().enumerate() {
+            if !found.contains(&place)
+                && (upper.spec.depends_on.iter().any(|name| id_of(name) == lower.bead)
+                    || repo.is_ancestor(&lower.tip, &upper.tip)?)
+            {
+                found.insert(place);
+                pending.push(place);
+            }
+        }
+    }
+    found.remove(&at);
+    Ok(found)
+}
+
+/// The findings on the target with nothing but these beads; `None` if that cannot be told.
+/// `known` are those of the job's own tree.
+fn findings_with_only(
+    inspector: &Inspector<'_>,
+    beads: &[&Subject],
+    known: &[Finding],
+) -> Result<Option<HashSet<Finding>>> {
+    let (repo, suite) = (&inspector.suite.gate.repo, inspector.suite);
+    let mut commit: Oid = inspector.base.clone();
+    for bead in beads {
+        // Only a part of such a bead arrives, so its tip says nothing.
+        let merged = if bead.whole { repo.merge_trees(&commit, &bead.tip).ok() } else { None };
+        let Some(Merged::Clean(tree)) = merged else { return Ok(None) };
+        commit = repo.commit_tree(
+            &tree,
+            &[commit, bead.tip.clone()],
+            "beads alone",
+            Authorship::Scratch,
+        )?;
+    }
+    if repo.tree_of(&commit)? == repo.tree_of(suite.job.commit)? {
+        return Ok(Some(known.iter().cloned().collect()));
+    }
+    let runs = suite.results_on(&commit)?;
+    let Inspection { findings, is_provisional, .. } = inspector.inspect(&commit, &runs)?;
+    let is_complete = !is_provisional && runs.iter().all(|run| run.exit_code == Some(0));
+    Ok(is_complete.then(|| findings.into_iter().collect()))
+}
