@@ -52,9 +52,14 @@ fn killed_while_the_criteria_run_it_does_not_pay_for_the_agent_again() {
 /// A git on PATH holds still before or after one command, at which point the loop is killed.
 #[test]
 fn killed_at_each_git_step_it_loses_nothing_and_repeats_nothing() {
-    for (step, calls) in
-        [("add -A", 2), ("commit -q", 2), ("read-tree", 2), ("Ralph complete", 3), ("--ff-only", 3)]
-    {
+    for (step, calls) in [
+        ("add -A", 2),
+        ("commit -q", 2),
+        ("read-tree", 1),
+        ("restore --staged", 2),
+        ("Ralph complete", 3),
+        ("--ff-only", 3),
+    ] {
         for (before, after) in [("hold", ""), ("", "hold")] {
             let lab = Lab::looping(&three_steps(""));
             lab.ok("mv ~/bin/git ~/real-git");
