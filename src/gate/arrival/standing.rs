@@ -141,6 +141,21 @@ fn has_commits_or_copies(survey: &Survey<'_>, tip: &Oid, landing: &Landing) -> R
     Ok(found)
 }
 
+/// The local branches of the beads that have landed, and have not been reverted since.
+pub fn landed_branches(survey: &Survey<'_>) -> Result<Vec<Branch>> {
+    let (mut branches, mut landed) = (Vec::new(), Vec::new());
+    for branch in bead_branches(survey)?.into_iter().filter(|branch| branch.remote.is_none()) {
+        if let Standing::Landed(landing) = of(survey, &branch)? {
+            landed.push((id_of(&branch.name), landing));
+            branches.push(branch);
+        }
+    }
+    let reverted: HashSet<BeadId> =
+        reverted(survey, &landed)?.into_iter().map(|(bead, _)| bead).collect();
+    branches.retain(|branch| !reverted.contains(&id_of(&branch.name)));
+    Ok(branches)
+}
+
 /// Those of these landed beads that the receiver has since reverted, each with the explanation.
 pub fn reverted(
     survey: &Survey<'_>,

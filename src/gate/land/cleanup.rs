@@ -1,12 +1,11 @@
 //! Removing a landed bead's worktree and branch, unless they hold anything that did not land.
 
-use std::collections::HashSet;
 use std::fs;
 use std::path::PathBuf;
 
 use crate::context::Gate;
 use crate::error::{Failure, Result};
-use crate::gate::arrival::standing::{self, Standing};
+use crate::gate::arrival::standing;
 use crate::gate::arrival::survey::Survey;
 use crate::gate::bead::branch;
 use crate::gate::policy;
@@ -49,19 +48,8 @@ pub fn of_earlier_landings(
 ) -> Result<()> {
     let (policy, receiver) = policy::load_with_receiver(&gate.repo, Some(target))?;
     let survey = Survey::new(gate, &policy, &receiver, &[])?;
-    let (mut branches, mut landed) = (standing::bead_branches(&survey)?, Vec::new());
-    branches.retain(|branch| branch.remote.is_none() && !done(&id_of(&branch.name)));
-    for branch in &branches {
-        if let Standing::Landed(landing) = standing::of(&survey, branch)? {
-            landed.push((id_of(&branch.name), landing));
-        }
-    }
-    let mut removable: HashSet<&BeadId> = landed.iter().map(|(bead, _)| bead).collect();
-    for (bead, _) in standing::reverted(&survey, &landed)? {
-        removable.remove(&bead);
-    }
     let config = receiver.config(&gate.repo)?;
-    for branch in branches.iter().filter(|branch| removable.contains(&id_of(&branch.name))) {
+    for branch in standing::landed_branches(&survey)?.iter().filter(|it| !done(&id_of(&it.name))) {
         check_interrupt()?;
         run(gate, branch, &config, observer);
     }

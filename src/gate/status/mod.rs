@@ -236,15 +236,8 @@ pub struct Leftovers {
 pub fn leftovers(gate: &Gate) -> Result<Option<Leftovers>> {
     let (policy, receiver) = policy::load_with_receiver(&gate.repo, None)?;
     let survey = Survey::new(gate, &policy, &receiver, &[])?;
-    let mut landed = Vec::new();
-    for branch in standing::bead_branches(&survey)?.iter().filter(|it| it.remote.is_none()) {
-        if let Standing::Landed(landing) = standing::of(&survey, branch)? {
-            landed.push((id_of(&branch.name), landing));
-        }
-    }
-    let reverted = standing::reverted(&survey, &landed)?;
-    let mut beads: Vec<BeadId> = landed.into_iter().map(|(bead, _)| bead).collect();
-    beads.retain(|bead| reverted.iter().all(|(other, _)| other != bead));
+    let beads: Vec<BeadId> =
+        standing::landed_branches(&survey)?.iter().map(|branch| id_of(&branch.name)).collect();
     let into = match gate.repo.current_branch()?.as_ref() == Some(&receiver.name) {
         true => String::new(),
         false => format!(" --into {}", quote(&receiver.name)),
