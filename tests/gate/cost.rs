@@ -12,9 +12,11 @@ fn git_calls(lab: &Lab, script: &str) -> usize {
 }
 
 /// Beads named by these numbers, each one commit on top of `from`, or else of the one before.
+/// All have one date, so that their order does not depend on the clock.
 fn add_beads(lab: &Lab, numbers: &str, from: &str) {
     lab.ok(&format!(
-        "for n in {numbers}; do git switch -qc ralph/b$n {from}; touch f$n; git add .; git commit -qm $n; git ralph spec add b$n true; done
+        "export GIT_COMMITTER_DATE=\"$(git log -1 --format=%cI)\"
+         for n in {numbers}; do git switch -qc ralph/b$n {from}; touch f$n; git add .; git commit -qm $n; git ralph spec add b$n true; done
          git switch -q main"
     ));
 }
