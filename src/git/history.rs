@@ -11,6 +11,11 @@ fn lines<'a>(prefix: &str, commits: impl IntoIterator<Item = &'a Oid>) -> String
     commits.into_iter().flat_map(|commit| [prefix, commit.as_str(), "\n"]).collect()
 }
 
+/// The option that ends a listing at `time`. With `--max-age`, git 2.39 overflows after 2038.
+pub(super) fn not_before(time: i64) -> String {
+    format!("--since=@{} +0000", time.max(0))
+}
+
 impl Repo {
     /// What `tips` reach and `hidden` do not.
     pub fn graph<'a>(
@@ -47,8 +52,8 @@ impl Repo {
 
     /// The commits that `tip` reaches without passing one that is older than `time`.
     pub fn commits_since(&self, tip: &Oid, time: i64) -> Result<HashSet<Oid>> {
-        let age = format!("--max-age={}", time.max(0));
-        let listing = self.git().args(["rev-list", &age, tip.as_str(), "--"]).text()?;
+        let listing =
+            self.git().args(["rev-list", &not_before(time), tip.as_str(), "--"]).text()?;
         Ok(listing.lines().filter_map(Oid::parse).collect())
     }
 

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use super::Repo;
+use super::history::not_before;
 use crate::error::Result;
 use crate::model::Oid;
 
@@ -19,7 +20,7 @@ impl Repo {
         let listing = self
             .git()
             .args(["rev-list", "--date-order", "--fixed-strings", "--grep", PHRASE])
-            .args([&format!("--max-age={}", since.max(0)), tip.as_str(), "--"])
+            .args([&not_before(since), tip.as_str(), "--"])
             .text()?;
         let mut found = Vec::new();
         for revert in listing.lines().filter_map(Oid::parse) {
