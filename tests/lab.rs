@@ -186,8 +186,12 @@ impl Lab {
         for name in names {
             // rustup's own programs would look for the toolchain in the lab's home.
             let beside_cargo = Path::new(env!("CARGO")).with_file_name(name);
-            let program = which::which(beside_cargo).or_else(|_| which::which(name));
-            let program = program.unwrap_or_else(|_| panic!("the tests need {name}"));
+            let from_ci =
+                Path::new(env!("CARGO_MANIFEST_DIR")).join("target/python/bin").join(name);
+            let places = [&*beside_cargo, Path::new(name), &from_ci];
+            let program = places.into_iter().find_map(|place| which::which(place).ok());
+            let program =
+                program.unwrap_or_else(|| panic!("the tests need {name}; .ci/run installs it"));
             std::os::unix::fs::symlink(program, self.home.join("bin").join(name)).unwrap();
         }
     }
