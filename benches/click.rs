@@ -5,8 +5,7 @@ use std::time::Instant;
 use crate::sandbox::{Sandbox, at_most, median};
 
 const SOURCE_VARIABLE: &str = "RALPH_BENCH_CLICK";
-/// A round takes minutes, which evens out the noise.
-const ROUNDS: usize = 1;
+const ROUNDS: usize = 3;
 const BASE: &str = "9ab346f6";
 /// Merges whose changes to `src` and `tests` each apply to `BASE`, oldest first.
 const PULL_REQUESTS: &str = "c4802104 679a7a0e 16fc00e2 94c191ca 8a4ce842 b67832c2 \
