@@ -171,8 +171,7 @@ fn a_replaced_commit_is_judged_as_it_really_is() {
 /// With a program that may lie outside the lab's `PATH`.
 fn with_tool(name: &str) -> Lab {
     let lab = Lab::new();
-    let tool = which::which(name).unwrap_or_else(|_| panic!("this test needs {name}"));
-    std::os::unix::fs::symlink(tool, lab.home.join("bin").join(name)).unwrap();
+    lab.add_tools(&[name]);
     lab
 }
 
