@@ -221,5 +221,6 @@ fn allow_landing(
         beads.extend(subject.whole.then_some(arrived));
     }
     let (target, base, commit) = (target.to_owned(), base.clone(), commit.clone());
-    plain::allow(store, Journal { target, base, commit, beads }, Caller::find().pid)
+    let history = store.history_length();
+    plain::allow(store, Journal { target, base, commit, beads, history }, Caller::find().pid)
 }

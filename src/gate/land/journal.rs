@@ -1,5 +1,7 @@
 //! A landing that is under way, written down so that it survives a kill at any point.
 
+use std::collections::HashSet;
+
 use serde::{Deserialize, Serialize};
 
 use crate::context::Gate;
@@ -7,7 +9,7 @@ use crate::error::Result;
 use crate::gate::bead::records;
 use crate::gate::bead::subject::Subject;
 use crate::git::Repo;
-use crate::model::{BeadId, BranchName, Oid};
+use crate::model::{BeadId, BranchName, Event, EventKind, Oid};
 use crate::store::{Landing, Store, digest};
 
 /// Saved before the target moves, and removed once all is recorded.
@@ -17,6 +19,9 @@ pub struct Journal {
     pub base: Oid,
     pub commit: Oid,
     pub beads: Vec<Arrived>,
+    /// The length of the history before the landing.
+    #[serde(default)]
+    pub history: u64,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -68,10 +73,18 @@ impl Journal {
         }
     }
 
-    /// Records each bead's landing, unless a run that was killed has done so.
+    /// Records each bead's landing, unless that is done. The history is written last, so it tells.
     pub fn record(&self, gate: &Gate) -> Result<()> {
+        let is_this_landing = |event: &Event| match &event.kind {
+            EventKind::Landing { target, commit, .. } => {
+                (target, commit) == (&self.target, &self.commit)
+            }
+            _ => false,
+        };
+        let events = gate.store.history_from(self.history)?.into_iter().filter(is_this_landing);
+        let recorded: HashSet<BeadId> = events.flat_map(|event| event.beads).collect();
         for Arrived { bead, landing, spec_changed } in &self.beads {
-            if !gate.store.bead(bead).is_ok_and(|record| record.landing.as_ref() == Some(landing)) {
+            if !recorded.contains(bead) {
                 records::record_landing(gate, bead, landing, &self.commit, spec_changed)?;
             }
         }

@@ -127,6 +127,7 @@ impl<'a> Target<'a> {
             base: footing.local.clone(),
             commit: passed.commit().clone(),
             beads: beads.to_vec(),
+            history: self.gate.store.history_length(),
         };
         let Some(upstream) = &footing.upstream else { return self.move_branch(&journal, observer) };
         run::check_interrupt()?;

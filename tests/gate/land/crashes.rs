@@ -45,6 +45,23 @@ fn a_kill_before_any_call_of_git_is_recovered_from() {
 }
 
 #[test]
+fn a_landing_that_is_half_recorded_is_recorded_in_full_by_the_next_merge() {
+    // The bead's own record is written first, and then these two.
+    for file in ["landings", "history.jsonl"] {
+        let lab = Lab::gated();
+        lab.green("x");
+        let path = format!(".git/ralph/{file}");
+        let block = format!("[ ! -e {path} ] || mv {path} ~/aside; ln -s nowhere/at/all {path}");
+        lab.script(".git/hooks/post-merge", &block);
+        lab.sh("echo mine >> notes.txt; git ralph merge --no-ff x").fails();
+        lab.ok(&format!("rm {path} .git/hooks/post-merge; [ ! -e ~/aside ] || mv ~/aside {path}"));
+        lands_exactly_once(&lab);
+        lab.ok("test -e .git/ralph/landings/$(git rev-parse ralph/x).json; git ralph summary")
+            .says("1 of 1 bead");
+    }
+}
+
+#[test]
 fn a_kill_during_setup_or_a_criterion_is_recovered_from() {
     for key in ["setup", "[[criteria]]\ncommand"] {
         let lab = Lab::gated();
