@@ -156,20 +156,35 @@ impl Repo {
     }
 
     /// Whether a file of the tree that `counts` may have this text. Submodules are searched too, and
-    /// one that is not checked out here may have anything.
-    pub fn tree_contains(&self, tree: &Oid, text: &str, counts: fn(&Path) -> bool) -> Result<bool> {
+    /// one that is not checked out here may have anything. `without` is a tree that is known not to.
+    pub fn tree_contains(
+        &self,
+        tree: &Oid,
+        text: &str,
+        counts: fn(&Path) -> bool,
+        without: Option<&Oid>,
+    ) -> Result<bool> {
+        /// Past this many paths, git is quicker at reading all files than at matching each name.
+        const MAX_NAMED: usize = 200;
         let is_unsearchable = |(path, id): &(String, String)| {
             id.starts_with("160000")
                 && self.work_dir.as_ref().is_none_or(|dir| !dir.join(path).join(".git").exists())
         };
-        if self.lookup(tree, ".gitmodules")?.is_some()
-            && self.files(tree)?.iter().any(is_unsearchable)
-        {
+        let has_submodules = self.lookup(tree, ".gitmodules")?.is_some();
+        if has_submodules && self.files(tree)?.iter().any(is_unsearchable) {
             return Ok(true);
         }
+        // Which submodules git searches depends on the checkout, so no earlier search stands for them.
+        let without = without.filter(|_| !has_submodules);
+        let paths = match without.and_then(|without| self.changed_paths(without, tree).ok()) {
+            Some(changed) if changed.is_empty() => return Ok(false),
+            Some(changed) if changed.len() <= MAX_NAMED => changed,
+            _ => Vec::new(),
+        };
         // With a pathspec that excludes by wildcard, git would skip the submodules.
         let grep = ["grep", "-l", "-z", "-F", "--recurse-submodules", "-e", text, tree.as_str()];
-        let found = self.git().args(grep).accepting(&[0, 1])?.stdout;
+        let git = self.git().env("GIT_LITERAL_PATHSPECS", "1");
+        let found = git.args(grep).arg("--").args(paths).accepting(&[0, 1])?.stdout;
         let found = String::from_utf8_lossy(&found);
         Ok(found
             .split('\0')

@@ -20,7 +20,6 @@ use crate::gate::worktree::copied::CopiedFiles;
 use crate::gate::worktree::location::Location;
 use crate::gate::worktree::shell::{self, Shell};
 use crate::gate::worktree::slot::Slot;
-use crate::git::Repo;
 use crate::model::{CriterionResult, EventKind, InRun, ProgressOnly, Verdict};
 use crate::store::{Store, digest};
 
@@ -34,8 +33,9 @@ struct Planned<'a> {
     lists: Vec<List<'a>>,
 }
 
-fn plan<'a>(repo: &'a Repo, job: Job<'a>) -> Result<Planned<'a>> {
-    let files = TreeFiles::new(repo, job.commit, CopiedFiles::find(repo, job.config, job.base)?)?;
+fn plan<'a>(gate: &'a Gate, job: Job<'a>) -> Result<Planned<'a>> {
+    let repo = &gate.repo;
+    let files = TreeFiles::new(gate, job.commit, CopiedFiles::find(repo, job.config, job.base)?)?;
     let location = Location::find(repo, job.config);
     let machine =
         (files.copied.digest(), shell::runner(repo), repo.config.filters(), location.nesting);
@@ -46,8 +46,8 @@ fn plan<'a>(repo: &'a Repo, job: Job<'a>) -> Result<Planned<'a>> {
 }
 
 /// A digest of all that decides the results of the job's commands.
-pub fn fingerprint(repo: &Repo, job: Job<'_>) -> Result<String> {
-    let lists = plan(repo, job)?.lists;
+pub fn fingerprint(gate: &Gate, job: Job<'_>) -> Result<String> {
+    let lists = plan(gate, job)?.lists;
     let steps = lists.iter().flat_map(|list| list.commands().map(|(_, step)| (list.bead(), step)));
     let keys =
         steps.map(|(bead, it)| (bead, &it.criterion.name, it.criterion.severity, &it.keys.cache));
@@ -63,7 +63,7 @@ pub fn aside(gate: &Gate, job: Job<'_>, events: InRun<'_>) -> Result<Verdict> {
 /// Runs the criteria on the job's commit, in a gate worktree. The caller will add `more` results.
 pub fn on_commit(gate: &Gate, job: Job<'_>, more: usize, events: InRun<'_>) -> Result<Verdict> {
     let (repo, store, config) = (&gate.repo, &gate.store, job.config);
-    let Planned { files, location, preparation, lists } = plan(repo, job)?;
+    let Planned { files, location, preparation, lists } = plan(gate, job)?;
     let cache = Cache { store, job, files: &files };
     let recalled = cache.recall(&lists)?;
     let is_cached = |(index, list): (usize, &List<'_>)| {
@@ -106,7 +106,7 @@ pub fn on_commit(gate: &Gate, job: Job<'_>, more: usize, events: InRun<'_>) -> R
 
 /// Runs the criteria in a folder as it is. Nothing is prepared or cached.
 pub fn in_folder(gate: &Gate, dir: &Path, job: Job<'_>, events: InRun<'_>) -> Result<Verdict> {
-    let files = TreeFiles::new(&gate.repo, job.commit, CopiedFiles::default())?;
+    let files = TreeFiles::new(gate, job.commit, CopiedFiles::default())?;
     let lists = steps::plan(&job, &files.tree, "", job.subjects.len() > 1 && files.name_the_bead());
     let mut logs = gate.store.run_dir(events.run);
     // `.git` is read-only in the sandbox of some agents.

@@ -3,16 +3,26 @@
 use std::cell::OnceCell;
 use std::path::Path;
 
+use serde::{Deserialize, Serialize};
+
 use super::job::BEAD_VARIABLE;
+use crate::context::Gate;
 use crate::error::Result;
 use crate::gate::worktree::copied::CopiedFiles;
-use crate::git::Repo;
 use crate::model::Oid;
 use crate::spec::{CONFIG_FILE, Config, Globs};
 use crate::store::digest;
 
+const SEARCHED: &str = "cache/bead-search.json";
+
+/// The last tree that did not name `RALPH_BEAD`. Only what differs from it is searched.
+#[derive(Serialize, Deserialize)]
+struct Searched {
+    tree: Oid,
+}
+
 pub struct TreeFiles<'a> {
-    repo: &'a Repo,
+    gate: &'a Gate,
     pub tree: Oid,
     pub copied: CopiedFiles,
     files: OnceCell<Vec<(String, String)>>,
@@ -20,9 +30,9 @@ pub struct TreeFiles<'a> {
 }
 
 impl<'a> TreeFiles<'a> {
-    pub fn new(repo: &'a Repo, commit: &Oid, copied: CopiedFiles) -> Result<Self> {
+    pub fn new(gate: &'a Gate, commit: &Oid, copied: CopiedFiles) -> Result<Self> {
         let (files, name_the_bead) = Default::default();
-        Ok(Self { repo, tree: repo.tree_of(commit)?, copied, files, name_the_bead })
+        Ok(Self { gate, tree: gate.repo.tree_of(commit)?, copied, files, name_the_bead })
     }
 
     /// Whether a tracked or copied file other than Markdown names `RALPH_BEAD`, so that any command
@@ -37,14 +47,24 @@ impl<'a> TreeFiles<'a> {
         *self.name_the_bead.get_or_init(|| {
             let mut copied = self.copied.sources().filter(|path| counts(path));
             copied.any(|path| std::fs::read(path).map_or(true, names_it))
-                || self.repo.tree_contains(&self.tree, BEAD_VARIABLE, counts).unwrap_or(true)
+                || self.tracked_name_the_bead(counts).unwrap_or(true)
         })
+    }
+
+    fn tracked_name_the_bead(&self, counts: fn(&Path) -> bool) -> Result<bool> {
+        let (Gate { repo, store }, tree) = (self.gate, &self.tree);
+        let last = store.recall::<Searched>(SEARCHED).map(|searched| searched.tree);
+        let is_named = repo.tree_contains(tree, BEAD_VARIABLE, counts, last.as_ref())?;
+        if !is_named {
+            store.save(SEARCHED, &Searched { tree: tree.clone() }).ok();
+        }
+        Ok(is_named)
     }
 
     /// A digest of the matching files; `None` if there are none.
     pub fn digest(&self, patterns: &[String]) -> Result<Option<String>> {
         if self.files.get().is_none() {
-            self.files.set(self.repo.files(&self.tree)?).ok();
+            self.files.set(self.gate.repo.files(&self.tree)?).ok();
         }
         let (globs, files) = (Globs::new(patterns)?, self.files.get().into_iter().flatten());
         let matching: Vec<_> = files.filter(|(path, _)| globs.matches(path)).collect();

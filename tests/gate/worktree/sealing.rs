@@ -386,6 +386,28 @@ fn a_result_is_not_shared_between_beads_when_a_script_may_read_the_id() {
 }
 
 #[test]
+fn a_script_that_comes_to_read_the_id_is_found_after_a_search_that_found_none() {
+    for work in [
+        "echo \"$READS\" > check.sh",
+        "echo \"$READS\" > ':[x]*'; echo 'sh ./:*' > check.sh",
+        "git mv READS.md inner; echo 'sh inner' > check.sh",
+        "echo \"$READS\" > check.sh; touch $(seq 300)",
+    ] {
+        let lab = Lab::new();
+        lab.commit("touch check.sh; echo 'test -e $RALPH_BEAD.done' > READS.md");
+        lab.green("a");
+        lab.green("b");
+        lab.ok("git ralph merge a b; test -e .git/ralph/cache/bead-search.json");
+        lab.commit(&format!("READS=$(cat READS.md); {work}"));
+        lab.bead("green", "touch green.done", "sh check.sh");
+        lab.bead("red", "touch r", "sh check.sh");
+        lab.sh("git ralph merge green red")
+            .says("LANDED: green")
+            .ends_with("NOT_LANDED: red failed");
+    }
+}
+
+#[test]
 fn a_failure_that_only_warns_is_tried_again_except_by_a_hook() {
     let lab = Lab::gated();
     lab.work("x", "touch x");

@@ -82,7 +82,7 @@ pub fn judge(
     }
     let waivers =
         beads.iter().map(|bead| Waiver::of(gate, bead, &criteria)).collect::<Result<Vec<_>>>()?;
-    let key = (criteria::fingerprint(&gate.repo, job)?, gate.repo.tree_of(base)?, guard, &waivers);
+    let key = (criteria::fingerprint(gate, job)?, gate.repo.tree_of(base)?, guard, &waivers);
     let file = format!("cache/guard-{}.json", digest(&key));
     if let Some(Remembered { results }) = gate.store.recall(&file).filter(|_| verdict.cached) {
         return Ok(results.into_iter().map(assigned).collect());

@@ -63,7 +63,7 @@ impl Suite<'_> {
         let whole = self.config(|it| Some(it.clone()));
         Ok(format!(
             "cache/suite-{}.json",
-            criteria::fingerprint(&self.gate.repo, self.job_on(commit, &whole))?
+            criteria::fingerprint(self.gate, self.job_on(commit, &whole))?
         ))
     }
 
