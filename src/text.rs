@@ -34,11 +34,15 @@ fn has_early_nul(bytes: &[u8]) -> bool {
 
 /// Like `decode`, but it drops NULs and replaces malformed bytes instead of failing.
 pub fn decode_lossy(bytes: &[u8]) -> String {
-    tidy(&read(bytes).0.replace('\0', ""))
+    let text = read(bytes).0;
+    if text.contains('\0') { tidy(&text.replace('\0', "")) } else { tidy(&text) }
 }
 
 fn tidy(text: &str) -> String {
     let text = text.trim_start_matches('\u{feff}').trim_end_matches('\u{1a}');
+    if !text.contains('\r') {
+        return text.to_owned();
+    }
     text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace('\r', "\n")
 }
 

@@ -1,5 +1,7 @@
 //! What a runner says of its tests: counts, failures, and each test by name.
 
+use std::sync::Arc;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -52,12 +54,12 @@ pub enum TestStatus {
     Skipped,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct TestCase {
     /// Without the file, and without what changes from tree to tree, such as a line number.
     pub name: String,
-    /// From the root of the tree.
-    pub file: Option<String>,
+    /// From the root of the tree. The tests of one file share the text.
+    pub file: Option<Arc<str>>,
     pub status: TestStatus,
 }
 

@@ -1,5 +1,6 @@
 //! `JUnit` XML. The cases are counted, since writers disagree on what the totals mean.
 
+use std::borrow::Cow;
 use std::path::Path;
 
 use anyhow::{Result, ensure};
@@ -47,7 +48,7 @@ struct Element {
 
 impl Element {
     fn of(start: &BytesStart<'_>) -> Result<Self> {
-        let tag = match start.local_name().into_inner().to_ascii_lowercase().as_str() {
+        let tag = match &*lowercase(start.local_name().into_inner()) {
             "testsuites" => Tag::Suites,
             "testsuite" => Tag::Suite,
             "testcase" => Tag::Case,
@@ -59,7 +60,7 @@ impl Element {
         for attribute in start.attributes() {
             let attribute = attribute?;
             let value = attribute.normalized_value(XmlVersion::Implicit1_0)?;
-            match attribute.key.into_inner().to_ascii_lowercase().as_str() {
+            match &*lowercase(attribute.key.into_inner()) {
                 "name" => element.name = Some(value.into()),
                 "classname" => element.class = Some(value.into()),
                 "file" if !value.is_empty() => element.file = Some(value.into()),
@@ -81,6 +82,14 @@ impl Element {
 
     fn title(&self) -> &str {
         self.name.as_deref().unwrap_or("unnamed")
+    }
+}
+
+/// Without a copy of a name that is so already: a large report has half a million.
+fn lowercase(name: &str) -> Cow<'_, str> {
+    match name.bytes().any(|byte| byte.is_ascii_uppercase()) {
+        true => name.to_ascii_lowercase().into(),
+        false => name.into(),
     }
 }
 
@@ -163,7 +172,7 @@ fn case(element: &Element, around: &[Element], classes: &mut Classes<'_>) -> Tes
     };
     match found {
         Some((file, "")) => tally::case(title, Some(file), status),
-        Some((file, class)) => tally::case(format!("{class}::{title}"), Some(file), status),
+        Some((file, class)) => tally::case([class, title].join("::"), Some(file), status),
         None => {
             let mut outwards = std::iter::once(element).chain(around.iter().rev());
             let file = outwards.find_map(|element| element.file.as_deref());

@@ -1,6 +1,7 @@
 //! Finding a test's own file on disk, from what its runner says about it.
 
 use std::collections::HashMap;
+use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -68,7 +69,7 @@ impl Sources {
                 }
             }
         }
-        Classes { sources: self, folders, known: HashMap::new() }
+        Classes { sources: self, folders, known: HashMap::new(), on_disk: HashMap::new() }
     }
 
     /// cargo names a test binary's source from its package, without saying where that is. The
@@ -114,17 +115,20 @@ pub struct Classes<'a> {
     sources: &'a Sources,
     folders: Vec<(PathBuf, &'static str)>,
     known: HashMap<String, Class>,
+    /// What is at each path that was tried. The classes of one file all try the same ones.
+    on_disk: HashMap<OsString, Option<fs::FileType>>,
 }
 
 impl Classes<'_> {
     pub fn find(&mut self, class: &str) -> Option<(&str, &str)> {
         if !self.known.contains_key(class) {
-            self.known.insert(class.to_owned(), self.search(class));
+            let found = self.search(class);
+            self.known.insert(class.to_owned(), found);
         }
         self.known[class].as_ref().map(|(file, rest)| (file.as_str(), rest.as_str()))
     }
 
-    fn search(&self, class: &str) -> Class {
+    fn search(&mut self, class: &str) -> Class {
         // Vitest's class is the file itself.
         if class.contains('.') && self.sources.dir.join(class).is_file() {
             return Some((class.to_owned(), String::new()));
@@ -133,15 +137,19 @@ impl Classes<'_> {
         if parts.iter().any(|part| part.is_empty() || part.contains('/')) {
             return None;
         }
+        let mut kind_of = |path: &Path| {
+            let kind = || path.metadata().ok().map(|it| it.file_type());
+            *self.on_disk.entry(path.into()).or_insert_with(kind)
+        };
         self.folders.iter().find_map(|(folder, extension)| {
             let (mut folder, mut found) = (folder.clone(), None);
             for (at, part) in parts.iter().enumerate() {
                 let file = folder.join(format!("{part}.{extension}"));
-                if file.is_file() {
+                if kind_of(&file).is_some_and(|kind| kind.is_file()) {
                     found = Some((text_of(&file), parts[at + 1..].join("::")));
                 }
                 folder.push(part);
-                if !folder.is_dir() {
+                if !kind_of(&folder).is_some_and(|kind| kind.is_dir()) {
                     break;
                 }
             }

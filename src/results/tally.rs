@@ -33,7 +33,7 @@ pub fn failure(name: &str, file: Option<&str>, message: &str, lines: &[&str]) ->
 }
 
 pub fn case(name: impl Into<String>, file: Option<&str>, status: TestStatus) -> TestCase {
-    TestCase { name: name.into(), file: file.map(str::to_owned), status }
+    TestCase { name: name.into(), file: file.map(Into::into), status }
 }
 
 /// What the readers of all runners find in one output: a command may start several.
@@ -69,7 +69,12 @@ impl Tally {
     /// Counts tests that are known to be all among the cases.
     pub fn count_all(&mut self, counts: &TestResults, cases: impl IntoIterator<Item = TestCase>) {
         self.counts = Some(self.counts.take().unwrap_or_default().plus(counts));
-        self.cases.extend(cases);
+        for mut case in cases {
+            if let Some(last) = self.cases.last().filter(|last| last.file == case.file) {
+                case.file.clone_from(&last.file);
+            }
+            self.cases.push(case);
+        }
     }
 
     pub fn count_case(&mut self, case: TestCase) {

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::path::Path;
+use std::sync::Arc;
 
 use super::reports::Reports;
 use super::sources::Sources;
@@ -63,16 +64,22 @@ impl<'a> Watch<'a> {
     /// Files and names must be the same in whichever worktree the tests ran.
     fn make_relative(&self, reading: &mut Reading) {
         let root = self.sources.root_prefix();
-        for case in reading.cases.iter_mut().flatten().filter(|case| case.name.contains(&root)) {
+        let cases = reading.cases.as_deref_mut().unwrap_or_default();
+        for case in cases.iter_mut().filter(|case| case.name.contains(&root)) {
             case.name = case.name.replace(&root, "");
         }
+        let mut known: HashMap<String, Arc<str>> = HashMap::new();
+        let mut relative = |file: &str| {
+            let known = known.entry(file.to_owned());
+            Arc::clone(known.or_insert_with(|| self.sources.seen_from_root(file).into()))
+        };
+        for row in cases.chunk_by_mut(|a, b| a.file == b.file) {
+            let file = row[0].file.as_deref().map(&mut relative);
+            row.iter_mut().for_each(|case| case.file.clone_from(&file));
+        }
         let counted = reading.tests.iter_mut().flat_map(|tests| &mut tests.failures);
-        let of_failures = counted.chain(&mut reading.uncounted).map(|test| &mut test.file);
-        let of_cases = reading.cases.iter_mut().flatten().map(|case| &mut case.file);
-        let mut known = HashMap::new();
-        for file in of_failures.chain(of_cases).flatten() {
-            let relative = known.entry(std::mem::take(file));
-            file.clone_from(relative.or_insert_with_key(|file| self.sources.seen_from_root(file)));
+        for file in counted.chain(&mut reading.uncounted).filter_map(|test| test.file.as_mut()) {
+            *file = relative(file).to_string();
         }
     }
 }

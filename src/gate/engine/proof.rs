@@ -41,7 +41,7 @@ pub fn run(gate: &Gate, job: Job<'_>, bead: &Subject, events: InRun<'_>) -> Resu
         ..job.options
     };
     let job = Job { commit: &commit, config: &config, subjects: &[subject], options, ..job };
-    let file = format!("cache/proof-{}.json", criteria::fingerprint(&gate.repo, job)?);
+    let file = format!("cache/proof-{}.json", criteria::fingerprint(gate, job)?);
     let is_cacheable = bead.spec.criteria.iter().all(|criterion| criterion.cache);
     if let Some(proof) = gate.store.recall(&file).filter(|_| is_cacheable && options.may_recall()) {
         return Ok(proof);

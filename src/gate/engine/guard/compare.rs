@@ -53,7 +53,7 @@ pub struct Finding {
 
 impl Finding {
     fn of(case: &TestCase, change: Change) -> Self {
-        Self { file: case.file.clone(), name: case.name.clone(), change }
+        Self { file: case.file.as_deref().map(str::to_owned), name: case.name.clone(), change }
     }
 
     fn unnamed(tests: &str, run: &TestRun, change: Change) -> Self {
@@ -94,9 +94,9 @@ pub fn emptied(target: &TestRun, tree: &TestRun) -> Option<Vec<Finding>> {
 
 /// For a command that exits with 0 on the tree, and names its tests.
 pub fn by_name(target: &TestRun, pairs: &Pairs<'_>, overlay: Option<&Overlay>) -> Vec<Finding> {
-    let mut passes: HashMap<TestId<'_>, usize> = HashMap::new();
-    let cases = overlay.iter().flat_map(|overlay| overlay.run.cases.iter().flatten());
-    for case in cases.filter(|case| case.status == TestStatus::Passed) {
+    let cases = overlay.and_then(|overlay| overlay.run.cases.as_deref()).unwrap_or_default();
+    let mut passes: HashMap<TestId<'_>, usize> = HashMap::with_capacity(cases.len());
+    for case in cases.iter().filter(|case| case.status == TestStatus::Passed) {
         *passes.entry(identity::id_of(case)).or_default() += 1;
     }
     // `None` if the overlay did not try the test. One in a source file has its new name there.
@@ -104,7 +104,7 @@ pub fn by_name(target: &TestRun, pairs: &Pairs<'_>, overlay: Option<&Overlay>) -
         let Overlay { run, files } = overlay?;
         if files
             .as_ref()
-            .is_some_and(|files| old.file.as_ref().is_none_or(|it| !files.contains(it)))
+            .is_some_and(|files| old.file.as_deref().is_none_or(|it| !files.contains(it)))
         {
             return None;
         }

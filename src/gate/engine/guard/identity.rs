@@ -1,6 +1,6 @@
 //! Telling which test on one tree is which on another. Pure.
 
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::collections::{HashMap, HashSet};
 use std::hash::Hash;
 
 use crate::model::{TestCase, TestStatus};
@@ -78,17 +78,25 @@ impl<'a> Pairs<'a> {
         keys_of_old: impl Fn(&'a TestCase) -> Keys,
         keys_of_new: impl Fn(&'a TestCase) -> Keys,
     ) {
-        let mut by_key: HashMap<K, VecDeque<usize>> = HashMap::new();
-        for (at, case) in self.added.iter().enumerate() {
-            keys_of_new(case)
-                .into_iter()
-                .for_each(|key| by_key.entry(key).or_default().push_back(at));
+        // Each key leads to a chain of links, and each link to a place in `added` and the next link.
+        let mut chains: HashMap<K, Option<usize>> = HashMap::with_capacity(self.added.len());
+        let mut links: Vec<(usize, Option<usize>)> = Vec::new();
+        for (at, case) in self.added.iter().enumerate().rev() {
+            for key in keys_of_new(case) {
+                let next = chains.entry(key).or_default().replace(links.len());
+                links.push((at, next));
+            }
         }
         let mut free: Vec<Option<&TestCase>> = self.added.drain(..).map(Some).collect();
         self.gone.retain(|old| {
             let new = keys_of_old(old).into_iter().find_map(|key| {
-                let places = by_key.get_mut(&key)?;
-                std::iter::from_fn(|| places.pop_front()).find_map(|at| free[at].take())
+                let first = chains.get_mut(&key)?;
+                let places = || {
+                    let (at, next) = links[(*first)?];
+                    *first = next;
+                    Some(at)
+                };
+                std::iter::from_fn(places).find_map(|at| free[at].take())
             });
             self.found.extend(new.map(|new| (*old, new)));
             new.is_none()

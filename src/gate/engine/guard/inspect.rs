@@ -167,18 +167,17 @@ fn test_files_to_run<'a>(
     touched: &HashSet<&str>,
 ) -> HashMap<&'a str, HashSet<String>> {
     let touched_files = |run: &TestRun| -> HashSet<String> {
-        let files = run.cases.iter().flatten().filter_map(|case| case.file.as_deref());
+        let rows = run.cases.iter().flat_map(|cases| cases.chunk_by(|a, b| a.file == b.file));
+        let files = rows.filter_map(|row| row[0].file.as_deref());
         files.filter(|file| touched.contains(file)).map(str::to_owned).collect()
     };
     let with_tests: HashSet<String> =
         commands.iter().flat_map(|it| [it.target, it.tree]).flat_map(touched_files).collect();
     let is_contained = |command: &&Command<'_>| {
-        let in_touched_file =
-            |file: &Option<String>| file.as_deref().is_some_and(|it| touched.contains(it));
-        command
-            .pairs
-            .as_ref()
-            .is_some_and(|pairs| pairs.gone.iter().all(|case| in_touched_file(&case.file)))
+        let in_touched_file = |file: Option<&str>| file.is_some_and(|it| touched.contains(it));
+        command.pairs.as_ref().is_some_and(|pairs| {
+            pairs.gone.iter().all(|case| in_touched_file(case.file.as_deref()))
+        })
     };
     let contained =
         commands.iter().filter(|_| with_tests.len() == touched.len()).filter(is_contained);
