@@ -1,6 +1,6 @@
 //! The output of `go test`, which names its passing tests only under `-v`.
 
-use std::collections::HashMap;
+use foldhash::HashMap;
 
 use super::lines::{block, file_of, first_text, indent};
 use super::sources::Sources;
@@ -44,7 +44,7 @@ impl Package<'_> {
         tally.count(&TestResults::default());
         let package = line.split(['\t', ' ']).filter(|word| !word.is_empty()).nth(1).unwrap_or("");
         let files =
-            if self.results.is_empty() { HashMap::new() } else { sources.go_files(package) };
+            if self.results.is_empty() { HashMap::default() } else { sources.go_files(package) };
         for (at, (status, name, said)) in self.results.iter().enumerate() {
             let is_child =
                 |other: &str| other.strip_prefix(name).is_some_and(|r| r.starts_with('/'));

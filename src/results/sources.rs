@@ -1,9 +1,10 @@
 //! Finding a test's own file on disk, from what its runner says about it.
 
-use std::collections::HashMap;
 use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
+
+use foldhash::{HashMap, HashMapExt};
 
 /// Where a project keeps the files that dotted names stand for, and their extension.
 const SOURCE_FOLDERS: [(&str, &str); 7] = [

@@ -1,6 +1,8 @@
 //! What became of the target's tests, from the runs of one command on three trees. Pure.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
+
+use foldhash::{HashMap, HashMapExt};
 
 use super::identity::{self, Pairs, TestId};
 use crate::model::{TESTS_REWRITTEN, TESTS_SILENCED, TestCase, TestResults, TestStatus};

@@ -1,7 +1,9 @@
 //! Telling which test on one tree is which on another. Pure.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::hash::Hash;
+
+use foldhash::{HashMap, HashMapExt};
 
 use crate::model::{TestCase, TestStatus};
 
