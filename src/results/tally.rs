@@ -69,6 +69,7 @@ impl Tally {
     /// Counts tests that are known to be all among the cases.
     pub fn count_all(&mut self, counts: &TestResults, cases: impl IntoIterator<Item = TestCase>) {
         self.counts = Some(self.counts.take().unwrap_or_default().plus(counts));
+        // Neighbours share their file's name at once, which lowers the peak memory of a large suite.
         for mut case in cases {
             if let Some(last) = self.cases.last().filter(|last| last.file == case.file) {
                 case.file.clone_from(&last.file);

@@ -81,6 +81,7 @@ impl<'a> Pairs<'a> {
         keys_of_new: impl Fn(&'a TestCase) -> Keys,
     ) {
         // Each key leads to a chain of links, and each link to a place in `added` and the next link.
+        // A list for each key would mean an allocation for each test.
         let mut chains: HashMap<K, Option<usize>> = HashMap::with_capacity(self.added.len());
         let mut links: Vec<(usize, Option<usize>)> = Vec::new();
         for (at, case) in self.added.iter().enumerate().rev() {
