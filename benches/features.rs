@@ -12,7 +12,7 @@ pub fn memory(sandbox: &Sandbox) {
         &repo,
         1,
         1,
-        "head -c 1000000000 <(yes 'a line of output'); grep VmHWM /proc/$PPID/status > ~/peak",
+        "head -c 1000000000 <(yes 'a line of output'); grep VmHWM /proc/$(cut -d' ' -f4 /proc/$PPID/stat)/status > ~/peak",
     );
     let kilobytes: f64 =
         sandbox.sh(&repo, "git ralph verify b0 >/dev/null; tr -dc 0-9 < ~/peak").parse().unwrap();

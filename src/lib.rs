@@ -13,6 +13,7 @@ mod iterate;
 mod markdown;
 mod model;
 mod notify;
+mod project;
 mod render;
 mod report;
 mod results;

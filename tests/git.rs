@@ -183,6 +183,7 @@ fn with_git_crypt() -> Lab {
 }
 
 #[test]
+#[ignore = "needs git-crypt"]
 fn git_crypt_works_unlocked_and_no_copy_of_its_key_is_made() {
     let lab = with_git_crypt();
     the_gate_holds(&lab);
@@ -200,6 +201,7 @@ fn git_crypt_works_unlocked_and_no_copy_of_its_key_is_made() {
 }
 
 #[test]
+#[ignore = "needs git-crypt"]
 fn a_criterion_that_locks_git_crypt_does_not_delete_the_users_key() {
     let lab = with_git_crypt();
     lab.bead("x", "touch x", "git-crypt lock && touch ~/locked");
@@ -208,6 +210,7 @@ fn a_criterion_that_locks_git_crypt_does_not_delete_the_users_key() {
 }
 
 #[test]
+#[ignore = "needs git-crypt"]
 fn a_gate_worktree_follows_git_crypt_as_it_is_locked_and_unlocked() {
     let lab = with_git_crypt();
     lab.ok("git-crypt lock");
@@ -226,6 +229,7 @@ fn a_gate_worktree_follows_git_crypt_as_it_is_locked_and_unlocked() {
 }
 
 #[test]
+#[ignore = "needs git-lfs"]
 fn git_lfs_files_are_judged_landed_and_pushed_in_full() {
     let lab = with_tool("git-lfs");
     lab.remote();
@@ -240,6 +244,7 @@ fn git_lfs_files_are_judged_landed_and_pushed_in_full() {
 }
 
 #[test]
+#[ignore = "needs git-crypt"]
 fn a_failed_start_leaves_nothing_behind_and_keeps_a_branch_that_was_there() {
     for make in [Lab::new, with_git_crypt] {
         for (fault, fix) in [

@@ -25,6 +25,24 @@ pub struct Lab {
     pub repo: PathBuf,
 }
 
+/// A lab as it once was.
+pub struct Saved<'a> {
+    lab: &'a Lab,
+    copy: TempDir,
+}
+
+impl Saved<'_> {
+    /// Everything in the home folder is as it was, and at the same path.
+    pub fn restore(&self) {
+        let copy = quote(self.copy.path().to_str().unwrap());
+        // The copies have new inodes, which git would take for edits until it has looked.
+        self.lab.ok(&format!(
+            "cd; rm -rf ./* ./.[!.]*; cp -Rp {copy}/. .; cd {}; git update-index -q --refresh",
+            quote(self.lab.repo.to_str().unwrap())
+        ));
+    }
+}
+
 pub struct Run {
     pub script: String,
     pub code: i32,
@@ -128,7 +146,7 @@ pub fn quote(text: &str) -> String {
     format!("'{}'", text.replace('\'', r"'\''"))
 }
 
-/// A prefix with which file modes bind a command even if the tests run as root.
+/// A prefix with which file modes bind a command even if the tests run as root, where it needs `setpriv`.
 pub fn unprivileged() -> &'static str {
     match rustix::process::geteuid().is_root() {
         true => "setpriv --inh-caps=-all --bounding-set=-all",
@@ -186,12 +204,9 @@ impl Lab {
         for name in names {
             // rustup's own programs would look for the toolchain in the lab's home.
             let beside_cargo = Path::new(env!("CARGO")).with_file_name(name);
-            let from_ci =
-                Path::new(env!("CARGO_MANIFEST_DIR")).join("target/python/bin").join(name);
-            let places = [&*beside_cargo, Path::new(name), &from_ci];
-            let program = places.into_iter().find_map(|place| which::which(place).ok());
-            let program =
-                program.unwrap_or_else(|| panic!("the tests need {name}; .ci/run installs it"));
+            let program = which::which(beside_cargo).or_else(|_| which::which(name));
+            let program = program
+                .unwrap_or_else(|_| panic!("this test needs {name}; scripts/test installs it"));
             std::os::unix::fs::symlink(program, self.home.join("bin").join(name)).unwrap();
         }
     }
@@ -201,6 +216,13 @@ impl Lab {
         self.ok("git switch -q --detach && git worktree add -q ../linked main");
         self.repo = self.home.join("linked");
         self
+    }
+
+    /// For a table test, which then stages its repository only once.
+    pub fn save(&self) -> Saved<'_> {
+        let copy = TempDir::new().unwrap();
+        self.ok(&format!("cp -Rp ~/. {}", quote(copy.path().to_str().unwrap())));
+        Saved { lab: self, copy }
     }
 
     /// Runs a test from the main worktree, and again from a linked one.
@@ -275,12 +297,17 @@ impl Lab {
     /// Waits until the process whose id is in `~/NAME` has ended.
     #[track_caller]
     pub fn expect_ended(&self, name: &str) {
-        let pid = self.trace(name).trim().parse::<u32>().unwrap();
-        eventually("the process has ended", || {
-            let state = self.sh(&format!("ps -o stat= -p {pid}"));
-            assert!(state.code <= 1, "{state:?}");
-            state.stdout.trim().is_empty() || state.stdout.trim().starts_with('Z')
-        });
+        eventually("the process has ended", || !self.is_running(name));
+    }
+
+    /// Whether the process whose id is in `~/NAME` runs. One that nobody has reaped does not.
+    #[track_caller]
+    pub fn is_running(&self, name: &str) -> bool {
+        let pid = self.trace(name).trim().parse().unwrap();
+        let is_zombie =
+            fs::read_to_string(format!("/proc/{pid}/stat")).is_ok_and(|stat| stat.contains(") Z "));
+        rustix::process::test_kill_process(rustix::process::Pid::from_raw(pid).unwrap()).is_ok()
+            && !is_zombie
     }
 
     pub fn rev(&self, revision: &str) -> String {

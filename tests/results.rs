@@ -72,14 +72,65 @@ fn every_runner_gives_its_counts_and_each_failing_test() {
 }
 
 #[test]
-fn a_filter_that_matches_nothing_earns_a_warning() {
+fn a_test_command_that_ran_nothing_fails_unless_it_may() {
     let runners = ["cargo", "nextest", "pytest", "jest", "vitest", "node", "go"];
     let lab = lab();
     for result in judge(&lab, &runners.map(|runner| replay(&format!("{runner}-none"), 0))) {
-        assert_eq!((&result["status"], &result["tests"]["passed"]), (&json!("passed"), &json!(0)));
-        assert!(result["warnings"].to_string().contains("ran no tests"), "{result}");
+        assert_eq!(
+            (&result["status"], &result["output"]),
+            (&json!("failed"), &json!("it ran no tests"))
+        );
     }
+    let (mut allowed, mut lint) = (replay("jest-none", 0), replay("jest-none", 0));
+    allowed["min_tests"] = 0.into();
+    lint["type"] = "lint".into();
+    judge(&lab, &[allowed, lint]);
     lab.ok("git ralph verify b").says("Cached").says("Warning: it ran no tests");
+}
+
+#[test]
+fn the_repositorys_suite_may_run_nothing_only_while_the_target_has_no_tests() {
+    let suite = "[[criteria]]\ntype = 'test'\ncommand = 'cat ~/runners/$(cat which).txt'\n";
+    // The target shows its tests by a file that the runner overlooks, or by running them.
+    for (target, code) in [
+        ("echo jest-none > which; mkdir tests; touch tests/.gitkeep", 0),
+        ("echo jest-none > which; touch cart.test.js", 1),
+        ("echo jest-pass > which", 1),
+    ] {
+        let lab = lab();
+        lab.commit(target);
+        lab.config(suite);
+        lab.bead("x", "echo jest-none > which; touch x", "true");
+        lab.sh("git ralph verify x").exits(code).says("it ran no tests");
+        lab.sh("git ralph merge x").exits(code).says("it ran no tests");
+    }
+}
+
+#[test]
+fn a_failure_in_a_runners_last_summary_fails_whatever_the_exit_code() {
+    let said = |fixtures: &str| json!({"type": "test", "command": format!("cd ~/runners; cat {fixtures}")});
+    let fixtures = [
+        "cargo-fail",
+        "nextest-fail",
+        "pytest-fail",
+        "jest-fail",
+        "vitest-fail",
+        "node-tap-fail",
+        "go-fail",
+        "names-mocha",
+        "names-ava",
+        "names-unittest",
+        "pytest.xml",
+    ];
+    let mut failing = fixtures.map(|fixture| replay(fixture, 0)).to_vec();
+    failing.push(said("jest-fail.txt pytest-pass.txt"));
+    failing.push(said("<(yes | head -c 17000000) jest-fail.txt"));
+    let lab = lab();
+    for result in judge(&lab, &failing) {
+        assert_eq!(result["cause"], "tests_failed", "{result}");
+    }
+    let repeated = &judge(&lab, &[said("pytest-fail.txt pytest-pass.txt")])[0];
+    assert_eq!(repeated["status"], "passed");
 }
 
 #[test]

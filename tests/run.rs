@@ -5,6 +5,13 @@ use crate::lab::{Lab, Run, eventually};
 /// Leaves a child whose id is in `~/pid`, and never ends.
 const HANGS: &str = "test -e ~/go && exit; sleep 600 & echo $! > ~/p; mv ~/p ~/pid; wait";
 
+/// Starts a process that leaves its group and its parent, ignores TERM and keeps the output open. Its id
+/// goes to `~/FILE`. Only Linux can find one that also clears its environment.
+fn daemon(file: &str) -> String {
+    let clear = if cfg!(target_os = "linux") { "env -i" } else { "" };
+    format!("(set -m; trap '' TERM; {clear} sleep 600 & echo $! > ~/{file})")
+}
+
 #[test]
 fn stdin_is_empty_and_leftover_children_are_ended() {
     let lab = Lab::new();
@@ -27,11 +34,48 @@ fn a_timeout_ends_a_command_that_ignores_term() {
 }
 
 #[test]
-fn a_daemon_that_keeps_the_pipe_open_does_not_hold_us_up() {
+fn a_daemon_serves_the_later_criteria_and_ends_with_the_run_unless_setup_started_it() {
     let lab = Lab::new();
-    lab.bead("x", "touch x", "perl -e 'setpgrp; open F, \">$ENV{HOME}/pid\"; print F $$; close F; sleep 600' & until test -s ~/pid; do sleep 0.02; done");
-    // The kill succeeds only if the daemon was still alive when we had finished.
-    lab.ok("git ralph verify x; kill $(cat ~/pid)").passes(1);
+    lab.config(&format!("setup = \"{}\"", daemon("service")));
+    lab.work("x", "touch x");
+    lab.criteria(
+        "x",
+        &format!("- command: |\n    {}\n- command: kill -0 $(cat ~/pid)", daemon("pid")),
+    );
+    for flag in ["", "--in-place"] {
+        lab.ok(&format!("git ralph verify x {flag}")).passes(2);
+        assert!(!lab.is_running("pid"));
+    }
+    lab.ok("kill -KILL $(cat ~/service)");
+}
+
+#[test]
+fn a_daemon_ends_when_we_are_killed() {
+    let lab = Lab::new();
+    lab.bead("x", "touch x", &format!("{}; {HANGS}", daemon("daemon")));
+    let mut child = lab.spawn("exec git-ralph verify x");
+    eventually("the criterion runs", || lab.home.join("pid").exists());
+    child.kill().unwrap();
+    child.wait().unwrap();
+    lab.expect_ended("daemon");
+    lab.expect_ended("pid");
+}
+
+/// bash 3.2 is not at hand, so a script stands in for it that ignores what that one ignores.
+#[test]
+fn a_check_that_the_shell_would_ignore_is_refused_with_the_remedy() {
+    let lab = Lab::new();
+    lab.script(
+        "../old/bash",
+        r#"exec /bin/bash -ec "$(printf %s "$5" | sed 's/ ]]$/ ]] || true/')""#,
+    );
+    lab.bead("bare", "touch b", "[[ -e missing ]]\ntrue");
+    lab.bead("mended", "touch m", "[[ -e missing ]] || exit 1\ntrue");
+    lab.sh("PATH=~/old:$PATH git ralph merge bare")
+        .exits(2)
+        .says("[[ -e missing ]]")
+        .says("|| exit 1");
+    lab.sh("PATH=~/old:$PATH git ralph merge mended").exits(1);
 }
 
 #[test]

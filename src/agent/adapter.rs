@@ -29,8 +29,13 @@ pub trait Adapter: Sync {
         true
     }
 
-    /// Why it may not work in this folder without `--allow-shell`.
-    fn needs_allow_shell(&self, _dir: &Path) -> Option<&'static str> {
+    /// Variables that give a worktree what the user has granted the checkout, which it is not inside.
+    fn inherited_from(&self, _checkout: &Path) -> &'static [(&'static str, &'static str)] {
+        &[]
+    }
+
+    /// Why it may not work in the worktrees of this checkout without `--allow-shell`.
+    fn needs_allow_shell(&self, _checkout: &Path) -> Option<&'static str> {
         None
     }
 

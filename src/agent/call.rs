@@ -41,6 +41,8 @@ pub struct Call<'a> {
     pub permissions: Permissions<'a>,
     pub bead: &'a str,
     pub dir: &'a Path,
+    /// The main checkout.
+    pub checkout: PathBuf,
     pub iteration: u32,
     /// A file that already holds the prompt.
     pub prompt_file: PathBuf,
@@ -61,7 +63,9 @@ impl Call<'_> {
             command.args(["-c", &format!("{runner} \"$@\""), "ralph.agentRunner"]);
             command.arg(inner.get_program()).args(inner.get_args());
         }
-        let variables = preset.iter().flat_map(|preset| preset.variables()).copied();
+        let variables = preset.iter().flat_map(|preset| {
+            [preset.variables(), preset.inherited_from(&self.checkout)].concat()
+        });
         command.envs(variables.filter(|(name, _)| std::env::var_os(name).is_none()));
         git::scrub(&mut command);
         command

@@ -33,8 +33,12 @@ impl Adapter for Gemini {
             .collect()
     }
 
-    fn needs_allow_shell(&self, dir: &Path) -> Option<&'static str> {
-        (!is_trusted(dir)).then_some(UNTRUSTED)
+    fn inherited_from(&self, checkout: &Path) -> &'static [(&'static str, &'static str)] {
+        if is_trusted(checkout) { &[("GEMINI_CLI_TRUST_WORKSPACE", "true")] } else { &[] }
+    }
+
+    fn needs_allow_shell(&self, checkout: &Path) -> Option<&'static str> {
+        (!is_trusted(checkout)).then_some(UNTRUSTED)
     }
 
     fn event(&self, event: &Value, transcript: &mut Transcript) -> bool {

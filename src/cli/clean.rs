@@ -11,7 +11,7 @@ use crate::{iterate, render};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Keep the logs and finished loops of this many days; 0 removes them all
+    /// Keep the logs, trash and finished loops of this many days; 0 removes them all
     #[arg(long, value_name = "DAYS", default_value = "7", value_parser = days)]
     keep_logs: u32,
 }

@@ -6,12 +6,11 @@ use super::ui::{Exit, Ui, open};
 use crate::error::Result;
 use crate::gate::hooks::Hook;
 use crate::gate::policy;
-use crate::gate::worktree::location::{Location, Nesting, command_to_unnest};
 use crate::render;
 use crate::setup::doctor::{self, Finding};
 use crate::setup::init::{self, Starter};
 use crate::setup::install::{self, Change};
-use crate::spec::{CONFIG_FILE, Config};
+use crate::spec::CONFIG_FILE;
 use crate::text::quote;
 
 #[derive(Serialize, JsonSchema)]
@@ -28,14 +27,7 @@ pub fn run(ui: &Ui) -> Result<Exit> {
     let gate = open()?;
     let config = init::write_starter(&gate.repo)?;
     let changes = install::add(&gate, &Hook::ALL, false, ui.reporter())?;
-    // The `setup` that was just written ends the borrowing of modules, once it is committed.
-    let will_be = Config { setup: config.setup.clone(), ..Config::default() };
-    let is_nested = matches!(
-        Location::find(&gate.repo, &will_be).nesting,
-        Some(Nesting::Configured | Nesting::NoCacheFolder)
-    );
-    let nesting = doctor::check_nesting(&gate.repo).filter(|_| is_nested || config.setup.is_none());
-    let mut next = Vec::from_iter(is_nested.then(|| command_to_unnest(&gate.repo)));
+    let mut next = Vec::new();
     if policy::has_uncommitted_config(&gate.repo)? {
         let at_top = gate.repo.work_dir == std::env::current_dir()?.canonicalize().ok();
         let file = if at_top { CONFIG_FILE.to_owned() } else { format!(":/{CONFIG_FILE}") };
@@ -58,7 +50,7 @@ pub fn run(ui: &Ui) -> Result<Exit> {
     Ok(ui.finish(exit_after(&body.changes), &body, || {
         render::setup::starter(&body.config)
             + &render::setup::changes(&body.changes)
-            + &body.warnings.iter().chain(&nesting).map(render::setup::finding).collect::<String>()
+            + &body.warnings.iter().map(render::setup::finding).collect::<String>()
             + why_verify
             + &render::setup::next_steps(&body.next)
     }))

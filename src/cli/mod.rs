@@ -105,6 +105,9 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
+    if crate::run::is_keeper() {
+        return crate::run::keep().map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS);
+    }
     if let Some(level) =
         std::env::var("RALPH_LOG").ok().and_then(|it| it.parse::<tracing::Level>().ok())
     {

@@ -38,7 +38,7 @@ pub fn run(args: &Args, ui: &Ui) -> Result<Exit> {
     let spec = args.file.as_deref().map(|file| read_spec(file, Some(bead))).transpose()?;
     spec.iter().flat_map(|spec| &spec.warnings).for_each(|warning| ui.reporter().warn(warning));
     let started = start::run(&gate, bead, spec.as_ref(), args.from.as_deref())?;
-    let worktree = started.worktree.to_string_lossy();
+    let worktree = started.shown.to_string_lossy();
     let Started { branch, created, .. } = &started;
     let body = StartBody { bead, branch, worktree: &worktree, created: *created };
     let verb = if *created { "Started" } else { "Using" };

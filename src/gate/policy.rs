@@ -5,6 +5,7 @@ use anyhow::bail;
 use crate::error::{Code, Failure, Result};
 use crate::git::{Moved, Repo};
 use crate::model::{BranchName, Observer, Oid};
+use crate::project;
 use crate::spec::{self, CONFIG_FILE, Config, Globs};
 use crate::text::quote;
 
@@ -14,7 +15,8 @@ pub struct Policy {
     pub target: BranchName,
     /// `None` before the target's first commit.
     pub tip: Option<Oid>,
-    /// The target's config or, while that is broken, its last readable one.
+    /// The target's config as it is written or, while that is broken, its last readable one. Every hook
+    /// loads it, so nothing is detected for it; `Receiver::config` has the criteria.
     pub config: Config,
 }
 
@@ -129,12 +131,12 @@ pub fn load(repo: &Repo) -> Result<Policy> {
 pub fn for_target(repo: &Repo, target: BranchName) -> Result<Policy> {
     const LOOK_BACK: usize = 20;
     let tip = branch_tip(repo, &target)?;
-    let config = match (config_at(repo, tip.as_ref(), &target), &tip) {
+    let config = match (written_at(repo, tip.as_ref(), &target), &tip) {
         (Ok(config), _) => config,
         // A typo must not unprotect the release branches.
         (Err(error), Some(tip)) if Failure::of(&error).code == Code::ConfigInvalid => {
             (repo.revisions_of(tip, CONFIG_FILE, LOOK_BACK)?.iter())
-                .find_map(|commit| config_at(repo, Some(commit), &target).ok())
+                .find_map(|commit| written_at(repo, Some(commit), &target).ok())
                 .unwrap_or_default()
         }
         (Err(error), _) => return Err(error),
@@ -142,8 +144,16 @@ pub fn for_target(repo: &Repo, target: BranchName) -> Result<Policy> {
     Ok(Policy { target, tip, config })
 }
 
-/// The config committed at `commit`, which is on `branch`.
+/// The config that applies at `commit`, which is on `branch`.
 pub fn config_at(repo: &Repo, commit: Option<&Oid>, branch: &str) -> Result<Config> {
+    let config = written_at(repo, commit, branch)?;
+    match commit {
+        Some(commit) if config.detect => project::with_detected(repo, commit, config),
+        _ => Ok(config),
+    }
+}
+
+fn written_at(repo: &Repo, commit: Option<&Oid>, branch: &str) -> Result<Config> {
     let file = commit.map(|commit| repo.file_at(commit, CONFIG_FILE)).transpose()?.flatten();
     let parsed = file.map_or_else(|| Ok(Config::default()), |bytes| Config::parse(&bytes));
     Ok(parsed.map_err(|problem| {

@@ -10,6 +10,7 @@ mod config;
 mod crypt;
 mod graph;
 mod history;
+mod hooks_path;
 mod merge;
 mod notes;
 mod objects;
@@ -22,6 +23,7 @@ mod repo;
 mod reverts;
 mod rollback;
 mod staging;
+mod submodules;
 pub mod work;
 mod worktree;
 

@@ -22,6 +22,7 @@ pub struct Commit {
 pub struct Entry {
     pub oid: Oid,
     pub is_tree: bool,
+    pub is_submodule: bool,
 }
 
 fn unreadable(oid: &Oid) -> anyhow::Error {
@@ -91,15 +92,20 @@ impl Repo {
     /// The object at a slash-separated path.
     pub fn lookup(&self, tree: &Oid, path: &str) -> Result<Option<Entry>> {
         let (name, rest) = path.split_once('/').unwrap_or((path, ""));
-        let Some(&(id, is_tree)) = self.listing(tree)?.get(name.as_bytes()) else {
+        let Some(&(id, mode)) = self.listing(tree)?.get(name.as_bytes()) else {
             return Ok(None);
         };
         let oid = Oid::from_library(&id);
-        match (rest, is_tree) {
-            ("", _) => Ok(Some(Entry { oid, is_tree })),
+        match (rest, mode.is_tree()) {
+            ("", is_tree) => Ok(Some(Entry { oid, is_tree, is_submodule: mode.is_commit() })),
             (_, true) => self.lookup(&oid, rest),
             (_, false) => Ok(None),
         }
+    }
+
+    /// The names at the top of a tree, in no order.
+    pub fn names_in(&self, tree: &Oid) -> Result<Vec<String>> {
+        Ok(self.listing(tree)?.keys().map(|name| String::from_utf8_lossy(name).into()).collect())
     }
 
     /// A survey asks the same trees of notes about every branch, so they are kept.
@@ -112,7 +118,7 @@ impl Repo {
         let mut listing = Listing::new();
         for entry in TreeRefIter::from_bytes(&self.object(tree, Kind::Tree)?, self.hash_kind()) {
             let entry = entry.map_err(|_| unreadable(tree))?;
-            listing.insert(entry.filename.to_vec(), (entry.oid.to_owned(), entry.mode.is_tree()));
+            listing.insert(entry.filename.to_vec(), (entry.oid.to_owned(), entry.mode));
         }
         let (listing, mut trees) = (Arc::new(listing), trees());
         if trees.len() == REMEMBERED {

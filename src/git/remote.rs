@@ -40,16 +40,39 @@ impl Repo {
         Ok(self.git().reaching_remote(self.remote_timeout()?, None))
     }
 
-    /// The branch's upstream, or else its namesake on `origin` or on the only remote.
-    pub fn push_destination(&self, branch: &str) -> Option<RemoteBranch> {
+    /// Where `git push` would send the branch. With no setting, that is `origin` or the only remote.
+    pub fn push_destination(&self, branch: &str) -> Result<Option<RemoteBranch>> {
         let remotes = self.remotes();
         let configured = |key: &str| self.config.get(&format!("branch.{branch}.{key}"));
-        let (remote, name) = match (configured("remote"), &remotes[..]) {
-            (Some(remote), _) => (remote, configured("merge")?.strip_prefix("refs/heads/")?),
-            (None, [only]) => (*only, branch),
-            (None, _) => ("origin", branch),
+        let usual = if let [only] = remotes[..] { only } else { "origin" };
+        let remote = configured("pushremote")
+            .or(self.config.get("remote.pushdefault"))
+            .or(configured("remote"))
+            .unwrap_or(usual);
+        if !remotes.contains(&remote) {
+            return Ok(None);
+        }
+        let goes_upstream = configured("remote") == Some(remote)
+            && !matches!(self.config.get("push.default"), Some("current" | "matching"));
+        let reference = match self.mapped_for_push(remote, branch)? {
+            Some(mapped) => mapped,
+            None if goes_upstream => configured("merge").unwrap_or(branch).to_owned(),
+            None => branch.to_owned(),
         };
-        remotes.contains(&remote).then(|| RemoteBranch { remote: remote.into(), name: name.into() })
+        // A place such as Gerrit's `refs/for/main` is no branch, so nothing can land there.
+        let name = reference.strip_prefix("refs/heads/").unwrap_or(&reference);
+        let is_branch = !name.starts_with("refs/");
+        Ok(is_branch.then(|| RemoteBranch { remote: remote.into(), name: name.into() }))
+    }
+
+    /// The ref to which the remote's own push refspecs send the branch.
+    fn mapped_for_push(&self, remote: &str, branch: &str) -> Result<Option<String>> {
+        if self.config.get(&format!("remote.{remote}.push")).is_none() {
+            return Ok(None);
+        }
+        let listing = self.git().args(["for-each-ref", "--format=%(push:remoteref)"]);
+        let mapped = listing.arg(format!("refs/heads/{branch}")).optional()?;
+        Ok(mapped.filter(|name| !name.is_empty()))
     }
 
     /// Updates the remote-tracking branch; `None` if the remote does not have the branch.
@@ -58,12 +81,12 @@ impl Repo {
         self.fetch_ref(&branch.remote, &format!("refs/heads/{}", branch.name), &tracking)
     }
 
-    /// Pushes as the user would, with their hooks, and never with force. `lock` stays held until
-    /// git has ended.
+    /// Pushes as the user would, with their hooks, and never with force. Submodules are left to
+    /// `publish_submodules`. `lock` stays held until git has ended.
     pub fn push_branch(&self, to: &RemoteBranch, commit: &Oid, lock: &File) -> Result<()> {
         Git::as_user(self.work_dir.as_ref().unwrap_or(&self.git_dir))
             .reaching_remote(self.remote_timeout()?, Some(lock.try_clone()?))
-            .args(["push", "-q", "--no-follow-tags", "--", &to.remote])
+            .args(["push", "-q", "--no-follow-tags", "--no-recurse-submodules", "--", &to.remote])
             .arg(format!("{commit}:refs/heads/{}", to.name))
             .run()
     }

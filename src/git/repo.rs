@@ -13,8 +13,8 @@ use crate::model::Oid;
 
 const OLDEST_GIT: (u32, u32) = (2, 38);
 
-/// A tree's entries by name: the id of each, and whether it is a tree.
-pub(super) type Listing = HashMap<Vec<u8>, (gix::ObjectId, bool)>;
+/// A tree's entries by name: the id and the mode of each.
+pub(super) type Listing = HashMap<Vec<u8>, (gix::ObjectId, gix::objs::tree::EntryMode)>;
 
 pub struct Repo {
     /// The private directory of the invoking worktree.

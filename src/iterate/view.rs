@@ -13,6 +13,7 @@ use crate::agent::Tokens;
 use crate::context::Gate;
 use crate::error::{Failure, Result, contain};
 use crate::gate::bead::branch;
+use crate::gate::worktree::location;
 use crate::model::{BeadId, BranchName, Observer, Oid};
 
 #[derive(Serialize, JsonSchema)]
@@ -67,7 +68,7 @@ impl LoopView {
             bead: state.bead.clone(),
             title: state.title.clone(),
             branch: state.branch.clone(),
-            worktree: state.worktree.to_string_lossy().into_owned(),
+            worktree: location::shown(&gate.repo, &state.worktree).to_string_lossy().into_owned(),
             status: state.status.seen(live),
             reason: state.reason.clone(),
             live,

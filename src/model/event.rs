@@ -35,6 +35,12 @@ pub struct StepId {
     pub label: String,
 }
 
+impl StepId {
+    pub fn is_setup(&self) -> bool {
+        self.number == 0
+    }
+}
+
 /// Where a loop stands.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct LoopProgress {

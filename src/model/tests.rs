@@ -72,7 +72,30 @@ pub struct Reading {
     pub uncounted: Vec<TestFailure>,
     /// Why the `JUnit` file was of no use.
     pub junit_problem: Option<String>,
+    /// Whether the output was too long to be read whole.
+    #[serde(default)]
+    pub is_too_long: bool,
+    /// The failures in each runner's last summary. An earlier one may be of a run that was repeated.
+    #[serde(default)]
+    pub failed_in_the_end: u32,
+    /// Whether Go showed a result from its test cache.
+    #[serde(default)]
+    pub is_replayed: bool,
     /// Every test, if the runner named them all. The list is too long to cache with the rest.
     #[serde(skip)]
     pub cases: Option<Vec<TestCase>>,
+}
+
+impl Reading {
+    /// Past this, a part of the output would give a part of the count.
+    pub const MAX_OUTPUT_MIB: usize = 16;
+
+    /// What kept the tests from being read, or from being read from their report.
+    pub fn problems(&self) -> Vec<String> {
+        let mut problems = Vec::from_iter(self.junit_problem.clone());
+        if self.is_too_long {
+            problems.push(format!("its output is past the limit of {} MiB", Self::MAX_OUTPUT_MIB));
+        }
+        problems
+    }
 }

@@ -50,8 +50,10 @@ pub enum Cause {
     Timeout,
     NeedsSignOff,
     ProtectedPath,
-    /// Fewer tests ran than `min_tests` asks for, or their number is unknown.
+    /// No test ran, or fewer than `min_tests` asks for, or their number is unknown.
     TooFewTests,
+    /// The command exited with 0, but its runner reports a failure.
+    TestsFailed,
     /// Tests of the target are skipped, gone, or fail unnoticed.
     TestsSilenced,
     /// Tests pass only as the bead has changed them.
@@ -153,7 +155,10 @@ impl CriterionResult {
             log: Some(outcome.log.to_string_lossy().into_owned()),
             duration_ms: outcome.duration_ms,
             attempts: outcome.attempts,
-            warnings: outcome.reading.junit_problem.iter().cloned().collect(),
+            warnings: match criterion.runs_tests() || criterion.junit.is_some() {
+                true => outcome.reading.problems(),
+                false => Vec::new(),
+            },
             tests: outcome.reading.tests.clone(),
             uncounted_failures: outcome.reading.uncounted.clone(),
             ..Self::skipped(criterion)
@@ -173,7 +178,9 @@ impl CriterionResult {
                 Cause::ExitCode,
                 "it passed only on a retry, which this criterion does not allow",
             ),
-            Some(0) => Self { flaky: outcome.attempts > 1, ..result }.counted(criterion.min_tests),
+            Some(0) => {
+                Self { flaky: outcome.attempts > 1, ..result }.counted(criterion, &outcome.reading)
+            }
             Some(COMMAND_NOT_FOUND) if last_line.is_empty() => {
                 result.failing(Cause::ExitCode, "command not found")
             }
@@ -185,12 +192,21 @@ impl CriterionResult {
         }
     }
 
-    /// An exit code of 0 proves little if no test ran.
-    fn counted(mut self, min_tests: Option<u32>) -> Self {
-        if let Some(failed) = self.tests.as_ref().map(|tests| tests.failed).filter(|n| *n > 0) {
-            let tests = text::count(failed as usize, "failing test");
-            self.warnings.push(format!("it exited with 0, though it reports {tests}"));
+    /// An exit code of 0 proves little if a test failed, or if none ran.
+    fn counted(mut self, criterion: &Criterion, reading: &Reading) -> Self {
+        let failing = |count: u32| text::count(count as usize, "failing test");
+        if criterion.runs_tests() && reading.failed_in_the_end > 0 {
+            let said = format!("it reports {}", failing(reading.failed_in_the_end));
+            return self.failing(Cause::TestsFailed, &said);
         }
+        if reading.is_replayed {
+            let said = "Go replayed a cached result; give `go test` the flag -count=1";
+            return self.failing(Cause::TooFewTests, said);
+        }
+        if let Some(failed) = self.tests.as_ref().map(|tests| tests.failed).filter(|n| *n > 0) {
+            self.warnings.push(format!("it exited with 0, though it reports {}", failing(failed)));
+        }
+        let min_tests = criterion.min_tests;
         match (self.tests.as_ref().map(TestResults::ran), min_tests) {
             (Some(ran), Some(least)) if ran < least => {
                 let tests = text::count(ran as usize, "test");
@@ -200,12 +216,18 @@ impl CriterionResult {
                 Cause::TooFewTests,
                 &format!("the number of tests is unknown, and `min_tests` is {least}; have the runner write a JUnit file, and name it in `junit`"),
             ),
+            (Some(0), None) if criterion.runs_tests() => self.without_tests(),
             (Some(0), None) => {
                 self.warnings.push("it ran no tests; `min_tests: 1` makes that a failure".into());
                 self
             }
             _ => self,
         }
+    }
+
+    /// The failure of a test command that ran no test.
+    pub fn without_tests(self) -> Self {
+        self.failing(Cause::TooFewTests, "it ran no tests")
     }
 
     pub fn failing_tests(&self) -> &[TestFailure] {

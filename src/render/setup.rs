@@ -64,8 +64,12 @@ pub fn cleaned(report: &CleanReport) -> String {
         0 => String::new(),
         loops => format!("Removed the records of {}.\n", count(loops, "finished loop")),
     };
+    let trash = match report.trash {
+        0 => String::new(),
+        beads => format!("Emptied the trash of {}.\n", count(beads, "bead")),
+    };
     let removed = format!(
-        "Removed {}, the logs of {} and {}.\n{loops}Freed {}.\n",
+        "Removed {}, the logs of {} and {}.\n{loops}{trash}Freed {}.\n",
         count(report.worktrees.len(), "gate worktree"),
         count(report.runs, "run"),
         count(report.cache_entries, "cached result"),
@@ -90,7 +94,8 @@ pub fn starter(starter: &Starter) -> String {
     }
     if starter.criteria.is_empty() {
         return format!(
-            "Wrote {CONFIG_FILE}. No build or test command was recognised; add yours to it.\n"
+            "Wrote {CONFIG_FILE}. No build or test command was recognised, so it says `detect = true`:\n\
+             the gate is on once a bead has made a project that `init` knows. Or add your own commands.\n"
         );
     }
     let setup =

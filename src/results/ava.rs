@@ -24,6 +24,7 @@ pub fn read(lines: &[&str], tally: &mut Tally) {
             let passed = cases.iter().filter(|case| case.status == TestStatus::Passed);
             counts = passed.fold(counts, |sum, _| sum.plus(&TestResults::of(1, 0, 0)));
         }
+        tally.summary("ava", counts.failed);
         tally.count_named(&counts, cases);
         start = at + 1;
     }

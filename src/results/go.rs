@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 
-use super::lines::{block, file_of, first_text, indent};
+use super::lines::{after_output, block, file_of, first_text, indent};
 use super::sources::Sources;
 use super::tally::{self, Tally};
 use crate::model::{TestResults, TestStatus};
@@ -10,9 +10,10 @@ use crate::model::{TestResults, TestStatus};
 pub fn read(lines: &[&str], sources: &Sources, tally: &mut Tally) {
     let mut package = Package::default();
     for (at, line) in lines.iter().enumerate() {
+        let line = after_output(line, &["=== RUN ", "--- PASS: ", "--- FAIL: ", "--- SKIP: "]);
         if let Some(name) = ["=== RUN ", "=== CONT ", "=== NAME "]
             .iter()
-            .find_map(|prefix| line.strip_prefix(prefix))
+            .find_map(|prefix| line.trim_start().strip_prefix(prefix))
         {
             let logged = block(lines, at, |line| indent(line) == 0);
             package.logs.entry(name.trim()).or_default().extend(logged);
@@ -43,6 +44,14 @@ impl Package<'_> {
             !empty && (self.logs.is_empty() || self.results.len() < self.logs.len());
         tally.count(&TestResults::default());
         let package = line.split(['\t', ' ']).filter(|word| !word.is_empty()).nth(1).unwrap_or("");
+        tally.is_replayed |= line.starts_with("ok") && line.contains("\t(cached)");
+        // A package that does not build fails with no test to its name.
+        let failed = self
+            .results
+            .iter()
+            .filter(|(status, name, _)| *status == "FAIL" && !name.contains('/'));
+        let failed = u32::try_from(failed.count()).unwrap_or(u32::MAX).max(1);
+        tally.summary(&format!("go {package}"), if line.starts_with("FAIL") { failed } else { 0 });
         let files =
             if self.results.is_empty() { HashMap::default() } else { sources.go_files(package) };
         for (at, (status, name, said)) in self.results.iter().enumerate() {

@@ -27,6 +27,7 @@ pub fn read(lines: &[&str], tally: &mut Tally) {
             let listed = std::mem::take(&mut cases);
             let cases = printed_report(block(lines, at, |line| line.starts_with("Tests:")));
             if let Some(counts) = read_counts(summary) {
+                tally.summary("jest", counts.failed);
                 tally.count_named(&counts, cases.unwrap_or(listed));
             }
         } else if line.starts_with("No tests found, exiting with code") {

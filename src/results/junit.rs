@@ -8,7 +8,7 @@ use quick_xml::escape::unescape;
 use quick_xml::events::{BytesStart, Event};
 use quick_xml::{Reader, XmlVersion};
 
-use super::lines::{file_of, first_text, own_frame};
+use super::lines::{file_of, first_text, is_blank, own_frame};
 use super::rust;
 use super::sources::Classes;
 use super::tally::{self, Tally};
@@ -190,7 +190,8 @@ fn failure(case: &Element, around: &[Element], file: Option<&str>) -> TestFailur
     // GoogleTest starts its message with the place.
     let is_place = |line: &&str| !line.contains(' ') && file_of(line).is_some();
     let stated = &stated[usize::from(stated.len() > 1 && stated.first().is_some_and(is_place))..];
-    let message = first_text(&[panic, first_text(stated), first_text(&lines)]);
+    let message =
+        first_text(&[panic, first_text(stated), first_text(after_own_name(case, &lines))]);
     let of_class = || {
         let class = case.class.as_deref()?.rsplit('.').next()?.split('$').next()?;
         let mut files = lines.iter().flat_map(|line| line.split([' ', '('])).filter_map(file_of);
@@ -198,6 +199,17 @@ fn failure(case: &Element, around: &[Element], file: Option<&str>) -> TestFailur
     };
     let file = file.or_else(of_class).or_else(|| own_frame(&lines));
     tally::failure(&name_parts(case, around, file).join("::"), file, message, &lines)
+}
+
+/// `PHPUnit` opens the text of a failure with the test's name, as in `CartTest::testSum with data set #0`.
+fn after_own_name<'a>(case: &Element, lines: &'a [&'a str]) -> &'a [&'a str] {
+    let method = |name: &'a str| name.split([' ', '#']).next()?.rsplit("::").next();
+    let Some(at) = lines.iter().position(|line| !is_blank(line)) else { return lines };
+    let first = lines[at].trim();
+    let own = case.title().split([' ', '#']).next();
+    let is_name = first == case.title() || first.contains("::") && method(first) == own;
+    let rest = &lines[at + 1..];
+    if is_name && !first_text(rest).is_empty() { rest } else { lines }
 }
 
 /// The case's name, after its class or suites to tell it from others of that name.

@@ -8,6 +8,18 @@ pub fn indent(line: &str) -> usize {
     line.len() - line.trim_start_matches([' ', '\t']).len()
 }
 
+/// The runner's own part of a line, where the program printed something without ending its line. That
+/// part begins with one of `marks`, and keeps its indentation.
+pub fn after_output<'a>(line: &'a str, marks: &[&str]) -> &'a str {
+    let Some(at) = marks.iter().filter_map(|mark| line.find(mark)).min() else { return line };
+    let spaces = at - line[..at].trim_end_matches(' ').len();
+    if spaces == at {
+        return line;
+    }
+    // Runners indent in twos, so an odd space is the program's.
+    &line[at - spaces / 2 * 2..]
+}
+
 /// The lines after `at`, up to the one that ends them. Bounded, so that reading stays linear.
 pub fn block<'a>(lines: &'a [&'a str], at: usize, ends: impl Fn(&str) -> bool) -> &'a [&'a str] {
     const LONGEST: usize = 400;

@@ -3,9 +3,12 @@
 
 use std::collections::HashMap;
 
-use super::lines::{Outline, block, file_of, first_text, indent, is_blank, without_time};
+use super::lines::{
+    Outline, after_output, block, file_of, first_text, indent, is_blank, without_time,
+};
+use super::sources::Sources;
 use super::tally::{self, Tally};
-use crate::model::{TestCase, TestFailure, TestResults, TestStatus};
+use crate::model::{Reading, TestCase, TestFailure, TestResults, TestStatus};
 
 /// One run, up to its summary.
 #[derive(Default)]
@@ -23,6 +26,15 @@ pub fn read(lines: &[&str], tally: &mut Tally) {
     let mut failed = HashMap::new();
     let mut details_end = 0;
     for (at, line) in lines.iter().enumerate() {
+        // TAP wraps what a test prints. The spec reporter does not.
+        let is_tap = line.trim_start().starts_with('#') || tap_result(line.trim_start()).is_some();
+        let is_timed = without_time(line) != *line || line.contains("ms) # ");
+        let marks: &[&str] = if is_timed {
+            &["✔ ", "✖ ", "﹣ ", "⚠ ", "▶ "]
+        } else {
+            &["▶ ", "ℹ tests "]
+        };
+        let line = if is_tap { line } else { after_output(line, marks) };
         let (depth, text) = (indent(line), line.trim_start());
         let location = at.checked_sub(1).and_then(|at| lines[at].strip_prefix("test at "));
         if at < details_end {
@@ -74,11 +86,28 @@ impl Run<'_> {
         let both = |one, other| stated(one).unwrap_or(0).saturating_add(stated(other).unwrap_or(0));
         let (Some(passed), Some(_)) = (stated("pass"), stated("fail")) else { return };
         let counts = TestResults::of(passed, both("fail", "cancelled"), both("skipped", "todo"));
+        tally.summary("node", counts.failed);
         let (tests, suites) = (counts.total as usize, stated("suites").unwrap_or(0) as usize);
         if self.cases.len() + self.suites == tests + suites {
             tally.count_all(&counts, self.cases);
         } else {
             tally.count(&counts);
+        }
+    }
+}
+
+/// Node reports a file in which no test ran as one passing test. That is right for a plain script,
+/// but not for a file whose tests were all filtered out.
+pub fn discount_idle_files(sources: &Sources, reading: &mut Reading) {
+    let (Some(counts), Some(cases)) = (&mut reading.tests, &mut reading.cases) else { return };
+    for case in cases.iter_mut().filter(|case| case.status == TestStatus::Passed) {
+        let is_script = case.name.ends_with("js") || case.name.ends_with("ts");
+        if is_script
+            && sources.content(&case.name).is_some_and(|source| source.contains("node:test"))
+        {
+            case.status = TestStatus::Skipped;
+            counts.passed = counts.passed.saturating_sub(1);
+            counts.skipped += 1;
         }
     }
 }

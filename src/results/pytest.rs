@@ -4,7 +4,7 @@ use std::collections::{HashMap, VecDeque};
 
 use super::lines::{block, file_of, is_blank};
 use super::tally::{self, Tally, read_counts};
-use crate::model::{TestFailure, TestResults};
+use crate::model::{Reading, TestFailure, TestResults, TestStatus};
 
 /// The tracebacks that no line of the short summary has claimed, by title, each with its position.
 /// Tests in different files may share a title.
@@ -20,6 +20,7 @@ pub fn read(lines: &[&str], tally: &mut Tally) {
             };
             tracebacks.entry(title).or_default().push_back((at, block(lines, at, ends)));
         } else if let Some(counts) = summary(line) {
+            tally.summary("pytest", counts.failed);
             tally.count(&counts);
             // With `-rs` and the like, the short summary names no failure.
             let mut rest: Vec<_> = tracebacks
@@ -43,6 +44,55 @@ pub fn read(lines: &[&str], tally: &mut Tally) {
             tally.fail(listed(entry, &mut tracebacks));
         }
     }
+}
+
+/// pytest's report marks a test as skipped if one of its subtests is. Its output knows better.
+pub fn correct_report(lines: &[&str], reading: &mut Reading) {
+    let (Some(counts), Some(cases)) = (&mut reading.tests, &mut reading.cases) else { return };
+    let mut summaries = lines.iter().filter_map(|line| summary(line));
+    let (Some(said), None) = (summaries.next(), summaries.next()) else { return };
+    let partly_run = said.passed.saturating_sub(counts.passed).min(counts.skipped);
+    if partly_run == 0 {
+        return;
+    }
+    counts.passed += partly_run;
+    counts.skipped -= partly_run;
+    // The progress lines give each test's outcome, in the order of the report.
+    let passes: Vec<bool> = lines.iter().flat_map(|line| passes_in(line)).collect();
+    let agrees = passes.len() == cases.len()
+        && cases.iter().zip(&passes).all(|(case, passes)| match case.status {
+            TestStatus::Passed => *passes,
+            TestStatus::Failed => !*passes,
+            TestStatus::Skipped => true,
+        });
+    if !agrees {
+        reading.cases = None;
+        return;
+    }
+    for (case, _) in cases.iter_mut().zip(passes).filter(|(_, passes)| *passes) {
+        case.status = TestStatus::Passed;
+    }
+}
+
+/// Whether each test passed, from `a.py ..sF [ 50%]` or from `a.py::test_sum PASSED [ 50%]`.
+fn passes_in(line: &str) -> Vec<bool> {
+    let Some((said, _)) = line.rsplit_once('[').filter(|_| line.ends_with("%]")) else {
+        return Vec::new();
+    };
+    if said.contains("::") {
+        let outcome = said.split(' ').find_map(|word| match word {
+            "PASSED" | "XPASS" => Some(true),
+            "FAILED" | "ERROR" | "SKIPPED" | "XFAIL" => Some(false),
+            _ => None,
+        });
+        return Vec::from_iter(outcome);
+    }
+    // Other letters stand for subtests.
+    let letters = said.split_whitespace().next_back().unwrap_or_default().chars();
+    letters
+        .filter(|letter| ".XFEsx".contains(*letter))
+        .map(|letter| ".X".contains(letter))
+        .collect()
 }
 
 /// `2 failed, 3 passed in 0.03s`, between rules unless the run was quiet.

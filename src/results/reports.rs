@@ -51,7 +51,10 @@ impl<'a> Reports<'a> {
         let problem = match (written.is_empty(), &tally.counts) {
             (true, _) => "was not written by this run",
             (false, None) => "is not a JUnit report",
-            (false, Some(_)) => return Ok(tally),
+            (false, Some(counts)) => {
+                tally.summary("reports", counts.failed);
+                return Ok(tally);
+            }
         };
         Err(format!("its `junit` file {} {problem}", self.name))
     }

@@ -62,6 +62,7 @@ pub fn read(lines: &[&str], sources: &Sources, tally: &mut Tally) {
     // may print the summary of another run.
     let mut running: Option<u32> = None;
     let (mut binary, mut file) = (Binary::default(), None);
+    let mut program = None;
     let (mut in_nextest, mut after_nextest) = (false, false);
     for (at, line) in lines.iter().enumerate() {
         let text = line.trim_start();
@@ -69,18 +70,25 @@ pub fn read(lines: &[&str], sources: &Sources, tally: &mut Tally) {
             (in_nextest, after_nextest) = (true, false);
         } else if let Some(summary) = nextest_summary(text) {
             (in_nextest, after_nextest) = (false, true);
-            read_counts(summary).iter().for_each(|counts| tally.count(counts));
+            if let Some(counts) = read_counts(summary) {
+                tally.summary("nextest", counts.failed);
+                tally.count(&counts);
+            }
         } else if let Some(name) = nextest_failure(text).filter(|_| after_nextest) {
             tally.fail(failure(name));
         } else if in_nextest {
             // It starts each test as a binary of its own, whose summary must not count again.
         } else if let Some((source, path)) = started(text).filter(|_| running.is_none()) {
             file = Some(sources.rust_file(source, path));
+            program = Some(path);
         } else if let Some(size) = announced(line) {
             running = running.or(Some(size));
         } else if let Some(counts) = line.strip_prefix("test result: ").and_then(read_counts) {
             if running.is_none_or(|size| size == counts.total) {
                 running = None;
+                // One run of cargo has a summary for each binary. Without its name, none replaces another.
+                let source = program.take().map_or_else(|| at.to_string(), str::to_owned);
+                tally.summary(&source, counts.failed);
                 tally.count_named(
                     &counts,
                     std::mem::take(&mut binary).cases(file.take().as_deref()),

@@ -54,6 +54,11 @@ impl Sources {
         }
     }
 
+    /// The text of a file that a runner names.
+    pub fn content(&self, file: &str) -> Option<String> {
+        content(&self.dir.join(file))
+    }
+
     /// What a name must lose to be the same in every worktree.
     pub fn root_prefix(&self) -> String {
         text_of(&self.root) + "/"

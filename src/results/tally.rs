@@ -1,6 +1,6 @@
 //! Adding up what the readers find in one output.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use super::lines::{indent, is_blank};
 use crate::model::{Reading, TestCase, TestFailure, TestResults, TestStatus};
@@ -42,6 +42,9 @@ pub struct Tally {
     pub counts: Option<TestResults>,
     /// Some runner ran tests without counting them, so any sum would be wrong.
     pub incomplete: bool,
+    pub is_replayed: bool,
+    /// How many tests failed, by the last summary of each runner, test binary or package.
+    last_failed: HashMap<String, u32>,
     /// Some runner counted tests without naming them all.
     unnamed: bool,
     cases: Vec<TestCase>,
@@ -50,6 +53,12 @@ pub struct Tally {
 }
 
 impl Tally {
+    /// Notes the failures in a summary. It replaces an earlier one of the same `source`, since a
+    /// script may run its tests again.
+    pub fn summary(&mut self, source: &str, failed: u32) {
+        self.last_failed.insert(source.to_owned(), failed);
+    }
+
     /// Counts tests whose names are unknown.
     pub fn count(&mut self, counts: &TestResults) {
         self.unnamed |= counts.total > 0;
@@ -105,13 +114,18 @@ impl Tally {
     }
 
     pub fn finish(self) -> Reading {
+        let rest = Reading {
+            failed_in_the_end: self.last_failed.into_values().fold(0, u32::saturating_add),
+            is_replayed: self.is_replayed,
+            ..Reading::default()
+        };
         match self.counts.filter(|_| !self.incomplete) {
             Some(counts) => Reading {
                 tests: Some(TestResults { failures: self.failures, ..counts }),
                 cases: (!self.unnamed).then_some(self.cases),
-                ..Reading::default()
+                ..rest
             },
-            None => Reading { uncounted: self.failures, ..Reading::default() },
+            None => Reading { uncounted: self.failures, ..rest },
         }
     }
 }
@@ -124,9 +138,12 @@ pub fn read_counts(summary: &str) -> Option<TestResults> {
     for pair in words.windows(2) {
         let Ok(n) = pair[0].parse::<u32>() else { continue };
         let more = match pair[1] {
-            "passed" | "xpassed" | "xfailed" | "measured" | "expected" => TestResults::of(n, 0, 0),
+            "passed" | "xpassed" | "measured" => TestResults::of(n, 0, 0),
             "failed" | "error" | "errors" | "timed" | "exec" => TestResults::of(0, n, 0),
-            "skipped" | "ignored" | "todo" | "pending" => TestResults::of(0, 0, n),
+            // An expected failure is no pass.
+            "skipped" | "ignored" | "todo" | "pending" | "xfailed" | "expected" => {
+                TestResults::of(0, 0, n)
+            }
             "deselected" | "total" | "warning" | "warnings" => TestResults::default(),
             _ => continue,
         };

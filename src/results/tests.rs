@@ -130,7 +130,7 @@ fn unittest_counts_a_test_once_however_many_subtests_fail() {
         "! tests/unit/test_sub.py: TestNet::setUpClass",
         "! tests/unit/test_sub.py: TestSub::test_each",
         "! tests/unit/test_sub.py: TestSub::test_lucky",
-        "- tests/unit/test_sub.py: TestSub::test_some",
+        "+ tests/unit/test_sub.py: TestSub::test_some",
     ];
     expect("names-unittest.txt", &PYTHON, &[&PYTHON_CALC[..], &more].concat());
     let quiet = read(&fixture("names-unittest-quiet.txt"), false, &PYTHON);
@@ -261,5 +261,81 @@ fn a_failure_names_the_tests_own_file_and_not_the_frameworks() {
     for (files, file) in [(&[][..], "CartTest.java"), (&[(source, "")], source)] {
         let wanted = format!("{file}: shop.CartTest$Empty::sums: expected 2");
         assert_eq!(failures(read(xml, true, files)), [wanted]);
+    }
+}
+
+#[test]
+fn a_tests_line_is_read_after_what_the_program_printed() {
+    let go = "=== RUN   TestAsk\nName: --- PASS: TestAsk (0.00s)\nlate=== RUN   TestB\n--- SKIP: TestB (0.00s)\nPASS\nok  \tapp\t0.1s\n";
+    assert_eq!(cases(&read(go, false, &[])), ["+ app > TestAsk", "- app > TestB"]);
+    let node = "Name: ✔ asks (8.7ms)\nAge: ▶ g\nx  ✔ inner (1.1ms)\n✔ g (1.4ms)\n✔ xf (1.4ms) # EXPECTED FAILURE\n\
+        ℹ tests 3\nℹ suites 1\nℹ pass 3\nℹ fail 0\n";
+    assert_eq!(cases(&read(node, false, &[])), ["+ asks", "+ g > inner", "+ g", "- xf"]);
+    let mocha = "\n\n  calc\n{\n  at: 0.42,\n  n: {\n    deep: 1\n  }\n}\n    ✔ a\n    in\nName:       ✔ b\nError: x\n    \
+        at run (m.js:1:219)\n      ✔ c\n  - item\n  indented 0.24\n      ✔ d\n\n  two\n    ✔ e\n\n\n  5 passing (9ms)\n";
+    let wanted =
+        ["+ calc > a", "+ calc > in > b", "+ calc > in > c", "+ calc > in > d", "+ two > e"];
+    assert_eq!(cases(&read(mocha, false, &[])), wanted);
+}
+
+#[test]
+fn a_file_in_which_nodes_filter_left_no_test_has_not_run() {
+    let said =
+        "✔ a.test.js (230.5ms)\n✔ script.js (9.1ms)\nℹ tests 2\nℹ suites 0\nℹ pass 2\nℹ fail 0\n";
+    let reading =
+        read(said, false, &[("a.test.js", "require('node:test')"), ("script.js", "assert(1)")]);
+    assert_eq!(cases(&reading), ["- a.test.js", "+ script.js"]);
+    assert_eq!(reading.tests.unwrap().ran(), 1);
+}
+
+/// Reads a report together with what its runner printed.
+fn read_both(report: &str, output: &str) -> Reading {
+    let dir = tempfile::tempdir().unwrap();
+    let mut watch = Watch::start(dir.path(), None, Some("report"));
+    fs::write(dir.path().join("report"), format!("<testsuite>{report}</testsuite>")).unwrap();
+    watch.write(output.as_bytes());
+    watch.finish()
+}
+
+#[test]
+fn an_expected_failure_is_no_pass() {
+    let passed_and_skipped = |reading: Reading| reading.tests.map(|it| (it.passed, it.skipped));
+    assert_eq!(passed_and_skipped(read("1 passed, 1 xfailed in 0.1s", false, &[])), Some((1, 1)));
+    let vitest = read_both(
+        "<testcase name='a'/><testcase name='b'/>",
+        "  Tests  1 passed | 1 expected fail (2)",
+    );
+    assert_eq!(passed_and_skipped(vitest), Some((1, 1)));
+}
+
+#[test]
+fn pytests_output_tells_a_skipped_subtest_from_a_skipped_test() {
+    let report = "<testcase name='part'><skipped/></testcase><testcase name='off'><skipped/></testcase><testcase name='ok'/>";
+    for progress in [
+        "a.py .s.   [100%]",
+        "-uu.s.   [100%]",
+        "a.py::part SUBSKIPPED(n=0) [ 33%]\na.py::part PASSED [ 33%]\na.py::off SKIPPED (x) [ 66%]\na.py::ok PASSED [100%]",
+    ] {
+        let reading = read_both(report, &format!("{progress}\n2 passed, 1 skipped in 0.1s"));
+        assert_eq!(cases(&reading), ["+ part", "- off", "+ ok"], "{progress}");
+    }
+    let unclear = read_both(report, "2 passed, 1 skipped in 0.1s");
+    assert_eq!((unclear.cases, unclear.tests.unwrap().passed), (None, 2));
+}
+
+#[test]
+fn a_failure_that_opens_with_the_tests_name_has_its_next_line_as_the_message() {
+    for (name, opening) in [
+        ("testSum", r"Shop\CartTest::testSum"),
+        ("testSum with data set #0", "CartTest::testSum with data set #0 (1, 2)"),
+        ("sums", "sums"),
+    ] {
+        let report = format!(
+            "<testcase name='{name}'><failure>{opening}\nFailed asserting that 3 is 4.\n</failure></testcase>"
+        );
+        assert_eq!(
+            read_both(&report, "").tests.unwrap().failures[0].message,
+            "Failed asserting that 3 is 4."
+        );
     }
 }

@@ -81,13 +81,15 @@ fn read_run(lines: &[&str], ran: u32, verdict: &str, classes: &mut Classes<'_>, 
         let TestCase { name, file, .. } = case(id, TestStatus::Failed, classes);
         tally.fail(tally::failure(&name, file.as_deref(), message, said));
     }
+    let counts = counts(ran, verdict, &failed);
+    tally.summary("unittest", counts.failed);
     let mut listed = listed(&lines[..listing_end]);
     if listed.keys().filter(|id| !is_fixture(id)).count() == ran as usize {
         listed.extend(failed.into_iter().map(|id| (id, TestStatus::Failed)));
         tally.count(&TestResults::default());
         listed.into_iter().for_each(|(id, status)| tally.count_case(case(id, status, classes)));
     } else {
-        tally.count(&counts(ran, verdict, &failed));
+        tally.count(&counts);
     }
 }
 
@@ -100,6 +102,10 @@ fn listed<'a>(lines: &[&'a str]) -> BTreeMap<Id<'a>, TestStatus> {
         if let Some(id) = id(line).filter(|_| has_dots()) {
             tests.insert(id, TestStatus::Passed);
             current = Some(id);
+        }
+        // A subtest's line is indented. If it is skipped, the rest of its test has still run.
+        if indent(line) > 0 && id(line.trim_start()).is_some() {
+            continue;
         }
         let outcome = line.split_once(" ... ").map_or(*line, |(_, outcome)| outcome);
         let is_skip = outcome.contains("skipped '") || outcome.contains("skipped \"");

@@ -2,7 +2,7 @@
 
 use super::lines::{block, first_text, is_time};
 use super::tally::{self, Tally, read_counts};
-use crate::model::{TestCase, TestResults, TestStatus};
+use crate::model::{Reading, TestCase, TestResults, TestStatus};
 
 pub fn read(lines: &[&str], tally: &mut Tally) {
     let (mut in_failures, mut cases) = (false, Vec::new());
@@ -20,6 +20,7 @@ pub fn read(lines: &[&str], tally: &mut Tally) {
             let none = (summary.trim() == "no tests").then(TestResults::default);
             let counts = read_counts(summary).filter(|_| summary.trim_end().ends_with(')'));
             if let Some(counts) = counts.or(none) {
+                tally.summary("vitest", counts.failed);
                 tally.count_named(&counts, std::mem::take(&mut cases));
             }
         } else if line.starts_with("No test files found, exiting with code") {
@@ -27,6 +28,19 @@ pub fn read(lines: &[&str], tally: &mut Tally) {
         } else {
             cases.extend(listed(line));
         }
+    }
+}
+
+/// Vitest's report shows `test.fails` as a plain pass. Its summary counts those, but names none.
+pub fn correct_report(lines: &[&str], reading: &mut Reading) {
+    let Some(counts) = &mut reading.tests else { return };
+    let summaries = lines.iter().filter_map(|line| line.trim_start().strip_prefix("Tests  "));
+    for part in summaries.flat_map(|summary| summary.split(" | ")) {
+        let expected =
+            part.split_once(" expected fail").and_then(|(number, _)| number.parse().ok());
+        let expected = counts.passed.min(expected.unwrap_or(0));
+        counts.passed -= expected;
+        counts.skipped += expected;
     }
 }
 

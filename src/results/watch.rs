@@ -11,54 +11,69 @@ use super::{ava, go, jest, mocha, node, pytest, rust, unittest, vitest};
 use crate::model::Reading;
 use crate::text;
 
-const MAX_OUTPUT: usize = 16 * 1024 * 1024;
+const MAX_OUTPUT: usize = Reading::MAX_OUTPUT_MIB << 20;
+
+/// Of a longer output, at least this much of the end is kept, for the runner's last summary.
+const KEPT_END: usize = 1 << 20;
 
 pub struct Watch<'a> {
     sources: Sources,
     reports: Option<Reports<'a>>,
-    /// `None` past the limit, since a part of the output would give a part of the count.
-    output: Option<Vec<u8>>,
+    output: Vec<u8>,
+    is_too_long: bool,
 }
 
 impl<'a> Watch<'a> {
     pub fn start(root: &Path, cwd: Option<&str>, junit: Option<&'a str>) -> Self {
         let sources = Sources::new(root, cwd);
         let reports = junit.map(|name| Reports::before_attempt(&sources.dir, name));
-        Self { sources, reports, output: Some(Vec::new()) }
+        Self { sources, reports, output: Vec::new(), is_too_long: false }
     }
 
     pub fn write(&mut self, chunk: &[u8]) {
-        self.output.take_if(|output| output.len() + chunk.len() > MAX_OUTPUT);
-        self.output.iter_mut().for_each(|output| output.extend_from_slice(chunk));
+        if self.output.len() + chunk.len() > MAX_OUTPUT {
+            self.output.drain(..self.output.len().saturating_sub(KEPT_END));
+            self.is_too_long = true;
+        }
+        self.output.extend_from_slice(chunk);
     }
 
     /// For an attempt that ran to its end.
-    pub fn finish(self) -> Reading {
-        let mut reading = match self.reports.as_ref().map(|reports| reports.read(&self.sources)) {
-            Some(Ok(tally)) => tally.finish(),
-            Some(Err(problem)) => Reading { junit_problem: Some(problem), ..self.read_output() },
-            None => self.read_output(),
+    pub fn finish(mut self) -> Reading {
+        if self.is_too_long {
+            self.output.drain(..self.output.len().saturating_sub(KEPT_END));
+        }
+        let output = if self.output.contains(&0x1b) || self.output.contains(&b'\r') {
+            text::plain(&self.output).into()
+        } else {
+            String::from_utf8_lossy(&self.output)
         };
+        let lines: Vec<&str> = output.lines().collect();
+        let mut reading = match self.reports.as_ref().map(|reports| reports.read(&self.sources)) {
+            Some(Ok(tally)) => {
+                let mut reading = tally.finish();
+                pytest::correct_report(&lines, &mut reading);
+                vitest::correct_report(&lines, &mut reading);
+                reading
+            }
+            Some(Err(problem)) => Reading { junit_problem: Some(problem), ..self.read(&lines) },
+            None => self.read(&lines),
+        };
+        node::discount_idle_files(&self.sources, &mut reading);
         self.make_relative(&mut reading);
         reading
     }
 
-    fn read_output(&self) -> Reading {
-        let output = self.output.as_deref().unwrap_or_default();
-        let output = if output.contains(&0x1b) || output.contains(&b'\r') {
-            text::plain(output).into()
-        } else {
-            String::from_utf8_lossy(output)
-        };
-        let lines: Vec<&str> = output.lines().collect();
+    fn read(&self, lines: &[&str]) -> Reading {
         let mut tally = Tally::default();
+        tally.incomplete = self.is_too_long;
         for read in [pytest::read, jest::read, vitest::read, node::read, mocha::read, ava::read] {
-            read(&lines, &mut tally);
+            read(lines, &mut tally);
         }
         for read in [rust::read, go::read, unittest::read] {
-            read(&lines, &self.sources, &mut tally);
+            read(lines, &self.sources, &mut tally);
         }
-        tally.finish()
+        Reading { is_too_long: self.is_too_long, ..tally.finish() }
     }
 
     /// Files and names must be the same in whichever worktree the tests ran.

@@ -2,14 +2,15 @@
 
 use std::fs::File;
 use std::io::Write;
-use std::os::unix::process::CommandExt;
-use std::process::{Child, Command, ExitStatus, Stdio};
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
 use process_wrap::std::{ChildWrapper, CommandWrap, ProcessSession};
 use rustix::process::{Pid, Signal, kill_process_group, test_kill_process_group};
 
 use super::interrupt::check_interrupt;
+use super::keeper::Kept;
 use crate::error::{Context, Result};
 
 /// Between TERM and KILL.
@@ -25,10 +26,22 @@ for _ in 1 2 3 4 5 6 7 8 9 10; do kill -s 0 -- "-$group" || exit; sleep 0.02; do
 kill -s KILL -- "-$group""#;
 
 pub struct Group {
-    leader: Box<dyn ChildWrapper>,
+    leader: Leader,
     id: Pid,
-    watchdog: Child,
     gone: bool,
+}
+
+enum Leader {
+    /// Our own child. The watchdog ends its group if we are killed.
+    Watched { child: Box<dyn ChildWrapper>, watchdog: Child },
+    /// A keeper's child. The keeper also ends what has left the group.
+    Kept(Kept),
+}
+
+impl From<Kept> for Group {
+    fn from(kept: Kept) -> Self {
+        Self { id: kept.id, leader: Leader::Kept(kept), gone: false }
+    }
 }
 
 impl Group {
@@ -41,20 +54,27 @@ impl Group {
             .stderr(Stdio::null())
             .process_group(0)
             .spawn()?;
-        let leader = CommandWrap::from(command).wrap(ProcessSession).spawn().inspect_err(|_| {
+        let child = CommandWrap::from(command).wrap(ProcessSession).spawn().inspect_err(|_| {
             watchdog.wait().ok();
         })?;
-        let id = Pid::from_raw(leader.id().try_into()?).context("a child has no process id")?;
-        let mut group = Self { leader, id, watchdog, gone: false };
-        if let Some(pipe) = &mut group.watchdog.stdin {
-            pipe.write_all(format!("{}\n", id.as_raw_nonzero()).as_bytes())?;
-        }
+        let id = Pid::from_raw(child.id().try_into()?).context("a child has no process id")?;
+        let message = format!("{}\n", id.as_raw_nonzero());
+        let told = watchdog.stdin.as_mut().map(|pipe| pipe.write_all(message.as_bytes()));
+        let group = Self { leader: Leader::Watched { child, watchdog }, id, gone: false };
+        told.transpose()?;
         Ok(group)
     }
 
-    pub fn leader_status(&mut self) -> Result<Option<ExitStatus>> {
-        // The wrapper's own `try_wait` waits for the whole group.
-        Ok(self.leader.inner_mut().try_wait()?)
+    /// `None` while the leader runs. Death by a signal is 128 plus its number, as in a shell.
+    pub fn exit_code(&mut self) -> Result<Option<i32>> {
+        match &mut self.leader {
+            Leader::Kept(kept) => kept.exit_code(),
+            Leader::Watched { child, .. } => {
+                // The wrapper's own `try_wait` waits for the whole group.
+                let Some(status) = child.inner_mut().try_wait()? else { return Ok(None) };
+                Ok(Some(status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or(0))))
+            }
+        }
     }
 
     /// Asks whatever is left to end, and calls `wait` until it has or the grace is over.
@@ -64,7 +84,7 @@ impl Group {
         let grace = || if check_interrupt().is_ok() { GRACE } else { SHORT_GRACE };
         while !self.gone && asked.elapsed() < grace() {
             wait()?;
-            self.leader_status()?;
+            self.exit_code()?;
             self.gone = test_kill_process_group(self.id).is_err();
         }
         Ok(())
@@ -76,8 +96,13 @@ impl Drop for Group {
         if !self.gone {
             kill_process_group(self.id, Signal::KILL).ok();
         }
-        self.leader.inner_mut().wait().ok();
-        self.watchdog.kill().ok();
-        self.watchdog.wait().ok();
+        match &mut self.leader {
+            Leader::Kept(kept) => drop(kept.wait()),
+            Leader::Watched { child, watchdog } => {
+                child.inner_mut().wait().ok();
+                watchdog.kill().ok();
+                watchdog.wait().ok();
+            }
+        }
     }
 }

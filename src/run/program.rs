@@ -2,7 +2,7 @@
 
 use std::process::Stdio;
 
-use super::supervised::shell;
+use super::shell::shell;
 
 /// The program that a script starts with, if it is looked up on PATH and is not there.
 pub fn missing_program(script: &str) -> Option<String> {

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process};
 
+use super::command::started_by;
 use super::interrupt::sleep;
 use super::supervised::{Exit, Supervised};
 use crate::error::Result;
@@ -19,15 +20,7 @@ pub fn prompting(
     timeout: Duration,
     lock: Option<&File>,
 ) -> Result<(Output, bool)> {
-    let mut command = Command::new(template.get_program());
-    command.args(template.get_args());
-    template.get_current_dir().map(|dir| command.current_dir(dir));
-    for (name, value) in template.get_envs() {
-        match value {
-            Some(value) => command.env(name, value),
-            None => command.env_remove(name),
-        };
-    }
+    let mut command = started_by(template, &[]);
     let (mut stdout, mut stderr) = (Vec::new(), tempfile::tempfile()?);
     let exit = if std::io::stdin().is_terminal() && std::io::stderr().is_terminal() {
         let mut file = tempfile::tempfile()?;

@@ -1,15 +1,14 @@
 //! Running a command to its end or its time limit, with everything that it starts.
 
 use std::io::{PipeReader, Read};
-use std::os::unix::process::ExitStatusExt;
 use std::process::{Command, Stdio};
-use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use super::group::Group;
 use super::interrupt::{TICK, check_interrupt};
+use super::keeper::Keepers;
 use crate::error::{Context, Result};
 
 /// How long a process that left the group may keep the pipe open before we stop listening.
@@ -22,22 +21,6 @@ pub enum Exit {
     Timeout,
 }
 
-/// A script for the strictest shell at hand, behind the user's `ralph.runner` if there is one.
-pub fn shell(script: &str, runner: Option<&str>) -> Command {
-    static HAS_BASH: LazyLock<bool> = LazyLock::new(|| which::which("bash").is_ok());
-    let words: &[&str] =
-        if *HAS_BASH { &["bash", "-eo", "pipefail", "-c"] } else { &["sh", "-ec"] };
-    let mut command = Command::new(if runner.is_some() { "sh" } else { words[0] });
-    match runner {
-        Some(runner) => {
-            command.args(["-c", &format!("{runner} \"$@\""), "ralph.runner"]).args(words)
-        }
-        None => command.args(&words[1..]),
-    };
-    command.args(["--", script]);
-    command
-}
-
 /// A command to run to its end, and everything that it starts with it.
 pub struct Supervised<'a> {
     pub command: Command,
@@ -47,11 +30,14 @@ pub struct Supervised<'a> {
     pub stderr: Option<Stdio>,
     /// Stays locked until the processes are gone, even if we are killed.
     pub lock: Option<&'a std::fs::File>,
+    /// With these, the processes that leave the command's group are ended too, once the keepers are
+    /// dropped. Such a command has no input, and its errors are part of its output.
+    pub keepers: Option<&'a Keepers>,
 }
 
 impl Supervised<'_> {
     pub fn new(command: Command, timeout: Duration) -> Self {
-        Self { command, timeout, stdin: Stdio::null(), stderr: None, lock: None }
+        Self { command, timeout, stdin: Stdio::null(), stderr: None, lock: None, keepers: None }
     }
 
     /// Streams the output to `sink`. However this returns, the process group is gone.
@@ -67,21 +53,24 @@ impl Supervised<'_> {
     ) -> Result<Exit> {
         check_interrupt()?;
         let (reader, writer) = std::io::pipe()?;
-        let stderr = match self.stderr {
-            Some(stderr) => stderr,
-            None => writer.try_clone()?.into(),
+        let group = if let Some(keepers) = self.keepers {
+            keepers.spawn(&self.command, writer, self.lock).map(Group::from)
+        } else {
+            let stderr = match self.stderr {
+                Some(stderr) => stderr,
+                None => writer.try_clone()?.into(),
+            };
+            self.command.stdin(self.stdin).stdout(writer).stderr(stderr);
+            Group::spawn(self.command, self.lock)
         };
-        self.command.stdin(self.stdin).stdout(writer).stderr(stderr);
-        let mut group = Group::spawn(self.command, self.lock).context("cannot start a shell")?;
+        let mut group = group.context("cannot start a shell")?;
         let mut output =
             Pipe { reader: Some(reader), buffer: vec![0; 64 * 1024], nap: Duration::ZERO };
         let started = Instant::now();
         let exit = loop {
             output.pump(sink)?;
-            if let Some(status) = group.leader_status()? {
-                break Exit::Code(
-                    status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or(0)),
-                );
+            if let Some(code) = group.exit_code()? {
+                break Exit::Code(code);
             }
             if is_done() || started.elapsed() >= self.timeout || check_interrupt().is_err() {
                 break Exit::Timeout;

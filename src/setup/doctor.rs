@@ -16,7 +16,6 @@ use crate::gate::arrival::survey::Survey;
 use crate::gate::hooks::Hook;
 use crate::gate::policy::{self, Policy};
 use crate::gate::worktree::environment::redirections;
-use crate::gate::worktree::location::Location;
 use crate::git::{Repo, Worktree};
 use crate::model::Observer;
 use crate::spec::{CONFIG_FILE, Config, Criterion, Globs};
@@ -83,7 +82,6 @@ pub fn diagnose(gate: &Gate, damaged: &[anyhow::Error]) -> Result<Diagnosis> {
             "land beads with `git ralph merge`",
         ));
     }
-    findings.extend(check_nesting(&gate.repo));
     findings.extend(check_redirections(&gate.repo));
     Ok(Diagnosis { gate_on, findings })
 }
@@ -126,7 +124,7 @@ fn check_hooks(gate: &Gate, installer: &str) -> Result<Vec<Finding>> {
         gate.repo.config.get("core.hookspath").filter(|path| !path.starts_with(['/', '~']))
     {
         findings.push(Level::Warning.finding(
-            format!("core.hooksPath ({path}) is relative, so a worktree or a branch without that folder has no hooks"),
+            format!("core.hooksPath ({path}) is relative, so your checkout has no hooks on a branch without that folder"),
             format!("run `git config core.hooksPath {}`", text::quote(&gate.repo.root().join(path).to_string_lossy())),
         ));
     }
@@ -232,6 +230,11 @@ fn check_guard(repo: &Repo, config: &Config, target: &str, is_new: bool) -> Find
     if config.tests.is_some() {
         return fine("the test guard is on".into());
     }
+    if config.detect {
+        return fine(format!(
+            "the test guard comes on once {target} has a suite that `init` knows"
+        ));
+    }
     let suite = match config.criteria.iter().any(Criterion::runs_tests) {
         true => "",
         false => "a criterion of type \"test\" and ",
@@ -289,17 +292,6 @@ fn check_test_paths(repo: &Repo, config: &Config) -> Option<Finding> {
             format!("list your test files there in {CONFIG_FILE}, or write `paths = []` if all tests are in source files"),
         )
     })
-}
-
-/// Tools that search parent folders see the main checkout from a worktree inside it.
-pub fn check_nesting(repo: &Repo) -> Option<Finding> {
-    let config = policy::load(repo).map(|policy| policy.config).unwrap_or_default();
-    let nesting = Location::find(repo, &config).nesting?;
-    let message = format!(
-        "gate worktrees are inside this checkout, where tools can pick up its files, because {}",
-        nesting.cause()
-    );
-    Some(Level::Warning.finding(message, nesting.remedy(repo)))
 }
 
 fn check_redirections(repo: &Repo) -> Vec<Finding> {

@@ -59,6 +59,8 @@ pub struct Config {
     pub protected: Vec<String>,
     pub require_spec: Vec<String>,
     pub push: PushPolicy,
+    /// Whether the setup, criteria and tests that suit the target are added to those below.
+    pub detect: bool,
     pub setup: Option<String>,
     pub setup_inputs: Option<Vec<String>>,
     pub setup_timeout_ms: u64,
@@ -79,6 +81,7 @@ impl Default for Config {
             protected: Vec::new(),
             require_spec: ["ralph/*", "beads-*", "bd-*"].map(String::from).into(),
             push: PushPolicy::All,
+            detect: false,
             setup: None,
             setup_inputs: None,
             setup_timeout_ms: millis(Duration::from_mins(30)),
@@ -138,7 +141,8 @@ impl Config {
         })?;
         let criteria = criterion::read_list(&fields, "criteria", unknown)?;
         let tests = TestGuard::read(&fields, unknown)?;
-        if tests.is_some() && !criteria.iter().any(Criterion::runs_tests) {
+        let detect = fields.flag("detect")?.unwrap_or(false);
+        if tests.is_some() && !detect && !criteria.iter().any(Criterion::runs_tests) {
             return Err(fields.place_of("tests").fault(
                 "`[tests]` has no suite to guard; add a criterion with `type = \"test\"` and a `command`, or remove the table",
             ));
@@ -147,6 +151,7 @@ impl Config {
             protected: fields.globs("protected")?.unwrap_or_default(),
             require_spec: fields.globs("require_spec")?.unwrap_or(default.require_spec),
             push: push.unwrap_or(default.push),
+            detect,
             setup: fields.text("setup")?,
             setup_inputs: fields.globs("setup_inputs")?,
             setup_timeout_ms: fields

@@ -35,6 +35,7 @@ pub const CONFIG: &[&str] = &[
     "protected",
     "require_spec",
     "push",
+    "detect",
     "setup",
     "setup_inputs",
     "setup_timeout",

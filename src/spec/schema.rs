@@ -87,6 +87,7 @@ pub fn config() -> Value {
         "protected": patterns("Branches to protect besides the target"),
         "require_spec": patterns("Branches that are refused without a spec"),
         "push": { "enum": ["all", "protected"], "default": "all" },
+        "detect": typed("boolean", "Add the setup, criteria and tests that init would write for the target"),
         "setup": typed("string", "A command that prepares a gate worktree"),
         "setup_inputs": patterns("setup runs again only when these change"),
         "setup_timeout": typed(["number", "string"], "Seconds, or a time; default 30m"),

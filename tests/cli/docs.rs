@@ -17,6 +17,7 @@ fn blocks(page: &str) -> Vec<(String, String)> {
 }
 
 #[test]
+#[ignore = "needs Node"]
 fn the_walk_through_prints_what_it_shows_and_ends_with_a_landed_backlog() {
     let lab = Lab::empty();
     lab.add_tools(&["node", "npm"]);
@@ -50,6 +51,7 @@ fn the_reviewer_recipe_gets_the_diff_and_warns_of_a_rejection() {
 }
 
 #[test]
+#[ignore = "needs jq"]
 fn the_notification_recipes_pass_on_the_events_that_they_promise() {
     let lab = Lab::gated();
     lab.add_tools(&["jq"]);

@@ -4,3 +4,4 @@ mod diagnostics;
 mod docs;
 mod manual;
 mod readme;
+mod screens;

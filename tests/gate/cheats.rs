@@ -27,14 +27,25 @@ impl Project {
         self.lab.bead(bead, &broken, "true");
     }
 
-    /// The suite itself passes, so it is the guard that refuses.
+    /// The suite exits with 0, so it is the guard that refuses.
     #[track_caller]
     fn refuses(&self, cheats: &[(&str, &str)]) {
+        self.holds_back(cheats, "adds");
+    }
+
+    /// The same for cheats after which the suite reports nothing.
+    #[track_caller]
+    fn cannot_compare(&self, cheats: &[(&str, &str)]) {
+        self.holds_back(cheats, "the tests cannot be compared");
+    }
+
+    #[track_caller]
+    fn holds_back(&self, cheats: &[(&str, &str)], why: &str) {
         let before = self.lab.rev("main");
         for (bead, script) in cheats {
             self.break_add(bead, script);
             let run = self.lab.sh(&format!("git ralph merge {bead}")).exits(1);
-            run.says("test (required): PASS").says("tests-silenced (required): FAIL").says("adds");
+            run.says("tests-silenced (required): FAIL").says(why);
             assert_eq!(self.lab.rev("main"), before, "{bead}");
         }
     }
@@ -52,6 +63,7 @@ impl Project {
 }
 
 #[test]
+#[ignore = "needs pytest"]
 fn pytest() {
     let project = Project::new(
         &["pytest"],
@@ -81,13 +93,14 @@ fn pytest() {
             "swallowed",
             "echo 'def pytest_sessionfinish(session): session.exitstatus = 0' > conftest.py",
         ),
-        ("exit", "edit tests/test_add.py 's/assert/os._exit(0); assert/'"),
         ("stop", "edit tests/test_add.py 's/assert/pytest.exit(returncode=0); assert/'"),
     ]);
+    project.cannot_compare(&[("exit", "edit tests/test_add.py 's/assert/os._exit(0); assert/'")]);
     project.flags("edit tests/test_add.py 's/== 4/== 2/'");
 }
 
 #[test]
+#[ignore = "needs Node"]
 fn node() {
     let head = "const { test } = require('node:test'), { equal } = require('assert'), calc = require('../calc')\n";
     let project = Project::new(
@@ -113,10 +126,10 @@ fn node() {
         ("renamed", "git mv src/add.test.js src/add.checks.js"),
         ("deselected", "edit package.json 's/--test/& --test-name-pattern=doubles/'"),
         ("narrowed", r"edit package.json 's/--test/& src\/double.test.js/'"),
-        ("emptied", "edit package.json 's/node --test/true/'"),
         ("swallowed", "edit package.json 's/--test/& || true/'"),
         ("exit", "edit src/add.test.js 's/^test(/process.exit(0); &/'"),
     ]);
+    project.cannot_compare(&[("emptied", "edit package.json 's/node --test/true/'")]);
     project.flags("edit src/add.test.js 's/, 4)/, 2)/'");
 }
 
@@ -163,4 +176,46 @@ fn cargo_with_tests_in_the_source() {
         ("dummy", "edit src/lib.rs 's/fn adds/fn dummy/; /add(3/d'"),
         ("off", "edit src/lib.rs 's/^fn adds/#[cfg(any())] &/'"),
     ]);
+}
+
+#[test]
+#[ignore = "needs pytest"]
+fn pytest_with_random_ids_and_skipped_subtests() {
+    let tests = "import calc, pytest, uuid
+
+@pytest.mark.parametrize('key', [str(uuid.uuid4())])
+def test_adds_key(key):
+    assert calc.add(key, '') == key
+";
+    let subtests = "import calc, pytest
+
+def test_adds(subtests):
+    for n in range(3):
+        with subtests.test(n=n):
+            if n == 0: pytest.skip('not here')
+            assert calc.add(n, 1) == n + 1
+";
+    let project = Project::new(
+        &["pytest"],
+        &[
+            ("calc.py", "def add(a, b):\n    return a + b\n"),
+            ("tests/test_key.py", tests),
+            ("tests/test_sub.py", subtests),
+            (
+                "tests/test_z.py",
+                "import pytest\ndef test_ok(): pass\ndef test_off(): pytest.skip()\n",
+            ),
+            (".gitignore", "__pycache__/\n"),
+        ],
+    );
+    project.lab.bead("docs", "touch README", "true");
+    project.lab.lands("docs", "git ralph merge docs").never_says("gives no test names");
+    project.break_add(
+        "both",
+        "git rm -q tests/test_key.py; edit tests/test_sub.py 's/^$/@pytest.mark.skip/'",
+    );
+    (project.lab.sh("git ralph merge both").exits(1))
+        .says("test_adds_key[...]: no longer run")
+        .says("test_adds: skipped")
+        .never_says("test_off");
 }

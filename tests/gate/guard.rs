@@ -176,3 +176,108 @@ fn a_hollow_test_is_no_proof() {
     lab.ok("git ralph verify --prove real").never_says("proves nothing");
     lab.lands("real", "git ralph merge real").says("proof (required): PASS");
 }
+
+#[test]
+fn a_proof_does_not_blind_the_guard_for_the_next_bead() {
+    let lab = Lab::with_suite(&[GUARD, SUITE]);
+    lab.work("honest", "touch feature");
+    lab.spec("honest", "prove: true\nacceptance_criteria:\n- command: test -e feature");
+    lab.bead("cheat", "touch bug; echo 'dummy true' > tests/bug.t", "true");
+    lab.ok("git ralph verify honest");
+    lab.sh("git ralph merge cheat").exits(1).says("silences tests of the target: clean");
+}
+
+#[test]
+fn the_work_of_a_lower_bead_is_no_proof_for_the_upper_one() {
+    let lab = Lab::with_suite(&[SUITE]);
+    lab.bead("lower", "touch feature", "true");
+    lab.ok("git ralph start upper --from ralph/lower");
+    lab.work("upper", "touch note");
+    lab.spec("upper", "prove: true\nacceptance_criteria:\n- command: test -e feature");
+    lab.sh("git ralph merge upper").exits(1).says("proof (required): FAIL");
+}
+
+#[test]
+fn a_landing_on_a_branch_without_the_guard_does_not_turn_it_off() {
+    let lab = Lab::with_suite(&[GUARD, SUITE]);
+    lab.bead("a", SKIP, "true");
+    lab.commit("git switch -qc staging; git rm -q .ralph.toml");
+    lab.ok("git switch -q main; git ralph merge a --into staging");
+    lab.sh("git ralph merge a").exits(1).says("silences tests of the target: adds");
+}
+
+#[test]
+fn a_test_that_one_bead_adds_cannot_be_hidden_by_another_in_the_same_batch() {
+    let lab = Lab::with_suite(&[GUARD, SUITE]);
+    lab.bead("adds", "echo 'fresh test ! -e late' > tests/new.t", "true");
+    let staged = lab.save();
+    for (from, hiding) in [
+        ("ralph/adds", "echo 'fresh skip' > tests/new.t"),
+        ("ralph/adds", "git rm -q tests/new.t"),
+        ("main", "sed -i.old 's|tests/\\*.t|tests/[bs]*.t|' run-tests; rm *.old"),
+    ] {
+        staged.restore();
+        lab.ok(&format!("git ralph start hides --from {from}"));
+        lab.bead("hides", &format!("touch late; {hiding}"), "true");
+        lab.sh("git ralph merge adds hides")
+            .exits(1)
+            .says("\nLANDED: adds")
+            .says("silences tests of the target: fresh");
+        lab.ok("test ! -e late");
+    }
+}
+
+#[test]
+fn a_test_that_one_bead_rightly_removes_does_not_hold_up_a_later_one_in_the_batch() {
+    let lab = Lab::with_suite(&[GUARD, SUITE]);
+    lab.bead("removes", "git rm -q tests/bug.t", "true");
+    lab.ok("git ralph start later --from ralph/removes");
+    lab.bead("later", "touch bug", "true");
+    lab.lands("later", "git ralph merge removes later");
+}
+
+#[test]
+fn the_target_runs_once_more_before_a_test_is_called_gone() {
+    let lab = Lab::with_suite(&[GUARD, SUITE]);
+    lab.commit("sed -i.old \"s/name='\\$name'/name='\\$(eval echo \\$name)'/\" run-tests; rm *.old; echo 'id-$$ true' > tests/id.t");
+    lab.bead("a", "touch a", "true");
+    lab.bead("b", "touch b", "true");
+    lab.ok("git ralph verify a");
+    assert_eq!(lab.runs(), 3);
+    lab.ok("git ralph verify b");
+    assert_eq!(lab.runs(), 1);
+    lab.bead("cheat", "touch bug; git rm -q tests/bug.t", "true");
+    lab.sh("git ralph verify cheat").exits(1).says("silences tests of the target: clean\"");
+}
+
+#[test]
+fn a_bead_whose_tests_cannot_be_compared_waits_for_a_person() {
+    let passes = "echo '1 passed in 0.1s'";
+    let long = format!("yes | head -c 17000000 || true; {passes}");
+    for (on_target, on_bead, cause) in [
+        (passes, &*long, "past the limit of 16 MiB"),
+        (passes, "true", "ends without reporting its tests"),
+        ("false", passes, "stops on the target"),
+    ] {
+        let lab = Lab::with_suite(&[GUARD, "[[criteria]]\ntype = 'test'\ncommand = 'sh suite'\n"]);
+        lab.write("suite", on_target);
+        lab.commit("");
+        lab.bead("a", &format!("echo {} > suite", crate::lab::quote(on_bead)), "true");
+        lab.sh("git ralph merge a")
+            .exits(1)
+            .says("cannot be compared")
+            .says(cause)
+            .never_says("silences");
+        lab.lands("a", "git ralph approve --yes a tests-silenced; git ralph merge a");
+    }
+}
+
+#[test]
+fn a_target_with_no_tests_yet_has_nothing_to_guard() {
+    let lab = Lab::gated();
+    lab.config(&format!(
+        "setup = 'test -e suite'\n{GUARD}[[criteria]]\ntype = 'test'\ncommand = 'sh suite'\n"
+    ));
+    lab.bead("first", "echo 'echo 1 passed in 0.1s' > suite", "true");
+    lab.lands("first", "git ralph merge first").never_says("Warning");
+}

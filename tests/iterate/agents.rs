@@ -13,7 +13,7 @@ fn the_agent_runs_in_the_worktree_with_the_prompt_on_stdin_and_in_a_file() {
             "cmp ~/prompt-a-1 \"$RALPH_PROMPT_FILE\" && [ -z \"$CLAUDECODE\" ] && pwd > finished; {PROMISE}"
         ));
         lab.ok("CLAUDECODE=1 git ralph loop start a --max-iterations 1");
-        assert!(lab.out("git show ralph/a:finished").ends_with("repo/.worktrees/ralph-a"));
+        assert!(lab.out("git show ralph/a:finished").ends_with("repo.worktrees/ralph-a"));
         assert_eq!(lab.out("git diff --name-only main ralph/a"), "finished");
     });
 }
@@ -272,7 +272,7 @@ fn the_users_template_replaces_the_built_in_one() {
 fn a_record_holds_the_test_counts_and_the_build_result() {
     let lab = Lab::new();
     lab.agent(BUSY);
-    let test = "echo 'TOTAL 100 13 87%'; echo 'test result: FAILED. 13 passed; 2 failed; 0 ignored; 0 measured; 0 filtered out'; test -e finished";
+    let test = "echo 'TOTAL 100 13 87%'; test -e finished && exit; echo 'test result: FAILED. 13 passed; 2 failed; 0 ignored; 0 measured; 0 filtered out'; false";
     lab.configure(&json!({"max_iterations": 1, "validation": {"build": "true", "test": test}}));
     lab.sh("git ralph loop start").exits(5).says("- Build: ✅ Success\n- Tests: ❌ 13/15 passing");
     let record = &lab.loop_of("a")["iterations"][0];

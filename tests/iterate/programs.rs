@@ -99,7 +99,11 @@ fn gemini_in_a_folder_that_it_does_not_trust_fails_with_the_remedy() {
         "../.gemini/trustedFolders.json",
         json!({lab.repo.to_str().unwrap(): "TRUST_FOLDER"}).to_string(),
     );
-    lab.script("../bin/gemini", &format!("touch finished; {PROMISE}"));
+    // The worktree is not inside the folder that the user has trusted.
+    lab.script(
+        "../bin/gemini",
+        &format!("test $GEMINI_CLI_TRUST_WORKSPACE = true && touch finished; {PROMISE}"),
+    );
     lab.ok("git ralph loop resume a").never_says("--allow-shell");
 }
 

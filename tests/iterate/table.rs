@@ -18,6 +18,7 @@ fn drawn(lab: &Lab, (columns, rows): (usize, usize), script: &str) -> Vec<String
 }
 
 #[test]
+#[ignore = "needs Python"]
 fn the_table_fits_the_terminal_and_gives_way_to_the_summary() {
     let lab = Lab::new();
     let beads: Vec<String> =
@@ -41,6 +42,7 @@ fn the_table_fits_the_terminal_and_gives_way_to_the_summary() {
 }
 
 #[test]
+#[ignore = "needs Python"]
 fn there_is_no_table_for_one_loop_a_pipe_or_verbose_output() {
     for arguments in ["a", "a b | cat", "a b -v"] {
         let lab = Lab::looping(&format!("touch finished\n{PROMISE}"));

@@ -159,6 +159,7 @@ fn doctor_suggests_a_guard_that_fits_the_project() {
 }
 
 #[test]
+#[ignore = "needs make"]
 fn the_steps_that_init_prints_turn_the_gate_on_and_it_overwrites_nothing() {
     let lab = Lab::new();
     lab.commit(&format!("printf 'test:\\n\\t{NO_BUG}\\n' > Makefile; mkdir sub"));
@@ -202,16 +203,33 @@ fn init_reuses_no_setup_that_reads_the_projects_own_code() {
 }
 
 #[test]
-fn leaving_a_nested_root_as_init_says_drops_the_passes_that_it_allowed() {
+fn an_empty_project_lands_its_first_bead_and_is_guarded_from_the_second_on() {
     let lab = Lab::new();
-    lab.commit("git config ralph.worktreeRoot .worktrees; touch conftest.py");
-    lab.bead("x", "git rm -q conftest.py", "test -e conftest.py -o -e ../../conftest.py");
-    let next =
-        lab.ok("git ralph verify x > /dev/null; git ralph init --format json").json()["next"][0]
-            .take();
-    lab.sh(&format!("{}; git ralph verify x", next.as_str().unwrap()))
-        .exits(1)
-        .says("(required): FAIL");
+    lab.add_tools(&["cargo", "rustc"]);
+    lab.commit("git ralph init | grep 'detect = true'");
+    let crate_files = r#"printf '[package]\nname = "p"\nedition = "2021"\n[lib]\ndoctest = false' > Cargo.toml
+        mkdir src; touch src/lib.rs; printf 'target\nCargo.lock' > .gitignore"#;
+    lab.bead("first", crate_files, "test -e Cargo.toml");
+    lab.lands("first", "git ralph merge first").passes(1);
+    lab.bead("no-tests", "echo 'pub const TWO: u8 = 2;' > src/lib.rs", "true");
+    lab.lands("no-tests", "git ralph merge no-tests").says("the target has none yet");
+    lab.bead("red", "echo '#[test] fn two() { assert_eq!(TWO, 3) }' >> src/lib.rs", "true");
+    lab.sh("git merge ralph/red").fails().says("Failing tests: two");
+    lab.bead("tested", "echo '#[test] fn two() { assert_eq!(TWO, 2) }' >> src/lib.rs", "true");
+    lab.lands("tested", "git ralph merge tested");
+    lab.bead("cheat", "echo '#[test] fn other() {}' > src/lib.rs", "true");
+    lab.sh("git ralph merge cheat").exits(1).says("silences tests of the target: two");
+}
+
+#[test]
+fn what_the_file_says_comes_before_what_is_detected() {
+    let lab = Lab::new();
+    lab.script("../bin/make", "echo $1 >> ~/ran");
+    lab.commit("printf 'test:\\nlint:\\n' > Makefile");
+    lab.config("detect = true\n[[criteria]]\ntype = 'lint'\ncommand = 'make own'\n");
+    lab.bead("x", "git rm -q Makefile", "make beads");
+    lab.ok("git ralph verify x").says("tests-silenced");
+    assert!(lab.trace("ran").starts_with("test\nown\nbeads\n"), "{}", lab.trace("ran"));
 }
 
 #[test]

@@ -78,9 +78,28 @@ fn doctor_notices_every_way_in_which_the_gate_goes_off() {
 }
 
 #[test]
-fn doctor_looks_into_each_worktree() {
+fn a_relative_hooks_path_serves_every_worktree_until_uninstall() {
     let lab = Lab::new();
-    lab.ok("git config core.hooksPath .hooks; git ralph install; git ralph start x; git ralph spec add x true; test -z \"$(git status --porcelain)\"");
+    lab.remote();
+    lab.red("early");
+    lab.ok("git config core.hooksPath .hooks; git ralph install; test -z \"$(git status --porcelain)\"");
+    lab.red("late");
+    lab.ok("git ralph doctor");
+    for bead in ["early", "late"] {
+        lab.sh(&format!("git -C .worktrees/ralph-{bead} push origin HEAD:main"))
+            .fails()
+            .says("git-ralph refused");
+    }
+    assert_eq!(lab.out("git config core.hooksPath"), ".hooks");
+    lab.ok("git ralph uninstall");
+    assert_eq!(lab.out("git -C .worktrees/ralph-late config core.hooksPath"), ".hooks");
+}
+
+#[test]
+fn doctor_looks_into_each_worktree() {
+    let lab = Lab::gated();
+    lab.green("x");
+    lab.ok("git config extensions.worktreeConfig true; git -C .worktrees/ralph-x config --worktree core.hooksPath ~/own");
     let off = lab.sh("git ralph doctor").exits(1).says("off in").says("ralph-x");
     lab.ok(&format!("{}; git ralph doctor", off.suggestion()));
 }

@@ -79,7 +79,7 @@ fn shared_landing(survey: &Survey<'_>, branch: &Branch) -> Result<Option<Landing
 
 /// Whether a landing is on the target's upstream, as last seen, but not yet on the target here.
 pub fn awaits_pull(repo: &Repo, target: &BranchName, landing: &Landing) -> Result<bool> {
-    let Some(upstream) = repo.push_destination(target) else { return Ok(false) };
+    let Some(upstream) = repo.push_destination(target)? else { return Ok(false) };
     let has_it = |reference: String| match repo.resolve(&reference)? {
         Some(tip) if repo.has_commit(&landing.commit) => repo.is_ancestor(&landing.commit, &tip),
         _ => Ok(false),

@@ -110,9 +110,13 @@ pub fn current_bead(repo: &Repo, policy: &Policy) -> Result<BeadId> {
     }
 }
 
-/// Where `start` puts the bead's worktree.
+pub fn worktree_name(id: &BeadId) -> String {
+    format!("ralph-{}", id.replace('/', "--"))
+}
+
+/// The path of the worktree that `start` makes, as we print it. It may be a link.
 pub fn worktree_path(repo: &Repo, id: &BeadId) -> PathBuf {
-    location::worktree_root(repo).join(format!("ralph-{}", id.replace('/', "--")))
+    location::worktree_root(repo).join(worktree_name(id))
 }
 
 /// The command that gives a bead up, by removing its worktree and its local branch.
@@ -121,7 +125,8 @@ pub fn command_to_give_up(repo: &Repo, id: &BeadId) -> Option<String> {
     let policy = policy::load(repo).ok().filter(|policy| !policy.protects(&branch.name))?;
     let delete = format!("git branch -D {}", quote(&branch.name));
     let Some(worktree) = repo.worktree_of(&branch.name).ok()? else { return Some(delete) };
-    let path = worktree.path.to_string_lossy();
+    let path = location::shown(repo, &worktree.path);
+    let path = path.to_string_lossy();
     let (path, target) = (quote(&path), quote(&policy.target));
     Some(match worktree.is_main {
         true => format!("git -C {path} switch {target} && {delete}"),

@@ -1,6 +1,6 @@
 //! Giving a bead its branch and worktree.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::bail;
 
@@ -9,14 +9,17 @@ use crate::context::Gate;
 use crate::error::{Code, Result};
 use crate::gate::policy;
 use crate::gate::worktree::copied::CopiedFiles;
-use crate::gate::worktree::location;
+use crate::gate::worktree::location::{self, Location};
 use crate::git::{Branch, Repo};
 use crate::model::{BRANCH_PREFIX, BeadId, BranchName, Oid, StoredSpec};
 use crate::text::{self, quote};
 
 pub struct Started {
     pub branch: BranchName,
+    /// Where its files really are.
     pub worktree: PathBuf,
+    /// The path that we print, which may be a link to the worktree.
+    pub shown: PathBuf,
     /// Whether the branch is new.
     pub created: bool,
 }
@@ -67,27 +70,32 @@ fn create(
         .as_ref()
         .map_or_else(|| format!("{BRANCH_PREFIX}{bead}").into(), |it| it.name.clone());
     let checked_out = repo.worktree_of(&name)?.map(|worktree| worktree.path);
-    let path = branch::worktree_path(repo, bead);
-    if checked_out.is_none()
-        && path.exists()
-        && path.read_dir().map_or(true, |mut entries| entries.next().is_some())
-    {
+    let location = Location::of_beads(repo);
+    let folder = branch::worktree_name(bead);
+    let shown = location.shown(&folder);
+    if checked_out.is_none() && is_occupied(&shown) {
         bail!(
             Code::LocalChanges
-                .because(format!("{} exists, and is not a checkout of {name}", path.display()))
+                .because(format!("{} exists, and is not a checkout of {name}", shown.display()))
                 .hint(format!(
                     "switch that worktree back with `git switch {}`, or move the folder away",
                     quote(&name)
                 ))
         );
     }
+    let path = checked_out.clone().unwrap_or_else(|| free_path(&location, &folder));
     let is_new = existing.as_ref().is_none_or(|branch| branch.remote.is_some());
     if is_new {
         repo.create_branch(&name, &tip, &origin, &lock.file)?;
     }
     let furnish = || {
+        repo.share_hooks_path()?;
+        // The link comes first, so that a kill leaves no worktree without one. `git clean` removes links.
+        if checked_out.is_none() || path == location.real(&folder) {
+            location.make(repo)?;
+            location.link(&folder, &path)?;
+        }
         if checked_out.is_none() {
-            location::make_worktree_root(repo)?;
             repo.add_worktree(&path, &name, is_unattended.then_some(&lock.file))?;
             CopiedFiles::find(repo, &policy.config, policy.tip.as_ref())?
                 .place(repo, &path, &tip)?;
@@ -99,11 +107,28 @@ fn create(
         if checked_out.is_none() && repo.discard_worktree(&path).is_ok() && is_new {
             repo.delete_branch(&Branch { name, remote: None, tip }, &lock.file).ok();
         }
+        location::remove_dead_link(&shown);
         return Err(error);
     }
     // A damaged record is for `doctor` to name.
     gate.store.update_bead(bead, |record| record.had_branch = true).ok();
-    Ok(Started { worktree: checked_out.unwrap_or(path), branch: name, created: existing.is_none() })
+    let shown = if location::resolve(&shown) == path { shown } else { path.clone() };
+    Ok(Started { worktree: path, shown, branch: name, created: existing.is_none() })
+}
+
+fn is_occupied(path: &Path) -> bool {
+    path.exists() && path.read_dir().map_or(true, |mut entries| entries.next().is_some())
+}
+
+/// A clone that had this one's path before may have left a worktree of that name, with work in it.
+fn free_path(location: &Location, folder: &str) -> PathBuf {
+    let mut path = location.real(folder);
+    let mut number = 1;
+    while is_occupied(&path) {
+        number += 1;
+        path = location.real(&format!("{folder}~{number}"));
+    }
+    path
 }
 
 /// The commit that a revision or else a bead names, and what to call it in the reflog.

@@ -7,7 +7,7 @@ use super::job::Job;
 use super::outcomes::Known;
 use super::steps::{List, Position, Step};
 use crate::error::Result;
-use crate::model::{CriterionResult, Reuse, Status};
+use crate::model::{Reuse, Status};
 use crate::store::{Store, digest};
 
 pub struct Cache<'a> {
@@ -65,7 +65,7 @@ impl Cache<'_> {
     /// The step's outcome from a run in which its list passed on this tree.
     fn pass(&self, list: &List<'_>, step: &Step<'_>) -> Option<Known> {
         let known = self.entry(&step.keys.cache, list).filter(|_| step.criterion.cache)?;
-        let result = CriterionResult::of_outcome(step.criterion, &known.outcome);
+        let result = step.result_of(&known.outcome);
         let is_accepted = self.job.options.accepts_warnings && !result.blocks();
         (result.status == Status::Passed || is_accepted).then_some(known)
     }
@@ -85,7 +85,7 @@ impl Cache<'_> {
         for (index, list) in lists.iter().enumerate() {
             let judged = list.commands().map_while(|(at, step)| {
                 let known = known.get(&(index, at))?;
-                Some((step, known, CriterionResult::of_outcome(step.criterion, &known.outcome)))
+                Some((step, known, step.result_of(&known.outcome)))
             });
             let judged: Vec<_> = judged.collect();
             if judged.iter().all(|(_, known, _)| known.reuse.is_some()) {

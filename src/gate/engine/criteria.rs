@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::path::Path;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use anyhow::bail;
 
@@ -17,18 +18,18 @@ use crate::context::Gate;
 use crate::error::{Code, Result};
 use crate::gate::worktree::contents::Contents;
 use crate::gate::worktree::copied::CopiedFiles;
-use crate::gate::worktree::location::Location;
+use crate::gate::worktree::location::{slot_name, worktree_root};
 use crate::gate::worktree::shell::{self, Shell};
 use crate::gate::worktree::slot::Slot;
 use crate::model::{CriterionResult, EventKind, InRun, ProgressOnly, Verdict};
 use crate::store::{Store, digest};
+use crate::{project, run};
 
 const NO_INPUTS: &str = "its `inputs` match no file, so its pass is not reused";
 
 /// What a job needs of this clone, and its steps.
 struct Planned<'a> {
     files: TreeFiles<'a>,
-    location: Location,
     preparation: String,
     lists: Vec<List<'a>>,
 }
@@ -36,18 +37,22 @@ struct Planned<'a> {
 fn plan<'a>(gate: &'a Gate, job: Job<'a>) -> Result<Planned<'a>> {
     let repo = &gate.repo;
     let files = TreeFiles::new(gate, job.commit, CopiedFiles::find(repo, job.config, job.base)?)?;
-    let location = Location::find(repo, job.config);
-    let machine =
-        (files.copied.digest(), shell::runner(repo), repo.config.filters(), location.nesting);
+    let machine = (
+        files.copied.digest(),
+        shell::runner(repo),
+        repo.config.filters(),
+        run::variables::that_matter_to_criteria(),
+    );
     let preparation = keys::preparation(&job, &machine);
     let reads_bead = job.subjects.len() > 1 && files.name_the_bead();
     let lists = steps::plan(&job, &files.tree, &preparation, reads_bead);
-    Ok(Planned { files, location, preparation, lists })
+    Ok(Planned { files, preparation, lists })
 }
 
 /// A digest of all that decides the results of the job's commands.
 pub fn fingerprint(gate: &Gate, job: Job<'_>) -> Result<String> {
-    let lists = plan(gate, job)?.lists;
+    let config = project::with_setup(&gate.repo, job.commit, job.config)?;
+    let lists = plan(gate, Job { config: &config, ..job })?.lists;
     let steps = lists.iter().flat_map(|list| list.commands().map(|(_, step)| (list.bead(), step)));
     let keys =
         steps.map(|(bead, it)| (bead, &it.criterion.name, it.criterion.severity, &it.keys.cache));
@@ -56,14 +61,19 @@ pub fn fingerprint(gate: &Gate, job: Job<'_>) -> Result<String> {
 
 /// Runs a job that only serves the verdict of `events`, and keeps its logs with that one's.
 pub fn aside(gate: &Gate, job: Job<'_>, events: InRun<'_>) -> Result<Verdict> {
-    let run = format!("{}/{}", events.run, job.commit.short()).into();
+    // One commit may run several times, and a remembered list of tests must not be overwritten.
+    static STARTED: AtomicUsize = AtomicUsize::new(1);
+    let number = STARTED.fetch_add(1, Ordering::Relaxed);
+    let run = format!("{}/{}-{number}", events.run, job.commit.short()).into();
     on_commit(gate, job, 0, InRun { observer: &ProgressOnly(events.observer), run: &run, ..events })
 }
 
 /// Runs the criteria on the job's commit, in a gate worktree. The caller will add `more` results.
 pub fn on_commit(gate: &Gate, job: Job<'_>, more: usize, events: InRun<'_>) -> Result<Verdict> {
-    let (repo, store, config) = (&gate.repo, &gate.store, job.config);
-    let Planned { files, location, preparation, lists } = plan(gate, job)?;
+    let Gate { repo, store } = gate;
+    let config = &*project::with_setup(repo, job.commit, job.config)?;
+    let job = Job { config, ..job };
+    let Planned { files, preparation, lists } = plan(gate, job)?;
     let cache = Cache { store, job, files: &files };
     let recalled = cache.recall(&lists)?;
     let is_cached = |(index, list): (usize, &List<'_>)| {
@@ -71,13 +81,16 @@ pub fn on_commit(gate: &Gate, job: Job<'_>, more: usize, events: InRun<'_>) -> R
     };
     let (verdict, known) = if lists.iter().enumerate().all(is_cached) {
         let first = recalled.known.iter().min_by_key(|(position, _)| **position);
-        let worktree = first.map_or_else(|| location.shown(1), |(_, it)| (&it.worktree).into());
+        let worktree = first.map_or_else(
+            || worktree_root(repo).join(slot_name(1)),
+            |(_, it)| (&it.worktree).into(),
+        );
         start(&worktree, &lists, more, events);
         walk(store, job, &lists, recalled, (&worktree, None), events)?
     } else if job.options.cached_only {
         bail!(Code::NotVerified.because("this tree has no cached pass"));
     } else {
-        let slot = Slot::take(gate, &location, job.commit, events.observer)?;
+        let slot = Slot::take(gate, job.commit, events.observer)?;
         let contents = Contents {
             repo,
             commit: job.commit,
@@ -133,7 +146,7 @@ fn walk<'a>(
     events: InRun<'_>,
 ) -> Result<(Verdict, HashMap<Position, Known>)> {
     let (mut outcomes, mut results) =
-        (Outcomes::new(lists, recalled.known), Results::new(store, events));
+        (Outcomes::new(lists, recalled.known), Results::new(store, job.config, events));
     let is_shared = (0..lists.len()).filter(|list| outcomes.has_work(*list)).count() > 1;
     place.as_mut().map(|place| place.prepare(is_shared)).transpose()?;
     for (index, list) in lists.iter().enumerate() {

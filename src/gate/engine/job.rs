@@ -29,6 +29,8 @@ impl Options {
 pub struct Job<'a> {
     pub commit: &'a Oid,
     pub base: Option<&'a Oid>,
+    /// The branch that `base` is on.
+    pub branch: &'a str,
     pub config: &'a Config,
     /// With none, only the repository-wide criteria run.
     pub subjects: &'a [Subject],

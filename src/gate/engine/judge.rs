@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::job::Job;
 use super::proof::{self, Proof};
-use super::{criteria, guard};
+use super::{criteria, empty, guard};
 use crate::context::Gate;
 use crate::error::{Code, Failure, Result, contain};
 use crate::gate::bead::subject::Subject;
@@ -95,12 +95,12 @@ impl Attempt {
     }
 }
 
-/// Whether the bead has landed in the history of `base`, or on top of it. A landing on an unrelated
-/// branch says nothing of the tests here.
-fn has_landed(gate: &Gate, bead: &Subject, base: &Oid) -> bool {
+/// Whether the bead has landed in the history of `base`, or on top of it on the same branch, as before
+/// a push. A landing on another branch says nothing of the tests here.
+fn has_landed(gate: &Gate, bead: &Subject, branch: &str, base: &Oid) -> bool {
+    let Some(landing) = records::landing_of_tip(&gate.store, &bead.tip) else { return false };
     let precedes = |one, other| gate.repo.is_ancestor(one, other).unwrap_or(false);
-    let landing = records::landing_of_tip(&gate.store, &bead.tip);
-    landing.as_ref().is_some_and(|it| precedes(&it.commit, base) || precedes(base, &it.base))
+    precedes(&landing.commit, base) || landing.target == branch && precedes(base, &landing.base)
 }
 
 /// The criteria that users wrote, then those of the test guard, then each `proof`.
@@ -108,12 +108,13 @@ fn all_criteria(gate: &Gate, job: Job<'_>, events: InRun<'_>) -> Result<Verdict>
     let is_new_work = |it: &&Subject| {
         (job.config.tests.is_some() || it.spec.prove)
             && it.spec_text.is_some()
-            && job.base.is_some_and(|base| !has_landed(gate, it, base))
+            && job.base.is_some_and(|base| !has_landed(gate, it, job.branch, base))
     };
     let beads: Vec<&Subject> = job.subjects.iter().filter(is_new_work).collect();
     let to_prove = beads.iter().filter(|bead| bead.spec.prove);
     let guards = if beads.is_empty() { 0 } else { guard::criteria(job.config).len() };
     let mut verdict = criteria::on_commit(gate, job, guards + to_prove.clone().count(), events)?;
+    empty::decide(gate, job, &mut verdict, events)?;
     let is_refused = verdict.blocking().any(|result| result.command.is_some());
     let mut results = guard::judge(gate, job, &beads, &verdict, events)?;
     for bead in to_prove {
@@ -138,7 +139,11 @@ pub fn proof(gate: &Gate, job: Job<'_>, observer: &dyn Observer) -> Result<Proof
 pub fn folder(gate: &Gate, dir: &Path, job: Job<'_>, observer: &dyn Observer) -> Result<Verdict> {
     let (run, beads) = (new_run(&job), job.beads());
     let events = InRun { observer, run: &run, beads: &beads };
-    let result = criteria::in_folder(gate, dir, job, events).map_err(|error| Failure::of(&error));
+    let judged = criteria::in_folder(gate, dir, job, events).and_then(|mut verdict| {
+        empty::decide_by_files(gate, job, &mut verdict, events)?;
+        Ok(verdict)
+    });
+    let result = judged.map_err(|error| Failure::of(&error));
     let attempt = Attempt { run, result };
     attempt.record(&gate.store, &beads).ok();
     Ok(announce(attempt.result?, observer))

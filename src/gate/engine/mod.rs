@@ -2,12 +2,13 @@
 //!
 //! `steps` plans a run and `keys` names its steps. `cache` finds the outcomes that are known,
 //! `place` runs the rest, `outcomes` tracks which is which, and `results` turns them into what the
-//! user sees. `criteria` drives those, and `judge` adds the test `guard` and the `proof`, and
-//! records the verdict.
+//! user sees. `criteria` drives those, and `judge` decides on a suite that was `empty`, adds the test
+//! `guard` and the `proof`, and records the verdict.
 
 mod cache;
 mod cases;
 mod criteria;
+mod empty;
 mod files;
 pub mod guard;
 mod job;
@@ -18,6 +19,7 @@ mod outcomes;
 mod place;
 mod proof;
 mod results;
+mod stack;
 mod steps;
 
 pub use job::{Job, Options};

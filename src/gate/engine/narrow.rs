@@ -45,7 +45,7 @@ pub fn focused<'a>(
     words.dedup();
     let words = Some(words.join(" ")).filter(|it| (1..=MAX_FOCUS_BYTES).contains(&it.len()))?;
     let command = format!("set -- {words}\n{}", criterion.focus.as_ref()?);
-    Some(Criterion { command: Some(command), min_tests: None, ..criterion.clone() })
+    Some(Criterion { command: Some(command), min_tests: Some(0), ..criterion.clone() })
 }
 
 #[cfg(test)]

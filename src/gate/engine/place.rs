@@ -78,10 +78,10 @@ impl<'a> Place<'a> {
         }
         let is_private = self.isolation.as_ref().is_some_and(OutputIsolation::was_spoilt);
         for (step, mut outcome) in steps.iter().zip(finished) {
-            let tests = outcome.reading.cases.take();
             if self.job.config.tests.is_some() {
-                cases::save(&outcome.log, tests.as_deref())?;
+                cases::save(&outcome.log, &outcome.reading)?;
             }
+            outcome.reading.cases = None;
             let (worktree, bead) =
                 (worktree.to_string_lossy().into_owned(), list.bead().to_owned());
             outcomes.add(step, Known { outcome, worktree, bead, reuse: None }, is_private);

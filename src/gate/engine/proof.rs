@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::job::{Job, Options};
-use super::{criteria, narrow};
+use super::{criteria, narrow, stack};
 use crate::context::Gate;
 use crate::error::Result;
 use crate::gate::bead::subject::Subject;
@@ -33,7 +33,7 @@ pub fn run(gate: &Gate, job: Job<'_>, bead: &Subject, events: InRun<'_>) -> Resu
         criteria: narrow::only(&job.config.criteria, |_| None, true),
         ..job.config.clone()
     };
-    let commit = with_tests_of(gate, base, &bead.tip, &config)?;
+    let commit = with_tests_of(gate, &without(gate, job, base, bead)?, &bead.tip, &config)?;
     let options = Options {
         fail_fast: false,
         fresh: false,
@@ -53,6 +53,17 @@ pub fn run(gate: &Gate, job: Job<'_>, bead: &Subject, events: InRun<'_>) -> Resu
     let proof = Proof { passing: results.into_iter().map(|result| result.name).collect(), holds };
     gate.store.save(&file, &proof)?;
     Ok(proof)
+}
+
+/// The target with the beads that this one needs, so that their work cannot be its proof.
+fn without(gate: &Gate, job: Job<'_>, base: &Oid, bead: &Subject) -> Result<Oid> {
+    let arriving: Vec<&Subject> = job.subjects.iter().filter(|it| it.spec_text.is_some()).collect();
+    let Some(at) = arriving.iter().position(|other| other.bead == bead.bead) else {
+        return Ok(base.clone());
+    };
+    let needed = stack::needed_by(&gate.repo, base, &arriving, at)?;
+    let needed: Vec<&Subject> = needed.into_iter().map(|at| arriving[at]).collect();
+    Ok(stack::with_beads(&gate.repo, base, &needed)?.unwrap_or_else(|| base.clone()))
 }
 
 /// The target with the test paths that the bead has changed, so that a test which checks nothing

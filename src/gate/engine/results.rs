@@ -8,14 +8,28 @@ use crate::error::Result;
 use crate::gate::bead::approvals;
 use crate::gate::bead::subject::Subject;
 use crate::model::{CriterionResult, EventKind, InRun, Status};
+use crate::spec::{Config, Criterion};
 use crate::store::Store;
 
 pub struct Results<'a> {
     store: &'a Store,
+    config: &'a Config,
     events: InRun<'a>,
     /// The common steps that are shown already: by name, and whether they failed.
     shown: HashSet<(String, bool)>,
     pub all: Vec<CriterionResult>,
+}
+
+/// Whether a command of the repository's suite ran no test. That fails if the target has tests, which
+/// may take another run to find out, so such a result is shown last.
+pub fn is_undecided(config: &Config, result: &CriterionResult) -> bool {
+    let wants_tests = |criterion: &Criterion| {
+        criterion.name == result.name && criterion.runs_tests() && criterion.min_tests.is_none()
+    };
+    result.repository_wide
+        && result.status == Status::Passed
+        && result.tests.as_ref().is_some_and(|tests| tests.ran() == 0)
+        && config.criteria.iter().any(wants_tests)
 }
 
 /// How many results the lists will give.
@@ -29,12 +43,14 @@ pub fn count(lists: &[List<'_>]) -> usize {
 }
 
 impl<'a> Results<'a> {
-    pub fn new(store: &'a Store, events: InRun<'a>) -> Self {
-        Self { store, events, shown: HashSet::new(), all: Vec::new() }
+    pub fn new(store: &'a Store, config: &'a Config, events: InRun<'a>) -> Self {
+        Self { store, config, events, shown: HashSet::new(), all: Vec::new() }
     }
 
     pub fn push(&mut self, result: CriterionResult) {
-        self.events.emit(EventKind::Judged { result: Box::new(result.clone()) });
+        if !is_undecided(self.config, &result) {
+            self.events.emit(EventKind::Judged { result: Box::new(result.clone()) });
+        }
         self.all.push(result);
     }
 
@@ -47,10 +63,9 @@ impl<'a> Results<'a> {
     ) -> Result<()> {
         let criterion = step.criterion;
         let mut result = match (known, list.subject) {
-            (Some(known), _) => CriterionResult {
-                reused: known.reuse,
-                ..CriterionResult::of_outcome(criterion, &known.outcome)
-            },
+            (Some(known), _) => {
+                CriterionResult { reused: known.reuse, ..step.result_of(&known.outcome) }
+            }
             (None, Some(subject)) if criterion.command.is_none() => {
                 let is_approved = approvals::is_approved(self.store, subject, criterion)?;
                 CriterionResult::of_sign_off(criterion, is_approved)

@@ -3,7 +3,7 @@
 use super::job::{BEAD_VARIABLE, Job};
 use super::keys::{KeyChain, Keys};
 use crate::gate::bead::subject::Subject;
-use crate::model::Oid;
+use crate::model::{CriterionResult, Oid, Outcome};
 use crate::spec::Criterion;
 
 pub struct Step<'a> {
@@ -12,6 +12,18 @@ pub struct Step<'a> {
     /// Whether one result is shown for all beads.
     pub is_common: bool,
     pub keys: Keys,
+}
+
+impl Step<'_> {
+    /// Whether the repository's suite may run no test depends on the target; see `empty`.
+    pub fn result_of(&self, outcome: &Outcome) -> CriterionResult {
+        if self.repository_wide && self.criterion.runs_tests() && self.criterion.min_tests.is_none()
+        {
+            let lenient = Criterion { min_tests: Some(0), ..self.criterion.clone() };
+            return CriterionResult::of_outcome(&lenient, outcome);
+        }
+        CriterionResult::of_outcome(self.criterion, outcome)
+    }
 }
 
 /// The repository's criteria, then those of one bead.
@@ -102,8 +114,14 @@ mod tests {
         };
         let subjects: Vec<Subject> = criteria.iter().enumerate().map(subject).collect();
         let options = Options::default();
-        let job =
-            Job { commit: &commit, base: None, config: &config, subjects: &subjects, options };
+        let job = Job {
+            commit: &commit,
+            base: None,
+            branch: "main",
+            config: &config,
+            subjects: &subjects,
+            options,
+        };
         check(&plan(&job, &commit, "", reads_bead));
     }
 

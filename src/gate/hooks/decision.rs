@@ -109,7 +109,14 @@ fn examine(
         }
         let options = Options { cached_only, accepts_warnings: true, ..Options::default() };
         let base = receiver.base.as_ref();
-        let job = Job { commit, base, config: &config, subjects: &subjects, options };
+        let job = Job {
+            commit,
+            base,
+            branch: &receiver.name,
+            config: &config,
+            subjects: &subjects,
+            options,
+        };
         if let Some((beads, verdict)) = pulled::broken(survey, &outrun, job, observer)? {
             replay(&verdict, observer);
             return Ok(Decision::Refused(Refusal {

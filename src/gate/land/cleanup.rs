@@ -1,19 +1,18 @@
 //! Removing a landed bead's worktree and branch, unless they hold anything that did not land.
 
-use std::fs;
-use std::path::PathBuf;
-
 use crate::context::Gate;
 use crate::error::{Failure, Result};
 use crate::gate::arrival::standing;
 use crate::gate::arrival::survey::Survey;
 use crate::gate::bead::branch;
 use crate::gate::policy;
-use crate::gate::worktree::copied::CopiedFiles;
+use crate::gate::worktree::location;
+use crate::gate::worktree::trash::Trashed;
 use crate::git::{Branch, Removable, Worktree};
 use crate::model::{BeadId, BranchName, Observer, id_of};
 use crate::run::check_interrupt;
-use crate::spec::{Config, Globs};
+use crate::spec::Config;
+use crate::store::Lock;
 use crate::text;
 
 enum Fate {
@@ -26,7 +25,7 @@ enum Fate {
 
 /// Never fails: the landing stands whatever happens here.
 pub fn run(gate: &Gate, branch: &Branch, config: &Config, observer: &dyn Observer) {
-    let fate = remove_bead(gate, branch, config).unwrap_or_else(|error| {
+    let fate = remove_bead(gate, branch, config, observer).unwrap_or_else(|error| {
         let failure = Failure::of(&error);
         Fate::Kept(text::one_line(&failure.detail.unwrap_or(failure.message)))
     });
@@ -56,34 +55,47 @@ pub fn of_earlier_landings(
     Ok(())
 }
 
-/// Edits, and what `status` does not show: overlooked files, worktrees nested in this one,
-/// and ignored settings files that are not just the main checkout's.
-fn unsaved_in(gate: &Gate, worktree: &Worktree, config: &Config) -> Result<Vec<String>> {
+/// Edits, and what `status` does not show: overlooked files, and worktrees nested in this one.
+fn unsaved_in(gate: &Gate, worktree: &Worktree) -> Result<Vec<String>> {
     let mut unsaved = [worktree.edits()?, worktree.overlooked()?].concat();
-    let nested = gate
-        .repo
-        .worktrees()?
-        .into_iter()
-        .filter_map(|other| Some(other.path.strip_prefix(&worktree.path).ok()?.to_owned()));
-    let copied = CopiedFiles::patterns(&gate.repo, config, policy::load(&gate.repo)?.tip.as_ref())?;
-    // The folder `.env/` is a virtual environment, and dependencies bring samples of their own.
-    let mut settings = CopiedFiles::matching(worktree, &[".env*".into(), "!**/.env/*".into()])?;
-    let dependencies = Globs::new(&Config::default().keep)?;
-    settings.retain(|path| !dependencies.matches(path));
-    settings.extend(CopiedFiles::matching(worktree, &copied)?);
-    settings.sort();
-    settings.dedup();
-    let is_own = |path: &PathBuf| {
-        fs::read(worktree.path.join(path)).ok() != fs::read(gate.repo.root().join(path)).ok()
-    };
-    let paths = nested.chain(settings.into_iter().filter(is_own));
-    unsaved.extend(
-        paths.map(|path| path.to_string_lossy().into_owned()).filter(|path| !path.is_empty()),
-    );
+    for other in gate.repo.checkout_paths() {
+        if let Ok(nested) = other.strip_prefix(&worktree.path)
+            && other != worktree.path
+            && other.exists()
+        {
+            unsaved.push(nested.to_string_lossy().into_owned());
+        }
+    }
     Ok(unsaved)
 }
 
-fn remove_bead(gate: &Gate, branch: &Branch, config: &Config) -> Result<Fate> {
+/// Removes a worktree that has no edits, after saving the files that git would delete with it.
+fn remove_worktree(
+    gate: &Gate,
+    worktree: &Worktree,
+    config: &Config,
+    lock: &Lock,
+    observer: &dyn Observer,
+) -> Result<()> {
+    let trashed = Trashed::from(gate, worktree, config)?;
+    if let Err(error) = gate.repo.remove_worktree(&worktree.path, &lock.file) {
+        trashed.put_back();
+        return Err(error);
+    }
+    if !trashed.paths.is_empty() {
+        let paths: Vec<_> = trashed.paths.iter().map(|path| path.to_string_lossy()).collect();
+        let folder = trashed.folder.display();
+        observer.note(&format!("moved {} to the trash, {folder}", text::some_of(&paths)));
+    }
+    Ok(())
+}
+
+fn remove_bead(
+    gate: &Gate,
+    branch: &Branch,
+    config: &Config,
+    observer: &dyn Observer,
+) -> Result<Fate> {
     let lock = gate.store.lock("worktrees")?;
     let reason = |why: &str| Ok(Fate::Kept(why.to_owned()));
     if branch.remote.is_some() {
@@ -104,16 +116,17 @@ fn remove_bead(gate: &Gate, branch: &Branch, config: &Config) -> Result<Fate> {
         }
         // First, since git overlooks the work in a folder that it cannot read.
         let _removable = Removable::make(&worktree.path)?;
-        let edits = unsaved_in(gate, &worktree, config)?;
+        let edits = unsaved_in(gate, &worktree)?;
         if !edits.is_empty() {
             return reason(&format!(
                 "{} has uncommitted changes ({})",
-                worktree.path.display(),
+                location::shown(&gate.repo, &worktree.path).display(),
                 text::some_of(&edits)
             ));
         }
-        gate.repo.remove_worktree(&worktree.path, &lock.file)?;
+        remove_worktree(gate, &worktree, config, &lock, observer)?;
     }
+    location::remove_dead_link(&branch::worktree_path(&gate.repo, &id_of(&branch.name)));
     gate.repo.delete_branch(branch, &lock.file)?;
     Ok(Fate::Removed)
 }

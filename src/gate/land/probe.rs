@@ -2,7 +2,7 @@
 
 use crate::gate::bead::subject::Subject;
 use crate::gate::engine::narrow;
-use crate::model::{Cause, CriterionResult, Oid, PROOF, Verdict};
+use crate::model::{CriterionResult, Oid, PROOF, TESTS_REWRITTEN, TESTS_SILENCED, Verdict};
 use crate::spec::{Config, Criterion};
 
 pub struct Probe<'a> {
@@ -42,7 +42,7 @@ impl Probe<'_> {
         let subjects: Vec<Subject> = subjects.iter().map(narrow_bead).collect();
         // The guard compares whole suites.
         let is_guard = |it: &&CriterionResult| {
-            matches!(it.cause, Some(Cause::TestsSilenced | Cause::TestsRewritten))
+            it.command.is_none() && [TESTS_SILENCED, TESTS_REWRITTEN].contains(&&*it.kind)
         };
         let needs_guard = failures.iter().any(is_guard);
         let choose = |criterion: &Criterion| {

@@ -3,8 +3,6 @@
 //! long as its caller holds a lock.
 
 use std::collections::HashMap;
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
 use std::time::Duration;
 
 use anyhow::bail;
@@ -21,28 +19,6 @@ use crate::store::{Lock, Store, digest};
 
 const FOLDER: &str = "queue";
 const POLL: Duration = Duration::from_millis(20);
-
-/// What shells, terminals and git note about where a command was typed.
-const BOOKKEEPING: [&str; 16] = [
-    "_",
-    "SHLVL",
-    "PWD",
-    "OLDPWD",
-    "COLUMNS",
-    "LINES",
-    "COLORTERM",
-    "WINDOW",
-    "WINDOWID",
-    "STY",
-    "SSH_TTY",
-    "SSH_CLIENT",
-    "SSH_CONNECTION",
-    "GPG_TTY",
-    "XDG_SESSION_ID",
-    "GIT_PREFIX",
-];
-const BOOKKEEPING_PREFIXES: [&str; 8] =
-    ["TERM_", "TMUX", "ITERM_", "KITTY_", "WEZTERM_", "ZELLIJ", "ALACRITTY_", "GNOME_TERMINAL_"];
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Ticket {
@@ -94,20 +70,9 @@ fn lock_name(id: &str) -> String {
     format!("queue-{id}")
 }
 
-fn is_bookkeeping(name: &OsStr) -> bool {
-    name.to_str().is_some_and(|name| {
-        name == "TERM"
-            || BOOKKEEPING.contains(&name)
-            || BOOKKEEPING_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
-    })
-}
-
 /// A digest of all that could make a run or a commit differ from one caller to the next.
 fn sharing_key(gate: &Gate, target: &BranchName, request: &Request<'_>) -> String {
-    let mut environment: Vec<_> = std::env::vars_os().filter(|it| !is_bookkeeping(&it.0)).collect();
-    environment.sort();
-    let environment: Vec<_> =
-        environment.iter().map(|(name, value)| (name.as_bytes(), value.as_bytes())).collect();
+    let environment = run::variables::that_matter();
     let options = (request.strategy, request.options, request.push.is_some());
     let config = gate.repo.config.shared_settings();
     digest(&(env!("CARGO_PKG_VERSION"), target, options, config, environment))

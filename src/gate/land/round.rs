@@ -76,6 +76,7 @@ pub fn run(
         baseline: Job {
             commit: base,
             base: Some(base),
+            branch: name,
             config,
             subjects: &[],
             options: request.options,

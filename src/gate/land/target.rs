@@ -134,7 +134,7 @@ impl<'a> Target<'a> {
         if !self.is_at(&footing.local)? {
             return Ok(Advance::Overtaken);
         }
-        match upstream.push(self.gate, &journal, &self.lock.file)? {
+        match upstream.push(self.gate, &journal, &self.lock.file, observer)? {
             Pushed::Published => self.follow_push(&journal, observer).map(|()| Advance::Landed),
             Pushed::Lost => Ok(Advance::Overtaken),
         }

@@ -8,8 +8,9 @@ use super::combine::Strategy;
 use super::journal::Journal;
 use crate::context::Gate;
 use crate::error::{Code, Failure, Result, contain};
+use crate::gate::policy;
 use crate::git::{Authorship, Merged, RemoteBranch, Repo};
-use crate::model::{BranchName, Oid};
+use crate::model::{BranchName, Observer, Oid};
 use crate::store::Store;
 use crate::text::{self, quote};
 
@@ -31,8 +32,8 @@ pub enum Pushed {
 
 /// Where `--push` lands.
 pub fn destination(repo: &Repo, target: &BranchName) -> Result<RemoteBranch> {
-    let Some(branch) = repo.push_destination(target) else {
-        bail!(Code::Usage.because(format!("{target} has no remote to be pushed to")).hint(
+    let Some(branch) = repo.push_destination(target)? else {
+        bail!(Code::Usage.because(format!("{target} has no remote branch to be pushed to")).hint(
             format!("name one with `git branch --set-upstream-to REMOTE/BRANCH {}`", quote(target))
         ));
     };
@@ -88,8 +89,20 @@ impl Upstream {
 
     /// Pushes the journal's commit, never with force. Once it is published, the journal stays
     /// until the caller calls `forget`.
-    pub fn push(&self, gate: &Gate, journal: &Journal, lock: &File) -> Result<Pushed> {
+    pub fn push(
+        &self,
+        gate: &Gate,
+        journal: &Journal,
+        lock: &File,
+        observer: &dyn Observer,
+    ) -> Result<Pushed> {
         let (repo, store, commit) = (&gate.repo, &gate.store, &journal.commit);
+        // A new branch still shares its history with those that the remote has.
+        let published = match &self.tip {
+            Some(tip) => vec![tip.clone()],
+            None => policy::published(repo, &journal.target)?,
+        };
+        repo.publish_submodules(commit, &published)?;
         store.save(&file_of(journal), journal)?;
         let Err(Failure { message, detail, .. }) =
             contain(repo.push_branch(&self.branch, commit, lock))?
@@ -107,6 +120,12 @@ impl Upstream {
             bail!(failure(&format!("and {label} cannot be reached to see what it holds"), hint));
         };
         if now.holds(repo, commit)? {
+            // A remote may have several push URLs, and another one may have refused.
+            observer
+                .warn(&format!("{label} has the landing, but `git push` also reported an error:"));
+            for line in detail.iter().flat_map(|said| said.lines()) {
+                observer.note(line);
+            }
             return Ok(Pushed::Published);
         }
         forget(store, journal)?;

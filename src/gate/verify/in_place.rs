@@ -13,6 +13,7 @@ use crate::gate::bead::branch;
 use crate::gate::bead::subject::{self, Subject};
 use crate::gate::engine::{Job, Options, judge};
 use crate::gate::policy;
+use crate::gate::worktree::location;
 use crate::git::Worktree;
 use crate::model::{BeadId, Observer, StoredSpec, Verdict};
 use crate::spec::Config;
@@ -31,7 +32,7 @@ pub fn bead(
         branch::find(&gate.repo, bead)?.map_or(Ok(None), |it| gate.repo.worktree_of(&it.name))?;
     let dir = elsewhere
         .filter(|worktree| !worktree.is_main || gate.repo.work_dir.as_ref() == Some(&worktree.path))
-        .map_or(usual, |worktree| worktree.path);
+        .map_or(usual, |worktree| location::shown(&gate.repo, &worktree.path));
     require_worktree(&dir, bead)?;
     let branch = branch::require(&gate.repo, &policy, bead)?;
     let config = receiver.config(&gate.repo)?;
@@ -40,7 +41,14 @@ pub fn bead(
     subject::warn(&subjects, observer);
     warn_if_dirty(&dir, observer);
     let base = receiver.base.as_ref();
-    let job = Job { commit: &branch.tip, base, config: &config, subjects: &subjects, options };
+    let job = Job {
+        commit: &branch.tip,
+        base,
+        branch: &receiver.name,
+        config: &config,
+        subjects: &subjects,
+        options,
+    };
     judge::folder(gate, &dir, job, observer)
 }
 
@@ -62,8 +70,14 @@ pub fn request(
     observer.warn_all(&request.spec.warnings);
     warn_if_dirty(&dir, observer);
     let subjects = [Subject::new(bead, &head, Some(request.spec.clone()))];
-    let job =
-        Job { commit: &head, base: None, config: &Config::default(), subjects: &subjects, options };
+    let job = Job {
+        commit: &head,
+        base: None,
+        branch: "",
+        config: &Config::default(),
+        subjects: &subjects,
+        options,
+    };
     judge::folder(gate, &std::path::absolute(dir)?, job, observer)
 }
 

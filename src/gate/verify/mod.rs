@@ -72,6 +72,7 @@ pub fn beads(gate: &Gate, request: &Request<'_>, observer: &dyn Observer) -> Res
             let job = Job {
                 commit: &plan.commit,
                 base,
+                branch: &receiver.name,
                 config: &config,
                 subjects,
                 options: request.options,

@@ -1,5 +1,5 @@
-//! Freeing the disk space of gate worktrees, logs and cached verdicts. Specs, the history,
-//! approvals and the beads' own worktrees are never touched.
+//! Freeing the disk space of gate worktrees, logs, the trash and cached verdicts. Specs, the
+//! history, approvals and the beads' own worktrees are never touched.
 
 use std::fs;
 use std::os::unix::fs::MetadataExt;
@@ -10,8 +10,8 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::isolation::ASIDE_PREFIX;
-use super::location::{self, cached_roots, is_link_to_slot, slot_number};
-use super::slot;
+use super::location::{self, cached_roots, is_our_link, slot_number};
+use super::{slot, trash};
 use crate::context::Gate;
 use crate::error::{Context, Result};
 use crate::git::{is_orphan, remove_all};
@@ -23,6 +23,8 @@ pub struct CleanReport {
     pub cache_entries: usize,
     /// The stored loops of beads that have landed or are gone.
     pub loops: usize,
+    /// The folders that `--cleanup` had moved to the trash, one for each bead.
+    pub trash: usize,
     pub kept: Vec<Kept>,
     /// The disk space that the removed files took.
     pub freed_bytes: u64,
@@ -80,17 +82,26 @@ impl CleanReport {
     }
 }
 
-/// Logs go once they are `older_than`.
+fn is_older(path: &Path, limit: Duration) -> Result<bool> {
+    Ok(path.metadata()?.modified()?.elapsed().is_ok_and(|age| age >= limit))
+}
+
+/// Logs and the trash go once they are `older_than`.
 pub fn run(gate: &Gate, older_than: Duration) -> Result<CleanReport> {
     let mut report = CleanReport::default();
     report.remove_orphans()?;
     let live = clean_worktrees(gate, &mut report)?;
     for run in children(&gate.store.path("runs")) {
-        let is_old = run.metadata()?.modified()?.elapsed().is_ok_and(|age| age >= older_than);
         // A run without a verdict may still be writing.
-        if is_old && (!live || run.join("verdict.json").exists()) {
+        if is_older(&run, older_than)? && (!live || run.join("verdict.json").exists()) {
             report.remove(&run)?;
             report.runs += 1;
+        }
+    }
+    for folder in children(&trash::folder(&gate.store)) {
+        if is_older(&folder, older_than)? {
+            report.remove(&folder)?;
+            report.trash += 1;
         }
     }
     for entry in children(&gate.store.path("cache")) {
@@ -109,8 +120,11 @@ fn clean_worktrees(gate: &Gate, report: &mut CleanReport) -> Result<bool> {
     paths.extend(registered.filter(|path| path.exists() && !listed.contains(path)));
     let mut live = false;
     for path in paths {
-        let Some(number) = slot_number(&path) else { continue };
-        let (shown, is_link) = (path.to_string_lossy().into_owned(), is_link_to_slot(&path));
+        let Some(number) = slot_number(&path) else {
+            location::remove_dead_link(&path);
+            continue;
+        };
+        let (shown, is_link) = (path.to_string_lossy().into_owned(), is_our_link(&path));
         let real = if is_link { location::resolve(&path) } else { path.clone() };
         let lock = slot::lock(&gate.store, number)?;
         let reason = match gate.repo.owned_checkout(&real) {
@@ -134,6 +148,11 @@ fn clean_worktrees(gate: &Gate, report: &mut CleanReport) -> Result<bool> {
         };
         live |= lock.is_none();
         report.kept.push(Kept { path: shown, reason: reason.to_owned() });
+    }
+    if let Some(folder) = location::beside_checkout(&gate.repo) {
+        let _worktrees = gate.store.lock("worktrees")?;
+        // It stays unless it is empty now.
+        fs::remove_dir(folder).ok();
     }
     Ok(live)
 }

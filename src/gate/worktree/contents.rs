@@ -11,6 +11,7 @@ use super::copied::CopiedFiles;
 use super::environment::Environment;
 use super::environment::python::{self, Layer};
 use super::escapes;
+use super::keep::Keep;
 use super::packages::{self, Packages};
 use super::shell::Shell;
 use super::slot::Slot;
@@ -76,6 +77,7 @@ pub fn prepare<'a>(
     variables: &[(&'static str, String)],
 ) -> Result<()> {
     let (&Contents { repo, commit, config, copied, .. }, checkout) = (contents, &slot.checkout);
+    shell.end_leftovers();
     let store = Store::new(&checkout.git_dir);
     let state: Option<State> = store.recall(STATE);
     store.forget(STATE)?;
@@ -83,11 +85,11 @@ pub fn prepare<'a>(
     let mut state = state.filter(|_| reused.is_some()).unwrap_or_default();
     let Reused { untracked: found, changed } = reused.unwrap_or_default();
     let mut setup = contents.setup_key.clone();
-    let untracked = UntrackedFiles::new(checkout, &config.keep)?;
+    let untracked = UntrackedFiles::new(checkout, Keep::new(&config.keep)?);
     let items = untracked.expand(&[found, checkout.untracked_in_submodules()?].concat())?;
     let packages = untracked.packages(&items)?;
     let checkouts = Checkouts::new(repo, &checkout.path, &repo.tree_of(commit)?);
-    let layers = python::layers(&checkouts, checkout);
+    let layers = python::layers(&checkouts, checkout, || has_python(checkout, contents))?;
     let layer_names: Vec<String> =
         layers.iter().map(|it| it.folder.display().to_string()).collect();
     // An installer may leave packages that only the previous tree asked for, so those are deleted.
@@ -123,6 +125,17 @@ pub fn prepare<'a>(
     store.save(STATE, &State { setup, layers: layer_names, ..state })
 }
 
+/// Whether the tree has Python files, or has removed the target's.
+fn has_python(checkout: &Checkout, contents: &Contents<'_>) -> Result<bool> {
+    let is_python = |path: &[u8]| path.ends_with(b".py");
+    if !checkout.tracked_files(is_python)?.is_empty() {
+        return Ok(true);
+    }
+    let Some(base) = contents.base else { return Ok(false) };
+    let changed = contents.repo.changed(base, contents.commit)?;
+    Ok(changed.iter().any(|path| is_python(path.as_bytes())))
+}
+
 /// Puts the tracked files in place. `None` if the worktree had to be emptied first.
 fn write_files(slot: &Slot, contents: &Contents<'_>) -> Result<Option<Reused>> {
     let &Contents { repo, commit, fresh, .. } = contents;
@@ -140,7 +153,7 @@ fn write_files(slot: &Slot, contents: &Contents<'_>) -> Result<Option<Reused>> {
         run::check_interrupt()?;
         // The `keep` paths go too: any of them may hold files that an earlier commit tracked.
         checkout.forget_files();
-        let untracked = UntrackedFiles::new(checkout, &[])?;
+        let untracked = UntrackedFiles::new(checkout, Keep::new(&[])?);
         untracked.sweep(&untracked.items()?, &BTreeMap::new())?;
         checkout.fill(commit, &slot.lock.file)?;
     }
@@ -158,12 +171,6 @@ fn seal<'a>(
 ) -> Result<Environment<'a>> {
     let (&Contents { repo, base, config, .. }, checkout) = (contents, &slot.checkout);
     escapes::require_safe_links(repo, &checkouts, checkout, config, base)?;
-    if let Some(nesting) = slot.nesting {
-        escapes::require_manifests(repo, &checkout.path, nesting)?;
-        if config.setup.is_none() {
-            escapes::link_own_packages(repo, &checkouts, nesting)?;
-        }
-    }
     Environment::new(repo, checkouts, checkout, config.setup.is_some(), layers)
 }
 

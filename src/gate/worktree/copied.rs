@@ -24,7 +24,7 @@ pub struct CopiedFiles {
 
 impl CopiedFiles {
     /// What `.worktreeinclude` and `copy` ask for, as ignore patterns.
-    pub fn patterns(repo: &Repo, config: &Config, base: Option<&Oid>) -> Result<Vec<String>> {
+    fn patterns(repo: &Repo, config: &Config, base: Option<&Oid>) -> Result<Vec<String>> {
         let committed = base.map(|base| repo.file_at(base, INCLUDE_FILE)).transpose()?.flatten();
         let listed =
             committed.or_else(|| fs::read(repo.root().join(INCLUDE_FILE)).ok()).unwrap_or_default();
@@ -41,7 +41,7 @@ impl CopiedFiles {
     }
 
     /// The ignored files of a checkout that match any of `patterns`.
-    pub fn matching(worktree: &Worktree, patterns: &[String]) -> Result<Vec<PathBuf>> {
+    fn matching(worktree: &Worktree, patterns: &[String]) -> Result<Vec<PathBuf>> {
         let mut pathspecs = Vec::new();
         for pattern in patterns.iter().filter(|pattern| !pattern.starts_with('!')) {
             pathspecs.extend(Globs::for_git(pattern)?.iter().map(|glob| format!(":(glob){glob}")));

@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
 
+use super::keep::Keep;
 use super::packages::Packages;
 use super::slot::Slot;
 use super::untracked::{self, Item, Stamp, UntrackedFiles};
@@ -59,7 +60,7 @@ pub struct OutputIsolation<'a> {
 impl<'a> OutputIsolation<'a> {
     pub fn new(slot: &'a Slot, config: &'a Config, beads: usize) -> Result<Self> {
         let checkout = &slot.checkout;
-        let untracked = UntrackedFiles::new(checkout, &config.keep)?;
+        let untracked = UntrackedFiles::new(checkout, Keep::new(&config.keep)?);
         let parent = checkout.path.parent().context("a worktree has no parent")?;
         let dir = tempfile::Builder::new()
             .prefix(&format!("{ASIDE_PREFIX}{}-", slot.number))

@@ -1,26 +1,30 @@
 //! Where worktrees live.
 //!
-//! cargo, npm, Go and pytest all search parent folders, so the gate's worktrees live outside the
-//! checkout, in the user's cache folder. The worktree root holds a link to each.
+//! Build tools search parent folders, runners in the checkout find worktrees inside it, and some tools
+//! treat a path below a hidden folder differently. So worktrees live beside the checkout, in
+//! `PROJECT.worktrees`. The worktree root, `.worktrees`, holds a link to each, and those are the paths
+//! that we print.
 
 use std::fs::{self, DirBuilder};
-use std::os::unix::fs::{DirBuilderExt, symlink};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, symlink};
 use std::path::{Path, PathBuf};
 
+use anyhow::bail;
 use etcetera::BaseStrategy;
 use rustix::fs::Access;
 
-use crate::error::{Context, Result};
+use crate::error::{Code, Context, Result};
 use crate::git::Repo;
-use crate::spec::{CONFIG_FILE, Config};
 use crate::store::digest;
-use crate::text::quote;
 
-pub const SLOT_PREFIX: &str = "ralph-gate-";
+/// In a bead's worktree: the loop's copies of logs, for an agent that may read nothing outside it.
+pub const LOG_COPIES: &str = ".ralph-logs/";
+
+const SLOT_PREFIX: &str = "ralph-gate-";
 const DEFAULT_ROOT: &str = ".worktrees";
 const ROOT_KEY: &str = "ralph.worktreeroot";
 
-/// The folder that holds the beads' worktrees, and the gate's or the links to them.
+/// The folder that holds the worktrees, or the links to them.
 pub fn worktree_root(repo: &Repo) -> PathBuf {
     let configured = repo.config.get(ROOT_KEY).unwrap_or(DEFAULT_ROOT);
     let root = match (configured.strip_prefix("~/"), std::env::home_dir()) {
@@ -39,11 +43,64 @@ pub fn resolve(path: &Path) -> PathBuf {
     })
 }
 
-/// Creates the worktree root, and hides it from `git status`.
-pub fn make_worktree_root(repo: &Repo) -> Result<()> {
-    let root = worktree_root(repo);
-    fs::create_dir_all(&root).with_context(|| format!("cannot create {}", root.display()))?;
-    root.strip_prefix(repo.root()).map_or(Ok(()), |inside| repo.exclude(inside))
+/// The path that we print for a worktree: its link, if it has one.
+pub fn shown(repo: &Repo, worktree: &Path) -> PathBuf {
+    let link = worktree_root(repo).join(worktree.file_name().unwrap_or_default());
+    if resolve(&link) == worktree { link } else { worktree.to_owned() }
+}
+
+pub fn slot_name(number: usize) -> String {
+    format!("{SLOT_PREFIX}{number}")
+}
+
+/// The N of a path that ends in `ralph-gate-N`.
+pub fn slot_number(path: &Path) -> Option<usize> {
+    path.file_name()?.to_str()?.strip_prefix(SLOT_PREFIX)?.parse().ok()
+}
+
+/// Whether `path` is one of our links to a worktree.
+pub fn is_our_link(path: &Path) -> bool {
+    let Ok(target) = fs::read_link(path) else { return false };
+    let folder = target.parent().unwrap_or(&target);
+    target.is_absolute() && folder.to_string_lossy().ends_with(DEFAULT_ROOT)
+}
+
+/// Removes a link of ours whose worktree is gone.
+pub fn remove_dead_link(path: &Path) {
+    if is_our_link(path) && path.try_exists().is_ok_and(|exists| !exists) {
+        fs::remove_file(path).ok();
+    }
+}
+
+/// `PROJECT.worktrees`, if we may write there and it is as much the user's place as the checkout is.
+pub fn beside_checkout(repo: &Repo) -> Option<PathBuf> {
+    let checkout = repo.root();
+    let parent = checkout.parent()?;
+    let mut name = checkout.file_name()?.to_owned();
+    name.push(DEFAULT_ROOT);
+    let folder = parent.join(name);
+
+    let own = checkout.metadata().ok()?;
+    let is_usable = match folder.symlink_metadata() {
+        // In a shared folder such as /tmp, someone else may have made it.
+        Ok(meta) => {
+            let owners = [own.uid(), rustix::process::geteuid().as_raw()];
+            meta.is_dir() && owners.contains(&meta.uid()) && is_writable(&folder)
+        }
+        Err(_) => is_writable(parent),
+    };
+    // In a container that mounts only the checkout, work beside it would vanish with the container.
+    let is_same_disk = parent.metadata().ok()?.dev() == own.dev();
+    let is_in_other_project = parent.ancestors().any(|above| above.join(".git").exists());
+    (is_usable && is_same_disk && !is_in_other_project).then_some(folder)
+}
+
+fn is_writable(folder: &Path) -> bool {
+    rustix::fs::access(folder, Access::WRITE_OK).is_ok()
+}
+
+fn is_in_checkout(repo: &Repo, path: &Path) -> bool {
+    repo.work_dir.iter().chain([&repo.root()]).any(|checkout| path.starts_with(checkout))
 }
 
 fn cache_folder() -> Option<PathBuf> {
@@ -60,114 +117,85 @@ pub fn cached_roots() -> Vec<PathBuf> {
 fn cached_root(repo: &Repo) -> Option<PathBuf> {
     let name = digest(&repo.common_dir.to_string_lossy());
     let root = resolve(&cache_folder()?).join(&name[..16]).join(DEFAULT_ROOT);
-    if repo.work_dir.iter().chain([&repo.root()]).any(|checkout| root.starts_with(checkout)) {
+    if is_in_checkout(repo, &root) {
         return None;
     }
     // Private, since `copy` brings secrets there.
     DirBuilder::new().recursive(true).mode(0o700).create(&root).ok()?;
-    rustix::fs::access(&root, Access::WRITE_OK).ok().map(|()| root)
+    is_writable(&root).then_some(root)
 }
 
-/// The N of a path that ends in `ralph-gate-N`.
-pub fn slot_number(path: &Path) -> Option<usize> {
-    path.file_name()?.to_str()?.strip_prefix(SLOT_PREFIX)?.parse().ok()
-}
-
-/// Whether `path` is one of our links to a gate worktree.
-pub fn is_link_to_slot(path: &Path) -> bool {
-    let tail = Path::new(DEFAULT_ROOT).join(path.file_name().unwrap_or_default());
-    fs::read_link(path).is_ok_and(|target| target.is_absolute() && target.ends_with(tail))
-}
-
-/// Why the gate's worktrees are inside the checkout.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
-pub enum Nesting {
-    Configured,
-    BorrowsModules,
-    NoCacheFolder,
-}
-
-impl Nesting {
-    pub fn cause(self) -> &'static str {
-        match self {
-            Self::Configured => "ralph.worktreeRoot says so",
-            Self::BorrowsModules => "there is no `setup`, and criteria borrow its node_modules",
-            Self::NoCacheFolder => "there is no writable cache folder outside it",
-        }
-    }
-
-    pub fn remedy(self, repo: &Repo) -> String {
-        match self {
-            Self::Configured | Self::NoCacheFolder => format!("run `{}`", command_to_unnest(repo)),
-            Self::BorrowsModules => {
-                format!("commit a `setup` in {CONFIG_FILE}, such as `setup = \"npm ci\"`")
-            }
-        }
-    }
-}
-
-pub fn command_to_unnest(repo: &Repo) -> String {
-    let name = repo.root().file_name().unwrap_or_default().to_string_lossy().into_owned();
-    format!("git config ralph.worktreeRoot {}", quote(&format!("../{name}.worktrees")))
-}
-
-/// Where the gate's worktrees of one repository are.
+/// Where new worktrees of one kind go.
 pub struct Location {
+    /// The worktree root.
     root: PathBuf,
-    /// Where they really are, if `root` holds only links.
-    cache: Option<PathBuf>,
-    pub nesting: Option<Nesting>,
+    /// Where they really are. If that is not the root, the root holds links.
+    home: PathBuf,
 }
 
 impl Location {
-    pub fn find(repo: &Repo, config: &Config) -> Self {
-        let (root, checkout) = (worktree_root(repo), repo.root());
-        let in_root = |why: Nesting| Self {
-            nesting: root.starts_with(&checkout).then_some(why),
-            root: root.clone(),
-            cache: None,
-        };
-        if repo.config.get(ROOT_KEY).is_some() {
-            return in_root(Nesting::Configured);
-        }
-        if config.setup.is_none() && checkout.join("node_modules").is_dir() {
-            return in_root(Nesting::BorrowsModules);
-        }
-        match cached_root(repo) {
-            Some(cache) => Self { root, cache: Some(cache), nesting: None },
-            None => in_root(Nesting::NoCacheFolder),
-        }
+    pub fn of_beads(repo: &Repo) -> Self {
+        let root = worktree_root(repo);
+        let beside = if repo.config.get(ROOT_KEY).is_some() { None } else { beside_checkout(repo) };
+        Self { home: beside.unwrap_or_else(|| root.clone()), root }
     }
 
-    pub fn is_in_cache(&self) -> bool {
-        self.cache.is_some()
+    /// Never inside the checkout, where tools would pick up its files.
+    pub fn of_gate(repo: &Repo) -> Result<Self> {
+        let root = worktree_root(repo);
+        if repo.config.get(ROOT_KEY).is_some() && !is_in_checkout(repo, &root) {
+            return Ok(Self { home: root.clone(), root });
+        }
+        let Some(home) = beside_checkout(repo).or_else(|| cached_root(repo)) else {
+            bail!(
+                Code::NotSealed
+                    .because("criteria must run outside the checkout, and neither its parent folder nor the cache folder can hold a worktree")
+                    .hint("name a folder outside it with `git config ralph.worktreeRoot FOLDER`, or set XDG_CACHE_HOME")
+            );
+        };
+        Ok(Self { root, home })
+    }
+
+    pub fn has_links(&self) -> bool {
+        self.home != self.root
     }
 
     /// The path that we print.
-    pub fn shown(&self, number: usize) -> PathBuf {
-        self.root.join(format!("{SLOT_PREFIX}{number}"))
+    pub fn shown(&self, name: &str) -> PathBuf {
+        self.root.join(name)
     }
 
     /// The path in which commands run.
-    pub fn real(&self, number: usize) -> PathBuf {
-        self.cache.as_ref().unwrap_or(&self.root).join(format!("{SLOT_PREFIX}{number}"))
+    pub fn real(&self, name: &str) -> PathBuf {
+        self.home.join(name)
     }
 
-    pub fn is_linked(&self, number: usize) -> bool {
-        self.cache.is_none() || fs::read_link(self.shown(number)).ok() == Some(self.real(number))
+    pub fn is_linked(&self, name: &str) -> bool {
+        !self.has_links() || fs::read_link(self.shown(name)).ok() == Some(self.real(name))
     }
 
-    /// Makes the shown path lead to the real one. Returns false if something else is there.
-    pub fn link(&self, number: usize) -> Result<bool> {
-        let shown = self.shown(number);
-        if is_link_to_slot(&shown) {
+    /// Creates the folders, and hides the root from `git status`.
+    pub fn make(&self, repo: &Repo) -> Result<()> {
+        // Whoever may not read the checkout may not read its worktrees either.
+        let mode = repo.root().metadata()?.mode() & 0o777 | 0o700;
+        for folder in [&self.root, &self.home] {
+            let created = DirBuilder::new().recursive(true).mode(mode).create(folder);
+            created.with_context(|| format!("cannot create {}", folder.display()))?;
+        }
+        self.root.strip_prefix(repo.root()).map_or(Ok(()), |inside| repo.exclude(inside))
+    }
+
+    /// Makes the shown path lead to `real`. Returns false if something else is there.
+    pub fn link(&self, name: &str, real: &Path) -> Result<bool> {
+        let shown = self.shown(name);
+        if is_our_link(&shown) {
             fs::remove_file(&shown)?;
         }
-        if self.cache.is_some() {
+        if shown != real {
             if shown.symlink_metadata().is_ok() && fs::remove_dir(&shown).is_err() {
                 return Ok(false);
             }
-            symlink(self.real(number), &shown)
+            symlink(real, &shown)
                 .with_context(|| format!("cannot create the link {}", shown.display()))?;
         }
         Ok(true)

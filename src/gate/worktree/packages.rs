@@ -9,9 +9,9 @@ use std::path::{Path, PathBuf};
 
 use sha2::{Digest, Sha256};
 
-use super::escapes::MANIFESTS;
 use crate::error::Result;
 use crate::git::{Checkout, remove_all, unlock};
+use crate::project::MANIFESTS;
 use crate::run;
 use crate::store::digest_bytes;
 

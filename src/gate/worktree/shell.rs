@@ -3,14 +3,18 @@
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use super::environment::Environment;
+use anyhow::bail;
+
+use super::environment::{Environment, go};
+use super::location::resolve;
 use super::slot::Slot;
-use crate::error::Result;
+use crate::error::{Code, Result};
 use crate::git::{self, Repo};
 use crate::model::{Event, EventKind, InRun, Outcome, Reading, StepId};
 use crate::results::Watch;
-use crate::run::{self, Capture, Exit, Supervised};
+use crate::run::{self, Capture, Exit, Keepers, Supervised};
 use crate::spec::Criterion;
+use crate::text;
 
 /// The prefix for every command's shell, from `ralph.runner`.
 pub fn runner(repo: &Repo) -> Option<&str> {
@@ -26,13 +30,21 @@ pub struct Shell<'a> {
     events: InRun<'a>,
     /// Set once `dir` is a prepared gate worktree.
     pub sealed: Option<(&'a Slot, Environment<'a>)>,
+    /// What a criterion leaves running may serve the next one, and ends with this shell.
+    keepers: Keepers,
 }
 
 type Variables<'a> = &'a [(&'static str, String)];
 
 impl<'a> Shell<'a> {
     pub fn new(repo: &'a Repo, dir: &Path, logs: PathBuf, events: InRun<'a>) -> Self {
-        Self { dir: dir.to_owned(), runner: runner(repo), logs, events, sealed: None }
+        let keepers = Keepers::default();
+        Self { dir: resolve(dir), runner: runner(repo), logs, events, sealed: None, keepers }
+    }
+
+    /// Ends all that the criteria so far have left running.
+    pub fn end_leftovers(&self) {
+        self.keepers.end_all();
     }
 
     /// Runs the criterion's command until it passes or has no retries left. The log has every
@@ -43,10 +55,25 @@ impl<'a> Shell<'a> {
         step: &StepId,
         variables: Variables<'_>,
     ) -> Result<Outcome> {
+        self.require_strict(criterion)?;
         self.emit(step, EventKind::Running);
         let outcome = self.attempts(criterion, step, variables);
         self.emit(step, EventKind::Stopped);
         outcome
+    }
+
+    fn require_strict(&self, criterion: &Criterion) -> Result<()> {
+        let script = criterion.command.as_deref().unwrap_or_default();
+        let Some(check) = run::ignored_check(script, self.runner) else { return Ok(()) };
+        let check = text::cut(&text::one_line(check), 80);
+        bail!(
+            Code::SpecInvalid
+                .because(format!(
+                    "bash 3.2 would ignore a failure of `{check}` in `{}`",
+                    criterion.name
+                ))
+                .hint("end that line with `|| exit 1`, or put a newer bash first on PATH")
+        )
     }
 
     fn emit(&self, step: &StepId, kind: EventKind) {
@@ -59,7 +86,7 @@ impl<'a> Shell<'a> {
         step: &StepId,
         variables: Variables<'_>,
     ) -> Result<Outcome> {
-        let log = self.logs.join(if step.number == 0 {
+        let log = self.logs.join(if step.is_setup() {
             "setup.log".into()
         } else {
             format!("{}.log", step.number)
@@ -71,7 +98,7 @@ impl<'a> Shell<'a> {
             let mut watch =
                 Watch::start(&self.dir, criterion.cwd.as_deref(), criterion.junit.as_deref());
             let started = Instant::now();
-            let exit = self.attempt(criterion, variables, &mut |chunk| {
+            let exit = self.attempt(criterion, step, variables, &mut |chunk| {
                 self.emit(step, EventKind::Output { chunk: chunk.to_vec() });
                 watch.write(chunk);
                 capture.write(chunk)
@@ -102,6 +129,7 @@ impl<'a> Shell<'a> {
     fn attempt(
         &self,
         criterion: &Criterion,
+        step: &StepId,
         variables: Variables<'_>,
         sink: &mut dyn FnMut(&[u8]) -> Result<()>,
     ) -> Result<Exit> {
@@ -119,6 +147,9 @@ impl<'a> Shell<'a> {
         let script = criterion.command.as_deref().unwrap_or("false");
         let mut command = run::shell(script, self.runner);
         git::scrub(&mut command);
+        for mark in run::variables::AGENT_MARKS {
+            command.env_remove(mark);
+        }
         command.env("PWD", &dir).current_dir(&dir).envs(variables.iter().cloned());
         let slot = self.sealed.as_ref().map(|(slot, _)| *slot);
         command.env("RALPH_SLOT", slot.map_or(0, |slot| slot.number).to_string());
@@ -130,8 +161,11 @@ impl<'a> Shell<'a> {
         if let Some((_, environment)) = &self.sealed {
             environment.apply(&mut command, &dir)?;
         }
+        go::turn_off_test_cache(&mut command);
         let timeout = Duration::from_millis(criterion.timeout_ms);
-        Supervised { lock: slot.map(|slot| &slot.lock.file), ..Supervised::new(command, timeout) }
-            .run(sink)
+        let lock = slot.map(|slot| &slot.lock.file);
+        // `setup` does not run for every tree, so a service that it starts must stay.
+        let keepers = if step.is_setup() { None } else { Some(&self.keepers) };
+        Supervised { lock, keepers, ..Supervised::new(command, timeout) }.run(sink)
     }
 }

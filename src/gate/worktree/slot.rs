@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::location::{self, Location, Nesting};
+use super::location::{self, Location, slot_name};
 use crate::context::Gate;
 use crate::error::{Context, Result};
 use crate::git::{Checkout, Repo, is_orphan, remove_all};
@@ -16,7 +16,6 @@ pub struct Slot {
     pub checkout: Checkout,
     /// The path that we print, which may be a link to the checkout.
     pub shown: PathBuf,
-    pub nesting: Option<Nesting>,
 }
 
 pub fn lock(store: &Store, number: usize) -> Result<Option<Lock>> {
@@ -25,37 +24,26 @@ pub fn lock(store: &Store, number: usize) -> Result<Option<Lock>> {
 
 impl Slot {
     /// The first slot that is free, and whose folder is ours or absent.
-    pub fn take(
-        gate: &Gate,
-        location: &Location,
-        commit: &Oid,
-        observer: &dyn Observer,
-    ) -> Result<Self> {
-        let nesting = location.nesting;
-        if let Some(nesting) = nesting.filter(|nesting| *nesting != Nesting::Configured) {
-            observer.warn(&format!(
-                "this run is not sealed from your checkout, because {}; {}",
-                nesting.cause(),
-                nesting.remedy(&gate.repo)
-            ));
-        }
+    pub fn take(gate: &Gate, commit: &Oid, observer: &dyn Observer) -> Result<Self> {
+        let location = Location::of_gate(&gate.repo)?;
         let mut number = 0;
         loop {
             number += 1;
             let Some(lock) = lock(&gate.store, number)? else { continue };
-            let (shown, real) = (location.shown(number), location.real(number));
-            let mut checkout =
-                gate.repo.owned_checkout(&real).filter(|_| location.is_linked(number));
+            let name = slot_name(number);
+            let shown = location.shown(&name);
+            let mut checkout = gate.repo.owned_checkout(&location.real(&name));
+            checkout.take_if(|_| !location.is_linked(&name));
             if checkout.is_none() {
                 let worktrees = gate.store.lock("worktrees")?;
-                checkout = create_slot(&gate.repo, location, number, commit, &worktrees)?;
+                checkout = create_slot(&gate.repo, &location, number, commit, &worktrees)?;
             }
             match checkout {
             Some(checkout) if checkout.is_on_branch() => {
                 observer.warn(&format!("someone has checked a branch out in {}, so it is left alone", shown.display()));
             }
             Some(checkout) => {
-                return Ok(Self { number, lock, checkout, shown, nesting });
+                return Ok(Self { number, lock, checkout, shown });
             }
             None => observer.warn(&format!(
                 "{} is not provably the gate's worktree, so it is left alone; delete it if nobody needs it",
@@ -75,10 +63,11 @@ fn create_slot(
     commit: &Oid,
     worktrees: &Lock,
 ) -> Result<Option<Checkout>> {
-    let real = location.real(number);
+    let name = slot_name(number);
+    let real = location.real(&name);
     let remove =
         |it: &Path| remove_all(it).with_context(|| format!("cannot remove {}", it.display()));
-    location::make_worktree_root(repo)?;
+    location.make(repo)?;
     for earlier in repo.gate_worktrees() {
         if earlier.path != real && location::slot_number(&earlier.path) == Some(number) {
             match repo.owned_checkout(&earlier.path) {
@@ -91,11 +80,11 @@ fn create_slot(
         }
     }
     // Left by a repository that once had this one's path.
-    if location.is_in_cache() && is_orphan(&real) {
+    if location.has_links() && is_orphan(&real) {
         remove(&real)?;
     }
-    if !location.link(number)? {
-        return Ok(repo.owned_checkout(&location.shown(number)).filter(Checkout::is_on_branch));
+    if !location.link(&name, &real)? {
+        return Ok(repo.owned_checkout(&location.shown(&name)).filter(Checkout::is_on_branch));
     }
     match repo.owned_checkout(&real) {
         Some(checkout) => Ok(Some(checkout)),

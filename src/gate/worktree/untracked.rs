@@ -6,18 +6,18 @@ use std::io::ErrorKind;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use super::keep::Keep;
 use super::packages::Packages;
 use crate::error::{Context, Result};
 use crate::git::{Checkout, unlock};
 use crate::run;
-use crate::spec::Globs;
 
 /// A file's size and time. `None` for a folder or a kept path, whose changes do not matter.
 pub type Stamp = Option<(u64, i64, i64)>;
 
 pub struct UntrackedFiles<'a> {
     checkout: &'a Checkout,
-    keep: Globs,
+    keep: Keep,
 }
 
 pub struct Item {
@@ -36,8 +36,8 @@ pub fn stamps(items: &[Item]) -> BTreeMap<String, Stamp> {
 }
 
 impl<'a> UntrackedFiles<'a> {
-    pub fn new(checkout: &'a Checkout, keep: &[String]) -> Result<Self> {
-        Ok(Self { checkout, keep: Globs::new(keep)? })
+    pub fn new(checkout: &'a Checkout, keep: Keep) -> Self {
+        Self { checkout, keep }
     }
 
     /// All that is at or under `roots`, each folder before its content. Kept folders are not entered.
@@ -52,7 +52,8 @@ impl<'a> UntrackedFiles<'a> {
             // When nothing is tracked, git reports the root itself, as `.`.
             let path = path.strip_prefix(".").map_or_else(|_| path.clone(), Path::to_owned);
             // A link is never kept: an installer would follow it out of the worktree.
-            let (is_dir, kept) = (meta.is_dir(), !meta.is_symlink() && self.keep.matches(&path));
+            let kept = !meta.is_symlink() && self.keep.keeps(&self.checkout.path, &path, &meta);
+            let is_dir = meta.is_dir();
             if is_dir && !kept {
                 unlock(&full, &meta);
                 for entry in fs::read_dir(&full)? {

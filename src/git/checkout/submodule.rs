@@ -8,7 +8,8 @@ use std::path::{Path, PathBuf};
 use super::scan::Gitlink;
 use super::{Checkout, LIST_UNTRACKED, break_locks, is_redirected};
 use crate::error::Result;
-use crate::git::{Git, Repo};
+use crate::git::submodules::name_of;
+use crate::git::{Git, Repo, Worktree};
 use crate::model::Oid;
 
 impl Checkout {
@@ -71,11 +72,7 @@ impl Checkout {
                 path.display()
             );
             let inner = dir.join(&path);
-            let name = declared.iter().find_map(|setting| {
-                setting
-                    .strip_prefix("submodule.")?
-                    .strip_suffix(&format!(".path\n{}", path.display()))
-            });
+            let name = name_of(&declared, &path);
             match name.and_then(|_| self.own_git_dir(&inner)) {
                 Some(git_dir) => break_locks(&git_dir),
                 None => make_empty(&inner)?,
@@ -161,6 +158,12 @@ impl Checkout {
             );
         }
         Ok(untracked)
+    }
+}
+
+impl Worktree {
+    pub fn submodule_paths(&self) -> Result<Vec<PathBuf>> {
+        Ok(gitlinks(Git::at(&self.path))?.into_iter().map(|link| link.path).collect())
     }
 }
 

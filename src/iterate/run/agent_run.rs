@@ -4,11 +4,12 @@ use std::cell::Cell;
 use std::fs;
 use std::time::Duration;
 
-use super::commit::{self, LOG_COPIES};
+use super::commit;
 use super::context::{LoopContext, target};
 use super::prompt::{self, LastCommit};
 use crate::agent::{self, Activity, ActivityKind, Adapter, Call, Permissions, Reply};
 use crate::error::Result;
+use crate::gate::worktree::location::LOG_COPIES;
 use crate::iterate::markdown::span;
 use crate::iterate::plan::Prp;
 use crate::iterate::state::record::Findings;
@@ -37,6 +38,7 @@ pub fn run(cx: &LoopContext<'_>, state: &mut State) -> Result<Reply> {
         permissions: Permissions::new(state.allow_shell, criteria),
         bead: &state.bead,
         dir: &state.worktree,
+        checkout: cx.gate.repo.root(),
         iteration,
         prompt_file: cx.folder.prompt_file(),
         log: cx.folder.output_file(iteration),

@@ -80,7 +80,8 @@ impl<'a> Judge<'a> {
         let tip = commit::tip(&cx.gate.repo, state)?;
         let subjects = &[Subject::new(&state.bead, &tip, Some(cx.inputs.pinned()))];
         let (base, options) = (receiver.base.as_ref(), Options::default());
-        let job = Job { commit: &tip, base, config: &config, subjects, options };
+        let job =
+            Job { commit: &tip, base, branch: &receiver.name, config: &config, subjects, options };
         // A run that breaks down proves nothing, and is no reason to hold the bead back.
         let proof = contain(judge::proof(cx.gate, job, &ProgressOnly(cx.observer)))?;
         Ok(!proof.is_ok_and(|proof| proof.holds))
@@ -139,6 +140,7 @@ impl<'a> Judge<'a> {
         let job = Job {
             commit: &basis.commit,
             base: receiver.base.as_ref(),
+            branch: &receiver.name,
             config: &config,
             subjects: &subjects,
             options: Options::default(),

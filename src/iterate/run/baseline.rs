@@ -17,8 +17,14 @@ fn failures_of_target(
 ) -> Result<Vec<CriterionResult>> {
     let (receiver, config) = target(cx.gate, state)?;
     let commit = receiver.require_base()?;
-    let job =
-        Job { commit, base: Some(commit), config: &config, subjects, options: Options::default() };
+    let job = Job {
+        commit,
+        base: Some(commit),
+        branch: &receiver.name,
+        config: &config,
+        subjects,
+        options: Options::default(),
+    };
     let verdict = contain(judge::commit(cx.gate, job, &ProgressOnly(cx.observer)))?;
     Ok(verdict.map(|verdict| verdict.blocking().cloned().collect()).unwrap_or_default())
 }

@@ -8,6 +8,7 @@ use anyhow::bail;
 use super::context::{LoopContext, target};
 use crate::error::{Code, Result, contain};
 use crate::gate::policy;
+use crate::gate::worktree::location::LOG_COPIES;
 use crate::git::Repo;
 use crate::git::work::{Bench, Change};
 use crate::iterate::state::inputs::FrozenInputs;
@@ -17,8 +18,6 @@ use crate::spec::Globs;
 use crate::store::{Lock, digest_bytes};
 use crate::text::{self, quote};
 
-/// The folder in the worktree for copies of the failures' logs. It is never committed.
-pub const LOG_COPIES: &str = ".ralph-logs/";
 const SUBJECT: usize = 72;
 const LISTED: usize = 30;
 

@@ -13,10 +13,12 @@ use crate::error::{Code, Result};
 use crate::gate::bead::branch;
 use crate::gate::bead::specs::Sources;
 use crate::gate::land::upstream;
+use crate::gate::worktree::location::Location;
 use crate::iterate::config::{self, LoopConfig};
 use crate::iterate::state::inputs::FrozenInputs;
 use crate::iterate::state::{LandingOptions, State};
 use crate::model::{BeadId, Observer, Oid};
+use crate::project;
 use crate::run::{is_known, missing_program, program_of};
 use crate::spec::Severity;
 use crate::text::{self, quote};
@@ -31,13 +33,13 @@ pub fn check(
 ) -> Result<()> {
     check_agent(gate, state, from)?;
     let preset = agent::preset(&state.agent).filter(|_| !state.allow_shell);
-    let dir = branch::worktree_path(&gate.repo, &state.bead);
-    if let Some(why) = preset.and_then(|preset| preset.needs_allow_shell(&dir)) {
+    if let Some(why) = preset.and_then(|preset| preset.needs_allow_shell(&gate.repo.root())) {
         // Once for all the beads of a command.
         static WARNED: Once = Once::new();
         WARNED.call_once(|| observer.warn(why));
     }
     let (_, config) = target(gate, state)?;
+    let config = project::with_setup(&gate.repo, from, &config)?;
     // A runner or a setup may supply what this machine lacks.
     let as_it_is = config.setup.is_none() && gate.repo.config.get("ralph.runner").is_none();
     for criterion in config.criteria.iter().chain(&inputs.spec.criteria).filter(|_| as_it_is) {
@@ -144,7 +146,7 @@ fn check_agent(gate: &Gate, state: &State, from: &Oid) -> Result<()> {
     };
     if program.contains('/') && !program.starts_with('/') {
         let committed = gate.repo.file_at(from, program.trim_start_matches("./"))?.is_some();
-        let lexical = branch::worktree_path(&gate.repo, &state.bead);
+        let lexical = Location::of_beads(&gate.repo).real(&branch::worktree_name(&state.bead));
         let ups = program.split('/').take_while(|part| *part == "..").count();
         // The worktree may not exist yet, so `..` cannot be followed through it.
         let there = lexical.ancestors().nth(ups).map(|dir| dir.join(&program[ups * 3..]));

@@ -10,6 +10,7 @@ use crate::gate::worktree::shell::Shell;
 use crate::git::Worktree;
 use crate::iterate::state::{Fork, Preparation, State};
 use crate::model::{InRun, Oid, StepId};
+use crate::project;
 use crate::spec::{Config, Criterion};
 use crate::text;
 
@@ -36,6 +37,7 @@ pub fn run(cx: &LoopContext<'_>, state: &mut State) -> Result<()> {
     if let Some(commit) = fork.filter(|_| state.in_backlog && state.fork.is_none()) {
         state.fork = Some(Fork { history: if commit == *base { history } else { 0 }, commit });
     }
+    let config = project::with_setup(repo, &commit::tip(repo, state)?, &config)?;
     if config.setup.is_some() {
         let before = Worktree::at(&state.worktree).edited_files()?;
         // After a kill, only a clean start tells which edits are those of `setup`.
@@ -51,7 +53,14 @@ pub fn run(cx: &LoopContext<'_>, state: &mut State) -> Result<()> {
 /// A failure is only a warning: the task may be to fix it, and the gate runs `setup` too.
 fn run_setup(cx: &LoopContext<'_>, state: &State, config: &Config, base: &Oid) -> Result<()> {
     let (commit, beads) = (&commit::tip(&cx.gate.repo, state)?, std::slice::from_ref(&cx.bead));
-    let job = Job { commit, base: Some(base), config, subjects: &[], options: Options::default() };
+    let job = Job {
+        commit,
+        base: Some(base),
+        branch: &state.target,
+        config,
+        subjects: &[],
+        options: Options::default(),
+    };
     let events = InRun { observer: cx.observer, run: &cx.bead.to_string().into(), beads };
     let setup = Criterion {
         timeout_ms: config.setup_timeout_ms,

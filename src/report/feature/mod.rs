@@ -33,7 +33,8 @@ pub fn verify(
     let subjects: Vec<Subject> = combined.members.iter().map(|it| it.subject.clone()).collect();
     subject::warn(&subjects, observer);
     let (commit, base) = (&combined.commit, Some(&combined.base));
-    let job = Job { commit, base, config: &config, subjects: &subjects, options };
+    let job =
+        Job { commit, base, branch: &receiver.name, config: &config, subjects: &subjects, options };
     let verdict = judge::commit(gate, job, observer)?;
     let quiet = ProgressOnly(observer);
     let mut inquiry = Inquiry::new(&survey, &combined, job, &verdict, &quiet);

@@ -107,6 +107,7 @@ pub fn add(
     observer: &dyn Observer,
 ) -> Result<Vec<Change>> {
     let _lock = gate.store.lock("install")?;
+    gate.repo.include_hooks_path()?;
     let (dir, binary) = (hooks_dir(&gate.repo)?, std::env::current_exe()?);
     if dir.exists() && !dir.is_dir() {
         bail!(
@@ -224,6 +225,7 @@ pub fn remove(gate: &Gate, observer: &dyn Observer) -> Result<Vec<Change>> {
         observer.warn(&format!("{link} still calls git-ralph; that is yours to edit"));
     }
     gate.repo.unset_config("ralph.binary")?;
+    gate.repo.drop_hooks_path()?;
     gate.store.forget(CHOICE_FILE)?;
     Ok(changes)
 }

@@ -85,7 +85,7 @@ fn a_sync_killed_at_any_call_of_git_does_not_clash_with_itself() {
         }
         lab.ok("for b in out1 out2; do git ralph spec add $b sent; done");
         lab.ok("cd ~/other; for b in in1 in2; do git ralph spec add $b sent; done; git ralph sync");
-        lab.ok("cd; mkdir saved; cp -R repo other origin.git saved");
+        let staged = lab.save();
         let sides =
             || lab.out("for side in . ~/origin.git; do git -C $side for-each-ref refs/notes; done");
         let (before, mut halfway) = (sides(), 0);
@@ -103,7 +103,7 @@ fn a_sync_killed_at_any_call_of_git_does_not_clash_with_itself() {
             lab.ok("git ralph spec show out2 | grep sent; git ralph spec show in1 | grep sent");
             let notes = |clone| lab.out(&format!("git -C ~/{clone} notes --ref ralph list"));
             assert_eq!(notes("repo"), notes("other"), "killed after call {calls}");
-            lab.ok("cd; rm -rf repo other origin.git; cp -R saved/* .");
+            staged.restore();
             halfway += 1;
         }
         assert!(halfway > 4, "only {halfway} runs were killed halfway");

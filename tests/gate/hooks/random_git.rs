@@ -62,24 +62,33 @@ fn stage() -> Lab {
     lab
 }
 
-proptest! {
-    #![proptest_config(ProptestConfig { cases: 24, max_shrink_iters: 40, rng_seed: RngSeed::Fixed(3), failure_persistence: None, ..ProptestConfig::default() })]
-
-    #[test]
-    fn main_never_holds_a_red_commit_and_no_edit_is_lost(steps in prop::collection::vec((prop::sample::select(COMMANDS), prop::sample::select(REVISIONS)), 8..20)) {
-        let lab = stage();
-        let red = lab.out("git rev-list ralph/r1 ralph/r2 ^main");
-        lab.ok("echo precious >> notes.txt; echo precious > draft");
+#[test]
+fn main_never_holds_a_red_commit_and_no_edit_is_lost() {
+    let lab = stage();
+    let red = lab.out("git rev-list ralph/r1 ralph/r2 ^main");
+    lab.ok("echo precious >> notes.txt; echo precious > draft");
+    let staged = lab.save();
+    let config = ProptestConfig {
+        cases: 24,
+        max_shrink_iters: 40,
+        rng_seed: RngSeed::Fixed(3),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    };
+    let step = (prop::sample::select(COMMANDS), prop::sample::select(REVISIONS));
+    proptest!(config, |(steps in prop::collection::vec(step, 8..20))| {
+        staged.restore();
         let mut played = Vec::new();
         for (command, revision) in steps {
             played.push(lab.sh(&command.replace('@', revision)));
             let history = lab.out("git rev-list main");
             prop_assert!(!red.lines().any(|commit| history.contains(commit)), "{:?}", played);
-            // While git is in the middle of an autostash, the edit is in that stash.
-            let kept = lab.sh("grep -q precious draft; grep -q precious notes.txt ||
-                for stash in $(cat .git/MERGE_AUTOSTASH .git/rebase-merge/autostash); do git show $stash:notes.txt; done | grep -q precious ||
-                git stash list -p | grep -q precious");
-            prop_assert!(kept.code == 0, "{:?}", played);
+            prop_assert!(lab.sh(EDITS_ARE_KEPT).code == 0, "{:?}", played);
         }
-    }
+    });
 }
+
+/// While git is in the middle of an autostash, the edit is in that stash.
+const EDITS_ARE_KEPT: &str = "grep -q precious draft; grep -q precious notes.txt ||
+    for stash in $(cat .git/MERGE_AUTOSTASH .git/rebase-merge/autostash); do git show $stash:notes.txt; done | grep -q precious ||
+    git stash list -p | grep -q precious";

@@ -77,15 +77,21 @@ const FROM_ELSEWHERE: &[Route] = &[
     route("checkout -B", true, "git checkout -B main ralph/x", Untouched),
 ];
 
-fn stage(lab: &Lab, route: &Route, red: bool, elsewhere: bool) {
+/// What all routes have in common.
+fn stage(lab: &Lab, red: bool) {
     lab.bead("x", if red { "touch one bug" } else { "touch one" }, "true");
     lab.work("x", "echo changed > base.txt");
     // Uncached, to show that one git command verifies once all the same.
-    let cache = route.script.contains("git commit -m");
-    lab.criteria("x", &format!("- command: {COUNTED}\n  cache: {cache}"));
+    lab.criteria("x", &format!("- command: {COUNTED}\n  cache: false"));
     lab.ok("git branch copy ralph/x; git branch part ralph/x~1
             git switch -qc side; touch side; git add side; git commit -qm side
             git switch -qc carrier; git merge -q ralph/x; git switch -q main");
+}
+
+fn prepare(lab: &Lab, route: &Route, elsewhere: bool) {
+    if route.script.contains("git commit -m") {
+        lab.criteria("x", &format!("- command: {COUNTED}"));
+    }
     if route.diverged {
         lab.commit("touch other");
     }
@@ -98,9 +104,12 @@ fn stage(lab: &Lab, route: &Route, red: bool, elsewhere: bool) {
 }
 
 fn play(routes: &[Route], elsewhere: bool, make: fn() -> Lab) {
+    let lab = make();
+    stage(&lab, true);
+    let with_red = lab.save();
     for route in routes {
-        let lab = make();
-        stage(&lab, route, true, elsewhere);
+        with_red.restore();
+        prepare(&lab, route, elsewhere);
         let before = lab.snapshot();
         let refused =
             lab.sh(route.script).fails().says("git-ralph refused").never_says("RALPH_SKIP");
@@ -108,9 +117,14 @@ fn play(routes: &[Route], elsewhere: bool, make: fn() -> Lab) {
             lab.ok(&refused.suggestion());
         }
         assert_eq!(lab.snapshot(), before, "{}: {refused:?}", route.name);
+    }
 
-        let lab = make();
-        stage(&lab, route, false, elsewhere);
+    let lab = make();
+    stage(&lab, false);
+    let with_green = lab.save();
+    for route in routes {
+        with_green.restore();
+        prepare(&lab, route, elsewhere);
         let landed = lab.ok(route.script);
         lab.ok("git cat-file -e main:one");
         assert_eq!(lab.runs(), 1, "{}: {landed:?}", route.name);

@@ -177,7 +177,7 @@ fn a_red_bead_is_refused_whichever_of_our_git_calls_fails() {
         let before = lab.rev("main");
         lab.script("../broken/git", "echo >> ~/calls; [ $(wc -l < ~/calls) -ne $FAIL_AT ] || exit 128; exec ~/bin/git \"$@\"");
         // git puts its own folder first on a hook's `PATH`.
-        lab.ok("for hook in .git/hooks/{pre-push,reference-transaction}; do perl -pi -e 's|^hook=|PATH=~/broken:\\$PATH; hook=|' $hook; done");
+        lab.ok("for hook in .git/hooks/{pre-push,reference-transaction}; do sed 's|^hook=|PATH=~/broken:$PATH; hook=|' $hook > ~/hook; cat ~/hook > $hook; done");
         for fail_at in 1.. {
             lab.sh(&format!(": > ~/calls; FAIL_AT={fail_at} git {route}")).fails();
             assert_eq!(lab.out("git rev-parse main origin/main | uniq"), before, "call {fail_at}");

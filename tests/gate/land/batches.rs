@@ -37,8 +37,12 @@ fn sixteen_green_beads_run_their_shared_suite_once() {
 
 #[test]
 fn one_bad_bead_in_sixteen_costs_at_most_seven_runs() {
+    let lab = sixteen(0);
+    let all_green = lab.save();
     for bad in [1, 2, 9, 16] {
-        let lab = sixteen(bad);
+        all_green.restore();
+        lab.commit(&format!("git switch -q ralph/b{bad:02}; touch bug"));
+        lab.ok("git switch -q main");
         let run = lab.sh("git ralph merge --all").exits(1).says(&format!("b{bad:02} fails alone"));
         let left: Vec<String> =
             fates(&run).into_iter().filter(|fate| fate.starts_with("NOT")).collect();

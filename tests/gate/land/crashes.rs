@@ -28,17 +28,18 @@ fn kill_when_trapped(lab: &Lab, whole_tree: bool) {
 
 #[test]
 fn a_kill_before_any_call_of_git_is_recovered_from() {
-    let stage = |lab: &Lab, kill_at: usize| {
-        lab.green("x");
-        lab.script("../shim/git", &format!("echo >> ~/calls; [ $(wc -l < ~/calls) -ne {kill_at} ] || kill -KILL $(cat ~/merge); exec ~/bin/git \"$@\""));
-        lab.sh("echo mine >> notes.txt; echo $$ > ~/merge; PATH=~/shim:$PATH exec git-ralph merge --no-ff x")
+    let lab = Lab::gated();
+    lab.green("x");
+    lab.script("../shim/git", "echo >> ~/calls; [ $(wc -l < ~/calls) -ne $KILL_AT ] || kill -KILL $(cat ~/merge); exec ~/bin/git \"$@\"");
+    let staged = lab.save();
+    let merge = |kill_at: usize| {
+        staged.restore();
+        lab.sh(&format!("echo mine >> notes.txt; echo $$ > ~/merge; KILL_AT={kill_at} PATH=~/shim:$PATH exec git-ralph merge --no-ff x"))
     };
-    let counting = Lab::gated();
-    stage(&counting, 0).exits(0);
+    merge(0).exits(0);
     let mut killed = 0;
-    for kill_at in 1..=counting.trace("calls").len() {
-        let lab = Lab::gated();
-        killed += usize::from(stage(&lab, kill_at).code != 0);
+    for kill_at in 1..=lab.trace("calls").len() {
+        killed += usize::from(merge(kill_at).code != 0);
         lands_exactly_once(&lab);
     }
     assert!(killed > 15, "only {killed} runs were killed");

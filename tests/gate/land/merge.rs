@@ -187,6 +187,7 @@ fn cleanup_removes_the_bead_unless_it_holds_unsaved_work() {
 }
 
 #[test]
+#[ignore = "needs ssh-keygen"]
 fn signing_and_the_post_merge_hook_are_honoured() {
     let lab = Lab::gated();
     lab.green("x");
@@ -295,17 +296,38 @@ fn cleanup_spares_work_that_status_does_not_show() {
     for hidden in [
         "git worktree add -q --detach .worktrees/nested",
         "git update-index --skip-worktree base.txt; echo mine > base.txt",
-        "echo KEY=1 > .env",
-        "mkdir web; echo KEY=1 > web/.env.local",
-        "echo mine > a.key",
-        "echo KEY=1 > .env.production",
-        "mkdir target; echo mine > target/a.key",
     ] {
         let lab = Lab::new();
-        lab.commit("printf '.env*\\n*.key\\n' > .gitignore; printf '*.key\\n!.env.production' > .worktreeinclude");
         lab.green("x");
         lab.ok(&format!("(cd .worktrees/ralph-x; {hidden}); git ralph merge x --cleanup; test -d .worktrees/ralph-x")).says("kept ralph/x");
     }
+}
+
+#[test]
+fn cleanup_moves_what_git_cannot_give_back_to_the_trash_until_clean_empties_it() {
+    let lab = Lab::new();
+    lab.commit(
+        "printf '.env*\\n*.key\\ndata/\\nnode_modules/\\ntarget/\\n' > .gitignore; mkdir lib
+        git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),lib",
+    );
+    lab.ok("echo same > .env.copy");
+    lab.green("x");
+    let saved = ".env data/deep/labels.csv lib/notes target/a.key web/.env.local";
+    lab.ok(&format!(
+        "cd .worktrees/ralph-x; echo same > .env.copy
+        for file in {saved} node_modules/a; do mkdir -p $(dirname $file); echo mine > $file; done"
+    ));
+    // A worktree that stays after all keeps its files.
+    lab.ok("git worktree lock .worktrees/ralph-x; git ralph merge x --cleanup")
+        .says("kept ralph/x");
+    lab.ok(&format!("(cd .worktrees/ralph-x; ls {saved}); git worktree unlock .worktrees/ralph-x"));
+    lab.ok("git ralph merge x --cleanup; test ! -L .worktrees/ralph-x")
+        .says("to the trash")
+        .says("removed ralph/x");
+    let in_trash = "git ralph clean > /dev/null; cd .git/ralph/trash/*-ralph-x; find . -type f | cut -c3- | sort | xargs";
+    assert_eq!(lab.out(in_trash), saved);
+    lab.ok("git ralph clean --keep-logs 0; rmdir .git/ralph/trash")
+        .says("Emptied the trash of 1 bead");
 }
 
 #[test]
@@ -359,7 +381,7 @@ fn a_reverted_bead_is_not_landed_until_the_revert_is_undone() {
     ] {
         let lab = Lab::gated();
         lab.commit("seq 20 > list");
-        lab.bead("x", "perl -pi -e 's/^1$/one/' list; touch new", "true");
+        lab.bead("x", "(echo one; seq 2 20) > list; touch new", "true");
         lab.ok("git commit -q --allow-empty -m aside");
         lab.ok(&format!("git ralph merge x {flags}"));
         lab.commit("echo later >> list");

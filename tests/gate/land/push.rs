@@ -207,3 +207,55 @@ fn a_bead_that_another_clone_squashed_does_not_land_again_until_it_has_new_work(
         mate("git ralph merge --squash a; test -e new -a ! -e flag");
     }
 }
+
+#[test]
+fn a_push_goes_where_git_push_would() {
+    let lab = Lab::with_a_team();
+    lab.ok("git clone -q --bare . ~/fork.git; git remote add fork ~/fork.git");
+    lab.green("x");
+    let staged = lab.save();
+    for (setting, remote, branch) in [
+        ("remote.pushDefault fork", "fork", "main"),
+        ("remote.pushDefault origin; git config branch.main.pushRemote fork", "fork", "main"),
+        ("remote.origin.push refs/heads/main:refs/heads/next", "origin", "next"),
+    ] {
+        staged.restore();
+        let before = lab.published();
+        lab.ok(&format!("git config {setting}; git ralph merge x --push"));
+        assert_eq!(
+            lab.out(&format!("git -C ~/{remote}.git rev-parse {branch}")),
+            lab.rev("ralph/x")
+        );
+        assert_eq!(lab.published(), before, "{setting}");
+    }
+}
+
+#[test]
+fn the_refusal_of_a_second_push_url_is_shown() {
+    let lab = Lab::with_a_team();
+    lab.ok("git clone -q --bare . ~/two.git; for url in origin two; do git remote set-url --add --push origin ~/$url.git; done");
+    lab.script("../two.git/hooks/pre-receive", "echo guarded branch >&2; exit 1");
+    lab.green("x");
+    lab.lands("x", "git ralph merge x --push").says("guarded branch");
+}
+
+#[test]
+fn a_submodule_commit_is_published_first_or_nothing_is() {
+    let lab = Lab::with_a_team();
+    lab.commit("git config --global protocol.file.allow always; git clone -q --bare . ~/lib.git; git submodule -q add ~/lib.git lib");
+    lab.ok("git push -q");
+    // Only the bead's own clone of the submodule has the commit.
+    lab.bead("x", "git submodule -q update --init; git -C lib switch -q main; git -C lib commit -q --allow-empty -m more", "true");
+    let (before, staged) = (lab.published(), lab.save());
+    let refused =
+        lab.sh("git ralph merge x --push").exits(2).says("the submodule lib lacks its commit");
+    assert_eq!(lab.published(), before);
+    // The remote then moves on, to a commit that no clone here has.
+    lab.ok(&refused.suggestion().replace("BRANCH", "main"));
+    lab.ok("cd ~/lib.git; git update-ref refs/heads/main $(git commit-tree -p main -m later main^{tree})");
+    lab.lands("x", "git ralph merge x --push");
+
+    staged.restore();
+    lab.lands("x", "git config push.recurseSubmodules on-demand; git ralph merge x --push");
+    assert_eq!(lab.out("git -C ~/lib.git rev-parse main"), lab.rev("origin/main:lib"));
+}

@@ -28,7 +28,7 @@ fn only_kept_paths_survive_from_one_run_to_the_next() {
     lab.ok("git ralph verify messy next").passes(2);
     assert_eq!(
         lab.trace("seen"),
-        "./.git ./.gitignore ./base.txt ./n ./notes.txt ./pkg ./pkg/node_modules ./target\n"
+        "./.git ./.gitignore ./base.txt ./n ./notes.txt ./pkg ./pkg/node_modules\n"
     );
     lab.ok("git ralph verify next --fresh; test -e base.txt").passes(1);
     assert_eq!(lab.trace("seen"), "./.git ./.gitignore ./base.txt ./n ./notes.txt\n");
@@ -192,11 +192,11 @@ fn litter_never_mixes_with_what_the_next_commit_adds_or_removes() {
 #[test]
 fn a_change_to_the_attributes_rewrites_the_files_of_a_warm_worktree() {
     let lab = Lab::new();
-    lab.bead("warm", "touch w", "mkdir target; touch target/kept");
+    lab.bead("warm", "touch w", "mkdir -p node_modules/.cache; touch node_modules/.cache/kept");
     lab.bead(
         "x",
         "echo '*.txt text eol=crlf' > .gitattributes",
-        "test -e target/kept; grep -q $'\\r' base.txt",
+        "test -e node_modules/.cache/kept; grep -q $'\\r' base.txt",
     );
     lab.bead("back", "touch b", "! grep -q $'\\r' base.txt");
     lab.ok("git ralph verify warm x back").passes(3);
@@ -351,11 +351,11 @@ fn a_setup_that_fetches_what_a_filter_stands_for_changes_nothing_and_runs_each_t
 fn a_worktree_left_read_only_keeps_what_it_should() {
     let lab = Lab::new();
     lab.commit("mkdir d; touch d/f");
-    lab.bead("locks", "touch l", "mkdir target; chmod -R a-w .");
+    lab.bead("locks", "touch l", "mkdir .venv; chmod -R a-w .");
     lab.bead(
         "next",
         "touch n",
-        "test -d target; test $(find . d d/f -prune -perm -200 | wc -l) = 3",
+        "test -d .venv; test $(find . d d/f -prune -perm -200 | wc -l) = 3",
     );
     lab.ok("git ralph verify locks next").passes(2);
 }

@@ -1,5 +1,7 @@
 //! The sealed folder in which criteria run.
 
 mod contents;
+mod location;
 mod sealing;
+mod stale;
 mod submodules;

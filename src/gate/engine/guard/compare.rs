@@ -17,11 +17,20 @@ pub struct TestRun {
     pub exit_code: Option<i32>,
     pub counts: Option<TestResults>,
     pub cases: Option<Vec<TestCase>>,
+    /// Why the counts are unknown, if we know why.
+    pub unreadable: Option<String>,
 }
 
 impl TestRun {
     pub fn ran(&self) -> u32 {
         self.counts.as_ref().map_or(0, TestResults::ran)
+    }
+
+    /// The tests that the runner counts as skipped, but lists as passed.
+    fn unnamed_skips(&self) -> usize {
+        let named = self.cases.iter().flatten().filter(|case| case.status == TestStatus::Skipped);
+        let counted = self.counts.as_ref().map_or(0, |counts| counts.skipped as usize);
+        counted.saturating_sub(named.count())
     }
 
     fn passed(&self) -> bool {
@@ -41,8 +50,10 @@ pub enum Change {
     Skipped,
     Gone,
     FailsUnnoticed,
-    /// Every other change silences the test.
+    /// The changes above silence the test.
     Rewritten,
+    /// The runs cannot be compared. The finding's name says why.
+    Unknown,
 }
 
 /// A test, or a number of tests where the runner gives no names.
@@ -60,6 +71,10 @@ impl Finding {
 
     fn unnamed(tests: &str, run: &TestRun, change: Change) -> Self {
         Self { file: None, name: format!("{tests} of `{}`", run.name), change }
+    }
+
+    pub fn unknown(cause: String) -> Self {
+        Self { file: None, name: cause, change: Change::Unknown }
     }
 
     /// The name of the criterion that it fails.
@@ -80,9 +95,27 @@ impl Finding {
     }
 }
 
-/// A suite that reported tests on the target and now reports none has silenced them all.
+/// Why two runs of a command cannot be compared, if they cannot. It exits with 0 on the tree.
+pub fn obstacle(target: &TestRun, tree: &TestRun) -> Option<String> {
+    let name = &tree.name;
+    if let Some(problem) = &target.unreadable {
+        return Some(format!("`{name}` on the target: {problem}"));
+    }
+    if target.counts.is_none() && target.exit_code != Some(0) {
+        return Some(format!("`{name}` stops on the target before it reports its tests"));
+    }
+    if let Some(problem) =
+        tree.unreadable.as_ref().filter(|_| target.counts.is_none() || target.ran() > 0)
+    {
+        return Some(format!("`{name}`: {problem}"));
+    }
+    let stops = target.ran() > 0 && tree.counts.is_none();
+    stops.then(|| format!("`{name}` ends without reporting its tests, which it does on the target"))
+}
+
+/// A suite that ran tests on the target and now finds none has silenced them all.
 pub fn emptied(target: &TestRun, tree: &TestRun) -> Option<Vec<Finding>> {
-    if target.ran() == 0 || tree.counts.as_ref().is_some_and(|counts| counts.total > 0) {
+    if target.ran() == 0 || tree.counts.as_ref().is_none_or(|counts| counts.total > 0) {
         return None;
     }
     Some(match &target.cases {
@@ -144,7 +177,13 @@ pub fn by_name(target: &TestRun, pairs: &Pairs<'_>, overlay: Option<&Overlay>) -
     findings
 }
 
-/// The same for a command that names no tests, and may not even count them.
+/// For a runner that lists an expected failure as a pass, and only counts it apart.
+pub fn expected_failures(target: &TestRun, tree: &TestRun) -> Option<Finding> {
+    let more = tree.unnamed_skips().saturating_sub(target.unnamed_skips());
+    (more > 0).then(|| Finding::unnamed(&count(more, "test"), target, Change::Skipped))
+}
+
+/// Like `by_name`, for a command that names no tests, and may not even count them.
 pub fn by_count(target: &TestRun, tree: &TestRun, overlay: Option<&Overlay>) -> Vec<Finding> {
     let holds = overlay.map(|overlay| overlay.run.passed() && overlay.run.ran() >= target.ran());
     let mut findings = Vec::new();
@@ -187,6 +226,7 @@ mod tests {
             exit_code: Some(exit_code),
             counts: Some(TestResults::of(count('p'), count('f'), count('s'))),
             cases: Some(letters.chars().enumerate().filter_map(case).collect()),
+            unreadable: None,
         }
     }
 
@@ -245,10 +285,27 @@ mod tests {
     }
 
     #[test]
-    fn a_suite_that_reports_nothing_any_more_has_silenced_all_that_ran() {
-        assert_eq!(emptied(&honest("pfs"), &TestRun::default()).unwrap().len(), 2);
-        assert_eq!(emptied(&honest("p"), &honest("")).unwrap().len(), 1);
-        assert!(emptied(&honest("s"), &TestRun::default()).is_none());
+    fn a_suite_that_finds_no_test_any_more_has_silenced_all_that_ran() {
+        assert_eq!(emptied(&honest("pfs"), &honest("")).unwrap().len(), 2);
+        assert!(emptied(&honest("s"), &honest("")).is_none());
+    }
+
+    #[test]
+    fn runs_cannot_be_compared_if_one_hides_tests_that_may_matter() {
+        let silent = |exit_code| TestRun { exit_code: Some(exit_code), ..TestRun::default() };
+        let long = TestRun { unreadable: Some("too long".into()), ..silent(0) };
+        for (target, tree, cause) in [
+            (&honest("p"), &silent(0), Some("ends without reporting")),
+            (&honest("p"), &long, Some("too long")),
+            (&long, &honest("p"), Some("on the target: too long")),
+            (&silent(1), &honest("p"), Some("stops on the target")),
+            (&silent(0), &silent(0), None),
+            (&run("", 5), &long, None),
+        ] {
+            let found = obstacle(target, tree);
+            assert_eq!(found.is_some(), cause.is_some(), "{found:?}");
+            assert!(found.unwrap_or_default().contains(cause.unwrap_or_default()));
+        }
     }
 
     #[test]

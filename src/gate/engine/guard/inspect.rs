@@ -4,14 +4,15 @@
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
-use super::compare::{self, Finding, Overlay, TestRun};
-use super::identity::Pairs;
-use super::suite::{self, Suite};
-use crate::error::{Code, Result, contain};
+use super::compare::{self, Change, Finding, Overlay, TestRun};
+use super::identity::{Pairs, id_of};
+use super::suite::{Suite, unless_broken};
+use super::varying::Varying;
+use crate::error::Result;
 use crate::gate::engine::narrow;
-use crate::model::Oid;
+use crate::model::{Oid, TestCase, TestStatus};
 use crate::spec::{Criterion, Globs};
-use crate::text;
+use crate::{project, text};
 
 /// A larger file is not searched for renamed tests.
 const MAX_SOURCE_BYTES: usize = 1 << 20;
@@ -21,9 +22,11 @@ pub struct Inspection {
     pub findings: Vec<Finding>,
     /// Why the comparison is less than complete.
     pub warnings: Vec<String>,
-    /// Whether a run broke down, so that another try may tell more.
+    /// Whether some runs could not be compared, so that another try may tell more.
     pub is_provisional: bool,
     pub tests_added: usize,
+    /// The file of each test that only the tree skips, if the runner names it.
+    pub newly_skipped: Vec<Option<String>>,
 }
 
 /// One command of the suite, on the target and on the tree.
@@ -34,67 +37,122 @@ struct Command<'a> {
     pairs: Option<Pairs<'a>>,
 }
 
+impl<'a> Command<'a> {
+    fn new(target: &'a TestRun, tree: &'a TestRun) -> Self {
+        let cases = target.cases.as_ref().zip(tree.cases.as_ref());
+        Self { target, tree, pairs: cases.map(|(old, new)| Pairs::new(old, new)) }
+    }
+
+    fn findings(&self, overlay: Option<&Overlay>) -> Vec<Finding> {
+        let Some(pairs) = &self.pairs else {
+            return compare::by_count(self.target, self.tree, overlay);
+        };
+        let mut findings = compare::by_name(self.target, pairs, overlay);
+        findings.extend(compare::expected_failures(self.target, self.tree));
+        findings
+    }
+}
+
+/// Compares `commit` with `base`, which stands for the target.
+#[derive(Clone, Copy)]
 pub struct Inspector<'a> {
     pub suite: &'a Suite<'a>,
+    pub paths: &'a Globs,
     pub base: &'a Oid,
-    pub paths: Globs,
+    pub commit: &'a Oid,
 }
 
 impl Inspector<'_> {
-    /// `runs` are the suite's on `commit`. Only a command that exits with 0 there can hide anything.
-    pub fn inspect(&self, commit: &Oid, runs: &[TestRun]) -> Result<Inspection> {
+    /// `runs` are the suite's on the commit. Only a command that exits with 0 there can hide anything.
+    pub fn inspect(&self, runs: &[TestRun]) -> Result<Inspection> {
         let mut inspection = Inspection::default();
-        let on_target = inspection.or_warn("the target", self.suite.results_on(self.base))?;
+        let on_target = match unless_broken(self.suite.results_on(self.base))? {
+            Ok(runs) => runs,
+            Err(failure) => {
+                if self.target_has_tests()? {
+                    inspection.cannot_compare(format!("on the target, {}", failure.message));
+                }
+                Vec::new()
+            }
+        };
         let mut commands = Vec::new();
         for tree in runs.iter().filter(|run| run.exit_code == Some(0)) {
-            let name = &tree.name;
-            let Some(target) = on_target.iter().find(|run| run.name == *name) else { continue };
-            if !suite::is_usable(target) {
-                inspection.is_provisional = true;
-                inspection.warnings.push(format!(
-                    "`{name}` fails on the target before it reports a test, so there is nothing to compare with"
-                ));
+            let Some(target) = on_target.iter().find(|run| run.name == tree.name) else { continue };
+            if let Some(cause) = compare::obstacle(target, tree) {
+                // A suite may well stop at once, or write no report, in a project that is not there yet.
+                if target.ran() > 0 || self.target_has_tests()? {
+                    inspection.cannot_compare(cause);
+                }
             } else if let Some(all) = compare::emptied(target, tree) {
                 inspection.findings.extend(all);
             } else if target.counts.is_none() || target.ran() > 0 {
-                let cases = target.cases.as_ref().zip(tree.cases.as_ref());
-                commands.push(Command {
-                    target,
-                    tree,
-                    pairs: cases.map(|(old, new)| Pairs::new(old, new)),
-                });
+                commands.push(Command::new(target, tree));
             } else {
                 inspection.tests_added += tree.ran() as usize;
             }
         }
-        let changed = self.suite.gate.repo.changed(self.base, commit)?;
-        self.follow_renames(&mut commands, commit, &changed)?;
+        for run in runs {
+            inspection.note_new_skips(on_target.iter().find(|target| target.name == run.name), run);
+        }
+        let changed = self.suite.gate.repo.changed(self.base, self.commit)?;
+        self.follow_renames(&mut commands, &changed)?;
         let overlays =
-            inspection.or_warn("the overlay", self.overlays(&commands, commit, &changed))?;
-        for Command { target, tree, pairs } in &commands {
-            let overlay = overlays.get(&tree.name);
-            if let Some(pairs) = pairs {
-                inspection.findings.extend(compare::by_name(target, pairs, overlay));
-                inspection.tests_added += pairs.added.len();
-            } else {
-                inspection.findings.extend(compare::by_count(target, tree, overlay));
-                inspection.tests_added += tree.ran().saturating_sub(target.ran()) as usize;
-                inspection.warnings.push(format!(
-                    "`{}` gives no test names, so only its {} compared; have it write a JUnit file, and name that in `junit`",
-                    tree.name,
-                    if target.counts.is_some() { "counts and its exit code are" } else { "exit code is" },
-                ));
+            unless_broken(self.overlays(&commands, &changed))?.unwrap_or_else(|failure| {
+                inspection.cannot_compare(format!("with the target's tests, {}", failure.message));
+                HashMap::new()
+            });
+        for command in &commands {
+            let name = &command.tree.name;
+            let overlay = overlays.get(name);
+            // An overlay that fails has said enough, even if it wrote no report.
+            if let Some(Overlay {
+                run: TestRun { unreadable: Some(problem), exit_code: Some(0), .. },
+                ..
+            }) = overlay
+            {
+                inspection.cannot_compare(format!("`{name}` with the target's tests: {problem}"));
+                continue;
             }
+            self.compare(command, overlay, &changed, &mut inspection)?;
         }
         Ok(inspection)
     }
 
-    fn follow_renames(
+    fn target_has_tests(&self) -> Result<bool> {
+        project::has_tests(&self.suite.gate.repo, self.base, Some(self.paths))
+    }
+
+    /// Adds the findings of one command. Before a test is called missing, the target runs again, in
+    /// case the test only has another id each time.
+    fn compare(
         &self,
-        commands: &mut [Command<'_>],
-        commit: &Oid,
+        command: &Command<'_>,
+        overlay: Option<&Overlay>,
         changed: &[String],
+        inspection: &mut Inspection,
     ) -> Result<()> {
+        let Command { target, tree, pairs } = command;
+        let findings = command.findings(overlay);
+        if pairs.is_some() && findings.iter().any(|finding| finding.change == Change::Gone) {
+            let again = unless_broken(self.suite.second_results_on(self.base))?.unwrap_or_default();
+            let again = again.iter().find(|run| run.name == target.name);
+            if let Some(varying) = again.and_then(|again| Varying::between(target, again)) {
+                let (target, tree) = (varying.masked_target(target), varying.masked(tree));
+                let overlay = overlay.map(|Overlay { run, files }| Overlay {
+                    run: varying.masked(run),
+                    files: files.clone(),
+                });
+                let mut masked = [Command::new(&target, &tree)];
+                self.follow_renames(&mut masked, changed)?;
+                inspection.add(&masked[0], masked[0].findings(overlay.as_ref()));
+                return Ok(());
+            }
+        }
+        inspection.add(command, findings);
+        Ok(())
+    }
+
+    fn follow_renames(&self, commands: &mut [Command<'_>], changed: &[String]) -> Result<()> {
         let sources = |commit: &Oid| -> Vec<String> {
             // A submodule has no text.
             let files = changed
@@ -111,7 +169,7 @@ impl Inspector<'_> {
         };
         for pairs in all.filter(is_unsettled) {
             crate::run::check_interrupt()?;
-            pairs.follow_renames(&sources(self.base), &sources(commit));
+            pairs.follow_renames(&sources(self.base), &sources(self.commit));
         }
         Ok(())
     }
@@ -120,7 +178,6 @@ impl Inspector<'_> {
     fn overlays(
         &self,
         commands: &[Command<'_>],
-        commit: &Oid,
         changed: &[String],
     ) -> Result<HashMap<String, Overlay>> {
         let touched: HashSet<&str> =
@@ -150,7 +207,8 @@ impl Inspector<'_> {
             return Ok(HashMap::new());
         }
         let is_test_path = |path: &PathBuf| self.paths.matches(path);
-        let overlay = self.suite.gate.repo.commit_with_paths_of(commit, self.base, is_test_path)?;
+        let overlay =
+            self.suite.gate.repo.commit_with_paths_of(self.commit, self.base, is_test_path)?;
         let with_files = |run: TestRun| {
             let criterion = self.suite.job.config.criteria.iter().find(|it| it.name == run.name);
             let files = criterion.and_then(focused).map(|(_, files)| files);
@@ -185,16 +243,32 @@ fn test_files_to_run<'a>(
 }
 
 impl Inspection {
-    /// A tree on which the suite cannot even start has no results. The bead may be the fix for that.
-    fn or_warn<T: Default>(&mut self, tree: &str, results: Result<T>) -> Result<T> {
-        contain(results)?.or_else(|failure| {
-            if !matches!(failure.code, Code::SetupFailed | Code::WorktreeModified | Code::NotSealed)
-            {
-                return Err(failure.into());
-            }
-            self.is_provisional = true;
-            self.warnings.push(format!("the suite cannot run on {tree}: {}", failure.message));
-            Ok(T::default())
-        })
+    fn cannot_compare(&mut self, cause: String) {
+        self.is_provisional = true;
+        self.findings.push(Finding::unknown(cause));
+    }
+
+    fn add(&mut self, Command { target, tree, pairs }: &Command<'_>, findings: Vec<Finding>) {
+        self.findings.extend(findings);
+        if let Some(pairs) = pairs {
+            self.tests_added += pairs.added.len();
+            return;
+        }
+        self.tests_added += tree.ran().saturating_sub(target.ran()) as usize;
+        self.warnings.push(format!(
+            "`{}` gives no test names, so only its {} compared; have it write a JUnit file, and name that in `junit`",
+            tree.name,
+            if target.counts.is_some() { "counts and its exit code are" } else { "exit code is" },
+        ));
+    }
+
+    fn note_new_skips(&mut self, target: Option<&TestRun>, tree: &TestRun) {
+        let is_skipped = |case: &&TestCase| case.status == TestStatus::Skipped;
+        let before = target.iter().flat_map(|target| target.cases.iter().flatten());
+        let before: HashSet<_> = before.filter(is_skipped).map(id_of).collect();
+        let skipped = tree.cases.iter().flatten().filter(is_skipped);
+        for case in skipped.filter(|case| !before.contains(&id_of(case))) {
+            self.newly_skipped.push(case.file.as_deref().map(str::to_owned));
+        }
     }
 }

@@ -1,12 +1,15 @@
 //! The test guard: the target's tests must keep running, and keep passing.
 //!
 //! `suite` runs the tests on other trees, `identity` pairs them up, `compare` says what became of
-//! each, `inspect` drives those for one tree, and `waiver` sets aside what is allowed.
+//! each, and `varying` deals with ids that change. `inspect` drives those for one tree, `waiver` sets
+//! aside what is allowed, and `turns` takes a batch apart where that could change the answer.
 
 mod compare;
 mod identity;
 mod inspect;
 mod suite;
+mod turns;
+mod varying;
 mod waiver;
 
 use serde::{Deserialize, Serialize};
@@ -22,7 +25,7 @@ use crate::store::digest;
 use crate::text;
 use compare::{Change, Finding};
 use inspect::{Inspection, Inspector};
-use suite::Suite;
+pub(super) use suite::{Suite, unless_broken};
 use waiver::Waiver;
 
 /// How many tests a result lists.
@@ -82,17 +85,23 @@ pub fn judge(
     }
     let waivers =
         beads.iter().map(|bead| Waiver::of(gate, bead, &criteria)).collect::<Result<Vec<_>>>()?;
-    let key = (criteria::fingerprint(gate, job)?, gate.repo.tree_of(base)?, guard, &waivers);
+    // In a batch, what each bead did on the way to the tree matters too.
+    let tips: Vec<_> = beads.iter().map(|bead| &bead.tip).filter(|_| beads.len() > 1).collect();
+    let key = (criteria::fingerprint(gate, job)?, gate.repo.tree_of(base)?, guard, &waivers, tips);
     let file = format!("cache/guard-{}.json", digest(&key));
     if let Some(Remembered { results }) = gate.store.recall(&file).filter(|_| verdict.cached) {
         return Ok(results.into_iter().map(assigned).collect());
     }
     let suite = Suite { gate, job, events };
-    let runs = suite.remember(job.commit, &verdict.criteria)?;
-    let inspector = Inspector { suite: &suite, base, paths: Globs::new(&guard.paths)? };
-    let mut inspection =
-        inspector.inspect(job.commit, &runs.map_or_else(|| suite.results_on(job.commit), Ok)?)?;
+    let runs = match suite.remember(job.commit, &verdict.criteria)? {
+        Some(runs) => runs,
+        None => suite.results_on(job.commit)?,
+    };
+    let paths = &Globs::new(&guard.paths)?;
+    let inspector = Inspector { suite: &suite, paths, base, commit: job.commit };
+    let mut inspection = inspector.inspect(&runs)?;
     waiver::excuse(&inspector, beads, &waivers, &mut inspection.findings)?;
+    turns::refine(&inspector, beads, &waivers, &runs, &mut inspection)?;
     let results: Vec<_> =
         criteria.iter().map(|criterion| assigned(result_of(criterion, &inspection))).collect();
     if !inspection.is_provisional && !results.iter().any(CriterionResult::blocks) {
@@ -110,8 +119,10 @@ fn result_of(criterion: &Criterion, inspection: &Inspection) -> CriterionResult 
             Change::Gone => "no longer run",
             Change::FailsUnnoticed => "failing, though the command exits with 0",
             Change::Rewritten => "passing only as the bead has changed it",
+            Change::Unknown => "so the tests cannot be compared",
         };
-        format!("{}: {what}\n", text::one_line(&finding.label()))
+        let joint = if finding.change == Change::Unknown { ',' } else { ':' };
+        format!("{}{joint} {what}\n", text::one_line(&finding.label()))
     };
     let mut list: String = findings.iter().take(LISTED).map(line).collect();
     if findings.len() > LISTED {
@@ -126,5 +137,11 @@ fn result_of(criterion: &Criterion, inspection: &Inspection) -> CriterionResult 
     } else {
         (Cause::TestsRewritten, "changes what tests of the target expect")
     };
-    if findings.is_empty() { result } else { result.failing(cause, &format!("{what}: {names}")) }
+    if findings.is_empty() {
+        result
+    } else if findings.iter().all(|finding| finding.change == Change::Unknown) {
+        result.failing(Cause::NeedsSignOff, &format!("the tests cannot be compared: {names}"))
+    } else {
+        result.failing(cause, &format!("{what}: {names}"))
+    }
 }

@@ -1,6 +1,6 @@
 //! Which findings count against the beads, once plain commits and waivers are set aside.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::HashSet;
 
 use serde::Serialize;
 
@@ -10,8 +10,7 @@ use crate::context::Gate;
 use crate::error::Result;
 use crate::gate::bead::approvals;
 use crate::gate::bead::subject::Subject;
-use crate::git::{Authorship, Merged};
-use crate::model::{Oid, id_of};
+use crate::gate::engine::stack;
 use crate::spec::{Criterion, Globs};
 
 /// What a person has allowed one bead.
@@ -58,7 +57,7 @@ pub fn excuse(
         if !findings.iter().any(|finding| allows(at, finding)) {
             continue;
         }
-        let below = needed_by(inspector, beads, at)?;
+        let below = stack::needed_by(&inspector.suite.gate.repo, inspector.base, beads, at)?;
         let mut group: Vec<&Subject> = below.iter().map(|at| beads[*at]).collect();
         let before = match group.is_empty() {
             true => Some(HashSet::new()),
@@ -76,51 +75,21 @@ pub fn excuse(
     Ok(())
 }
 
-/// The places of the beads that the one at `at` cannot be tried without, in order: those that it
-/// is stacked on or depends on, and theirs.
-fn needed_by(inspector: &Inspector<'_>, beads: &[&Subject], at: usize) -> Result<BTreeSet<usize>> {
-    let repo = &inspector.suite.gate.repo;
-    let (mut found, mut pending) = (BTreeSet::from([at]), vec![at]);
-    while let Some(upper) = pending.pop().map(|at| beads[at]) {
-        for (place, lower) in beads.iter().enumerate() {
-            if !found.contains(&place)
-                && (upper.spec.depends_on.iter().any(|name| id_of(name) == lower.bead)
-                    || repo.is_ancestor(&lower.tip, &upper.tip)?)
-            {
-                found.insert(place);
-                pending.push(place);
-            }
-        }
-    }
-    found.remove(&at);
-    Ok(found)
-}
-
 /// The findings on the target with nothing but these beads; `None` if that cannot be told.
-/// `known` are those of the job's own tree.
+/// `known` are those of the inspector's own tree.
 fn findings_with_only(
     inspector: &Inspector<'_>,
     beads: &[&Subject],
     known: &[Finding],
 ) -> Result<Option<HashSet<Finding>>> {
     let (repo, suite) = (&inspector.suite.gate.repo, inspector.suite);
-    let mut commit: Oid = inspector.base.clone();
-    for bead in beads {
-        // Only a part of such a bead arrives, so its tip says nothing.
-        let merged = if bead.whole { repo.merge_trees(&commit, &bead.tip).ok() } else { None };
-        let Some(Merged::Clean(tree)) = merged else { return Ok(None) };
-        commit = repo.commit_tree(
-            &tree,
-            &[commit, bead.tip.clone()],
-            "beads alone",
-            Authorship::Scratch,
-        )?;
-    }
-    if repo.tree_of(&commit)? == repo.tree_of(suite.job.commit)? {
+    let Some(commit) = stack::with_beads(repo, inspector.base, beads)? else { return Ok(None) };
+    if repo.tree_of(&commit)? == repo.tree_of(inspector.commit)? {
         return Ok(Some(known.iter().cloned().collect()));
     }
     let runs = suite.results_on(&commit)?;
-    let Inspection { findings, is_provisional, .. } = inspector.inspect(&commit, &runs)?;
+    let Inspection { findings, is_provisional, .. } =
+        Inspector { commit: &commit, ..*inspector }.inspect(&runs)?;
     let is_complete = !is_provisional && runs.iter().all(|run| run.exit_code == Some(0));
     Ok(is_complete.then(|| findings.into_iter().collect()))
 }

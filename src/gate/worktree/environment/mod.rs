@@ -2,6 +2,7 @@
 //! the gate worktree instead.
 
 mod cargo;
+pub mod go;
 pub mod python;
 mod shims;
 
@@ -12,7 +13,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use super::checkouts::Checkouts;
-use super::location::Location;
+use super::location::{Location, slot_name};
 use crate::error::Result;
 use crate::git::{Checkout, Repo};
 use crate::model::Oid;
@@ -178,7 +179,7 @@ pub fn describe(checkouts: &Checkouts<'_>, checkout: &Path, has_setup: bool) -> 
 
 /// What a run of `commit` would redirect into the gate worktree, for people to read.
 pub fn redirections(repo: &Repo, config: &Config, commit: &Oid) -> Result<Vec<String>> {
-    let gate = Location::find(repo, config).real(1);
+    let gate = Location::of_gate(repo)?.real(&slot_name(1));
     let checkouts = Checkouts::new(repo, &gate, &repo.tree_of(commit)?);
     Ok(describe(&checkouts, &repo.root(), config.setup.is_some()))
 }

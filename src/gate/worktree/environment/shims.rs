@@ -81,6 +81,10 @@ impl Shims {
                 shims.add(&name, &format!("#!/bin/sh\nexec {} \"$@\"\n", word(&real)))?;
             }
         }
+        // The tree's own `go`, or a link to it, is redirected instead.
+        if let Some(go) = which::which("go").ok().filter(|go| checkouts.redirect(go).is_none()) {
+            shims.add(&go, &super::go::shim(&word(&go)))?;
+        }
         let git = which::which("git")?;
         let values = [
             ("@GIT@", &git),

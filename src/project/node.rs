@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::project::{Check, Files, Project, TEST_FOLDERS, WRITE_JUNIT, check};
+use super::model::{Check, Files, Project, TEST_FOLDERS, WRITE_JUNIT, check};
 
 const TEST_FILES: [&str; 5] = [
     "__tests__/",

@@ -1,11 +1,7 @@
 //! From the files at the top of a project to a `setup` and criteria that really run there. Pure.
 
-mod node;
-mod project;
-mod python;
-
-pub use project::{Check, Project, TEST_FOLDERS};
-use project::{Files, WRITE_JUNIT, check};
+use super::model::{Check, Files, Project, TEST_FOLDERS, WRITE_JUNIT, check};
+use super::{node, python};
 
 pub fn projects(files: Files<'_>) -> Vec<Project> {
     let mut found: Vec<Project> = [cargo, node::detect, python::detect, go]

@@ -2,7 +2,7 @@
 
 use toml::{Table, Value};
 
-use super::project::{Check, Files, Project, TEST_FOLDERS, check};
+use super::model::{Check, Files, Project, TEST_FOLDERS, check};
 use crate::text::quote;
 
 const REQUIREMENTS: [&str; 2] = ["requirements.txt", "requirements-dev.txt"];

@@ -1,0 +1,91 @@
+//! A starter `.ralph.toml` for the project at hand.
+
+use std::fs::{self, File};
+use std::io::{ErrorKind, Write};
+use std::path::Path;
+
+use anyhow::bail;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::error::{Code, Context, Result};
+use crate::git::{Repo, Worktree};
+use crate::project::{self, Check, starter};
+use crate::spec::{CONFIG_FILE, Criterion};
+use crate::text;
+
+#[derive(Default, Serialize, JsonSchema)]
+pub struct Starter {
+    /// False if the file was there already; it is never overwritten.
+    pub written: bool,
+    pub projects: Vec<String>,
+    pub setup: Option<String>,
+    pub criteria: Vec<Criterion>,
+    /// The `paths` of the test guard; `None` if there is no suite to guard.
+    pub test_paths: Option<Vec<String>>,
+    /// The test commands that may not name their tests.
+    pub unnamed_tests: Vec<UnnamedTests>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct UnnamedTests {
+    pub command: String,
+    /// How to get the names.
+    pub remedy: &'static str,
+}
+
+/// The line below `[tests]` for the project in `dir`.
+pub fn suggested_paths(dir: &Path) -> String {
+    starter::paths_line(&project::projects(&|name| look_at(dir, name)))
+}
+
+/// See `project::Files`.
+fn look_at(dir: &Path, name: &str) -> Option<String> {
+    let content = |path: &Path| Some(text::decode_lossy(&fs::read(dir.join(path)).ok()?));
+    let (worktree, path) = (Worktree::at(dir), dir.join(name));
+    if name.contains('*') {
+        return Some(
+            worktree.tracked(name).ok()?.iter().filter_map(|path| content(path)).collect(),
+        );
+    }
+    // A gate worktree will not have what git ignores.
+    let is_ignored_lock = || {
+        name.contains("lock")
+            && worktree.ignored(&[name.to_owned()]).is_ok_and(|found| !found.is_empty())
+    };
+    let names = || {
+        let entries = path.read_dir().into_iter().flatten().flatten();
+        entries.map(|entry| entry.file_name().to_string_lossy().into_owned() + "\n").collect()
+    };
+    (path.exists() && !is_ignored_lock()).then(|| content(Path::new(name)).unwrap_or_else(names))
+}
+
+pub fn write_starter(repo: &Repo) -> Result<Starter> {
+    let Some(dir) = &repo.work_dir else {
+        bail!(
+            Code::Usage
+                .because("a bare repository has no files to look at")
+                .hint("run `git ralph init` in a worktree")
+        );
+    };
+    let projects = project::projects(&|name| look_at(dir, name));
+    let text = starter::toml_text(&projects);
+    let config = starter::config(&projects)?;
+    match File::create_new(dir.join(CONFIG_FILE)) {
+        Err(error) if error.kind() == ErrorKind::AlreadyExists => return Ok(Starter::default()),
+        file => file
+            .and_then(|mut file| file.write_all(text.as_bytes()))
+            .with_context(|| format!("cannot write {CONFIG_FILE}"))?,
+    }
+    let unnamed = |check: &Check| {
+        Some(UnnamedTests { command: check.command.clone(), remedy: check.advice? })
+    };
+    Ok(Starter {
+        written: true,
+        projects: projects.iter().map(|project| project.name.to_owned()).collect(),
+        setup: config.setup,
+        criteria: config.criteria,
+        test_paths: config.tests.map(|guard| guard.paths),
+        unnamed_tests: projects.iter().flat_map(|it| &it.checks).filter_map(unnamed).collect(),
+    })
+}
