@@ -73,7 +73,7 @@ fn every_runner_gives_its_counts_and_each_failing_test() {
 
 #[test]
 fn a_test_command_that_ran_nothing_fails_unless_it_may() {
-    let runners = ["cargo", "nextest", "pytest", "jest", "vitest", "node", "go"];
+    let runners = ["cargo", "nextest", "pytest", "jest", "vitest", "node", "go", "maven"];
     let lab = lab();
     for result in judge(&lab, &runners.map(|runner| replay(&format!("{runner}-none"), 0))) {
         assert_eq!(
@@ -117,6 +117,7 @@ fn a_failure_in_a_runners_last_summary_fails_whatever_the_exit_code() {
         "vitest-fail",
         "node-tap-fail",
         "go-fail",
+        "maven-fail",
         "names-mocha",
         "names-ava",
         "names-unittest",

@@ -5,6 +5,7 @@ mod go;
 mod jest;
 mod junit;
 mod lines;
+mod maven;
 mod mocha;
 mod node;
 mod pytest;

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::reports::Reports;
 use super::sources::Sources;
 use super::tally::Tally;
-use super::{ava, go, jest, mocha, node, pytest, rust, unittest, vitest};
+use super::{ava, go, jest, maven, mocha, node, pytest, rust, unittest, vitest};
 use crate::model::Reading;
 use crate::text;
 
@@ -67,7 +67,15 @@ impl<'a> Watch<'a> {
     fn read(&self, lines: &[&str]) -> Reading {
         let mut tally = Tally::default();
         tally.incomplete = self.is_too_long;
-        for read in [pytest::read, jest::read, vitest::read, node::read, mocha::read, ava::read] {
+        for read in [
+            pytest::read,
+            jest::read,
+            vitest::read,
+            node::read,
+            mocha::read,
+            ava::read,
+            maven::read,
+        ] {
             read(lines, &mut tally);
         }
         for read in [rust::read, go::read, unittest::read] {

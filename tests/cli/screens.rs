@@ -70,7 +70,7 @@ fn setting_up() {
     shows(&lab, "install", "install");
     shows(&lab, "error", "verify missing");
     shows(&lab, "usage", "spec add");
-    shows(&lab, "man", "man --install ~/man");
+    shows(&lab, "man", "man --install --dir ~/man");
 }
 
 #[test]
@@ -80,7 +80,7 @@ fn specs() {
     lab.write("../spec.md", "---\ntitle: Greet\nralph_spec:\n  acceptance_criteria:\n  - command: 'true'\n---\nSay hello.\n");
     lab.write("../prd.json", r#"{"userStories": [{"id": "US-1", "title": "One"}, {"id": "US-2", "title": "Two", "dependsOn": ["US-1"]}]}"#);
     shows(&lab, "start", "start a");
-    shows(&lab, "spec-check", "spec check ~/spec.md");
+    shows(&lab, "spec-check", "spec check -F ~/spec.md");
     shows(&lab, "spec-set", "spec set a -F ~/spec.md");
     shows(&lab, "spec-add", "spec add a 'test -e a'");
     shows(&lab, "spec-show", "spec show a");
