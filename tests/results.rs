@@ -93,7 +93,7 @@ fn the_repositorys_suite_may_run_nothing_only_while_the_target_has_no_tests() {
     let suite = "[[criteria]]\ntype = 'test'\ncommand = 'cat ~/runners/$(cat which).txt'\n";
     // The target shows its tests by a file that the runner overlooks, or by running them.
     for (target, code) in [
-        ("echo jest-none > which; mkdir tests; touch tests/.gitkeep", 0),
+        ("echo jest-none > which; mkdir tests spec; touch tests/.gitkeep spec/plan.md", 0),
         ("echo jest-none > which; touch cart.test.js", 1),
         ("echo jest-pass > which", 1),
     ] {

@@ -39,11 +39,16 @@ impl Repo {
                         .hint(format!("run `git submodule update --init --checkout {}`, then merge again; the pass is cached", quote(&path)))
                 );
             };
-            if clone.is_published(&wanted)? {
+            // A fresh clone goes by `.gitmodules`, whereas this clone's `origin` may be a fork.
+            let url = self.url_of(&declared, name).unwrap_or(&clone.remote);
+            if clone.is_published(&wanted, url)? {
                 continue;
             }
-            let Some(branch) = clone.branch_with(&wanted).filter(|_| self.pushes_submodules())
-            else {
+            // Never to that URL, which a bead may have chosen.
+            if let Some(branch) = clone.branch_with(&wanted).filter(|_| self.pushes_submodules()) {
+                clone.push(&wanted, &branch)?;
+            }
+            if !clone.is_published(&wanted, url)? {
                 let git_dir = clone.git_dir.to_string_lossy();
                 bail!(
                     Code::GitFailed
@@ -51,13 +56,20 @@ impl Repo {
                         .hint(format!(
                             "push it with `git --git-dir {} push {} {short}:refs/heads/BRANCH`, then merge again; the pass is cached",
                             quote(&git_dir),
-                            quote(&clone.remote)
+                            quote(url)
                         ))
                 );
-            };
-            clone.push(&wanted, &branch)?;
+            }
         }
         Ok(())
+    }
+
+    /// A relative URL is taken as git resolved it when it cloned the submodule.
+    fn url_of<'a>(&'a self, declared: &'a [String], name: &str) -> Option<&'a str> {
+        let key = format!("submodule.{name}.url");
+        let url =
+            declared.iter().find_map(|setting| setting.strip_prefix(&key)?.strip_prefix('\n'))?;
+        if url.starts_with('.') { self.config.get(&key) } else { Some(url) }
     }
 
     fn pushes_submodules(&self) -> bool {
@@ -128,9 +140,9 @@ impl Submodule {
     }
 
     /// Asks the remote itself, since a remote-tracking branch may be stale.
-    fn is_published(&self, commit: &Oid) -> Result<bool> {
+    fn is_published(&self, commit: &Oid, url: &str) -> Result<bool> {
         let remote = || self.git().reaching_remote(self.timeout, None);
-        let listing = remote().args(["ls-remote", "--", &self.remote]).text()?;
+        let listing = remote().args(["ls-remote", "--", url]).text()?;
         let refs: Vec<(&str, &str)> =
             listing.lines().filter_map(|line| line.split_once('\t')).collect();
         if refs.iter().any(|(tip, _)| *tip == commit.as_str()) {
@@ -160,7 +172,7 @@ impl Submodule {
                     "--no-write-fetch-head",
                     "--no-recurse-submodules",
                 ])
-                .args(["--refmap=", "--", &self.remote])
+                .args(["--refmap=", "--", url])
                 .args(some)
                 .run()?;
         }

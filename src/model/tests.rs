@@ -1,5 +1,6 @@
 //! What a runner says of its tests: counts, failures, and each test by name.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use schemars::JsonSchema;
@@ -61,6 +62,20 @@ pub struct TestCase {
     /// From the root of the tree. The tests of one file share the text.
     pub file: Option<Arc<str>>,
     pub status: TestStatus,
+}
+
+impl TestCase {
+    /// What Jest calls a file that it could not load.
+    pub const BROKEN_FILE: &str = "Test suite failed to run";
+
+    /// Whether this is a runner's entry for a file that does not load, and no test.
+    pub fn stands_for_its_file(&self) -> bool {
+        let Some(file) = self.file.as_deref() else { return false };
+        // pytest names it as a module.
+        let as_module = self.name.replace('.', "/") + ".py";
+        let is_its_name = Path::new(file).ends_with(&self.name) || file == as_module;
+        self.status == TestStatus::Failed && (is_its_name || self.name == Self::BROKEN_FILE)
+    }
 }
 
 /// All that one attempt tells about its tests.

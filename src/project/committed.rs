@@ -37,16 +37,17 @@ pub fn with_setup<'a>(repo: &Repo, commit: &Oid, config: &'a Config) -> Result<C
     Ok(Cow::Owned(Config { setup, setup_inputs, ..config.clone() }))
 }
 
-/// Whether the commit's files show that it has tests, even if no runner finds them. `listed` are
+/// Whether the commit's files show that it has tests for `command`, even if that finds none. `listed` are
 /// further paths that count as tests.
-pub fn has_tests(repo: &Repo, commit: &Oid, listed: Option<&Globs>) -> Result<bool> {
+pub fn has_tests(repo: &Repo, commit: &Oid, command: &str, listed: Option<&Globs>) -> Result<bool> {
     let tree = repo.tree_of(commit)?;
     let is_test = |path: &str| {
         files::is_named_like_a_test(path)
             || files::is_in_test_folder(path)
             || listed.is_some_and(|listed| listed.matches(path))
     };
-    let all = repo.files(&tree)?;
+    let mut all = repo.files(&tree)?;
+    all.retain(|(path, _)| files::could_be_run_by(path, command));
     if all.iter().any(|(path, _)| is_test(path) && !files::is_placeholder(path)) {
         return Ok(true);
     }

@@ -59,6 +59,24 @@ pub fn is_in_test_folder(path: &str) -> bool {
     folders.any(|folder| TEST_FOLDERS.iter().any(|name| folder == *name))
 }
 
+/// Whether a file could hold tests that this command runs, going by the language of both.
+pub fn could_be_run_by(path: &str, command: &str) -> bool {
+    const JAVASCRIPT: [&str; 8] = ["js", "cjs", "mjs", "jsx", "ts", "cts", "mts", "tsx"];
+    const PROSE_AND_DATA: [&str; 7] = ["md", "rst", "txt", "json", "toml", "yaml", "yml"];
+    let extension = name_of(path).rsplit_once('.').map_or("", |(_, extension)| extension);
+    let runs_it = |word: &str| match name_of(word) {
+        "cargo" => Some(extension == "rs"),
+        "go" => Some(extension == "go"),
+        "pytest" => Some(extension == "py"),
+        "npm" | "pnpm" | "yarn" | "node" | "jest" | "vitest" => {
+            Some(JAVASCRIPT.contains(&extension))
+        }
+        _ => None,
+    };
+    let answers: Vec<bool> = command.split_whitespace().filter_map(runs_it).collect();
+    if answers.is_empty() { !PROSE_AND_DATA.contains(&extension) } else { answers.contains(&true) }
+}
+
 pub fn is_placeholder(path: &str) -> bool {
     PLACEHOLDERS.contains(&name_of(path))
 }
@@ -66,4 +84,19 @@ pub fn is_placeholder(path: &str) -> bool {
 /// Whether a file that holds no tests can still change which of them run.
 pub fn steers_tests(path: &str) -> bool {
     MANIFESTS.contains(&name_of(path)) || RUNNER_SETTINGS.contains(&name_of(path))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_known_runner_is_not_asked_for_the_tests_of_another_language() {
+        for (path, command, expected) in [
+            ("a.test.js", "go test ./...", false),
+            ("tests/test_a.py", ".venv/bin/pytest -q", true),
+            ("a_test.go", "npm test && go test ./...", true),
+            ("tests/sum.t", "./run-tests", true),
+        ] {
+            assert_eq!(super::could_be_run_by(path, command), expected, "{path}");
+        }
+    }
 }

@@ -71,6 +71,36 @@ mod tests {
 
     use super::*;
 
+    /// The documented table, in its own words.
+    fn expected(kinds: [&str; 4]) -> model::Conclusion {
+        let words = [0, 1, 2, 3].map(|at| match kinds[at] {
+            "FAIL" if at == 0 => "ERROR",
+            "missing" => "ERROR",
+            "FAIL" | "PARTIAL" => "NEEDS_REVISION",
+            _ => "DONE",
+        });
+        let count = |word| words.iter().filter(|other| **other == word).count();
+        match (words[0], count("ERROR"), count("NEEDS_REVISION")) {
+            ("ERROR", ..) | (_, 2.., _) | (_, 1, 1..) => model::Conclusion::Error,
+            (.., 0) if !kinds.contains(&"unclear") => model::Conclusion::Done,
+            _ => model::Conclusion::NeedsRevision,
+        }
+    }
+
+    #[test]
+    fn every_combination_of_statuses_follows_the_table() {
+        const KINDS: [&str; 6] = ["PASS", "FAIL", "PARTIAL", "missing", "empty", "unclear"];
+        for number in 0..KINDS.len().pow(4) {
+            let kinds = [0, 1, 2, 3].map(|at| KINDS[number / KINDS.len().pow(at) % KINDS.len()]);
+            let inputs = kinds.map(|kind| match kind {
+                "missing" => Input::Missing,
+                "empty" => Input::Text(" \n".into()),
+                status => Input::Text(format!("# Verification\n\n## Status\n\n{status}\n\n")),
+            });
+            assert_eq!(aggregate("f", &inputs).result, expected(kinds), "{kinds:?}");
+        }
+    }
+
     const PIECES: &[&str] = &[
         "\n",
         "\n\n",

@@ -1,6 +1,9 @@
-//! The output of `go test`, which names its passing tests only under `-v`.
+//! The output of `go test`, which names its passing tests only under `-v` or `-json`.
+
+use std::collections::BTreeMap;
 
 use foldhash::HashMap;
+use serde::Deserialize;
 
 use super::lines::{after_output, block, file_of, first_text, indent};
 use super::sources::Sources;
@@ -8,8 +11,34 @@ use super::tally::{self, Tally};
 use crate::model::{TestResults, TestStatus};
 
 pub fn read(lines: &[&str], sources: &Sources, tally: &mut Tally) {
+    read_text(lines, sources, tally);
+    for output in output_by_package(lines).values() {
+        read_text(&output.lines().collect::<Vec<_>>(), sources, tally);
+    }
+}
+
+/// `-json` wraps what `-v` would print, and mixes the packages.
+fn output_by_package(lines: &[&str]) -> BTreeMap<String, String> {
+    #[derive(Deserialize)]
+    #[serde(rename_all = "PascalCase")]
+    struct Event {
+        package: String,
+        output: String,
+    }
+    let mut outputs: BTreeMap<String, String> = BTreeMap::new();
+    for Event { package, output } in lines
+        .iter()
+        .filter(|line| is_event(line))
+        .filter_map(|line| serde_json::from_str(line).ok())
+    {
+        *outputs.entry(package).or_default() += &output;
+    }
+    outputs
+}
+
+fn read_text(lines: &[&str], sources: &Sources, tally: &mut Tally) {
     let mut package = Package::default();
-    for (at, line) in lines.iter().enumerate() {
+    for (at, line) in lines.iter().enumerate().filter(|(_, line)| !is_event(line)) {
         let line = after_output(line, &["=== RUN ", "--- PASS: ", "--- FAIL: ", "--- SKIP: "]);
         if let Some(name) = ["=== RUN ", "=== CONT ", "=== NAME "]
             .iter()
@@ -99,4 +128,8 @@ fn result(line: &str) -> Option<(&str, &str)> {
 
 fn is_package_line(line: &str) -> bool {
     ["ok  \t", "FAIL\t", "?   \t"].iter().any(|prefix| line.starts_with(prefix))
+}
+
+fn is_event(line: &str) -> bool {
+    line.starts_with("{\"Time\":")
 }

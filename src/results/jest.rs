@@ -7,9 +7,6 @@ use super::tally::{self, Tally, read_counts};
 use crate::model::{TestCase, TestResults, TestStatus};
 use crate::text;
 
-/// What Jest calls a file that it could not load.
-const BROKEN_FILE: &str = "Test suite failed to run";
-
 pub fn read(lines: &[&str], tally: &mut Tally) {
     let (mut failing_file, mut cases) = (None, Vec::new());
     for (at, line) in lines.iter().enumerate() {
@@ -27,7 +24,10 @@ pub fn read(lines: &[&str], tally: &mut Tally) {
             let listed = std::mem::take(&mut cases);
             let cases = printed_report(block(lines, at, |line| line.starts_with("Tests:")));
             if let Some(counts) = read_counts(summary) {
-                tally.summary("jest", counts.failed);
+                // A file that does not load fails with no test to its name.
+                let files = lines[..at].last().and_then(|line| line.strip_prefix("Test Suites:"));
+                let broken = files.and_then(read_counts).map_or(0, |files| files.failed);
+                tally.summary("jest", counts.failed.max(broken));
                 tally.count_named(&counts, cases.unwrap_or(listed));
             }
         } else if line.starts_with("No tests found, exiting with code") {
@@ -129,7 +129,10 @@ pub fn read_report(json: &str, tally: &mut Tally) -> serde_json::Result<()> {
     };
     for file in report.test_results {
         if file.status == "failed" && file.assertion_results.is_empty() {
-            add(tally::case(BROKEN_FILE, Some(&file.name), TestStatus::Failed), &file.message);
+            add(
+                tally::case(TestCase::BROKEN_FILE, Some(&file.name), TestStatus::Failed),
+                &file.message,
+            );
         }
         for test in &file.assertion_results {
             let said = test.failure_messages.iter().flatten().next();

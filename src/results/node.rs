@@ -2,6 +2,9 @@
 //! passing test, so no case has one: a test must not become another by failing.
 
 use std::collections::HashMap;
+use std::sync::LazyLock;
+
+use regex_lite::Regex;
 
 use super::lines::{
     Outline, after_output, block, file_of, first_text, indent, is_blank, without_time,
@@ -102,14 +105,21 @@ pub fn discount_idle_files(sources: &Sources, reading: &mut Reading) {
     let (Some(counts), Some(cases)) = (&mut reading.tests, &mut reading.cases) else { return };
     for case in cases.iter_mut().filter(|case| case.status == TestStatus::Passed) {
         let is_script = case.name.ends_with("js") || case.name.ends_with("ts");
-        if is_script
-            && sources.content(&case.name).is_some_and(|source| source.contains("node:test"))
-        {
+        if is_script && sources.content(&case.name).is_some_and(|source| declares_tests(&source)) {
             case.status = TestStatus::Skipped;
             counts.passed = counts.passed.saturating_sub(1);
             counts.skipped += 1;
         }
     }
+}
+
+/// A helper may load `node:test` too, for its mocks.
+fn declares_tests(source: &str) -> bool {
+    static CALL: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"(?m)(^|[^.\w])(test|it|describe|suite)\(|node:test['"]\)(\.test)?\("#)
+            .expect("the pattern is valid")
+    });
+    source.contains("node:test") && CALL.is_match(source)
 }
 
 fn count(line: &str, key: &str) -> Option<u32> {

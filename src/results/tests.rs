@@ -282,8 +282,14 @@ fn a_tests_line_is_read_after_what_the_program_printed() {
 fn a_file_in_which_nodes_filter_left_no_test_has_not_run() {
     let said =
         "✔ a.test.js (230.5ms)\n✔ script.js (9.1ms)\nℹ tests 2\nℹ suites 0\nℹ pass 2\nℹ fail 0\n";
-    let reading =
-        read(said, false, &[("a.test.js", "require('node:test')"), ("script.js", "assert(1)")]);
+    let reading = read(
+        said,
+        false,
+        &[
+            ("a.test.js", "require('node:test')('a', f)"),
+            ("script.js", "require('node:test').mock"),
+        ],
+    );
     assert_eq!(cases(&reading), ["- a.test.js", "+ script.js"]);
     assert_eq!(reading.tests.unwrap().ran(), 1);
 }
@@ -338,4 +344,31 @@ fn a_failure_that_opens_with_the_tests_name_has_its_next_line_as_the_message() {
             "Failed asserting that 3 is 4."
         );
     }
+}
+
+#[test]
+fn a_file_that_does_not_load_is_a_failure_in_the_summary() {
+    for said in [
+        "Test Suites: 1 failed, 1 passed, 2 total\nTests:       1 passed, 1 total",
+        " Test Files  1 failed | 1 passed (2)\n      Tests  1 passed (1)",
+    ] {
+        assert_eq!(read(said, false, &[]).failed_in_the_end, 1, "{said}");
+    }
+}
+
+#[test]
+fn go_is_read_through_its_json_events() {
+    let event = |(package, output): (&str, &str)| {
+        serde_json::json!({"Time": "t", "Package": package, "Output": output}).to_string()
+    };
+    let events = [
+        ("a", "=== RUN   TestA\n"),
+        ("b", "=== RUN   TestB\n--- FAIL: TestB (0.00s)\n"),
+        ("a", "--- PASS: TestA (0.00s)\nok  \ta\t0.1s\n"),
+        ("b", "FAIL\tb\t0.1s\n"),
+    ];
+    assert_eq!(
+        cases(&read(&events.map(event).join("\n"), false, &[])),
+        ["+ a > TestA", "! b > TestB"]
+    );
 }

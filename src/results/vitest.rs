@@ -20,7 +20,12 @@ pub fn read(lines: &[&str], tally: &mut Tally) {
             let none = (summary.trim() == "no tests").then(TestResults::default);
             let counts = read_counts(summary).filter(|_| summary.trim_end().ends_with(')'));
             if let Some(counts) = counts.or(none) {
-                tally.summary("vitest", counts.failed);
+                // A file that does not load fails with no test to its name.
+                let files = lines[..at]
+                    .last()
+                    .and_then(|line| line.trim_start().strip_prefix("Test Files "));
+                let broken = files.and_then(read_counts).map_or(0, |files| files.failed);
+                tally.summary("vitest", counts.failed.max(broken));
                 tally.count_named(&counts, std::mem::take(&mut cases));
             }
         } else if line.starts_with("No test files found, exiting with code") {

@@ -219,3 +219,16 @@ def test_adds(subtests):
         .says("test_adds: skipped")
         .never_says("test_off");
 }
+
+#[test]
+#[ignore = "needs pytest"]
+fn a_bead_may_fix_what_keeps_a_test_file_from_loading() {
+    let files = [
+        ("calc.py", "broken("),
+        ("tests/test_a.py", "import calc\ndef test_a(): pass\n"),
+        (".gitignore", "__pycache__/\n"),
+    ];
+    let lab = Project::new(&["pytest"], &files).lab;
+    lab.bead("fix", "echo > calc.py", "true");
+    lab.lands("fix", "git ralph merge fix");
+}

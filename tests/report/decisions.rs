@@ -5,28 +5,18 @@ use crate::lab::Lab;
 
 const HIGH: &str = "## Issues Found\n\n### [Severity: High] Sessions never expire\n";
 
-/// The documented table, in its own words.
-fn expected(kinds: [&str; 4]) -> (&'static str, i32) {
-    let words = [0, 1, 2, 3].map(|at| match kinds[at] {
-        "FAIL" if at == 0 => "ERROR",
-        "missing" => "ERROR",
-        "FAIL" | "PARTIAL" => "NEEDS_REVISION",
-        _ => "DONE",
-    });
-    let count = |word| words.iter().filter(|other| **other == word).count();
-    match (words[0], count("ERROR"), count("NEEDS_REVISION")) {
-        ("ERROR", ..) | (_, 2.., _) | (_, 1, 1..) => ("ERROR: ", 2),
-        (.., 0) if !kinds.contains(&"unclear") => ("DONE: ", 0),
-        _ => ("NEEDS_REVISION: ", 1),
-    }
-}
-
+/// The whole table is a unit test. Here is each kind of file, and each exit code.
 #[test]
-fn every_combination_of_statuses_follows_the_table() {
-    const KINDS: [&str; 6] = ["PASS", "FAIL", "PARTIAL", "missing", "empty", "unclear"];
+fn the_statuses_decide_the_line_and_the_exit_code() {
     let feature = Feature::passing();
-    for number in 0..KINDS.len().pow(4) {
-        let kinds = [0, 1, 2, 3].map(|at| KINDS[number / KINDS.len().pow(at) % KINDS.len()]);
+    for (kinds, word, code) in [
+        (["PASS", "PASS", "PASS", "PASS"], "DONE: ", 0),
+        (["PASS", "missing", "PASS", "PASS"], "DONE: ", 0),
+        (["PASS", "PASS", "PARTIAL", "PASS"], "NEEDS_REVISION: ", 1),
+        (["PASS", "PASS", "PASS", "unclear"], "NEEDS_REVISION: ", 1),
+        (["PASS", "FAIL", "empty", "missing"], "ERROR: ", 2),
+        (["FAIL", "PASS", "PASS", "PASS"], "ERROR: ", 2),
+    ] {
         for (name, kind) in FILES.iter().zip(kinds) {
             match kind {
                 "missing" => feature.remove(name),
@@ -34,8 +24,7 @@ fn every_combination_of_statuses_follows_the_table() {
                 status => feature.sheet(name, status, ""),
             }
         }
-        let (word, code) = expected(kinds);
-        let run = feature.0.sh("exec git-ralph report --dir docs/feature/f");
+        let run = feature.0.sh("git-ralph report --dir docs/feature/f");
         let is_the_line = run.stdout.starts_with(word) && run.stdout.lines().count() == 1;
         assert!(is_the_line && run.code == code, "{kinds:?}: {run:?}");
     }

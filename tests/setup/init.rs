@@ -307,3 +307,18 @@ fn doctor_leads_from_a_new_repository_through_init_to_its_commit() {
         .says("git ralph install")
         .never_says("ralph init");
 }
+
+#[test]
+fn the_project_that_one_bead_makes_judges_the_next_in_the_same_batch() {
+    let lab = Lab::new();
+    lab.script("../bin/make", NO_BUG);
+    lab.commit("git ralph init");
+    lab.bead("first", "echo test: > Makefile", "true");
+    lab.ok("git ralph start second --from first");
+    lab.bead("second", "touch bug", "true");
+    lab.sh("git merge ralph/second").fails();
+    lab.sh("git ralph merge --all")
+        .exits(1)
+        .says("\nLANDED: first")
+        .ends_with("NOT_LANDED: second failed");
+}

@@ -5,19 +5,19 @@ use super::job::Job;
 use super::results::is_undecided;
 use crate::context::Gate;
 use crate::error::Result;
-use crate::model::{EventKind, InRun, Verdict};
+use crate::model::{CriterionResult, EventKind, InRun, Verdict};
 use crate::project;
 
 /// For a verdict on a commit.
 pub fn decide(gate: &Gate, job: Job<'_>, verdict: &mut Verdict, events: InRun<'_>) -> Result<()> {
-    decide_by(job, verdict, events, || {
+    decide_by(job, verdict, events, |result| {
         // The files come first: a runner that finds no test here may find none on the target either.
-        let Some(base) = job.base else { return Ok(false) };
-        if project::has_tests(&gate.repo, base, None)? {
+        if shows_tests(gate, job, result)? {
             return Ok(true);
         }
-        let runs = unless_broken(Suite { gate, job, events }.results_on(base))?;
-        Ok(runs.is_ok_and(|runs| runs.iter().any(|run| run.ran() > 0)))
+        let Some(base) = job.base else { return Ok(false) };
+        let runs = unless_broken(Suite { gate, job, events }.results_on(base))?.unwrap_or_default();
+        Ok(runs.iter().any(|run| run.name == result.name && run.ran() > 0))
     })
 }
 
@@ -28,26 +28,22 @@ pub fn decide_by_files(
     verdict: &mut Verdict,
     events: InRun<'_>,
 ) -> Result<()> {
-    decide_by(job, verdict, events, || match job.base {
-        Some(base) => project::has_tests(&gate.repo, base, None),
-        None => Ok(false),
-    })
+    decide_by(job, verdict, events, |result| shows_tests(gate, job, result))
+}
+
+fn shows_tests(gate: &Gate, job: Job<'_>, result: &CriterionResult) -> Result<bool> {
+    let Some(base) = job.base else { return Ok(false) };
+    project::has_tests(&gate.repo, base, result.command.as_deref().unwrap_or_default(), None)
 }
 
 fn decide_by(
     job: Job<'_>,
     verdict: &mut Verdict,
     events: InRun<'_>,
-    target_has_tests: impl FnOnce() -> Result<bool>,
+    target_has_tests: impl Fn(&CriterionResult) -> Result<bool>,
 ) -> Result<()> {
-    let undecided: Vec<_> =
-        verdict.criteria.iter_mut().filter(|result| is_undecided(job.config, result)).collect();
-    if undecided.is_empty() {
-        return Ok(());
-    }
-    let fails = target_has_tests()?;
-    for result in undecided {
-        if fails {
+    for result in verdict.criteria.iter_mut().filter(|result| is_undecided(job.config, result)) {
+        if target_has_tests(result)? {
             *result = result.clone().without_tests();
         } else {
             result.warnings.push("it ran no tests, and the target has none yet".into());

@@ -1,12 +1,13 @@
 //! Reaching a verdict, and recording it in the history.
 
+use std::borrow::Cow;
 use std::path::Path;
 
 use jiff::Timestamp;
 
 use super::job::Job;
 use super::proof::{self, Proof};
-use super::{criteria, empty, guard};
+use super::{criteria, empty, guard, stack};
 use crate::context::Gate;
 use crate::error::{Code, Failure, Result, contain};
 use crate::gate::bead::subject::Subject;
@@ -14,6 +15,8 @@ use crate::gate::bead::{flakes, records};
 use crate::model::{
     BeadId, CriterionResult, Event, EventKind, InRun, Observer, Oid, RunId, Verdict,
 };
+use crate::project;
+use crate::spec::{Config, Criterion};
 use crate::store::{Store, digest};
 
 /// A run that is not in the history yet.
@@ -103,8 +106,27 @@ fn has_landed(gate: &Gate, bead: &Subject, branch: &str, base: &Oid) -> bool {
     precedes(&landing.commit, base) || landing.target == branch && precedes(base, &landing.base)
 }
 
+/// With `detect = true`, one bead of a batch may make the project whose suite judges the next.
+fn config_in_turn<'a>(gate: &Gate, job: Job<'a>) -> Result<Cow<'a, Config>> {
+    let mut config = Cow::Borrowed(job.config);
+    let (Some(mut commit), Some((_, earlier))) = (job.base.cloned(), job.subjects.split_last())
+    else {
+        return Ok(config);
+    };
+    for bead in earlier {
+        if !config.detect || config.criteria.iter().any(Criterion::runs_tests) {
+            break;
+        }
+        commit = stack::with_bead(&gate.repo, &commit, bead)?.unwrap_or_else(|| job.commit.clone());
+        config = Cow::Owned(project::with_detected(&gate.repo, &commit, job.config.clone())?);
+    }
+    Ok(config)
+}
+
 /// The criteria that users wrote, then those of the test guard, then each `proof`.
 fn all_criteria(gate: &Gate, job: Job<'_>, events: InRun<'_>) -> Result<Verdict> {
+    let config = config_in_turn(gate, job)?;
+    let job = Job { config: &config, ..job };
     let is_new_work = |it: &&Subject| {
         (job.config.tests.is_some() || it.spec.prove)
             && it.spec_text.is_some()

@@ -250,6 +250,9 @@ fn a_submodule_commit_is_published_first_or_nothing_is() {
     let refused =
         lab.sh("git ralph merge x --push").exits(2).says("the submodule lib lacks its commit");
     assert_eq!(lab.published(), before);
+    // A fork that has it is no help to whoever clones the project.
+    lab.ok("cd .worktrees/ralph-x/lib; git clone -q --bare . ~/fork.git; git remote set-url origin ~/fork.git");
+    lab.sh("git ralph merge x --push").exits(2);
     // The remote then moves on, to a commit that no clone here has.
     lab.ok(&refused.suggestion().replace("BRANCH", "main"));
     lab.ok("cd ~/lib.git; git update-ref refs/heads/main $(git commit-tree -p main -m later main^{tree})");

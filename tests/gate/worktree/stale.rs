@@ -101,3 +101,13 @@ fn criteria_do_not_see_that_an_agent_runs_them() {
     ))
     .passes(2);
 }
+
+#[test]
+fn a_go_that_looks_for_the_next_on_path_does_not_find_our_shim_again() {
+    let lab = Lab::new();
+    lab.script("../wrapper/go", r#"PATH=$(echo "$PATH" | sed "s|$HOME/wrapper:||"); exec go "$@""#);
+    lab.script("../bin/go", "echo $GOFLAGS");
+    lab.work("x", "touch x");
+    lab.criteria("x", "- {command: GOFLAGS=-v go test | grep count=1, timeout: 60}");
+    lab.ok("PATH=~/wrapper:$PATH git ralph verify x").passes(1);
+}

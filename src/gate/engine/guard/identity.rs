@@ -48,6 +48,9 @@ impl<'a> Pairs<'a> {
         pairs.follow_parents();
         pairs.found.retain(|(old, _)| old.status != TestStatus::Skipped);
         pairs.gone.retain(|old| old.status != TestStatus::Skipped);
+        pairs.gone.retain(|old| {
+            !old.stands_for_its_file() || tree.iter().all(|new| new.file != old.file)
+        });
         pairs
     }
 

@@ -48,7 +48,10 @@ impl<'a> Command<'a> {
             return compare::by_count(self.target, self.tree, overlay);
         };
         let mut findings = compare::by_name(self.target, pairs, overlay);
-        findings.extend(compare::expected_failures(self.target, self.tree));
+        // If the target's tests all pass on this code, an expected failure can only be a new test.
+        if overlay.is_none() || !findings.is_empty() {
+            findings.extend(compare::expected_failures(self.target, self.tree));
+        }
         findings
     }
 }
@@ -119,7 +122,7 @@ impl Inspector<'_> {
     }
 
     fn target_has_tests(&self) -> Result<bool> {
-        project::has_tests(&self.suite.gate.repo, self.base, Some(self.paths))
+        project::has_tests(&self.suite.gate.repo, self.base, "", Some(self.paths))
     }
 
     /// Adds the findings of one command. Before a test is called missing, the target runs again, in

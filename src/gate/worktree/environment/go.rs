@@ -22,11 +22,6 @@ pub fn turn_off_test_cache(command: &mut Command) {
     command.env("GOFLAGS", flags);
 }
 
-/// A script that stands before `go` on `PATH`, for a command that sets `GOFLAGS` itself.
-pub fn shim(quoted_go: &str) -> String {
-    format!("#!/bin/sh\nGOFLAGS=\"{UNCACHED} $GOFLAGS\" exec {quoted_go} \"$@\"\n")
-}
-
 /// What `go env -w GOFLAGS=...` has saved. The variable hides it, so it must repeat it.
 fn saved_flags() -> Option<OsString> {
     let settings = std::fs::read_to_string(settings_file()?).ok()?;

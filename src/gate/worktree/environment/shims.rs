@@ -13,6 +13,7 @@ use crate::store::write_atomically;
 use crate::text::quote;
 
 const GIT: &str = include_str!("../../../../shims/git.sh");
+const GO: &str = include_str!("../../../../shims/go.sh");
 const SITECUSTOMIZE: &str = include_str!("../../../../shims/sitecustomize.py");
 
 /// These are not searched: they are large, and only the system's package manager writes to them.
@@ -23,6 +24,8 @@ pub struct Shims {
     root: PathBuf,
     /// For a folder on `PATH`, the folder of shims for its programs.
     folders: HashMap<PathBuf, PathBuf>,
+    /// The `go` that has a shim. That has a folder to itself, which it takes off `PATH`.
+    go: Option<PathBuf>,
     /// For a folder on `NODE_PATH` that has links into another checkout, the folder to use instead.
     pub node_folders: HashMap<PathBuf, PathBuf>,
 }
@@ -62,7 +65,8 @@ impl Shims {
         if root.exists() {
             remove_all(&root)?;
         }
-        let mut shims = Self { root, folders: HashMap::new(), node_folders: HashMap::new() };
+        let mut shims =
+            Self { root, folders: HashMap::new(), go: None, node_folders: HashMap::new() };
         shims.write_python(checkouts)?;
         shims.write_node(checkouts)?;
         for folder in path_folders() {
@@ -83,7 +87,9 @@ impl Shims {
         }
         // The tree's own `go`, or a link to it, is redirected instead.
         if let Some(go) = which::which("go").ok().filter(|go| checkouts.redirect(go).is_none()) {
-            shims.add(&go, &super::go::shim(&word(&go)))?;
+            let script = GO.replace("'@GO@'", &word(&go));
+            write_atomically(&shims.root.join("go/go"), script.as_bytes(), 0o777)?;
+            shims.go = Some(go);
         }
         let git = which::which("git")?;
         let values = [
@@ -148,8 +154,12 @@ impl Shims {
         self.root.join("python")
     }
 
-    /// The folder that goes before this one on `PATH`, if there is one.
-    pub fn before(&self, folder: &Path) -> Option<PathBuf> {
-        self.folders.get(folder).cloned()
+    /// The folders that go before this one on `PATH`.
+    pub fn before(&self, folder: &Path) -> Vec<PathBuf> {
+        let mut folders = Vec::from_iter(self.folders.get(folder).cloned());
+        if self.go.as_ref().is_some_and(|go| go.parent() == Some(folder)) {
+            folders.push(self.root.join("go"));
+        }
+        folders
     }
 }
