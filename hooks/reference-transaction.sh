@@ -9,7 +9,14 @@ fi
 # git calls this hook for every ref of every command, so the filter avoids starting a process.
 case $1 in
 prepared) ;;
-committed) [ -e "${GIT_DIR:-.git}/ralph/to-close.json" ] || exit 0 ;;
+committed)
+	# Only a landing that our hook has allowed is left to record, and that has a journal.
+	common=${GIT_DIR:-.git}
+	[ ! -e "$common/commondir" ] || common=$common/../..
+	for journal in "$common"/ralph/landing-*-git-*; do
+		[ -e "$journal" ] || exit 0
+	done
+	;;
 *) exit 0 ;;
 esac
 updates=

@@ -61,6 +61,12 @@ pub struct Failure {
 }
 
 impl Failure {
+    /// The message and what git or the server said, on one line.
+    pub fn with_detail(&self) -> String {
+        let said = crate::text::gist(self.detail.as_deref().unwrap_or_default());
+        if said.is_empty() { self.message.clone() } else { format!("{}: {said}", self.message) }
+    }
+
     pub fn hint(mut self, hint: impl Into<String>) -> Self {
         self.hint = Some(hint.into());
         self

@@ -11,14 +11,12 @@ use crate::error::{Failure, Result};
 use crate::git::{self, Repo};
 use crate::model::{Event, EventKind, Observer};
 use crate::run::{self, Exit, Supervised};
-use crate::store::digest;
+use crate::store::{Record, digest};
 use crate::text::{self, count};
 
 const SETTING: &str = "ralph.notify";
 const TIMEOUT: Duration = Duration::from_secs(15);
 const TIMEOUT_AFTER_INTERRUPT: Duration = Duration::from_secs(2);
-/// The folder of the events that wait for `send_queued`.
-const OUTBOX: &str = "outbox";
 
 #[derive(Serialize)]
 struct Notification<'a> {
@@ -32,16 +30,17 @@ struct Notification<'a> {
 /// Keeps an event for `send_queued`. A landing is recorded under locks that the command must not hold up.
 pub fn queue(gate: &Gate, event: &Event) {
     if gate.repo.config.get(SETTING).is_some() {
-        let name = format!("{OUTBOX}/{}-{}.json", event.time.as_nanosecond(), digest(&event.beads));
-        gate.store.save(&name, event).ok();
+        let key = format!("{}-{}", event.time.as_nanosecond(), digest(&event.beads));
+        gate.store.save(&key, event).ok();
     }
 }
 
 pub fn send_queued(gate: &Gate, observer: &dyn Observer) {
-    for name in gate.store.list(OUTBOX).iter().map(|name| format!("{OUTBOX}/{name}")) {
-        let event = gate.store.recall::<Event>(&name).filter(|_| run::check_interrupt().is_ok());
+    for key in gate.store.keys(Record::Outbox) {
         // Whoever removes the file sends it.
-        if let Some(event) = event.filter(|_| std::fs::remove_file(gate.store.path(&name)).is_ok())
+        if run::check_interrupt().is_ok()
+            && let Some(event) = gate.store.recall::<Event>(&key)
+            && std::fs::remove_file(gate.store.path(Record::Outbox, &key)).is_ok()
         {
             send(&gate.repo, &event, observer);
         }

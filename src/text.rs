@@ -3,6 +3,8 @@
 use std::borrow::Cow;
 
 use encoding_rs::{Encoding, UTF_8, UTF_16BE};
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
 
 /// The one place where a file's bytes become text. They are UTF-8 unless a byte order mark says
 /// UTF-16. The flag says whether any were malformed, and so replaced by U+FFFD.
@@ -178,6 +180,36 @@ macro_rules! name_type {
     };
 }
 pub(crate) use name_type;
+
+/// The start and the end of an error, on one line. Programs put the cause at one end or the other.
+pub fn gist(said: &str) -> String {
+    let lines: Vec<&str> = said.lines().filter(|line| !line.trim().is_empty()).collect();
+    let kept = match lines.as_slice() {
+        [first, _, .., before_last, last] => vec![*first, "…", before_last, last],
+        all => all.to_vec(),
+    };
+    let shortened: Vec<String> = kept.iter().map(|line| cut(&one_line(line), 200)).collect();
+    shortened.join(" ")
+}
+
+/// `4m 32s`.
+pub fn span(millis: u64) -> String {
+    match millis / 1000 {
+        0 => format!("{millis}ms"),
+        seconds @ ..60 => format!("{seconds}s"),
+        seconds @ ..3600 => format!("{}m {}s", seconds / 60, seconds % 60),
+        seconds => format!("{}h {}m", seconds / 3600, seconds / 60 % 60),
+    }
+}
+
+/// `2026-03-14 15:09:26 CET`, in the user's time zone.
+pub fn moment(at: Timestamp) -> String {
+    at.to_zoned_datetime(TimeZone::system()).strftime("%F %T %Z").to_string()
+}
+
+pub fn dollars(amount: f64) -> String {
+    format!("${amount:.2}")
+}
 
 #[cfg(test)]
 mod tests {

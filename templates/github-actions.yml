@@ -85,9 +85,9 @@ jobs:
 
       - name: Verify
         run: |
-          open=$(git ralph status --format json)
+          open=$(git ralph status --format json | jq '.beads | length')
           # With no bead and no repository-wide criterion, there is nothing to judge.
-          if [[ $open != *'"bead":'* ]] && ! git grep -qi '^[^#]*criteria' "refs/heads/$(git config ralph.target)" -- .ralph.toml; then
+          if [ "$open" = 0 ] && ! git grep -qi '^[^#]*criteria' "refs/heads/$(git config ralph.target)" -- .ralph.toml; then
             exit 0
           fi
           git ralph verify --junit-file "$RUNNER_TEMP/ralph.xml" --markdown-file "$GITHUB_STEP_SUMMARY" -- "$BRANCH"

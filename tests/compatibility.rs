@@ -1,5 +1,5 @@
-//! A repository that release 0.1.0 wrote, which this binary opens and carries on with.
-//! `scripts/make-release-fixture` made it, and shows what is in it.
+//! Repositories that earlier releases wrote, which this binary opens and carries on with.
+//! `scripts/make-release-fixture` made them, and shows what is in them.
 
 use std::fs;
 
@@ -7,13 +7,17 @@ use serde_json::{Value, json};
 
 use crate::lab::{Lab, quote};
 
-const ARCHIVE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/release-0.1.0.tar.gz");
+const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures");
 const GATE: &str = ".worktrees/ralph-gate-1";
 
-/// The release's hooks are in place, and call the binary under test.
 fn released() -> Lab {
+    written_by("0.1.0")
+}
+
+/// The release's hooks are in place, and call the binary under test.
+fn written_by(release: &str) -> Lab {
     let lab = Lab::empty();
-    lab.ok(&format!("tar -C ~ -xzf {}", quote(ARCHIVE)));
+    lab.ok(&format!("tar -C ~ -xzf {}", quote(&format!("{FIXTURES}/release-{release}.tar.gz"))));
     for file in lab.out("grep -rlF @HOME@ .").lines() {
         let text = fs::read_to_string(lab.repo.join(file)).unwrap();
         lab.write(file, text.replace("@HOME@", lab.home.to_str().unwrap()));
@@ -32,7 +36,7 @@ fn its_beads_specs_and_history_are_read() {
     let lab = released();
     assert_eq!(
         open_beads(&lab),
-        json!({"green": "merge", "red": "mend", "approved": "verify", "unapproved": "verify", "looped": "resume"})
+        json!({"green": "merge", "red": "fix", "approved": "verify", "unapproved": "verify", "looped": "resume"})
     );
     lab.ok("git ralph spec show green").says("test ! -e bug").says("Finish the job.");
     lab.ok("git ralph log merged").says("LANDED");
@@ -51,16 +55,13 @@ fn its_approvals_and_landings_still_count() {
 }
 
 #[test]
-fn its_hooks_refuse_a_red_bead_and_pass_a_green_one() {
-    let lab = released();
-    lab.remote();
-    let before = lab.rev("main");
-    lab.sh("git push origin ralph/red:main").fails().says("FAIL");
-    lab.sh("git merge --no-ff ralph/red").fails().says("FAIL");
-    lab.ok("git reset -q --hard");
-    lab.sh("git update-ref refs/heads/main ralph/red").fails().says("FAIL");
-    assert_eq!([lab.rev("main"), lab.rev("origin/main")], [before.as_str(); 2]);
-    lab.ok("git merge --no-ff ralph/green; git push origin main; git cat-file -e origin/main:green.txt");
+fn doctor_says_to_replace_its_hooks() {
+    for release in ["0.1.0", "0.2.0"] {
+        let lab = written_by(release);
+        lab.ok("git ralph doctor").says("git ralph install");
+        lab.ok("git ralph install");
+        lab.sh("git merge --no-ff ralph/red").fails().says("FAIL");
+    }
 }
 
 #[test]
@@ -101,4 +102,27 @@ fn its_stopped_loop_resumes_and_completes() {
     let files: Vec<_> = iterations.iter().map(|iteration| &iteration["files_changed"]).collect();
     assert_eq!(json!([state["status"], files]), json!(["complete", [["step-1"], ["step-2"]]]));
     lab.ok("test -e step-1 -a -e step-2");
+}
+
+#[test]
+fn the_refusals_landings_and_specs_of_0_2_are_read() {
+    let lab = written_by("0.2.0");
+    lab.ok("git ralph status").says("red was last refused: it fails test").says("story is ready");
+    lab.ok("git ralph spec show story").says("`priority` is `high`");
+    lab.sh("git ralph spec show story | git ralph spec set other -F -").exits(2);
+    lab.ok("git ralph merge merged squashed").says("LANDED: merged").says("LANDED: squashed");
+    lab.ok("git ralph summary; git ralph loop status; git ralph loop log looped");
+}
+
+#[test]
+fn the_run_of_0_2_keeps_its_options_and_what_it_has_spent() {
+    let lab = written_by("0.2.0");
+    lab.script(
+        "../bin/paid",
+        "echo >> ~/calls; echo '{\"result\": \"More\", \"total_cost_usd\": 1}'",
+    );
+    lab.sh("git ralph loop resume --all").exits(5).says("has spent $1.00");
+    assert_eq!(lab.trace("calls"), "");
+    lab.sh("git ralph loop resume --all --budget 2").exits(5).says("has spent $2.00");
+    assert_eq!(lab.trace("calls"), "\n");
 }

@@ -5,9 +5,9 @@ use serde::Serialize;
 
 use super::ui::{Exit, Ui, open};
 use crate::error::{Result, contain};
-use crate::gate::status::{self, Leftovers};
 use crate::gate::worktree::clean::{self, CleanReport};
-use crate::{iterate, render};
+use crate::overview::status::{self, Leftovers};
+use crate::{loops, render};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -33,7 +33,7 @@ pub fn run(args: &Args, ui: &Ui) -> Result<Exit> {
     // Cleaning must also work where the target is missing or its config is broken.
     let landed = contain(status::leftovers(&gate))?.unwrap_or_default();
     let mut report = clean::run(&gate, age)?;
-    iterate::prune::run(&gate, age, &mut report)?;
+    loops::prune::run(&gate, age, &mut report)?;
     let body = CleanBody { report, landed };
     Ok(ui.finish(Exit::Passed, &body, || {
         body.landed.as_ref().map(render::setup::leftovers).unwrap_or_default()

@@ -46,6 +46,15 @@ fn the_command_reference_is_current() {
     );
 }
 
+#[test]
+fn the_table_of_stored_records_is_current() {
+    let page =
+        std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/formats.md")).unwrap();
+    let (before, table) = page.split_once("| Path | Content |").unwrap();
+    let (_, after) = table.split_once("\n\n").unwrap();
+    is_current("docs/formats.md", &format!("{before}{}\n{after}", crate::store::table()));
+}
+
 fn output_schema() -> Value {
     let mut generator = SchemaSettings::draft2020_12().for_serialize().into_generator();
     let mut documents = Vec::new();
@@ -65,18 +74,18 @@ fn output_schema() -> Value {
         "init": init::InitBody,
         "install, uninstall": install::InstallBody<'_>,
         "log": log::LogBody<'_>,
-        "log --output, log --run": gate::status::log::PastRun,
+        "log --output, log --run": crate::overview::log::PastRun,
         "loop cancel, resume, start, status": crate::render::loops::LoopsBody,
         "loop log": crate::render::loops::LogBody,
-        "loop tell": crate::iterate::talk::Told,
+        "loop tell": crate::overview::loop_view::Told,
         "loop template": crate::render::loops::TemplateBody,
         "merge": gate::land::outcome::MergeReport,
         "spec import --all": crate::setup::import::ImportReport,
         "spec remove": spec::RemoveBody<'_>,
         "spec add, check, edit, import, set, show": spec::SpecBody<'_>,
         "start": start::StartBody<'_>,
-        "status": crate::render::status::StatusBody,
-        "summary": crate::iterate::run_summary::Summary,
+        "status": crate::overview::status::StatusBody,
+        "summary": crate::overview::summary::Summary,
         "sync": gate::bead::sync::SyncReport,
         "verify": VerifyBody<'_>,
         "verify --feature": FeatureBody<'_>,

@@ -59,7 +59,7 @@ pub fn doctor(ui: &Ui) -> Result<Exit> {
     let gate = open()?;
     let bead_of = crate::gate::bead::specs::names_by_digest(&gate.repo);
     let mut damaged = gate.store.damaged_beads(&bead_of);
-    damaged.extend(crate::iterate::damaged_loops(&gate, &bead_of));
+    damaged.extend(crate::loops::state::folder::Folder::damaged(&gate, &bead_of));
     let diagnosis = doctor::diagnose(&gate, &damaged)?;
     let exit =
         Exit::of(diagnosis.findings.iter().any(|finding| finding.level == Level::Problem), false);

@@ -4,8 +4,8 @@ use serde::Serialize;
 use super::ui::{Exit, Ui, open};
 use crate::error::Result;
 use crate::gate::bead::branch::parse_id;
-use crate::gate::status::log;
 use crate::model::Event;
+use crate::overview::log;
 use crate::render;
 
 #[derive(clap::Args)]

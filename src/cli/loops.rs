@@ -3,17 +3,20 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
+use super::narrator::Teller;
 use super::ui::{Exit, Format, Ui, bead_ids, open, open_quickly};
 use crate::context::Gate;
 use crate::error::{Code, Result};
 use crate::gate::bead::branch;
 use crate::gate::land::combine::Strategy;
-use crate::iterate::state::{State, Status};
-use crate::iterate::view::{self, LoopView};
-use crate::iterate::{
-    Control, MAX_ITERATIONS, NotStarted, Obstacle, Options, Ran, TEMPLATE, run_summary, talk,
-};
+use crate::loops::state::State;
+use crate::loops::state::ending::{Delivery, Ending};
+use crate::loops::state::settings::MAX_ITERATIONS;
+use crate::loops::{Control, NotStarted, Obstacle, Options, Ran, TEMPLATE, talk};
 use crate::model::{BeadId, Event, EventKind};
+use crate::overview::facts::LoopFacts;
+use crate::overview::loop_view::{self, LoopView, Told};
+use crate::overview::summary;
 use crate::render::loops::{LogBody, LogPrinter, LoopsBody, TemplateBody};
 use crate::{notify, render, run, spec};
 
@@ -63,8 +66,11 @@ enum Command {
     /// End a loop, keeping its work
     Cancel {
         /// The beads whose loops end [default: the only running one]
-        #[arg(value_name = "BEAD")]
+        #[arg(value_name = "BEAD", conflicts_with = "all")]
         beads: Vec<String>,
+        /// End every run: its loops stop, and its other beads do not start
+        #[arg(long)]
+        all: bool,
     },
     /// Print the built-in prompt template, as a start for your own
     Template,
@@ -214,11 +220,8 @@ pub fn run(args: &Args, ui: &Ui) -> Result<Exit> {
         }
         Command::Status { beads, watch } => status(ui, &bead_ids(beads)?, *watch),
         Command::Log { bead, follow } => log(ui, &branch::parse_id(bead)?, *follow),
-        Command::Tell { bead, text } => {
-            let told = talk::tell(&open_quickly()?, &branch::parse_id(bead)?, text)?;
-            Ok(ui.finish(Exit::Passed, &told, || render::loops::told(&told)))
-        }
-        Command::Cancel { beads } => cancel(ui, &bead_ids(beads)?),
+        Command::Tell { bead, text } => tell(ui, branch::parse_id(bead)?, text),
+        Command::Cancel { beads, all } => cancel(ui, &bead_ids(beads)?, *all),
         Command::Template => {
             Ok(ui.finish(Exit::Passed, &TemplateBody { template: TEMPLATE }, || TEMPLATE.into()))
         }
@@ -234,19 +237,22 @@ fn drive(
     let (gate, reporter) = (open()?, ui.reporter());
     ui.reporter().name_the_loops(several || options.all);
     let began = Timestamp::now();
-    let (ran, had_table) =
-        reporter.with_table(|| action(&Control { gate: &gate, options, observer: reporter }));
+    let narrator = &Teller { gate: &gate, reporter };
+    let (ran, had_table) = reporter
+        .with_table(|| action(&Control { gate: &gate, options, observer: reporter, narrator }));
     let ran = ran?;
     // The table gives way to the summary of this run.
     let is_summed_up = had_table && !ran.states.is_empty();
-    let summary = is_summed_up.then(|| run_summary::since(&gate, began, reporter).ok()).flatten();
+    let summary = is_summed_up.then(|| summary::since(&gate, began, reporter).ok()).flatten();
     let text = match &summary {
         Some(summary) => render::loops::closing_screen(&ran, summary),
         None => render::loops::closing(&ran, options.all),
     };
     let exit = exit_of_run(&ran);
     let ended = run_ended(&ran, exit);
-    let body = LoopsBody { not_started: ran.not_started, ..body(ui, &gate, &ran.states) };
+    let loops =
+        if ui.format == Format::Json { views(&gate, ran.states, u32::MAX) } else { Vec::new() };
+    let body = LoopsBody { loops, not_started: ran.not_started };
     ui.finish(exit, &body, || text);
     notify::send(&gate.repo, &ended, reporter);
     Ok(exit)
@@ -257,7 +263,7 @@ fn run_ended(ran: &Ran, exit: Exit) -> Event {
         ran.states.iter().filter(move |state| has(state)).map(|state| state.bead.clone())
     };
     let not_started = || ran.not_started.iter().map(|it| it.bead.clone());
-    let landed = loops(State::has_landed).collect();
+    let landed = loops(State::saw_landing).collect();
     let unfinished = loops(|state| !state.is_over()).chain(not_started()).collect();
     let beads: Vec<BeadId> = loops(|_| true).chain(not_started()).collect();
     EventKind::RunEnded { exit_code: exit as u8, landed, unfinished }.of(&beads)
@@ -282,36 +288,53 @@ fn exit_of_run(ran: &Ran) -> Exit {
     order.into_iter().find(|exit| exits.contains(exit)).unwrap_or(otherwise)
 }
 
-fn body(ui: &Ui, gate: &Gate, states: &[State]) -> LoopsBody {
-    let recent = if ui.format == Format::Json { u32::MAX } else { 0 };
-    // A loop that is asked to stop may not have done so yet.
-    let live = |state: &State| {
-        state.status == Status::Running && branch::has_live_loop(&gate.store, &state.bead)
+fn views(gate: &Gate, states: Vec<State>, recent: u32) -> Vec<LoopView> {
+    let facts = |state: State| {
+        // A loop that is asked to stop may not have done so yet.
+        let is_live = state.ending.is_none() && branch::has_live_loop(&gate.store, &state.bead);
+        LoopFacts::of(gate, state, is_live)
     };
-    let view = |state| LoopView::of(gate, state, live(state), recent);
-    LoopsBody { loops: states.iter().map(view).collect(), not_started: Vec::new() }
+    LoopView::of_each(gate, states.into_iter().map(facts).collect(), recent)
 }
 
 fn exit_of(state: &State) -> Exit {
-    let refused = state.landing.as_ref().is_some_and(|landing| landing.commit.is_none());
-    match (state.failure(), state.status) {
-        (Some(failure), _) if failure.code == Code::Interrupted => Exit::Interrupted,
-        (Some(_), _) => Exit::Error,
-        (_, Status::Complete) => Exit::of(refused, false),
-        (_, Status::Cancelled) if state.mirrored.task_done => Exit::Failed,
-        (_, Status::TargetRed) => Exit::Failed,
-        (_, Status::Blocked) => Exit::Blocked,
-        (_, status) if status.is_limit() => Exit::LimitReached,
+    if let Some(failure) = state.failure() {
+        return if failure.code == Code::Interrupted { Exit::Interrupted } else { Exit::Error };
+    }
+    match &state.ending {
+        Some(
+            Ending::Complete { delivery: Delivery::Refused { .. }, .. } | Ending::TargetRed { .. },
+        ) => Exit::Failed,
+        Some(Ending::Complete { .. }) => Exit::Passed,
+        Some(Ending::Cancelled { .. }) if state.outside.task_done => Exit::Failed,
+        Some(Ending::Asked { .. } | Ending::AwaitsSignOff { .. }) => Exit::Blocked,
+        Some(Ending::Limit { .. }) => Exit::LimitReached,
         _ => Exit::Interrupted,
     }
 }
 
-fn cancel(ui: &Ui, beads: &[BeadId]) -> Result<Exit> {
-    let (gate, reporter) = (open()?, ui.reporter());
-    let states =
-        Control { gate: &gate, options: &Options::default(), observer: reporter }.cancel(beads)?;
-    let body = body(ui, &gate, &states);
-    Ok(ui.finish(Exit::Passed, &body, || render::loops::status(&body.loops)))
+fn cancel(ui: &Ui, beads: &[BeadId], all: bool) -> Result<Exit> {
+    let gate = &open()?;
+    let reporter = ui.reporter();
+    let options = &Options { all, ..Options::default() };
+    let control =
+        Control { gate, options, observer: reporter, narrator: &Teller { gate, reporter } };
+    let recent = if ui.format == Format::Json { u32::MAX } else { 0 };
+    let body =
+        LoopsBody { loops: views(gate, control.cancel(beads)?, recent), not_started: Vec::new() };
+    Ok(ui.finish(Exit::Passed, &body, || match body.loops.as_slice() {
+        [] => "No loop was running.\n".to_owned(),
+        loops => render::loops::status(loops),
+    }))
+}
+
+fn tell(ui: &Ui, bead: BeadId, text: &str) -> Result<Exit> {
+    let gate = open_quickly()?;
+    let guidance = talk::tell(&gate, &bead, text)?;
+    let loops = loop_view::read(&gate, std::slice::from_ref(&bead), ui.reporter())?;
+    let next = LoopView::of_each(&gate, loops, 0).pop().and_then(|view| view.next);
+    let told = Told { bead, guidance, next };
+    Ok(ui.finish(Exit::Passed, &told, || render::loops::told(&told)))
 }
 
 fn log(ui: &Ui, bead: &BeadId, follow: bool) -> Result<Exit> {
@@ -329,19 +352,26 @@ fn status(ui: &Ui, beads: &[BeadId], watch: bool) -> Result<Exit> {
     let in_full = ui.format == Format::Json || !(beads.is_empty() || watch);
     let mut shown = None;
     loop {
-        let loops = view::status(&gate, beads, if in_full { u32::MAX } else { RECENT }, reporter)?;
-        let body = LoopsBody { loops, not_started: Vec::new() };
-        let text = || render::loops::status(&body.loops);
-        if !watch {
-            return Ok(ui.finish(Exit::Passed, &body, text));
-        }
-        let now: Vec<_> =
-            body.loops.iter().map(|one| (one.status, one.current_iteration)).collect();
-        if ui.format == Format::Text && shown.as_ref() != Some(&now) {
-            render::loops::redraw(&text());
-        }
-        if !body.loops.iter().any(|one| one.live) {
-            return Ok(ui.finish(Exit::Passed, &body, String::new));
+        let loops = loop_view::read(&gate, beads, reporter)?;
+        let is_over = !loops.iter().any(|one| one.is_live);
+        let now: Vec<_> = loops
+            .iter()
+            .map(|one| (one.state.status(one.is_live), one.state.progress.iteration))
+            .collect();
+        // A view asks git about the bead, so it is made only when there is news.
+        if is_over || shown.as_ref() != Some(&now) {
+            let loops = LoopView::of_each(&gate, loops, if in_full { u32::MAX } else { RECENT });
+            let body = LoopsBody { loops, not_started: Vec::new() };
+            let text = || render::loops::status(&body.loops);
+            if !watch {
+                return Ok(ui.finish(Exit::Passed, &body, text));
+            }
+            if ui.format == Format::Text && shown.as_ref() != Some(&now) {
+                render::loops::redraw(&text());
+            }
+            if is_over {
+                return Ok(ui.finish(Exit::Passed, &body, String::new));
+            }
         }
         shown = Some(now);
         run::sleep(Duration::from_millis(250))?;

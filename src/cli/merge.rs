@@ -1,3 +1,5 @@
+use std::collections::HashMap;
+
 use anyhow::bail;
 
 use super::ui::{Exit, Format, RunFlags, Ui, bead_ids, open};
@@ -8,7 +10,10 @@ use crate::gate::land;
 use crate::gate::land::combine::Strategy;
 use crate::gate::land::outcome::{BeadOutcome, MergeReport};
 use crate::gate::land::request::Request;
-use crate::render;
+use crate::model::BeadId;
+use crate::overview::facts::{self, Silent};
+use crate::overview::next::{self, Next};
+use crate::{loops, render};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -72,23 +77,26 @@ pub fn run(args: &Args, ui: &Ui) -> Result<Exit> {
                 .hint("name the beads to land, or use `git ralph merge --all`")
         );
     }
-    let request = Request {
+    let mut request = Request {
         beads: (!args.all).then(|| beads.clone()),
         into: args.into.as_deref(),
         strategy: args.strategy.chosen(),
         cleanup: args.cleanup,
         options: args.run.options(),
-        loops: Some(crate::iterate::LOOPS),
         push: args.push.then_some(crate::gate::hooks::check_publication),
         ..Request::default()
     };
     let merge = |gate: Gate| {
+        if args.all {
+            request.holds = loops::holds(&gate)?;
+        }
         let mut report = land::beads(&gate, &request, ui.reporter())?;
         report.beads.iter_mut().for_each(|outcome| offer_to_give_up(&gate, outcome));
-        Ok(report)
+        let next = next_steps(&gate, &report);
+        Ok((report, next))
     };
-    let report = match open().and_then(merge) {
-        Ok(report) => report,
+    let (report, next) = match open().and_then(merge) {
+        Ok(merged) => merged,
         // Whatever went wrong, an orchestrator finds a line for each bead that it named.
         Err(error) if ui.format == Format::Text && !beads.is_empty() => {
             let exit = ui.fail(&error);
@@ -101,12 +109,25 @@ pub fn run(args: &Args, ui: &Ui) -> Result<Exit> {
         }
         Err(error) => return Err(error),
     };
-    render::err(&render::merge::advice(&report));
+    render::err(&render::merge::advice(&report, &next));
     let exit = Exit::of(
         report.beads.iter().any(BeadOutcome::is_red),
         report.beads.iter().any(|outcome| !outcome.landed),
     );
     Ok(ui.finish(exit, &report, || render::merge::summary(&report)))
+}
+
+/// For the beads that a criterion kept out. They are only hints, so a failure leaves them out.
+fn next_steps(gate: &Gate, report: &MergeReport) -> HashMap<BeadId, Next> {
+    let red = report.beads.iter().filter(|outcome| outcome.is_red());
+    let red: Vec<BeadId> = red.map(|outcome| outcome.bead.clone()).collect();
+    if red.is_empty() {
+        return HashMap::new();
+    }
+    let Ok(gathered) = facts::gather(gate, Some(&report.target), Some(&red), &Silent) else {
+        return HashMap::new();
+    };
+    gathered.beads.iter().filter_map(|facts| Some((facts.bead.clone(), next::of(facts)?))).collect()
 }
 
 /// A bead may lack a spec because its owner removed it, and wants the bead gone.

@@ -13,6 +13,7 @@ mod log;
 mod loops;
 mod manual;
 mod merge;
+mod narrator;
 mod report;
 mod spec;
 mod start;

@@ -3,7 +3,7 @@ use jiff::{Span, Timestamp, civil};
 
 use super::ui::{Exit, Format, Ui, open};
 use crate::error::Result;
-use crate::iterate::run_summary;
+use crate::overview::summary;
 use crate::render::screen::Screen;
 use crate::{render, spec};
 
@@ -31,7 +31,7 @@ fn moment(text: &str) -> Result<Timestamp, &'static str> {
 pub fn run(args: &Args, ui: &Ui) -> Result<Exit> {
     let mut gate = open()?;
     gate.repo.allow_read_only()?;
-    let summary = run_summary::since(&gate, args.since, ui.reporter())?;
+    let summary = summary::since(&gate, args.since, ui.reporter())?;
     Ok(ui.finish(Exit::Passed, &summary, || match ui.format {
         Format::Markdown => render::summary::document(&summary),
         _ => render::summary::screen(&summary, Screen::current(), ui.reporter().is_verbose()),

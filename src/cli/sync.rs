@@ -1,7 +1,7 @@
 use super::ui::{Exit, Ui, bead_ids, open, require_consent};
 use crate::error::{Code, Result};
-use crate::gate::arrival::sharing;
 use crate::gate::bead::sync::{self, Request};
+use crate::gate::landed::sharing;
 use crate::render;
 
 #[derive(clap::Args)]

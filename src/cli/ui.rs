@@ -65,8 +65,9 @@ pub fn open() -> Result<Gate> {
 /// For commands that may finish without starting git. They check its version once they must.
 pub fn open_quickly() -> Result<Gate> {
     let gate = Gate::discover()?;
-    // A landing that cannot be recorded now, as where `.git` is read-only, is left for later.
-    plain::settle(&gate).ok();
+    // What cannot be written now, as where `.git` is read-only, is left for later.
+    gate.store.relocate_old_files().ok();
+    plain::settle(&gate, &Reporter::new(Verdicts::Hidden, false)).ok();
     Ok(gate)
 }
 

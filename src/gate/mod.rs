@@ -7,7 +7,7 @@ pub mod bead;
 pub mod engine;
 pub mod hooks;
 pub mod land;
+pub mod landed;
 pub mod policy;
-pub mod status;
 pub mod verify;
 pub mod worktree;

@@ -62,6 +62,31 @@ impl Repo {
         Ok(found.as_deref().and_then(Oid::parse))
     }
 
+    /// Where `tip` leaves the graph. It has several such commits if it has merged the target.
+    pub fn fork_of(&self, graph: &Graph, tip: &Oid) -> Result<Option<Oid>> {
+        let parents = graph.reach(tip).into_iter().flat_map(|commit| graph.parents(commit));
+        let mut forks: Vec<&Oid> = parents.filter(|parent| !graph.contains(parent)).collect();
+        forks.sort();
+        forks.dedup();
+        let Some(mut latest) = forks.pop() else { return Ok(None) };
+        for fork in forks {
+            if self.is_ancestor(latest, fork)? {
+                latest = fork;
+            }
+        }
+        Ok(Some(latest.clone()))
+    }
+
+    /// A latest commit that all of `commits` hold.
+    pub fn common_ancestor(&self, commits: HashSet<&Oid>) -> Result<Option<Oid>> {
+        if commits.len() < 2 {
+            return Ok(commits.into_iter().next().cloned());
+        }
+        let git = self.git().args(["merge-base", "--octopus"]);
+        let found = git.args(commits.into_iter().map(Oid::as_str)).optional()?;
+        Ok(found.as_deref().and_then(Oid::parse))
+    }
+
     /// The paths that differ between two commits or trees. A rename is both of its names.
     pub fn changed(&self, from: &Oid, to: &Oid) -> Result<Vec<String>> {
         self.difference(from, to).fields()

@@ -192,6 +192,25 @@ impl Repo {
         Ok(parse_changes(&git.args([from.as_str(), to.as_str()]).fields()?))
     }
 
+    /// The same for many pairs of commits, from one process.
+    pub fn changes_of_each(&self, pairs: &[[&Oid; 2]]) -> Result<Vec<Vec<Change>>> {
+        let input: String =
+            pairs.iter().flat_map(|[from, to]| [to.as_str(), " ", from.as_str(), "\n"]).collect();
+        let git = self.git().args(["diff-tree", "--stdin", "--always", "-r"]).args(CHANGES);
+        let fields = git.input(input).fields()?;
+        // Each pair gives a commit's id, and then its fields as for one pair.
+        let mut rest = fields.as_slice();
+        let mut lists = Vec::new();
+        while let [_commit, after @ ..] = rest {
+            let files = after.iter().step_by(2).take_while(|field| field.starts_with(':')).count();
+            let (own, later) = after.split_at((files * 3).min(after.len()));
+            lists.push(parse_changes(own));
+            rest = later;
+        }
+        anyhow::ensure!(lists.len() == pairs.len(), "git did not list every change");
+        Ok(lists)
+    }
+
     /// The newest commits in `from..to`, a line each.
     pub fn subjects_between(&self, from: &Oid, to: &Oid, limit: usize) -> Result<Vec<String>> {
         let listing = self

@@ -124,7 +124,9 @@ impl Worktree {
         let mut git = Git::as_user(&self.path)
             .env("GIT_REFLOG_ACTION", action)
             // The user's defaults could turn this into a squash or a new, unverified commit.
-            .config(&format!("branch.{branch}.mergeOptions="))
+            // `-c` would end the key at an `=` in the branch's name.
+            .env("GIT_RALPH_NOTHING", "")
+            .arg(format!("--config-env=branch.{branch}.mergeOptions=GIT_RALPH_NOTHING"))
             .args([
                 "merge",
                 "-q",
@@ -143,7 +145,7 @@ impl Worktree {
         if output.status.success() { Ok(output.stderr) } else { Err(git.failure(&output)) }
     }
 
-    fn git_dir(&self) -> Result<PathBuf> {
+    pub(super) fn git_dir(&self) -> Result<PathBuf> {
         Git::at(&self.path).args(["rev-parse", "--absolute-git-dir"]).path()
     }
 }

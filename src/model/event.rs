@@ -128,11 +128,7 @@ pub enum EventKind {
     Unverified {
         failure: Failure,
     },
-    /// A loop has finished an iteration or has ended. The summary is Markdown.
-    #[schemars(skip)]
-    LoopIterated {
-        summary: String,
-    },
+    /// For `ralph.notify`. The summary is Markdown.
     #[schemars(skip)]
     LoopEnded {
         /// As in `loop status`.

@@ -3,6 +3,7 @@
 mod event;
 mod names;
 mod oid;
+mod refusal;
 pub mod schedule;
 mod stored_spec;
 mod tests;
@@ -13,6 +14,7 @@ pub use event::{
 };
 pub use names::{BRANCH_PREFIX, BeadId, BranchName, RunId, id_of};
 pub use oid::Oid;
+pub use refusal::{Reason, Refusal};
 pub use stored_spec::StoredSpec;
 pub use tests::{Reading, TestCase, TestFailure, TestResults, TestStatus};
 pub use verdict::{

@@ -1,8 +1,8 @@
 //! The history, and one past run in full.
 
 use super::{BAD, CAUTION, GOOD, STRONG, indented, paint, single_line, verdict};
-use crate::gate::status::log::PastRun;
 use crate::model::{BeadId, Event, EventKind};
+use crate::overview::log::PastRun;
 
 pub fn entries(entries: &[Event], bead: Option<&BeadId>) -> String {
     if entries.is_empty() {

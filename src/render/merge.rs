@@ -1,28 +1,31 @@
 //! The end of a merge: why each bead stayed out, then one line a bead.
 
+use std::collections::HashMap;
+
 use super::{BAD, GOOD, failure, hint, paint, single_line};
 use crate::gate::bead::flakes::Flake;
-use crate::gate::land::outcome::{BeadOutcome, MergeReport, Reason};
+use crate::gate::land::outcome::{BeadOutcome, MergeReport};
+use crate::model::{BeadId, Reason};
+use crate::overview::next::{Next, NextStep};
 use crate::text::{quote, some_of};
 
-/// For stderr.
-pub fn advice(report: &MergeReport) -> String {
+/// For stderr. `next` has the next step of each bead that a criterion kept out.
+pub fn advice(report: &MergeReport, next: &HashMap<BeadId, Next>) -> String {
+    let target = quote(&report.target);
     let advice = |outcome: &BeadOutcome| {
-        let (bead, target) = (quote(&outcome.bead), quote(&report.target));
-        match (&outcome.error, outcome.reason) {
-            (Some(error), _) => failure(error),
-            (_, Some(Reason::Failed)) => hint(&format!(
-                "`git ralph log {} --output` shows all that its commands printed",
-                outcome.other_bead.as_deref().map_or(bead, quote)
-            )),
-            (_, Some(Reason::Clash)) => hint(&format!(
-                "in the worktree of {bead}, run `git merge {target}` and fix what fails"
-            )),
-            (_, Some(Reason::TargetRed)) => {
-                hint(&format!("fix {target} first, by a plain commit or by a bead that does"))
-            }
-            _ => String::new(),
+        if let Some(error) = &outcome.error {
+            return failure(error);
         }
+        let Some(next) = next.get(&outcome.bead) else { return String::new() };
+        let command = next.now();
+        hint(&match next.step {
+            NextStep::Fix => format!("`{command}` shows all that its commands printed"),
+            NextStep::FixTarget => {
+                format!("fix {target} first, by a plain commit or by a bead that does")
+            }
+            NextStep::Resolve => format!("run `{command}`, and fix what fails"),
+            _ => format!("go on with `{command}`"),
+        })
     };
     let mut lines: Vec<String> = report.beads.iter().map(advice).collect();
     lines.dedup();
@@ -48,7 +51,7 @@ pub fn summary(report: &MergeReport) -> String {
             None if outcome.already_landed => {
                 Some(format!("[merge] {bead} has already landed on {target}."))
             }
-            Some(Reason::Failed) if outcome.other_bead.is_some() => Some(format!(
+            Some(Reason::Failed) if !outcome.other_beads.is_empty() => Some(format!(
                 "[merge] {bead} is blocked by {other}, which it is stacked on and which fails."
             )),
             Some(Reason::Failed) if report.beads.len() > 1 => {

@@ -6,6 +6,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use super::loops::LiveTable;
 use super::progress::LiveLine;
 use super::{CAUTION, err, failure, indented, out, paint, single_line, verdict};
+use crate::error::{Code, Failure};
 use crate::model::{Event, EventKind, Observer};
 
 /// A line without an end is streamed in pieces of this size.
@@ -75,6 +76,27 @@ impl Reporter {
         (result, table.is_some())
     }
 
+    /// Prints a loop's summary, unless the table stands in for it.
+    pub fn print_loop(&self, bead: &str, summary: &str, end: &str) {
+        let state = self.state();
+        if state.table.is_some() {
+            return;
+        }
+        let text = if state.names_loops {
+            format!("[loop] {bead}\n{summary}{end}")
+        } else {
+            summary.to_owned()
+        };
+        if self.verdicts == Verdicts::Stdout { out(&text) } else { err(&text) }
+    }
+
+    /// Prints the error that a loop ended with. The table already shows an interrupt.
+    pub fn print_loop_error(&self, cause: &Failure) {
+        if self.state().table.is_none() || cause.code != Code::Interrupted {
+            err(&failure(cause));
+        }
+    }
+
     pub fn print_verdict(&self, text: &str) {
         match self.verdicts {
             Verdicts::Stdout => out(text),
@@ -104,7 +126,6 @@ impl Observer for Reporter {
     fn on(&self, event: Event) {
         let state = &mut *self.state();
         state.has_run_commands |= matches!(event.kind, EventKind::Running);
-        let has_table = state.table.is_some();
         let event = match &state.table {
             Some(table) => table.absorb(event),
             None => Some(event),
@@ -113,11 +134,6 @@ impl Observer for Reporter {
         let bead = beads.first().map_or("", |bead| bead);
         let owner = run.as_deref().unwrap_or(bead).to_owned();
         let (key, label) = step.map(|step| ((owner, step.number), step.label)).unwrap_or_default();
-        let names_loops = state.names_loops;
-        let of_loop = |summary: String, end: &str| {
-            let text = if names_loops { format!("[loop] {bead}\n{summary}{end}") } else { summary };
-            if self.verdicts == Verdicts::Stdout { out(&text) } else { err(&text) }
-        };
         match kind {
             EventKind::Started { worktree, count } => {
                 state.groups = verdict::Groups::new(&beads);
@@ -142,13 +158,6 @@ impl Observer for Reporter {
             EventKind::Stopped => {
                 state.live.remove(&key);
                 stream(&label, &state.partial.remove(&key).unwrap_or_default());
-            }
-            EventKind::LoopIterated { summary } => of_loop(summary, ""),
-            EventKind::LoopEnded { summary, failure: cause, .. } => {
-                err(&cause.as_ref().map(failure).unwrap_or_default());
-                if !has_table {
-                    of_loop(summary, "\n");
-                }
             }
             EventKind::Note { message } => err(&format!("[ralph] {}\n", single_line(&message))),
             EventKind::Warning { message } => {

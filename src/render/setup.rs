@@ -1,8 +1,8 @@
 //! What `init`, `install`, `doctor`, `clean` and `demo` have to say.
 
 use super::{BAD, CAUTION, GOOD, STRONG, paint, single_line};
-use crate::gate::status::Leftovers;
 use crate::gate::worktree::clean::CleanReport;
+use crate::overview::status::Leftovers;
 use crate::setup::demo::Line;
 use crate::setup::doctor::{Finding, Level};
 use crate::setup::init::{Starter, UnnamedTests};

@@ -1,39 +1,16 @@
 //! The table of open beads.
 
 use anstyle::Style;
-use schemars::JsonSchema;
-use serde::Serialize;
 use unicode_width::UnicodeWidthStr;
 
+use super::screen::Cell;
 use super::status_notes::notes;
 use super::{BAD, CAUTION, GOOD, STRONG, paint, single_line};
 use crate::error::Code;
 use crate::gate::bead::flakes::SeenFlake;
-use crate::gate::status::{BeadStatus, NextStep, Planned};
-use crate::iterate::Progress;
-use crate::model::BranchName;
-
-#[derive(Serialize, JsonSchema)]
-pub struct StatusBody {
-    pub target: BranchName,
-    pub beads: Vec<Row>,
-    pub planned: Vec<Planned>,
-    /// The tests seen to flake in the last 30 days, the latest first.
-    pub flaky: Vec<SeenFlake>,
-    /// The command for the most pressing step.
-    pub next: String,
-}
-
-#[derive(Serialize, JsonSchema)]
-pub struct Row {
-    #[serde(flatten)]
-    pub status: BeadStatus,
-    #[serde(rename = "loop")]
-    pub progress: Option<Progress>,
-    pub next_step: NextStep,
-}
-
-type Cell = (Style, String);
+use crate::overview::next::NextStep;
+use crate::overview::open::BeadStatus;
+use crate::overview::status::{Row, StatusBody};
 
 const PLAIN: Style = Style::new();
 const COLUMNS: usize = 80;
@@ -66,6 +43,8 @@ fn cells(Row { status, progress, next_step }: &Row) -> [Cell; 7] {
         NextStep::AddSpec => "add spec",
         NextStep::Resolve => "resolve",
         NextStep::Fix => "fix",
+        NextStep::FixTarget => "fix target",
+        NextStep::Restore => "restore",
         NextStep::Resume => "resume",
         NextStep::Review => "review",
         NextStep::Wait => "wait",
@@ -100,7 +79,7 @@ fn flaky(seen: &[SeenFlake]) -> String {
 pub fn table(body: &StatusBody) -> String {
     let next = format!("{} {}\n", paint(STRONG, "Next:"), single_line(&body.next));
     let open: Vec<&BeadStatus> = body.beads.iter().map(|row| &row.status).collect();
-    let notes = notes(&open, &body.planned) + &flaky(&body.flaky);
+    let notes = notes(&open, &body.planned, &body.taken_back) + &flaky(&body.flaky);
     if body.beads.is_empty() {
         return format!("No bead is open against {}.\n{notes}{next}", body.target);
     }

@@ -2,21 +2,25 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use unicode_width::UnicodeWidthStr;
-
-use super::{STRONG, paint, single_line};
-use crate::gate::status::{BeadStatus, Planned, refusal_in_words};
+use super::{STRONG, paint, screen, single_line};
+use crate::model::Reason;
+use crate::overview::open::{BeadStatus, Planned};
+use crate::overview::status::TakenBackBead;
 use crate::text::{count, some_of};
 
 const COLUMNS: usize = 80;
 
 /// Each part ends in an empty line.
-pub fn notes(open: &[&BeadStatus], planned: &[Planned]) -> String {
+pub fn notes(open: &[&BeadStatus], planned: &[Planned], taken_back: &[TakenBackBead]) -> String {
     let held: String = open.iter().flat_map(|status| causes(status)).map(|it| wrap(&it)).collect();
     let heading = paint(STRONG, "Planned, with no branch yet:");
     let list: String = planned.iter().map(|it| wrap(&format!("  {}", plan(it)))).collect();
     let list = if list.is_empty() { list } else { format!("{heading}\n{list}") };
-    let parts = [held, unions(open), list];
+    // Not wrapped, so that the commands can be pasted.
+    let explain = |bead: &TakenBackBead| {
+        format!("{}.\n{}", single_line(&bead.message), super::hint(&bead.hint))
+    };
+    let parts = [held, taken_back.iter().map(explain).collect(), unions(open), list];
     parts.into_iter().filter(|part| !part.is_empty()).map(|part| part + "\n").collect()
 }
 
@@ -27,10 +31,10 @@ fn causes(status: &BeadStatus) -> Vec<String> {
     }
     lines.extend(status.blocked_by.iter().map(|red| format!("{bead} is blocked by {red}.")));
     // What a bead waited for may have landed since.
-    let refusal = status.last_refusal.iter().filter(|why| !why.starts_with("waiting"));
-    lines.extend(refusal.map(|why| format!("{bead} was last refused: {}", refusal_in_words(why))));
+    let refusal = status.refusal.iter().filter(|why| why.reason != Reason::Waiting);
+    lines.extend(refusal.map(|why| format!("{bead} was last refused: {}", why.in_words())));
     if !status.conflicts_with.is_empty() {
-        let others: Vec<&str> = status.conflicts_with.iter().map(|it| &*it.id).collect();
+        let others: Vec<&str> = status.conflicts_with.iter().map(|rival| &*rival.bead).collect();
         let paths = Vec::from_iter(rival_paths(status).collect::<BTreeSet<_>>());
         lines.push(format!("{bead} conflicts with {} in {}.", some_of(&others), some_of(&paths)));
     }
@@ -76,18 +80,19 @@ fn plan(planned: &Planned) -> String {
         None if planned.waits_for.is_empty() => "is ready".to_owned(),
         None => format!("waits for {}", some_of(&planned.waits_for)),
     };
-    format!("{} {state}", planned.id)
+    format!("{} {state}", planned.bead)
 }
 
 /// Breaks a line between words, and indents what follows.
 fn wrap(line: &str) -> String {
-    let (mut text, mut width) = (String::new(), 0);
-    for word in line.split(' ').map(single_line) {
-        if width > 4 && width + word.width() > COLUMNS {
-            (text, width) = (text.trim_end().to_owned() + "\n    ", 4);
-        }
-        width += word.width() + 1;
-        text += &(word + " ");
+    const INDENT: &str = "    ";
+    let line = single_line(line);
+    let mut lines = screen::wrap(line.split(' '), COLUMNS).into_iter();
+    let first = lines.next().unwrap_or_default();
+    let rest = lines.collect::<Vec<_>>().join(" ");
+    let mut text = first + "\n";
+    for line in screen::wrap(rest.split_terminator(' '), COLUMNS - INDENT.len()) {
+        text.extend([INDENT, &line, "\n"]);
     }
-    text.trim_end().to_owned() + "\n"
+    text
 }

@@ -10,7 +10,7 @@ use serde::Serialize;
 use super::model::Source;
 use crate::error::{Code, Result};
 use crate::model::Observer;
-use crate::store::{Store, digest_bytes, write_atomically};
+use crate::store::{Record, Store, digest_bytes, write_atomically};
 use crate::text;
 
 const MAX_BYTES: u64 = 16 * 1024 * 1024;
@@ -137,7 +137,8 @@ impl Folder {
                 let old = fs::read(&path)?;
                 let text = String::from_utf8_lossy(&old);
                 if text.rsplit_once(SIGNATURE).is_none_or(|(content, _)| signed(content) != text) {
-                    let copy = store.path(&format!("replaced/{}-{name}", &digest_bytes(&old)[..8]));
+                    let copy = store
+                        .path(Record::Replaced, &format!("{}-{name}", &digest_bytes(&old)[..8]));
                     write_atomically(&copy, &old, 0o666)?;
                     observer.warn(&format!("the earlier {name} is kept as {}", copy.display()));
                 }

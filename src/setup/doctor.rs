@@ -8,12 +8,12 @@ use serde::Serialize;
 
 use super::init;
 use super::install::wiring::{self, Owner, Wiring};
-use super::install::{self, CHOICE_FILE, Choice, kept_dir, shim};
+use super::install::{self, Choice, kept_dir, shim};
 use crate::context::Gate;
 use crate::error::{Failure, Result};
-use crate::gate::arrival::standing::{self, Standing};
 use crate::gate::arrival::survey::Survey;
 use crate::gate::hooks::Hook;
+use crate::gate::landed::standing::{self, Standing};
 use crate::gate::policy::{self, Policy};
 use crate::gate::worktree::environment::redirections;
 use crate::git::{Repo, Worktree};
@@ -90,7 +90,7 @@ pub fn diagnose(gate: &Gate, damaged: &[anyhow::Error]) -> Result<Diagnosis> {
 fn is_new(gate: &Gate) -> bool {
     let on_target = || gate.repo.file_at(&policy::load(&gate.repo).ok()?.tip?, CONFIG_FILE).ok()?;
     gate.repo.work_dir.as_ref().is_some_and(|dir| !dir.join(CONFIG_FILE).exists())
-        && gate.store.recall::<Choice>(CHOICE_FILE).is_none()
+        && gate.store.recall::<Choice>("").is_none()
         && on_target().is_none()
 }
 
@@ -101,7 +101,7 @@ fn check_hooks(gate: &Gate, installer: &str) -> Result<Vec<Finding>> {
     if worktrees.is_empty() {
         worktrees.push(install::here(&gate.repo));
     }
-    let chosen = gate.store.recall(CHOICE_FILE).unwrap_or(Choice { hooks: Hook::ALL.to_vec() });
+    let chosen = gate.store.recall("").unwrap_or(Choice { hooks: Hook::ALL.to_vec() });
     let (mut findings, mut seen) = (Vec::new(), Vec::<PathBuf>::new());
     for worktree in &worktrees {
         let Ok(dir) = worktree.hooks_dir() else {
@@ -206,10 +206,10 @@ fn check_specs(gate: &Gate, policy: &Policy, is_new: bool) -> Result<Vec<Finding
     }
     let survey = Survey::new(gate, policy, &receiver, &[])?;
     let mut readable = 0;
-    for branch in standing::bead_branches(&survey)? {
-        let standing = standing::of(&survey, &branch)?;
+    for bead in standing::of_branches(&survey)? {
+        let Some(branch) = bead.branch else { continue };
         match survey.spec_of(&survey.lineage(&branch)?) {
-            _ if matches!(standing, Standing::Landed(_)) => {}
+            _ if matches!(bead.standing, Standing::Landed(..)) => {}
             Ok(stored) => {
                 readable += 1;
                 let warnings = stored.into_iter().flat_map(|stored| stored.warnings);
@@ -307,7 +307,7 @@ fn check_redirections(repo: &Repo) -> Vec<Finding> {
 /// A package's install script can remove the hooks or point git elsewhere, even from a gate
 /// worktree. Says nothing where they were never installed.
 pub fn warn_if_hooks_are_off(gate: &Gate, observer: &dyn Observer) {
-    let Some(choice) = gate.store.recall::<Choice>(CHOICE_FILE) else { return };
+    let Some(choice) = gate.store.recall::<Choice>("") else { return };
     let root = gate.repo.root();
     let Ok(dir) = Worktree::at(&root).hooks_dir() else { return };
     let is_off =

@@ -15,15 +15,17 @@ use crate::gate::arrival::lookup;
 use crate::gate::bead::specs::Sources;
 use crate::gate::bead::{branch, edit};
 use crate::model::{BeadId, Observer};
-use crate::store::{digest, digest_bytes};
+use crate::store::{Record, Stored, digest, digest_bytes};
 use crate::text;
-
-const RECORD: &str = "imports.json";
 
 /// What earlier imports stored. Without it every spec counts as edited, which loses nothing.
 #[derive(Default, Serialize, Deserialize)]
 struct Imports {
     beads: BTreeMap<String, Import>,
+}
+
+impl Stored for Imports {
+    const RECORD: Record = Record::Imports;
 }
 
 #[derive(Serialize, Deserialize)]
@@ -68,7 +70,7 @@ pub fn all(
         None => read::tracker(&gate.repo, observer)?,
     };
     let lock = (!dry_run).then(|| edit::lock(&gate.store)).transpose()?;
-    let mut imports: Imports = gate.store.recall(RECORD).unwrap_or_default();
+    let mut imports: Imports = gate.store.recall("").unwrap_or_default();
     let file = file.filter(|_| !backlog.contents.is_tracker);
     let file = file.map(|file| read::locate(&gate.repo, file)).unwrap_or_default();
     let file = file.to_string_lossy();
@@ -97,7 +99,7 @@ pub fn all(
             let spec = digest_bytes(stored.text.as_bytes());
             imports.beads.insert(bead.to_string(), Import { file: file.to_string(), spec });
         }
-        gate.store.save(RECORD, &imports)?;
+        gate.store.save("", &imports)?;
     }
     Ok(ImportReport { source: origin, dry_run, beads })
 }

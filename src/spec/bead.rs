@@ -4,10 +4,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::criterion::{self, Criterion};
-use super::fields::{Fields, or_warn};
+use super::fields::Fields;
 use super::node::{Fault, Node, Place};
 use super::source::{self, Problem};
-use super::{keys, locate, yaml};
+use super::{keys, locate, upgrade, yaml};
 use crate::text;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -37,15 +37,31 @@ pub struct Spec {
     pub warnings: Vec<String>,
 }
 
+/// Changes the tree so that a fault is gone, and returns whether it could.
+type Repair = fn(&mut Node, &Fault) -> bool;
+
+/// Each repair costs another pass over the tree.
+const MAX_REPAIRS: usize = 200;
+
 impl Spec {
     pub fn parse(text: &str) -> Result<Self, Problem> {
-        let mut spec = source::parse_blaming_spaces(text, Self::parse_as_written)?;
+        Self::parse_with(text, |_, _| false)
+    }
+
+    /// For a text that `git ralph` has stored, which an earlier release may have done.
+    pub fn parse_stored(text: &str) -> Result<Self, Problem> {
+        Self::parse_with(text, upgrade::drop_entry)
+    }
+
+    fn parse_with(text: &str, repair: Repair) -> Result<Self, Problem> {
+        let mut spec =
+            source::parse_blaming_spaces(text, |text| Self::parse_as_written(text, repair))?;
         // With such a space, `command: x` is still YAML, but is a text to sign off.
         let commands = |spec: &Self| -> Vec<_> {
             spec.criteria.iter().map(|criterion| criterion.command.clone()).collect()
         };
         let matters = |_: &Problem| {
-            let plain = Self::parse_as_written(&text.replace(source::NO_BREAK_SPACES, " "));
+            let plain = Self::parse_as_written(&text.replace(source::NO_BREAK_SPACES, " "), repair);
             plain.is_ok_and(|plain| commands(&plain) != commands(&spec))
         };
         let warning = source::no_break_space(text).filter(matters);
@@ -53,13 +69,24 @@ impl Spec {
         Ok(spec)
     }
 
-    fn parse_as_written(text: &str) -> Result<Self, Problem> {
+    fn parse_as_written(text: &str, repair: Repair) -> Result<Self, Problem> {
         let found = locate::find(text)?;
-        let root = yaml::parse(&found.yaml)?;
+        let mut root = yaml::parse(&found.yaml)?;
         let locate =
             |fault: Fault| Problem::at(yaml::line_of(&found.yaml, &fault.place), fault.message);
         let mut warnings = Vec::new();
-        let mut spec = Self::read(&root, &mut warnings).map_err(locate)?;
+        let mut spec = loop {
+            let known = warnings.len();
+            match Self::read(&root, &mut warnings) {
+                Ok(spec) => break spec,
+                Err(fault) if known < MAX_REPAIRS && repair(&mut root, &fault) => {
+                    warnings.truncate(known);
+                    let message = format!("{}; until then it has no effect", fault.message);
+                    warnings.push(Fault { message, ..fault });
+                }
+                Err(fault) => return Err(locate(fault)),
+            }
+        };
         spec.body = found.body;
         // Each line costs another pass over the text.
         spec.warnings =
@@ -110,10 +137,10 @@ impl Spec {
             max_iterations: fields.number("max_iterations", 1..=100_000)?,
             impact_paths: fields.globs("impact_paths")?.unwrap_or_default(),
             protect: fields.globs("protect")?.unwrap_or_default(),
-            changes_tests: or_warn(fields.globs("changes_tests"), warnings).unwrap_or_default(),
-            prove: or_warn(fields.flag("prove"), warnings).unwrap_or_default(),
-            depends_on: or_warn(fields.names("depends_on"), warnings).unwrap_or_default(),
-            priority: or_warn(fields.number("priority", 0..=1_000_000), warnings),
+            changes_tests: fields.globs("changes_tests")?.unwrap_or_default(),
+            prove: fields.flag("prove")?.unwrap_or_default(),
+            depends_on: fields.names("depends_on")?.unwrap_or_default(),
+            priority: fields.number("priority", 0..=1_000_000)?,
             criteria,
             ..Self::default()
         })

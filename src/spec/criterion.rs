@@ -179,7 +179,7 @@ fn read(node: &Node, place: Place, warnings: &mut Vec<Fault>) -> Result<(Criteri
     // In TOML, a setting written below `[[criteria]]` becomes part of the criterion.
     fields.check_keys(keys::CRITERION, &[keys::SPEC, keys::CONFIG].concat(), warnings)?;
     let (command, mut check) = (read_command(&fields)?, fields.text("check")?);
-    if let Some(instructions) = fields::or_warn(fields.sentences("instructions"), warnings) {
+    if let Some(instructions) = fields.sentences("instructions")? {
         match (&command, &check) {
             (None, None) => check = Some(instructions),
             _ => warnings.push(fields.place_of("instructions").fault(
@@ -226,7 +226,7 @@ fn read(node: &Node, place: Place, warnings: &mut Vec<Fault>) -> Result<(Criteri
         cache: fields.flag("cache")?.unwrap_or(true),
         inputs: fields.globs("inputs")?.unwrap_or_default(),
         parallel: fields.flag("parallel")?.unwrap_or(false),
-        focus: fields::or_warn(read_focus(&fields), warnings),
+        focus: read_focus(&fields)?,
     };
     Ok((criterion, named))
 }

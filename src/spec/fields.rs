@@ -4,7 +4,6 @@ use std::collections::HashSet;
 use std::ops::RangeInclusive;
 
 use super::globs::Globs;
-use super::keys::LATER;
 use super::node::{Fault, Node, Place};
 use crate::text;
 
@@ -60,11 +59,6 @@ pub fn scalar(node: &Node, place: &Place, what: &str) -> Result<String, Fault> {
     }
 }
 
-/// For the value of a key in `LATER`: a bad one is a warning, and counts as absent.
-pub fn or_warn<T>(value: Result<Option<T>, Fault>, warnings: &mut Vec<Fault>) -> Option<T> {
-    value.map_err(|fault| warnings.push(fault)).ok().flatten()
-}
-
 impl<'a> Fields<'a> {
     pub fn of(node: &'a Node, place: Place, what: &str) -> Result<Self, Fault> {
         let Node::Map(map) = node else {
@@ -100,23 +94,21 @@ impl<'a> Fields<'a> {
         misplaced: &[&str],
         warnings: &mut Vec<Fault>,
     ) -> Result<(), Fault> {
-        let (later, strict): (Vec<&str>, Vec<&str>) =
-            known.iter().partition(|key| LATER.contains(key));
         for (key, node, place) in
             self.entries.iter().filter(|(key, ..)| !known.contains(&key.as_str()))
         {
             let shown = text::cut(&text::one_line(key), 60);
-            if let Some(ours) = closest(key, &strict) {
+            if let Some(ours) = closest(key, known) {
                 return Err(place.fault(format!("unknown key `{shown}`; did you mean `{ours}`?")));
             }
             if let Some((ours, _)) =
-                key.split_once([':', '=']).filter(|(start, _)| strict.contains(start))
+                key.split_once([':', '=']).filter(|(start, _)| known.contains(start))
             {
                 return Err(place.fault(format!(
                     "unknown key `{shown}`; put a colon and a space after `{ours}`"
                 )));
             }
-            let is_harmless = matches!(key.as_str(), "name" | "type") || LATER.contains(&&**key);
+            let is_harmless = matches!(key.as_str(), "name" | "type");
             if misplaced.contains(&key.as_str()) && !is_harmless {
                 return Err(place.fault(format!(
                     "`{shown}` does not belong at this level; check where it stands"
@@ -125,12 +117,7 @@ impl<'a> Fields<'a> {
             if node.holds_criteria() && !known.contains(&"command") {
                 return Err(place.fault(format!("the commands under the unknown key `{shown}` would never run; move them to the criteria")));
             }
-            warnings.push(place.fault(match closest(key, &later) {
-                Some(ours) => {
-                    format!("unknown key `{shown}` has no effect; did you mean `{ours}`?")
-                }
-                None => format!("unknown key `{shown}` is ignored"),
-            }));
+            warnings.push(place.fault(format!("unknown key `{shown}` is ignored")));
         }
         Ok(())
     }
@@ -237,7 +224,7 @@ impl<'a> Fields<'a> {
 
 impl Node {
     /// Whether this is a list of what look like criteria.
-    fn holds_criteria(&self) -> bool {
+    pub(super) fn holds_criteria(&self) -> bool {
         let has_command = |item: &Self| matches!(item, Self::Map(map) if map.iter().any(|(key, _)| normalise(key) == "command"));
         matches!(self, Self::List(items) if items.iter().any(has_command))
     }

@@ -51,8 +51,3 @@ pub const CONFIG: &[&str] = &[
 pub const BEADS: &[&str] = &["comment_on_refusal", "close_on_landing"];
 
 pub const TESTS: &[&str] = &["paths", "silenced", "rewritten"];
-
-/// Keys that version 0.1 did not know. A spec stored then may use these words, or similar ones, for
-/// something else. It must stay valid, so a mistake with one of them is only a warning.
-pub const LATER: &[&str] =
-    &["changes_tests", "prove", "focus", "instructions", "tests", "depends_on", "priority"];

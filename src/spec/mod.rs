@@ -14,6 +14,7 @@ pub mod schema;
 mod source;
 #[cfg(test)]
 mod tests;
+mod upgrade;
 mod yaml;
 
 pub use append::{NewCriterion, append, with_keys};

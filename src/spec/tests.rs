@@ -144,11 +144,11 @@ fn instructions_are_the_text_of_a_sign_off() {
         ("instructions: Look", Some("Look"), 0),
         ("instructions: [Open it, Look]", Some("Open it; Look"), 0),
         ("instructions: Look, check: Read", Some("Read"), 1),
-        ("instructions: {a: b}", None, 1),
     ] {
         let spec = parse(&format!("acceptance_criteria:\n- {{type: ui, {keys}}}")).unwrap();
         assert_eq!((spec.criteria[0].check.as_deref(), spec.warnings.len()), (check, warnings));
     }
+    assert!(parse("acceptance_criteria:\n- {type: ui, instructions: {a: b}}").is_err());
 }
 
 #[test]
@@ -186,19 +186,24 @@ fn a_config_reads_the_same_however_it_was_saved_and_names_its_mistakes() {
 }
 
 #[test]
-fn a_spec_that_used_a_newer_key_for_something_else_stays_valid() {
-    let spec = |top: &str, criterion: &str| {
-        parse(&format!(
-            "ralph_spec:\n  {top}\n  acceptance_criteria:\n  - command: t\n    {criterion}"
-        ))
-        .unwrap()
+fn a_mistake_that_an_earlier_release_stored_opens_with_a_warning_and_is_otherwise_an_error() {
+    let text = |top: &str, criterion: &str| {
+        format!(
+            "ralph_spec:
+  {top}
+  acceptance_criteria:
+  - command: t
+    {criterion}"
+        )
     };
+    let spec = |top: &str, criterion: &str| Spec::parse_stored(&text(top, criterion)).unwrap();
     for (top, criterion) in [
         ("prove: that it works", "focus: the parser"),
         ("prover: lean", "locus: here"),
         ("focus: speed", "tests: [a, b]"),
         ("changes_tests: {a: b}", "prove: true"),
     ] {
+        assert!(parse(&text(top, criterion)).is_err());
         let spec = spec(top, criterion);
         assert_eq!(spec.warnings.len(), 2, "{:?}", spec.warnings);
         assert!(!spec.prove && spec.changes_tests.is_empty() && spec.criteria[0].focus.is_none());
@@ -208,9 +213,10 @@ fn a_spec_that_used_a_newer_key_for_something_else_stays_valid() {
 }
 
 #[test]
-fn prerequisites_and_priority_are_read_and_a_bad_value_only_warns() {
-    let spec =
-        |keys: &str| parse(&format!("ralph_spec:\n  acceptance_criteria: [look]\n{keys}")).unwrap();
+fn prerequisites_and_priority_are_read_and_a_stored_bad_value_only_warns() {
+    let spec = |keys: &str| {
+        Spec::parse_stored(&format!("ralph_spec:\n  acceptance_criteria: [look]\n{keys}")).unwrap()
+    };
     for list in ["[a, 7, a]", "a, 7", "\n  - a\n  - 7"] {
         let read = spec(&format!("  priority: 0\n  Depends-On: {list}"));
         assert_eq!((read.depends_on, read.priority), (vec!["a".into(), "7".into()], Some(0)));

@@ -2,9 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Store, digest};
+use super::contents::{Guarded, Record, Stored};
+use super::digest::digest;
+use super::files::Store;
 use crate::error::Result;
-use crate::model::{BeadId, BranchName, Oid};
+use crate::model::{BeadId, BranchName, Oid, Refusal};
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -12,15 +14,24 @@ pub struct BeadRecord {
     pub bead: String,
     /// Set once a spec is seen and cleared only by `spec remove`, so a lost note is noticed.
     pub had_spec: bool,
-    /// Set once a branch is seen, so that a bead whose branch is deleted is not planned again.
-    pub had_branch: bool,
     pub landing: Option<Landing>,
     pub approvals: Vec<Approval>,
     /// Required criteria that have failed since the last landing.
     pub failed: Vec<FailedCriterion>,
     pub last_verdict: Option<LastVerdict>,
     /// Why it was last kept off a branch, until it passes.
-    pub last_refusal: Option<String>,
+    pub refusal: Option<Refusal>,
+    /// The digest of a spec that was stored while a loop ran on the bead. Its agent may have written
+    /// that one, so the loop does not take it up.
+    pub spec_stored_in_loop: Option<String>,
+}
+
+impl Stored for BeadRecord {
+    const RECORD: Record = Record::Bead;
+}
+
+impl Stored for Landing {
+    const RECORD: Record = Record::Landing;
 }
 
 /// A pass on the way into a protected branch. Whether the branch still holds it is git's to say.
@@ -62,44 +73,35 @@ pub struct LastVerdict {
     pub blocked_by: Option<BeadId>,
 }
 
-const FOLDER: &str = "beads";
-
-fn file_of(bead: &BeadId) -> String {
-    format!("{FOLDER}/{}.json", digest(bead))
-}
-
 impl Store {
     /// Fails if the record is damaged. Whoever looks at many beads must not fail with it.
     pub fn bead(&self, bead: &BeadId) -> Result<BeadRecord> {
         Ok(self
-            .load_bead(&file_of(bead), bead)?
+            .load_bead(&digest(bead), bead)?
             .unwrap_or_else(|| BeadRecord { bead: bead.to_string(), ..BeadRecord::default() }))
     }
 
     /// Every record that can be read.
     pub fn bead_records(&self) -> impl Iterator<Item = BeadRecord> {
-        self.list(FOLDER).into_iter().filter_map(|name| self.recall(&format!("{FOLDER}/{name}")))
+        self.keys(Record::Bead).into_iter().filter_map(|key| self.recall(&key))
     }
 
-    fn load_bead(&self, file: &str, bead: &BeadId) -> Result<Option<BeadRecord>> {
+    fn load_bead(&self, key: &str, bead: &BeadId) -> Result<Option<BeadRecord>> {
         let lost = "the bead's approvals and its landing are forgotten";
-        self.load_described(file, format_args!("the record of {bead}"), lost)
+        self.load_described(key, format_args!("the record of {bead}"), lost)
     }
 
     /// An error for each record that cannot be read. `bead_of` names the bead that has a digest.
     pub fn damaged_beads(&self, bead_of: &dyn Fn(&str) -> BeadId) -> Vec<anyhow::Error> {
-        let check = |name: &String| {
-            let bead = bead_of(name.strip_suffix(".json")?);
-            self.load_bead(&format!("{FOLDER}/{name}"), &bead).err()
-        };
-        self.list(FOLDER).iter().filter_map(check).collect()
+        let check = |key: &String| self.load_bead(key, &bead_of(key)).err();
+        self.keys(Record::Bead).iter().filter_map(check).collect()
     }
 
     pub fn update_bead(&self, bead: &BeadId, change: impl FnOnce(&mut BeadRecord)) -> Result<()> {
-        let _lock = self.lock("beads")?;
+        let _lock = self.lock(Guarded::BeadRecords)?;
         let before = self.bead(bead)?;
         let mut after = before.clone();
         change(&mut after);
-        if after == before { Ok(()) } else { self.save(&file_of(bead), &after) }
+        if after == before { Ok(()) } else { self.save(&digest(bead), &after) }
     }
 }

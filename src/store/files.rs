@@ -6,26 +6,12 @@ use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::bail;
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
+use serde_json::Value;
 
+use super::contents::{Keeping, Record, Stored};
+use super::upgrade;
 use crate::error::{Code, Context, Failure, Result};
-
-pub(super) const FORMAT_VERSION: u32 = 1;
-
-/// How the names of the records that must survive a power cut begin.
-const DURABLE: [&str; 9] = [
-    "allowed/",
-    "pushing/",
-    "rollback-",
-    "beads/",
-    "landings/",
-    "landing-",
-    "loops/",
-    "sync-",
-    "install.json",
-];
 
 pub struct Store {
     pub(super) root: PathBuf,
@@ -36,16 +22,6 @@ pub(super) struct Versioned<T> {
     pub format_version: u32,
     #[serde(flatten)]
     pub record: T,
-}
-
-/// A hash of any value, fit for a file name.
-pub fn digest(value: &(impl Serialize + ?Sized)) -> String {
-    // Our keys hold only strings, numbers and lists, which always serialise.
-    digest_bytes(&serde_json::to_vec(value).expect("a key serialises"))
-}
-
-pub fn digest_bytes(bytes: &[u8]) -> String {
-    Sha256::digest(bytes)[..20].iter().fold(String::new(), |hex, byte| hex + &format!("{byte:02x}"))
 }
 
 /// Replaces a file in one step, so that a reader or a crash never meets half of it. A new file
@@ -89,36 +65,47 @@ impl Store {
         Self { root: common_dir.join("ralph") }
     }
 
-    pub fn path(&self, name: &str) -> PathBuf {
+    /// Where a record is. A `key` has a part for each `*` in the record's pattern, with `/` between.
+    pub fn path(&self, record: Record, key: &str) -> PathBuf {
+        let mut name = record.pattern().to_owned();
+        for part in key.splitn(record.pattern().matches('*').count(), '/') {
+            name = name.replacen('*', part, 1);
+        }
         self.root.join(name)
     }
 
+    /// The folder that holds all records of a kind.
+    pub fn folder(&self, record: Record) -> PathBuf {
+        let before_key = record.pattern().split('*').next().unwrap_or_default();
+        self.root.join(before_key.rsplit_once('/').map_or("", |(folder, _)| folder))
+    }
+
     /// Reads a record that matters: one that exists but cannot be read is an error.
-    pub fn load<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
-        let path = self.path(name);
+    pub fn load<T: Stored>(&self, key: &str) -> Result<Option<T>> {
+        let path = self.path(T::RECORD, key);
         let bytes = match fs::read(&path) {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
             read => read.with_context(|| format!("cannot read {}", path.display()))?,
         };
-        match serde_json::from_slice::<Versioned<T>>(&bytes) {
-            Ok(Versioned { format_version: FORMAT_VERSION, record }) => Ok(Some(record)),
-            _ => bail!(
+        let Some(record) = decode(key, &bytes) else {
+            bail!(
                 Code::Io
                     .because(format!("{} is damaged, or from a newer git-ralph", path.display()))
                     .hint("upgrade git-ralph, or move that file away")
-            ),
-        }
+            );
+        };
+        Ok(Some(record))
     }
 
     /// Like `load`, for a record of one bead. Its error says whose `record` it is, and what is
     /// `lost` with the file.
-    pub fn load_described<T: DeserializeOwned>(
+    pub fn load_described<T: Stored>(
         &self,
-        name: &str,
+        key: &str,
         record: impl Display,
         lost: &str,
     ) -> Result<Option<T>> {
-        self.load(name).map_err(|error| {
+        self.load(key).map_err(|error| {
             let Failure { message, hint, .. } = Failure::of(&error);
             let hint = format!("{}; without the file, {lost}", hint.unwrap_or_default());
             Code::Io.because(format!("{record}: {message}")).hint(hint).into()
@@ -126,35 +113,64 @@ impl Store {
     }
 
     /// Reads a record that can be worked out again: one that cannot be read is absent.
-    pub fn recall<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
-        self.load(name).ok().flatten()
+    pub fn recall<T: Stored>(&self, key: &str) -> Option<T> {
+        self.load(key).ok().flatten()
     }
 
-    pub fn save<T: Serialize>(&self, name: &str, record: &T) -> Result<()> {
-        let json = serde_json::to_vec(&Versioned { format_version: FORMAT_VERSION, record })?;
-        let path = self.path(name);
-        if !DURABLE.iter().any(|start| name.starts_with(start)) {
-            return write_atomically(&path, &json, 0o666);
+    pub fn save<T: Stored>(&self, key: &str, record: &T) -> Result<()> {
+        let versioned = Versioned { format_version: T::RECORD.version(), record };
+        self.write(T::RECORD, key, &serde_json::to_vec(&versioned)?)
+    }
+
+    pub fn write(&self, record: Record, key: &str, content: &[u8]) -> Result<()> {
+        let path = self.path(record, key);
+        if record.keeping() != Keeping::Durable {
+            return write_atomically(&path, content, 0o666);
         }
-        replace(&path, &json, 0o666, File::sync_all)?;
+        replace(&path, content, 0o666, File::sync_all)?;
         sync_name(&path);
         Ok(())
     }
 
-    /// The names in a folder of the store, in order, without unfinished writes.
-    pub fn list(&self, folder: &str) -> Vec<String> {
-        let entries = fs::read_dir(self.path(folder)).into_iter().flatten().flatten();
-        let mut names: Vec<String> =
-            entries.map(|entry| entry.file_name().to_string_lossy().into_owned()).collect();
-        names.retain(|name| !name.starts_with('.'));
-        names.sort();
-        names
+    /// The keys of all records of a kind, in order, without unfinished writes.
+    pub fn keys(&self, record: Record) -> Vec<String> {
+        let mut parts = record.pattern().split('/');
+        let Some((start, end)) = parts.find_map(|part| part.split_once('*')) else {
+            return Vec::new();
+        };
+        let mut keys = Vec::new();
+        for entry in fs::read_dir(self.folder(record)).into_iter().flatten().flatten() {
+            let name = entry.file_name().to_string_lossy().into_owned();
+            if !name.starts_with('.')
+                && let Some(rest) = name.strip_prefix(start)
+                && let Some(key) = rest.strip_suffix(end)
+            {
+                keys.push(key.to_owned());
+            }
+        }
+        keys.sort();
+        keys
     }
 
-    pub fn forget(&self, name: &str) -> Result<()> {
-        match fs::remove_file(self.path(name)) {
-            Err(error) if error.kind() != ErrorKind::NotFound => Err(error.into()),
-            _ => Ok(()),
-        }
+    pub fn forget(&self, record: Record, key: &str) -> Result<()> {
+        remove_if_present(&self.path(record, key))
     }
+}
+
+pub(super) fn remove_if_present(path: &Path) -> Result<()> {
+    match fs::remove_file(path) {
+        Err(error) if error.kind() != ErrorKind::NotFound => Err(error.into()),
+        _ => Ok(()),
+    }
+}
+
+/// `None` for what is damaged, or of a format that is newer than ours.
+fn decode<T: Stored>(key: &str, bytes: &[u8]) -> Option<T> {
+    let mut value: Value = serde_json::from_slice(bytes).ok()?;
+    match value["format_version"].as_u64()? {
+        version if version == u64::from(T::RECORD.version()) => {}
+        1 => value = upgrade::record(T::RECORD, key, value)?,
+        _ => return None,
+    }
+    serde_json::from_value(value).ok()
 }

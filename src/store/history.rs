@@ -5,44 +5,51 @@ use std::io::{BufRead, BufReader, ErrorKind, Seek, SeekFrom, Write};
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 
-use super::files::{FORMAT_VERSION, Store, Versioned, sync_name};
+use super::contents::{Record, Stored};
+use super::files::{Store, Versioned, sync_name};
 use crate::error::{Context, Result};
 use crate::model::{Event, EventKind, RunId, Verdict};
 
-const FILE: &str = "history.jsonl";
+impl Stored for Verdict {
+    const RECORD: Record = Record::Verdict;
+}
 
-fn verdict_file(run: &RunId) -> String {
-    format!("runs/{run}/verdict.json")
+impl Stored for Event {
+    const RECORD: Record = Record::Outbox;
 }
 
 impl Store {
     /// The folder of a run's logs.
     pub fn run_dir(&self, run: &RunId) -> PathBuf {
-        self.path(&format!("runs/{run}"))
+        self.path(Record::Logs, run)
     }
 
     pub fn save_verdict(&self, verdict: &Verdict) -> Result<()> {
-        let file = verdict_file(&verdict.run);
-        if self.path(&file).exists() { Ok(()) } else { self.save(&file, verdict) }
+        if self.path(Record::Verdict, &verdict.run).exists() {
+            return Ok(());
+        }
+        self.save(&verdict.run, verdict)
     }
 
     /// The verdict of a past run, unless `clean` has removed it.
     pub fn past_verdict(&self, run: &RunId) -> Option<Verdict> {
-        self.recall(&verdict_file(run))
+        self.recall(run)
     }
 
     pub fn record(&self, event: &Event) -> Result<()> {
         // A verdict can be had again, and every `verify` writes one.
         let is_durable = !matches!(event.kind, EventKind::Verdict { .. } | EventKind::Error { .. });
-        let mut line =
-            serde_json::to_vec(&Versioned { format_version: FORMAT_VERSION, record: event })?;
+        let mut line = serde_json::to_vec(&Versioned {
+            format_version: Record::History.version(),
+            record: event,
+        })?;
         line.push(b'\n');
         fs::create_dir_all(&self.root)?;
         let mut file = File::options()
             .read(true)
             .append(true)
             .create(true)
-            .open(self.path(FILE))
+            .open(self.path(Record::History, ""))
             .context("cannot write the history")?;
         file.lock()?;
         // A writer that was killed may have left half a line.
@@ -56,7 +63,7 @@ impl Store {
         file.write_all(&line)?;
         if is_durable {
             file.sync_all().context("cannot write the history")?;
-            sync_name(&self.path(FILE));
+            sync_name(&self.path(Record::History, ""));
         }
         Ok(())
     }
@@ -68,12 +75,12 @@ impl Store {
 
     /// In bytes.
     pub fn history_length(&self) -> u64 {
-        self.path(FILE).metadata().map_or(0, |file| file.len())
+        self.path(Record::History, "").metadata().map_or(0, |file| file.len())
     }
 
     /// What was recorded after the history had this length.
     pub fn history_from(&self, length: u64) -> Result<Vec<Event>> {
-        let mut file = match File::open(self.path(FILE)) {
+        let mut file = match File::open(self.path(Record::History, "")) {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
             opened => opened.context("cannot read the history")?,
         };

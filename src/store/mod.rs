@@ -1,13 +1,21 @@
 //! What we keep under `ralph/` in the common git directory.
 //!
-//! Every record carries a format version, every write is atomic, and every lock dies with its
-//! process. A record that cannot be worked out again is on the disk before its write returns.
+//! `contents` lists all of it. Every record carries a format version, every write is atomic, and every
+//! lock dies with its process. `upgrade` and `relocate` read what earlier releases stored.
 
 mod beads;
+mod contents;
+mod digest;
 mod files;
 mod history;
 mod lock;
+mod relocate;
+mod upgrade;
 
-pub use beads::{Approval, FailedCriterion, Landing, LastVerdict};
-pub use files::{Store, digest, digest_bytes, write_atomically};
+pub use beads::{Approval, BeadRecord, FailedCriterion, Landing, LastVerdict};
+#[cfg(test)]
+pub use contents::table;
+pub use contents::{Guarded, Record, Stored};
+pub use digest::{digest, digest_bytes};
+pub use files::{Store, write_atomically};
 pub use lock::Lock;

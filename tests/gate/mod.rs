@@ -8,6 +8,8 @@ mod engine;
 mod guard;
 mod hooks;
 mod land;
+mod landed;
+mod simulation;
 mod status;
 mod verify;
 mod worktree;

@@ -1,15 +1,15 @@
 //! Which beads an update brings in.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use super::survey::Survey;
-use super::{rewritten, standing};
+use super::{absorbed, rewritten};
 use crate::error::{Result, contain};
 use crate::gate::bead::records;
 use crate::gate::bead::specs::Lineage;
 use crate::gate::bead::subject::Subject;
-use crate::git::{Branch, Merged};
-use crate::model::{Oid, id_of};
+use crate::git::{Branch, Merged, Moved};
+use crate::model::{BRANCH_PREFIX, Oid, id_of};
 
 /// The branches that are not protected and have own commits among `arriving`, oldest work
 /// first. Not all of them are beads.
@@ -17,7 +17,9 @@ pub fn owners(survey: &Survey<'_>, arriving: &HashSet<&Oid>) -> Result<Vec<Linea
     let mut found = Vec::new();
     for branch in survey.branches_above(arriving).filter(|it| !survey.policy.protects(&it.name)) {
         let lineage = survey.lineage(branch)?;
-        if lineage.own.iter().any(|commit| arriving.contains(commit)) {
+        // Beads that forked before a reset share what it dropped. That does not make one bring another.
+        let counts = |commit: &Oid| *commit == branch.tip || !lineage.dropped.contains(commit);
+        if lineage.own.iter().any(|commit| arriving.contains(commit) && counts(commit)) {
             found.push(lineage);
         }
     }
@@ -32,6 +34,7 @@ pub fn owners(survey: &Survey<'_>, arriving: &HashSet<&Oid>) -> Result<Vec<Linea
         lineage.copied = copies.into_iter().map(|copy| copy.original).collect();
         found.push(lineage);
     }
+    found.extend(returning(survey, arriving, &found)?);
     let mut ranked = Vec::new();
     for lineage in found {
         let tip = &lineage.branch.tip;
@@ -45,6 +48,52 @@ pub fn owners(survey: &Survey<'_>, arriving: &HashSet<&Oid>) -> Result<Vec<Linea
     }
     ranked.sort_by_key(|(depth, _)| *depth);
     Ok(ranked.into_iter().map(|(_, lineage)| lineage).collect())
+}
+
+/// The beads whose landing the receiver has dropped, and whose work arrives without their branch.
+fn returning(
+    survey: &Survey<'_>,
+    arriving: &HashSet<&Oid>,
+    found: &[Lineage],
+) -> Result<Vec<Lineage>> {
+    let owned: HashSet<&Oid> = found.iter().flat_map(|lineage| &lineage.own).collect();
+    // After a rebase, the dropped commits look like the own work of the bead that carries them.
+    let was_reset = || survey.reflog().iter().any(|entry| entry.reason == Moved::Reset);
+    if arriving.is_empty() || arriving.is_subset(&owned) && !was_reset() {
+        return Ok(Vec::new());
+    }
+    let mut dropped: Vec<_> = survey.dropped_landings()?.iter().collect();
+    dropped.retain(|landed| found.iter().all(|other| id_of(&other.branch.name) != landed.bead));
+    if dropped.is_empty() {
+        return Ok(Vec::new());
+    }
+    let mut alike: HashMap<String, Vec<&Oid>> = HashMap::new();
+    for commit in arriving {
+        alike.entry(survey.gate.repo.commit(commit)?.authored).or_default().push(commit);
+    }
+    let mut lineages = Vec::new();
+    for landed in dropped {
+        let pairs = landed.among(survey.gate, arriving, &alike)?;
+        if pairs.is_empty() {
+            continue;
+        }
+        let tip = &landed.landing.tip;
+        let mut copied: Vec<Oid> = pairs.iter().map(|[_, original]| original.clone()).collect();
+        if copied.len() >= landed.work.len() {
+            // All of its work arrives, in whatever commits.
+            copied.extend(survey.graph.reach(tip).into_iter().chain([tip]).cloned());
+        }
+        let name = format!("{BRANCH_PREFIX}{}", landed.bead).into();
+        lineages.push(Lineage {
+            branch: Branch { name, remote: None, tip: tip.clone() },
+            own: pairs.into_iter().map(|[arriving, _]| arriving).collect(),
+            forks: Vec::new(),
+            copied,
+            dropped: Vec::new(),
+            landing: Some(landed.landing.clone()),
+        });
+    }
+    Ok(lineages)
 }
 
 /// The paths that merging a commit into the receiver would change, cleanly or as a conflict is
@@ -68,7 +117,7 @@ fn brings_nothing(survey: &Survey<'_>, branch: &Branch, arriving: &HashSet<&Oid>
     else {
         return Ok(false);
     };
-    if !standing::holds(survey, &landing)? {
+    if !absorbed::holds(survey, &landing)? {
         return Ok(false);
     }
     let repo = &survey.gate.repo;
@@ -83,8 +132,7 @@ fn brings_nothing(survey: &Survey<'_>, branch: &Branch, arriving: &HashSet<&Oid>
     let follows = |commit: &&Oid| {
         **commit != branch.tip && above.contains(commit) && arriving.contains(commit)
     };
-    let reflog = repo.reflog(&format!("refs/heads/{}", survey.receiver.name)).unwrap_or_default();
-    let former = reflog.iter().rev().map(|entry| &entry.new).find(follows);
+    let former = survey.reflog().iter().rev().map(|entry| &entry.new).find(follows);
     let stacked = survey.branches.iter().map(|other| &other.tip).filter(follows);
     let landed = stacked.filter(|tip| records::landing_of_tip(&survey.gate.store, tip).is_some());
     for commit in former.into_iter().chain(landed) {

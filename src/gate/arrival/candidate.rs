@@ -4,7 +4,7 @@ use anyhow::bail;
 use serde::{Deserialize, Serialize};
 
 use super::survey::Survey;
-use super::{arriving, protect, standing};
+use super::{absorbed, arriving, protect};
 use crate::error::{Code, Failure, Result};
 use crate::gate::bead::specs;
 use crate::gate::bead::subject::Subject;
@@ -58,7 +58,7 @@ pub fn find(survey: &Survey<'_>, branch: &Branch, config: &Config) -> Result<Can
         subjects.push(Subject::new(&bead, &branch.tip, None));
     }
     let commits = survey.graph.in_order(arriving);
-    let absorbed = standing::absorbed(survey, commits.iter())?;
+    let absorbed = absorbed::among(survey, commits.iter())?;
     Ok(Candidate {
         bead: bead.clone(),
         branch: branch.clone(),

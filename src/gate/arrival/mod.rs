@@ -1,15 +1,12 @@
 //! Which beads an update brings, and with which commits.
 
+pub mod absorbed;
 pub mod arriving;
 pub mod candidate;
+mod dropped;
 pub mod lookup;
 mod memo;
 mod ownership;
-pub mod prerequisites;
 pub mod protect;
-mod reverts;
 pub mod rewritten;
-mod shared_landings;
-pub mod sharing;
-pub mod standing;
 pub mod survey;

@@ -4,17 +4,16 @@ use std::cell::{OnceCell, RefCell};
 use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 
+use super::dropped::{self, Dropped};
 use super::memo::Memo;
 use super::ownership::{self, Holder, Role};
-use super::shared_landings::SharedLandings;
 use crate::context::Gate;
 use crate::error::Result;
 use crate::gate::bead::specs::{Lineage, Sources};
 use crate::gate::policy::{Policy, Receiver};
-use crate::git::{Branch, Commit, Graph, Moved};
+use crate::git::{Branch, Commit, Graph, Moved, ReflogEntry};
 use crate::model::{BeadId, Oid, StoredSpec, id_of};
 use crate::run;
-use crate::store::Landing;
 
 /// The branches of a repository, and their commits that a receiving branch does not have.
 pub struct Survey<'a> {
@@ -50,7 +49,8 @@ pub(super) struct Known {
     /// For a commit, the index of the last branch from which another was found to inherit it.
     donors: RefCell<HashMap<Oid, usize>>,
     replaced: OnceCell<HashSet<Oid>>,
-    shared: OnceCell<SharedLandings>,
+    dropped: OnceCell<Vec<Dropped>>,
+    reflog: OnceCell<Vec<ReflogEntry>>,
     /// The receiver's commits since a time.
     recent: RefCell<Option<(i64, HashSet<Oid>)>>,
 }
@@ -138,16 +138,19 @@ impl<'a> Survey<'a> {
             || repo.is_ancestor(commit, tip)?)
     }
 
-    /// The landings of a bead that the remotes have been told of, oldest first.
-    pub(super) fn shared_landings(&self, bead: &BeadId) -> Result<Vec<Landing>> {
-        let repo = &self.gate.repo;
-        let shared = if let Some(shared) = self.known.shared.get() {
-            shared
-        } else {
-            let opened = SharedLandings::open(repo)?;
-            self.known.shared.get_or_init(|| opened)
-        };
-        shared.of(repo, &self.receiver.name, bead)
+    /// The receiver's own reflog.
+    pub(super) fn reflog(&self) -> &[ReflogEntry] {
+        self.known.reflog.get_or_init(|| {
+            self.gate.repo.reflog(&format!("refs/heads/{}", self.receiver.name)).unwrap_or_default()
+        })
+    }
+
+    pub(super) fn dropped_landings(&self) -> Result<&[Dropped]> {
+        if let Some(known) = self.known.dropped.get() {
+            return Ok(known);
+        }
+        let found = dropped::find(self.gate, self.receiver)?;
+        Ok(self.known.dropped.get_or_init(|| found))
     }
 
     fn holder(&self, branch: &Branch) -> Result<Holder> {
@@ -175,8 +178,8 @@ impl<'a> Survey<'a> {
             return known;
         }
         let (repo, mut found) = (&self.gate.repo, HashSet::new());
-        let reflog = repo.reflog(&format!("refs/heads/{}", self.receiver.name)).unwrap_or_default();
-        for [before, after] in reflog.array_windows().filter(|[it, _]| self.graph.contains(&it.new))
+        for [before, after] in
+            self.reflog().array_windows().filter(|[it, _]| self.graph.contains(&it.new))
         {
             match &after.reason {
                 Moved::Committed => {
@@ -197,8 +200,8 @@ impl<'a> Survey<'a> {
     }
 
     /// The commits of a branch that it did not inherit from another.
-    fn own_commits(&self, branch: &Branch) -> Result<HashSet<&Oid>> {
-        let (ours, bead) = (self.holder(branch)?, id_of(&branch.name));
+    fn own_commits(&self, branch: &Branch, ours: &Holder) -> Result<HashSet<&Oid>> {
+        let bead = id_of(&branch.name);
         let (mut own, mut doubtful): (HashSet<&Oid>, HashSet<&Oid>) =
             self.graph.reach(&branch.tip).into_iter().partition(|commit| ours.made(commit));
         if !doubtful.is_empty() {
@@ -227,12 +230,18 @@ impl<'a> Survey<'a> {
                 doubtful.extract_if(|it| cell.get().is_some_and(|rival| ours.inherited(it, rival)));
             donors.extend(lost.map(|commit| (commit.clone(), index)));
         }
+        if doubtful.iter().any(|commit| ours.borrowed(commit)) {
+            for landed in self.dropped_landings()?.iter().filter(|landed| landed.bead != bead) {
+                doubtful.retain(|commit| !(ours.borrowed(commit) && landed.work.contains(commit)));
+            }
+        }
         own.extend(doubtful);
         Ok(own)
     }
 
     fn find_lineage(&self, branch: &Branch) -> Result<Lineage> {
-        let commits = self.own_commits(branch)?;
+        let holder = self.holder(branch)?;
+        let commits = self.own_commits(branch, &holder)?;
         let own = self.graph.in_order(commits.iter().copied());
         let parents = own.iter().flat_map(|commit| self.graph.parents(commit));
         let forks = std::iter::once(&branch.tip)
@@ -240,7 +249,23 @@ impl<'a> Survey<'a> {
             .filter(|commit| !commits.contains(commit))
             .cloned()
             .collect();
-        Ok(Lineage { branch: branch.clone(), own, forks, copied: Vec::new() })
+        let mut dropped: Vec<Oid> =
+            own.iter().filter(|commit| holder.borrowed(commit)).cloned().collect();
+        if !dropped.is_empty() {
+            let mut once_held = HashSet::new();
+            for entry in self.reflog() {
+                self.graph.walk(&entry.new, &mut once_held);
+            }
+            dropped.retain(|commit| once_held.contains(commit));
+        }
+        Ok(Lineage {
+            branch: branch.clone(),
+            own,
+            forks,
+            copied: Vec::new(),
+            dropped,
+            landing: None,
+        })
     }
 
     pub fn never_committed(&self, branch: &Branch) -> Result<bool> {

@@ -9,7 +9,7 @@ use crate::gate::policy::{self, Policy};
 use crate::gate::worktree::location;
 use crate::git::{Branch, Repo};
 use crate::model::{BRANCH_PREFIX, BeadId, Observer, id_of};
-use crate::store::Store;
+use crate::store::{Guarded, Store};
 use crate::text::{self, quote};
 
 const MAX_ID_BYTES: usize = 200;
@@ -134,13 +134,8 @@ pub fn command_to_give_up(repo: &Repo, id: &BeadId) -> Option<String> {
     })
 }
 
-/// The name of the lock that a loop holds on its bead.
-pub fn loop_lock(id: &BeadId) -> String {
-    format!("loop-{}", crate::store::digest(id))
-}
-
 pub fn has_live_loop(store: &Store, id: &BeadId) -> bool {
-    store.is_locked(&loop_lock(id))
+    store.is_locked(Guarded::Loop(id))
 }
 
 /// The uncommitted paths in the worktree that has the branch checked out.

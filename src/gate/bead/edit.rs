@@ -11,7 +11,7 @@ use crate::error::{Code, Context, Result};
 use crate::git::{NoteEdit, Repo};
 use crate::model::{BeadId, Oid, StoredSpec};
 use crate::spec::{self, NewCriterion};
-use crate::store::{Lock, Store};
+use crate::store::{Guarded, Lock, Record, Store, digest};
 use crate::text::quote;
 
 const STARTER: &str = include_str!("../../../templates/spec.md");
@@ -38,7 +38,7 @@ pub fn add(
 /// Opens the spec in git's editor. If the result cannot be stored, the draft file is kept.
 pub fn in_editor(gate: &Gate, bead: &BeadId, lineage: Option<&Lineage>) -> Result<StoredSpec> {
     let before = specs::in_force(gate, bead, lineage)?.map(|raw| raw.bytes);
-    let drafts = gate.store.path("drafts");
+    let drafts = gate.store.folder(Record::Draft);
     std::fs::create_dir_all(&drafts)?;
     let (_, draft) =
         tempfile::Builder::new().prefix("spec-").suffix(".md").tempfile_in(drafts)?.keep()?;
@@ -80,7 +80,7 @@ pub fn in_editor(gate: &Gate, bead: &BeadId, lineage: Option<&Lineage>) -> Resul
 
 /// Hold this from reading the notes until the change to them is written.
 pub fn lock(store: &Store) -> Result<Lock> {
-    store.lock("notes")
+    store.lock(Guarded::Notes)
 }
 
 /// Stores a spec in the bead's own note.
@@ -102,13 +102,14 @@ pub fn set_all(
         Ok(NoteEdit { object: repo.blob_id(id)?, note: Some(repo.blob_id(text)?), anchored: true })
     };
     write_notes(repo, NOTES_REF, &blobs.map(edit).collect::<Result<Vec<_>>>()?, message)?;
-    specs.iter().try_for_each(|(bead, _)| {
-        let has_branch = !matches!(branch::find(repo, bead), Ok(None));
+    for (bead, stored) in specs {
+        let is_in_loop = branch::has_live_loop(&gate.store, bead);
         gate.store.update_bead(bead, |record| {
             record.had_spec = true;
-            record.had_branch |= has_branch;
-        })
-    })
+            record.spec_stored_in_loop = is_in_loop.then(|| digest(&stored.text));
+        })?;
+    }
+    Ok(())
 }
 
 /// Our lock does not hold back `git notes`, so a lost race is tried again.
@@ -147,7 +148,7 @@ pub fn remove(gate: &Gate, bead: &BeadId, lineage: Option<&Lineage>) -> Result<V
     for RawSpec { source, .. } in found {
         match &source {
             _ if removed.contains(&source) => continue,
-            Source::BeadNote => {}
+            Source::BeadNote | Source::Landing => {}
             Source::FormerName { bead } => remove_own(bead)?,
             Source::CommitNote { reference, commit } => remove_note(reference, commit.clone())?,
             Source::Description { branch } => {

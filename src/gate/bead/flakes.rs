@@ -5,9 +5,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::model::CriterionResult;
-use crate::store::Store;
+use crate::store::{Guarded, Record, Store, Stored};
 
-const FILE: &str = "flakes.json";
 const MAX_KEPT: usize = 100;
 /// A test that has not flaked for this long has probably been fixed.
 const KEPT_FOR: SignedDuration = SignedDuration::from_hours(30 * 24);
@@ -31,6 +30,10 @@ pub struct SeenFlake {
 #[derive(Serialize, Deserialize)]
 struct Seen {
     flakes: Vec<SeenFlake>,
+}
+
+impl Stored for Seen {
+    const RECORD: Record = Record::Flakes;
 }
 
 impl Flake {
@@ -57,14 +60,14 @@ pub fn of<'a>(results: impl Iterator<Item = &'a CriterionResult>) -> Vec<Flake> 
 
 /// The latest first.
 pub fn seen(store: &Store) -> Vec<SeenFlake> {
-    let mut flakes = store.recall::<Seen>(FILE).map_or_else(Vec::new, |seen| seen.flakes);
+    let mut flakes = store.recall::<Seen>("").map_or_else(Vec::new, |seen| seen.flakes);
     flakes.retain(|it| Timestamp::now().duration_since(it.last_seen) < KEPT_FOR);
     flakes
 }
 
 /// The list is only advice, so a failure to write it stops nothing.
 pub fn remember(store: &Store, new: &[Flake]) {
-    let Some(Ok(_lock)) = (!new.is_empty()).then(|| store.lock("flakes")) else { return };
+    let Some(Ok(_lock)) = (!new.is_empty()).then(|| store.lock(Guarded::Flakes)) else { return };
     let mut flakes = seen(store);
     for flake in new.iter().rev() {
         let before: u32 = flakes.extract_if(.., |it| it.flake == *flake).map(|it| it.times).sum();
@@ -74,5 +77,5 @@ pub fn remember(store: &Store, new: &[Flake]) {
         );
     }
     flakes.truncate(MAX_KEPT);
-    store.save(FILE, &Seen { flakes }).ok();
+    store.save("", &Seen { flakes }).ok();
 }

@@ -5,13 +5,11 @@ use super::subject::Subject;
 use crate::context::Gate;
 use crate::error::Result;
 use crate::model::{
-    BeadId, CriterionResult, EventKind, Oid, PROOF, PROTECT, TESTS_REWRITTEN, TESTS_SILENCED,
-    Verdict,
+    BeadId, EventKind, Oid, PROOF, PROTECT, Refusal, TESTS_REWRITTEN, TESTS_SILENCED, Verdict,
 };
 use crate::notify;
 use crate::spec::Criterion;
-use crate::store::{FailedCriterion, Landing, LastVerdict, Store, digest};
-use crate::text;
+use crate::store::{FailedCriterion, Landing, LastVerdict, Record, Store, digest};
 
 /// A digest of everything in a criterion but its name.
 fn fingerprint(criterion: &Criterion) -> String {
@@ -43,7 +41,7 @@ pub fn note_verdict(store: &Store, verdict: &Verdict, subjects: &[Subject]) -> R
             })
         };
         store.update_bead(&subject.bead, |record| {
-            record.had_spec |= subject.spec_text.is_some();
+            record.had_spec |= subject.spec_text().is_some();
             for item in fingerprints(subject).into_iter().filter(failed_now) {
                 if !record.failed.contains(&item) {
                     record.failed.push(item);
@@ -54,10 +52,10 @@ pub fn note_verdict(store: &Store, verdict: &Verdict, subjects: &[Subject]) -> R
                     passed: verdict.passed(),
                     tip: subject.tip.clone(),
                     base: verdict.base.clone(),
-                    spec: digest(&subject.spec_text),
+                    spec: digest(&subject.spec_text()),
                     blocked_by: verdict.blocker_of(&subject.bead).cloned(),
                 });
-                record.last_refusal.take_if(|_| verdict.passed());
+                record.refusal.take_if(|_| verdict.passed());
             }
         })?;
     }
@@ -65,21 +63,11 @@ pub fn note_verdict(store: &Store, verdict: &Verdict, subjects: &[Subject]) -> R
 }
 
 /// Keeps for `status` why a bead did not land. A mistyped name leaves no record.
-pub fn note_refusal(gate: &Gate, bead: &BeadId, why: &str) {
+pub fn note_refusal(gate: &Gate, bead: &BeadId, refusal: Refusal) {
     if matches!(branch::find(&gate.repo, bead), Ok(Some(_))) {
-        let why = text::cut(&text::one_line(why), 300);
         // The refusal stands even if the record is damaged.
-        gate.store.update_bead(bead, |record| record.last_refusal = Some(why)).ok();
+        gate.store.update_bead(bead, |record| record.refusal = Some(refusal)).ok();
     }
-}
-
-/// The required criteria that failed, each with what it said.
-pub fn failures(verdict: &Verdict) -> String {
-    let describe = |result: &CriterionResult| match result.output.as_str() {
-        "" => result.name.clone(),
-        said => format!("{} ({said})", result.name),
-    };
-    text::some_of(&verdict.blocking().map(describe).collect::<Vec<_>>())
 }
 
 /// The required criteria that failed and were then changed or removed, by name.
@@ -107,11 +95,11 @@ pub fn record_landing(
         store.update_bead(bead, |record| {
             record.landing = Some(landing.clone());
             record.failed.clear();
-            record.last_refusal = None;
+            record.refusal = None;
         })?;
     }
     // By tip as well: a bead stacked on this one needs it after this branch is deleted.
-    store.save(&format!("landings/{}.json", landing.tip), landing)?;
+    store.save(landing.tip.as_str(), landing)?;
     let Landing { target, tip, .. } = landing.clone();
     let (commit, spec_changed) = (moved_to.clone(), spec_changed.to_vec());
     let landed =
@@ -126,15 +114,10 @@ pub fn landing_of_tip(store: &Store, tip: &Oid) -> Option<Landing> {
 
 /// The same, for a caller that a damaged record must stop.
 pub fn load_landing(store: &Store, tip: &Oid) -> Result<Option<Landing>> {
-    store.load(&format!("landings/{tip}.json"))
+    store.load(tip.as_str())
 }
 
 /// Every tip that has a passing landing.
-pub fn landed_tips(store: &Store) -> Result<Vec<Oid>> {
-    let entries = match std::fs::read_dir(store.path("landings")) {
-        Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(Vec::new()),
-        entries => entries?.collect::<Result<Vec<_>, _>>()?,
-    };
-    let tip = |entry: &std::fs::DirEntry| Oid::parse(entry.path().file_stem()?.to_str()?);
-    Ok(entries.iter().filter_map(tip).collect())
+pub fn landed_tips(store: &Store) -> Vec<Oid> {
+    store.keys(Record::Landing).iter().filter_map(|key| Oid::parse(key)).collect()
 }

@@ -13,7 +13,7 @@ use crate::gate::policy::Policy;
 use crate::git::{Branch, Moved, Notes, Repo};
 use crate::model::{BeadId, BranchName, Oid, StoredSpec, id_of};
 use crate::spec::{self, Spec};
-use crate::store::digest;
+use crate::store::{Landing, digest};
 use crate::text::quote;
 
 pub const NOTES_REF: &str = "refs/notes/ralph";
@@ -33,6 +33,8 @@ pub enum Source {
     Description {
         branch: BranchName,
     },
+    /// The copy that was kept when the bead landed.
+    Landing,
 }
 
 impl fmt::Display for Source {
@@ -43,6 +45,7 @@ impl fmt::Display for Source {
             Self::CommitNote { reference, commit } => {
                 write!(f, "the note on {} in {reference}", commit.short())
             }
+            Self::Landing => write!(f, "as it landed"),
             Self::Description { branch } => write!(f, "the description of {branch}"),
         }
     }
@@ -55,8 +58,22 @@ pub struct RawSpec {
 }
 
 impl RawSpec {
+    /// `None` for a plain branch, and for a landing that the gate did not make.
+    pub fn of_landing(landing: &Landing) -> Option<Self> {
+        let text = landing.spec.clone().filter(|text| !text.is_empty())?;
+        Some(Self { source: Source::Landing, bytes: text.into_bytes() })
+    }
+
     pub fn parse(&self, bead: &BeadId) -> Result<StoredSpec, Failure> {
-        StoredSpec::parse(&self.bytes, Some(bead)).map_err(|problem| {
+        let parsed = match self.source {
+            Source::BeadNote | Source::FormerName { .. } | Source::Landing => {
+                StoredSpec::reopen(&self.bytes, bead)
+            }
+            Source::CommitNote { .. } | Source::Description { .. } => {
+                StoredSpec::parse(&self.bytes, Some(bead))
+            }
+        };
+        parsed.map_err(|problem| {
             Code::SpecInvalid
                 .because(format!("the spec of {bead} ({}), {problem}", self.source))
                 .hint(format!("fix it with `git ralph spec edit {}`", quote(bead)))
@@ -80,6 +97,10 @@ pub struct Lineage {
     pub forks: Vec<Oid>,
     /// Its commits that arrive as copies, which then stand at the end of `own`.
     pub copied: Vec<Oid>,
+    /// Those of `own` that it took from the receiver, which has dropped them since.
+    pub dropped: Vec<Oid>,
+    /// For work that comes back without its branch: how it had landed.
+    pub landing: Option<Landing>,
 }
 
 /// One state of all the places that hold specs.
@@ -184,7 +205,10 @@ impl<'a> Sources<'a> {
         let bead = id_of(&lineage.branch.name);
         // A damaged record is an error: it may have said that the bead had a spec.
         self.gate.store.bead(&bead)?;
-        let all = self.all(&bead, Some(lineage))?;
+        let mut all = self.all(&bead, Some(lineage))?;
+        if all.is_empty() {
+            all.extend(lineage.landing.as_ref().and_then(RawSpec::of_landing));
+        }
         let Some((first, later)) = all.split_first() else {
             let behind = self.left_behind(lineage)?;
             if self.had_spec(&bead)? || !behind.is_empty() {

@@ -12,6 +12,7 @@ use crate::gate::worktree::copied::CopiedFiles;
 use crate::gate::worktree::location::{self, Location};
 use crate::git::{Branch, Repo};
 use crate::model::{BRANCH_PREFIX, BeadId, BranchName, Oid, StoredSpec};
+use crate::store::Guarded;
 use crate::text::{self, quote};
 
 pub struct Started {
@@ -47,7 +48,7 @@ fn create(
     is_unattended: bool,
 ) -> Result<Started> {
     let (repo, policy) = (&gate.repo, policy::load(&gate.repo)?);
-    let lock = gate.store.lock("worktrees")?;
+    let lock = gate.store.lock(Guarded::Worktrees)?;
     let existing =
         branch::find(repo, bead)?.map(|_| branch::require(repo, &policy, bead)).transpose()?;
     let (tip, origin) = match (&existing, from) {
@@ -110,8 +111,6 @@ fn create(
         location::remove_dead_link(&shown);
         return Err(error);
     }
-    // A damaged record is for `doctor` to name.
-    gate.store.update_bead(bead, |record| record.had_branch = true).ok();
     let shown = if location::resolve(&shown) == path { shown } else { path.clone() };
     Ok(Started { worktree: path, shown, branch: name, created: existing.is_none() })
 }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::model::{BeadId, Observer, Oid, StoredSpec};
-use crate::spec::{Criterion, Spec};
+use crate::spec::Spec;
 
 /// A bead as it is judged: its spec, and what its commits did to protected paths.
 #[derive(Clone, Serialize, Deserialize)]
@@ -11,13 +11,23 @@ pub struct Subject {
     pub bead: BeadId,
     pub tip: Oid,
     pub spec: Spec,
-    /// `None` for a plain branch, which answers only to the repository-wide criteria.
-    pub spec_text: Option<String>,
+    pub role: Role,
     /// The protected paths that it changes.
     pub violations: Vec<String>,
     /// Whether all of the bead arrives, and not only some of its commits.
     pub whole: bool,
     pub warnings: Vec<String>,
+}
+
+/// Why a subject is judged.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub enum Role {
+    /// It arrives, and answers to all of its spec. The text is empty in a loop that has only a prompt.
+    Bead { spec_text: String },
+    /// It arrives without a spec, and answers only to the repository-wide criteria.
+    PlainBranch,
+    /// It is on the target already, and only its lasting criteria run.
+    Landed,
 }
 
 /// Passes on what is odd about the specs of these beads.
@@ -32,27 +42,33 @@ impl Subject {
         self.violations.dedup();
     }
 
-    /// A bead that has landed, with the criteria that must go on passing. It counts as a plain
-    /// branch, so that no sign-off or proof is asked for again.
-    pub fn landed(bead: &BeadId, tip: &Oid, mut stored: StoredSpec) -> Self {
-        stored.spec.criteria.retain(Criterion::outlasts_landing);
-        stored.spec.prove = false;
-        Self { spec_text: None, ..Self::new(bead, tip, Some(stored)) }
+    pub fn is_arriving_bead(&self) -> bool {
+        matches!(self.role, Role::Bead { .. })
+    }
+
+    /// The stored spec that it arrives under.
+    pub fn spec_text(&self) -> Option<&str> {
+        match &self.role {
+            Role::Bead { spec_text } if !spec_text.is_empty() => Some(spec_text),
+            _ => None,
+        }
     }
 
     pub fn new(bead: &BeadId, tip: &Oid, stored: Option<StoredSpec>) -> Self {
-        let (spec, spec_text, warnings) = match stored {
-            Some(stored) => (stored.spec, Some(stored.text), stored.warnings),
-            None => Default::default(),
-        };
-        Self {
+        let plain = Self {
             bead: bead.to_owned(),
             tip: tip.clone(),
-            spec,
-            spec_text,
+            spec: Spec::default(),
+            role: Role::PlainBranch,
             violations: Vec::new(),
             whole: true,
-            warnings,
+            warnings: Vec::new(),
+        };
+        match stored {
+            Some(StoredSpec { text, spec, warnings }) => {
+                Self { spec, role: Role::Bead { spec_text: text }, warnings, ..plain }
+            }
+            None => plain,
         }
     }
 }

@@ -18,7 +18,7 @@ use crate::context::Gate;
 use crate::error::{Code, Failure, Result};
 use crate::git::{NoteEdit, Notes, Repo};
 use crate::model::{BeadId, Oid};
-use crate::store::{Store, digest};
+use crate::store::{Guarded, Record, Store, Stored, digest};
 use crate::text::{self, quote};
 
 pub struct Request<'a> {
@@ -75,10 +75,6 @@ fn home_of(remote: &str) -> String {
     format!("refs/ralph/remotes/{}", digest(remote))
 }
 
-fn journal_file(remote: &str) -> String {
-    format!("sync-{}.json", digest(remote))
-}
-
 /// What a sync does to the notes of one side.
 #[derive(Serialize, Deserialize)]
 struct Transfer {
@@ -91,7 +87,7 @@ struct Transfer {
 
 /// Written before either side moves, and removed once the agreement is recorded.
 #[derive(Serialize, Deserialize)]
-struct Journal {
+struct SyncJournal {
     /// The agreement as it was stored, and the notes that the sides were compared with.
     agreed: Option<Oid>,
     base: Option<Oid>,
@@ -101,7 +97,11 @@ struct Journal {
     remote: Transfer,
 }
 
-impl Journal {
+impl Stored for SyncJournal {
+    const RECORD: Record = Record::SyncJournal;
+}
+
+impl SyncJournal {
     /// Records as agreed what has reached the sides, which now stand at `tips`, the local one first.
     fn conclude(&self, repo: &Repo, home: &str, tips: [Option<&Oid>; 2]) -> Result<()> {
         let mut settled = self.alike.clone();
@@ -133,8 +133,8 @@ impl Journal {
 
 /// Concludes a sync that was interrupted, unless the agreement has moved on or its notes are gone.
 fn recover(repo: &Repo, store: &Store, remote: &str, tips: [Option<&Oid>; 2]) -> Result<()> {
-    let (home, file) = (home_of(remote), journal_file(remote));
-    if let Some(journal) = store.recall::<Journal>(&file)
+    let (home, key) = (home_of(remote), digest(remote));
+    if let Some(journal) = store.recall::<SyncJournal>(&key)
         && journal.agreed == repo.resolve(&format!("{home}/agreed"))?
         && [&journal.base, &journal.local.from, &journal.remote.from]
             .into_iter()
@@ -143,7 +143,7 @@ fn recover(repo: &Repo, store: &Store, remote: &str, tips: [Option<&Oid>; 2]) ->
     {
         journal.conclude(repo, &home, tips)?;
     }
-    store.forget(&file)
+    store.forget(Record::SyncJournal, &key)
 }
 
 /// Makes the commits that the local notes and the remote's are to move to.
@@ -206,7 +206,7 @@ pub fn run(
 ) -> Result<SyncReport> {
     let repo = &gate.repo;
     let remote = sync_remote(repo, request.remote)?;
-    let _lock = gate.store.lock("sync")?;
+    let _lock = gate.store.lock(Guarded::Sync)?;
     let home = home_of(&remote);
     let theirs = side(repo, repo.fetch_ref(&remote, NOTES_REF, &format!("{home}/fetched"))?)?;
     let ours = side(repo, repo.resolve(NOTES_REF)?)?;
@@ -277,21 +277,21 @@ pub fn run(
     }
     let has_clashes = !report.clashes.is_empty();
     let [local, remote] = transfers(repo, has_clashes, (&ours, adopt), (&theirs, publish))?;
-    let journal = Journal { agreed, base: base.notes.commit, alike, local, remote };
+    let journal = SyncJournal { agreed, base: base.notes.commit, alike, local, remote };
     exchange(gate, &report.remote, &journal, &incoming)?;
     Ok(report)
 }
 
 /// Moves the remote's notes, then the local ones, then the agreement.
-fn exchange(gate: &Gate, remote: &str, journal: &Journal, incoming: &[Incoming]) -> Result<()> {
-    let (repo, file) = (&gate.repo, journal_file(remote));
+fn exchange(gate: &Gate, remote: &str, journal: &SyncJournal, incoming: &[Incoming]) -> Result<()> {
+    let (repo, key) = (&gate.repo, digest(remote));
     let again = |error: anyhow::Error| {
         Failure::of(&error).hint(format!(
             "nothing is lost; if a spec changed meanwhile, run `git ralph sync {}` again",
             quote(remote)
         ))
     };
-    gate.store.save(&file, journal)?;
+    gate.store.save(&key, journal)?;
     if let Some(commit) = &journal.remote.to {
         repo.push_ref(remote, commit, NOTES_REF).map_err(again)?;
     }
@@ -307,5 +307,5 @@ fn exchange(gate: &Gate, remote: &str, journal: &Journal, incoming: &[Incoming])
     }
     let tips = [&journal.local, &journal.remote].map(|side| side.to.as_ref());
     journal.conclude(repo, &home_of(remote), tips)?;
-    gate.store.forget(&file)
+    gate.store.forget(Record::SyncJournal, &key)
 }

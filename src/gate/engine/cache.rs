@@ -8,7 +8,7 @@ use super::outcomes::Known;
 use super::steps::{List, Position, Step};
 use crate::error::Result;
 use crate::model::{Reuse, Status};
-use crate::store::{Store, digest};
+use crate::store::{Record, Store, digest};
 
 pub struct Cache<'a> {
     pub store: &'a Store,
@@ -22,10 +22,6 @@ pub struct Recalled {
     pub known: HashMap<Position, Known>,
     /// The steps whose `inputs` match no file.
     pub without_inputs: Vec<Position>,
-}
-
-fn file_of(key: &str) -> String {
-    format!("cache/{key}.json")
 }
 
 impl Cache<'_> {
@@ -58,7 +54,7 @@ impl Cache<'_> {
 
     /// An entry, unless it ran for another bead and may depend on that.
     fn entry(&self, key: &str, list: &List<'_>) -> Option<Known> {
-        let known: Known = self.store.recall(&file_of(key))?;
+        let known: Known = self.store.recall(key)?;
         (known.bead == list.bead() || !self.files.name_the_bead()).then_some(known)
     }
 
@@ -95,16 +91,16 @@ impl Cache<'_> {
                 && !judged.iter().any(|(.., result)| result.blocks());
             for (step, known, result) in judged {
                 let save = |key: &str, reuse: Reuse| {
-                    self.store.save(&file_of(key), &Known { reuse: Some(reuse), ..known.clone() })
+                    self.store.save(key, &Known { reuse: Some(reuse), ..known.clone() })
                 };
                 if passed {
                     save(&step.keys.cache, known.reuse.unwrap_or(Reuse::Tree))?;
                 } else if result.status == Status::Failed {
-                    self.store.forget(&file_of(&step.keys.cache))?;
+                    self.store.forget(Record::Pass, &step.keys.cache)?;
                 }
                 match self.inputs_key(step)? {
                     Some(key) if result.status == Status::Passed => save(&key, Reuse::Inputs)?,
-                    Some(key) => self.store.forget(&file_of(&key))?,
+                    Some(key) => self.store.forget(Record::Pass, &key)?,
                     None => {}
                 }
             }

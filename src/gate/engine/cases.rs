@@ -8,49 +8,55 @@ use serde::{Deserialize, Serialize};
 use crate::error::{Context, Result};
 use crate::model::{Reading, TestCase, TestStatus};
 
-/// A file, and the tests that it has in a row.
-type Group<Text> = (Option<Text>, Vec<(Text, TestStatus)>);
+/// The tests that one file has in a row.
+#[derive(Serialize, Deserialize)]
+struct Group(Option<String>, Vec<(String, TestStatus)>);
+
+/// What a run tells of its tests beyond their number, in a form that names each file once.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Listing {
+    /// `None` for a runner that names no tests.
+    groups: Option<Vec<Group>>,
+    /// Why not even their number is known, if we know why.
+    pub unreadable: Option<String>,
+}
+
+impl Listing {
+    fn of(reading: &Reading) -> Self {
+        let group = |row: &[TestCase]| {
+            let tests = row.iter().map(|case| (case.name.clone(), case.status));
+            Group(row[0].file.as_deref().map(str::to_owned), tests.collect())
+        };
+        let cases = reading.cases.as_ref();
+        let groups =
+            cases.map(|cases| cases.chunk_by(|a, b| a.file == b.file).map(group).collect());
+        let problems = reading.problems();
+        let is_unreadable = reading.tests.is_none() && !problems.is_empty();
+        Self { groups, unreadable: is_unreadable.then(|| problems.join(", and ")) }
+    }
+
+    pub fn into_cases(self) -> Option<Vec<TestCase>> {
+        let mut cases = Vec::new();
+        for Group(file, tests) in self.groups? {
+            let file = file.map(Arc::from);
+            for (name, status) in tests {
+                cases.push(TestCase { name, file: file.clone(), status });
+            }
+        }
+        Some(cases)
+    }
+}
 
 fn file_beside(log: &Path) -> PathBuf {
     log.with_extension("tests.json")
 }
 
-#[derive(Serialize, Deserialize)]
-struct Stored<Text> {
-    groups: Option<Vec<Group<Text>>>,
-    unreadable: Option<String>,
-}
-
-/// What a run tells of its tests beyond their number.
-#[derive(Default)]
-pub struct Listing {
-    /// `None` for a runner that names no tests.
-    pub cases: Option<Vec<TestCase>>,
-    /// Why not even their number is known, if we know why.
-    pub unreadable: Option<String>,
-}
-
 pub fn save(log: &Path, reading: &Reading) -> Result<()> {
-    fn group(row: &[TestCase]) -> Group<&str> {
-        (row[0].file.as_deref(), row.iter().map(|case| (&*case.name, case.status)).collect())
-    }
-    let cases = reading.cases.as_ref();
-    let groups = cases.map(|cases| cases.chunk_by(|a, b| a.file == b.file).map(group).collect());
-    let problems = reading.problems();
-    let is_unreadable = reading.tests.is_none() && !problems.is_empty();
-    let unreadable = is_unreadable.then(|| problems.join(", and "));
     let file = file_beside(log);
-    std::fs::write(&file, serde_json::to_vec(&Stored { groups, unreadable })?)
+    std::fs::write(&file, serde_json::to_vec(&Listing::of(reading))?)
         .with_context(|| format!("cannot write {}", file.display()))
 }
 
 pub fn load(log: &Path) -> Result<Listing> {
-    let Stored::<String> { groups, unreadable } =
-        serde_json::from_str(&std::fs::read_to_string(file_beside(log))?)?;
-    let cases = |(file, tests): Group<String>| {
-        let file = file.map(Arc::from);
-        tests.into_iter().map(move |(name, status)| TestCase { name, file: file.clone(), status })
-    };
-    let cases = groups.map(|groups| groups.into_iter().flat_map(cases).collect());
-    Ok(Listing { cases, unreadable })
+    Ok(serde_json::from_str(&std::fs::read_to_string(file_beside(log))?)?)
 }

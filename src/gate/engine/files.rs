@@ -11,14 +11,16 @@ use crate::error::Result;
 use crate::gate::worktree::copied::CopiedFiles;
 use crate::model::Oid;
 use crate::spec::{CONFIG_FILE, Config, Globs};
-use crate::store::digest;
-
-const SEARCHED: &str = "cache/bead-search.json";
+use crate::store::{Record, Stored, digest};
 
 /// The last tree that did not name `RALPH_BEAD`. Only what differs from it is searched.
 #[derive(Serialize, Deserialize)]
 struct Searched {
     tree: Oid,
+}
+
+impl Stored for Searched {
+    const RECORD: Record = Record::BeadSearch;
 }
 
 pub struct TreeFiles<'a> {
@@ -53,10 +55,10 @@ impl<'a> TreeFiles<'a> {
 
     fn tracked_name_the_bead(&self, counts: fn(&Path) -> bool) -> Result<bool> {
         let (Gate { repo, store }, tree) = (self.gate, &self.tree);
-        let last = store.recall::<Searched>(SEARCHED).map(|searched| searched.tree);
+        let last = store.recall::<Searched>("").map(|searched| searched.tree);
         let is_named = repo.tree_contains(tree, BEAD_VARIABLE, counts, last.as_ref())?;
         if !is_named {
-            store.save(SEARCHED, &Searched { tree: tree.clone() }).ok();
+            store.save("", &Searched { tree: tree.clone() }).ok();
         }
         Ok(is_named)
     }

@@ -10,6 +10,7 @@ use super::proof::{self, Proof};
 use super::{criteria, empty, guard, stack};
 use crate::context::Gate;
 use crate::error::{Code, Failure, Result, contain};
+use crate::gate::bead::subject::Role;
 use crate::gate::bead::subject::Subject;
 use crate::gate::bead::{flakes, records};
 use crate::model::{
@@ -55,8 +56,7 @@ fn reach(gate: &Gate, job: Job<'_>, observer: &dyn Observer) -> Attempt {
 /// The beads in whose history a verdict belongs. A failure is not that of a bead which merely came
 /// along, nor that of a landed bead whose criteria the others broke.
 fn answering(job: Job<'_>, verdict: &Verdict) -> Vec<BeadId> {
-    let is_bead =
-        |subject: &&Subject| subject.spec_text.is_some() || subject.spec.criteria.is_empty();
+    let is_bead = |subject: &&Subject| subject.role != Role::Landed;
     let arriving: Vec<BeadId> =
         job.subjects.iter().filter(is_bead).map(|it| it.bead.clone()).collect();
     let is_owned =
@@ -129,7 +129,7 @@ fn all_criteria(gate: &Gate, job: Job<'_>, events: InRun<'_>) -> Result<Verdict>
     let job = Job { config: &config, ..job };
     let is_new_work = |it: &&Subject| {
         (job.config.tests.is_some() || it.spec.prove)
-            && it.spec_text.is_some()
+            && it.is_arriving_bead()
             && job.base.is_some_and(|base| !has_landed(gate, it, job.branch, base))
     };
     let beads: Vec<&Subject> = job.subjects.iter().filter(is_new_work).collect();

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::steps::{List, Position, Step};
 use crate::model::{Outcome, Reuse};
+use crate::store::{Record, Stored};
 
 /// An outcome, and where it came from.
 #[derive(Clone, Serialize, Deserialize)]
@@ -16,6 +17,10 @@ pub struct Known {
     pub bead: String,
     /// `None` if it comes from this run.
     pub reuse: Option<Reuse>,
+}
+
+impl Stored for Known {
+    const RECORD: Record = Record::Pass;
 }
 
 pub struct Outcomes<'a> {

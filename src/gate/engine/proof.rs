@@ -11,6 +11,7 @@ use crate::error::Result;
 use crate::gate::bead::subject::Subject;
 use crate::model::{Cause, CriterionResult, InRun, Oid, PROOF, Status};
 use crate::spec::{Config, Criterion, Globs, Severity};
+use crate::store::{Record, Stored};
 
 /// The bead's required criteria, on the target's code with the bead's tests.
 #[derive(Default, Serialize, Deserialize)]
@@ -19,6 +20,10 @@ pub struct Proof {
     pub passing: Vec<String>,
     /// Whether any fails there.
     pub holds: bool,
+}
+
+impl Stored for Proof {
+    const RECORD: Record = Record::Proof;
 }
 
 pub fn run(gate: &Gate, job: Job<'_>, bead: &Subject, events: InRun<'_>) -> Result<Proof> {
@@ -41,9 +46,9 @@ pub fn run(gate: &Gate, job: Job<'_>, bead: &Subject, events: InRun<'_>) -> Resu
         ..job.options
     };
     let job = Job { commit: &commit, config: &config, subjects: &[subject], options, ..job };
-    let file = format!("cache/proof-{}.json", criteria::fingerprint(gate, job)?);
+    let key = criteria::fingerprint(gate, job)?;
     let is_cacheable = bead.spec.criteria.iter().all(|criterion| criterion.cache);
-    if let Some(proof) = gate.store.recall(&file).filter(|_| is_cacheable && options.may_recall()) {
+    if let Some(proof) = gate.store.recall(&key).filter(|_| is_cacheable && options.may_recall()) {
         return Ok(proof);
     }
     let mut results = criteria::aside(gate, job, events)?.criteria;
@@ -51,13 +56,14 @@ pub fn run(gate: &Gate, job: Job<'_>, bead: &Subject, events: InRun<'_>) -> Resu
     let holds = results.iter().any(|result| result.status == Status::Failed);
     results.retain(|result| result.status == Status::Passed);
     let proof = Proof { passing: results.into_iter().map(|result| result.name).collect(), holds };
-    gate.store.save(&file, &proof)?;
+    gate.store.save(&key, &proof)?;
     Ok(proof)
 }
 
 /// The target with the beads that this one needs, so that their work cannot be its proof.
 fn without(gate: &Gate, job: Job<'_>, base: &Oid, bead: &Subject) -> Result<Oid> {
-    let arriving: Vec<&Subject> = job.subjects.iter().filter(|it| it.spec_text.is_some()).collect();
+    let arriving: Vec<&Subject> =
+        job.subjects.iter().filter(|subject| subject.is_arriving_bead()).collect();
     let Some(at) = arriving.iter().position(|other| other.bead == bead.bead) else {
         return Ok(base.clone());
     };

@@ -50,7 +50,7 @@ impl List<'_> {
 /// With `reads_bead`, any command may read the bead's id without naming it.
 pub fn plan<'a>(job: &Job<'a>, tree: &Oid, preparation: &str, reads_bead: bool) -> Vec<List<'a>> {
     let list = |subject: Option<&'a Subject>| {
-        let is_bead = subject.is_some_and(|subject| subject.spec_text.is_some());
+        let is_bead = subject.is_some_and(Subject::is_arriving_bead);
         // Only a bead can be signed off.
         let shared = job.config.criteria.iter().filter(|it| is_bead || it.command.is_some());
         let own = subject.into_iter().flat_map(|subject| &subject.spec.criteria);

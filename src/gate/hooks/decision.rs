@@ -13,14 +13,20 @@ use crate::gate::bead::records;
 use crate::gate::bead::subject::{self, Subject};
 use crate::gate::engine::{Job, Options, judge};
 use crate::git::Repo;
-use crate::model::{BeadId, EventKind, Observer, Oid, replay};
+use crate::model::{self, BeadId, EventKind, Observer, Oid, Reason, Verdict, replay};
 use crate::run;
 use crate::spec::Config;
-use crate::store::digest;
+use crate::store::{Record, Stored, digest};
 use crate::text::{self, quote};
 
-pub fn granted_file(repo: &Repo) -> String {
-    format!("cache/granted-{}.json", digest(&repo.git_dir.to_string_lossy()))
+/// Each worktree runs one git command at a time, so its git directory is the key.
+fn granted_key(repo: &Repo) -> String {
+    digest(&repo.git_dir.to_string_lossy())
+}
+
+/// For the last hook of a git command.
+pub fn forget_grant(gate: &Gate) -> Result<()> {
+    gate.store.forget(Record::Granted, &granted_key(&gate.repo))
 }
 
 pub fn decide(gate: &Gate, update: Update<'_>, observer: &dyn Observer) -> Decision {
@@ -32,9 +38,8 @@ pub fn decide(gate: &Gate, update: Update<'_>, observer: &dyn Observer) -> Decis
             Failure { code: Code::NotVerified, .. } => not_cached(&beads),
             failure => failure,
         };
-        let reason = if error.code == Code::Waiting { "waiting" } else { "error" };
         for bead in &beads {
-            records::note_refusal(gate, bead, &format!("{reason}: {}", error.message));
+            records::note_refusal(gate, bead, model::Refusal::by_error(&error));
         }
         Decision::Refused(Refusal {
             action,
@@ -66,18 +71,18 @@ fn examine(
     let specs: Vec<_> = arrivals
         .iter()
         .flatten()
-        .map(|arrival| (&arrival.subject.bead, &arrival.subject.tip, &arrival.subject.spec_text))
+        .map(|arrival| (&arrival.subject.bead, &arrival.subject.tip, arrival.subject.spec_text()))
         .collect();
     let key = digest(&(&receiver.name, &receiver.base, gate.repo.tree_of(commit)?, specs, &skip));
     let now = jiff::Timestamp::now();
-    let granted = gate.store.recall::<Granted>(&granted_file(&gate.repo)).is_some_and(|granted| {
+    let granted = gate.store.recall::<Granted>(&granted_key(&gate.repo)).is_some_and(|granted| {
         granted.key == key
             && run::is_alive(granted.pid)
             && now.duration_since(granted.time).as_hours() < 1
     });
     let grant = || {
         gate.store.save(
-            &granted_file(&gate.repo),
+            &granted_key(&gate.repo),
             &Granted {
                 pid: std::os::unix::process::parent_id(),
                 time: jiff::Timestamp::now(),
@@ -129,17 +134,7 @@ fn examine(
         let verdict = judge::commit(gate, job, observer)?;
         records::note_verdict(&gate.store, &verdict, &subjects)?;
         if !verdict.passed() {
-            let blamed = |bead: &&BeadId| {
-                verdict
-                    .blocking()
-                    .any(|result| result.bead.as_ref().is_none_or(|owner| owner == *bead))
-            };
-            let beads: Vec<BeadId> = beads.iter().filter(blamed).cloned().collect();
-            for bead in &beads {
-                tell::refusal(&gate.repo, &config, bead, &action, Some(&verdict), observer);
-                let why = format!("failed: {}", records::failures(&verdict));
-                records::note_refusal(gate, bead, &why);
-            }
+            let beads = blame(gate, &config, beads, &action, &verdict, observer);
             return Ok(Decision::Refused(Refusal {
                 action,
                 beads,
@@ -150,6 +145,26 @@ fn examine(
         grant()?;
     }
     Ok(Decision::Passed(subjects))
+}
+
+/// Those of `beads` that answer for a failed verdict. Their records and the tracker are told.
+fn blame(
+    gate: &Gate,
+    config: &Config,
+    beads: &[BeadId],
+    action: &str,
+    verdict: &Verdict,
+    observer: &dyn Observer,
+) -> Vec<BeadId> {
+    let mut blamed = Vec::new();
+    for bead in beads {
+        if verdict.blocking().any(|result| result.bead.as_ref().is_none_or(|owner| owner == bead)) {
+            tell::refusal(&gate.repo, config, bead, action, Some(verdict), observer);
+            records::note_refusal(gate, bead, model::Refusal::by_verdict(Reason::Failed, verdict));
+            blamed.push(bead.clone());
+        }
+    }
+    blamed
 }
 
 pub enum RefusalCause {
@@ -206,6 +221,10 @@ struct Granted {
     pid: u32,
     time: jiff::Timestamp,
     key: String,
+}
+
+impl Stored for Granted {
+    const RECORD: Record = Record::Granted;
 }
 
 pub fn skip_reason() -> Option<String> {

@@ -9,7 +9,8 @@ use crate::context::Gate;
 use crate::error::{Code, Result};
 use crate::gate::arrival::arriving;
 use crate::gate::arrival::survey::Survey;
-use crate::gate::land::{journal, plain};
+use crate::gate::land::journal::{self, Journal, Stage};
+use crate::gate::land::plain;
 use crate::gate::policy::{self, Policy};
 use crate::git::{Authorship, Caller, MergeHeads, Merged, Repo, Snapshot};
 use crate::model::{BranchName, Observer, Oid};
@@ -76,7 +77,7 @@ fn judge_merge(
     let Some((policy, branch)) = protected_head(&gate.repo)? else { return Ok(None) };
     let before = Snapshot::take(&gate.repo)?;
     let Some(base) = gate.repo.resolve("HEAD")? else { return Ok(None) };
-    if matches!(heads.commits().as_slice(), [head] if journal::announces(&gate.store, &branch, Some(&base), head))
+    if matches!(heads.commits().as_slice(), [head] if journal::announces_move(&gate.store, &branch, Some(&base), head))
         && is_early
     {
         return Ok(None);
@@ -119,7 +120,11 @@ fn judge_merge(
         let cause = RefusalCause::Error(error);
         return Ok(Some(Refusal { action, beads: Vec::new(), cause, aftermath: None }));
     }
-    plain::announce_merge(&gate.store, &branch, &base, Caller::find().pid)?;
+    let stage = Stage::Merging { pid: Caller::find().pid };
+    plain::allow(
+        &gate.store,
+        &Journal::new(&gate.store, stage, &branch, [&base, &commit], Vec::new()),
+    )?;
     Ok(None)
 }
 

@@ -12,7 +12,6 @@ mod transaction;
 
 use serde::{Deserialize, Serialize};
 
-use super::land::plain;
 use crate::context::Gate;
 use crate::error::Result;
 use crate::model::Observer;
@@ -48,8 +47,8 @@ pub fn run(
         }
         Hook::ReferenceTransaction => match args.first().map(String::as_str) {
             Some("prepared") => transaction::before_ref_update(gate, input, observer),
+            // The landing was recorded as this command began.
             Some("committed") => {
-                plain::close_if_landed(&gate.repo, observer)?;
                 crate::notify::send_queued(gate, observer);
                 Ok(None)
             }

@@ -3,9 +3,9 @@
 use anyhow::bail;
 
 use crate::error::Result;
-use crate::gate::arrival::prerequisites;
 use crate::gate::arrival::survey::Survey;
 use crate::gate::bead::subject::Subject;
+use crate::gate::landed::prerequisites;
 use crate::gate::policy;
 use crate::model::schedule::Task;
 use crate::model::{Observer, Oid};

@@ -3,16 +3,14 @@
 
 use std::collections::{HashMap, HashSet};
 
-use crate::context::Gate;
-use crate::error::{Code, Context, Result};
-use crate::gate::arrival::lookup;
+use crate::error::{Context, Result};
 use crate::gate::arrival::survey::Survey;
 use crate::gate::bead::records;
 use crate::gate::bead::subject::Subject;
 use crate::gate::engine::{Job, Options, judge};
+use crate::gate::landed::lasting;
 use crate::git::{Commit, Graph, Moved, ReflogEntry, Repo};
-use crate::model::{BeadId, EventKind, Observer, Oid, ProgressOnly, StoredSpec, Verdict};
-use crate::spec::Criterion;
+use crate::model::{BeadId, EventKind, Observer, Oid, ProgressOnly, Verdict};
 use crate::store::Landing;
 
 /// A landed bead that the remote lacks, and that was not verified with the commits pulled since.
@@ -57,7 +55,7 @@ fn held_before_a_pull(survey: &Survey<'_>, branch: &str) -> Result<Graph> {
 /// The landings that have any commit among `arriving`, as it landed or as a rebased copy.
 fn landings_among(survey: &Survey<'_>, arriving: &HashSet<&Oid>) -> Result<Vec<Landing>> {
     let (repo, store) = (&survey.gate.repo, &survey.gate.store);
-    let tips = records::landed_tips(store)?;
+    let tips = records::landed_tips(store);
     if tips.is_empty() || arriving.is_empty() {
         return Ok(Vec::new());
     }
@@ -109,7 +107,7 @@ pub fn outrun(survey: &Survey<'_>, arriving: &HashSet<&Oid>, pushed: &Oid) -> Re
             by_tip.insert(landing.tip.clone(), landing);
         }
     }
-    let mut found: Vec<Outrun> = Vec::new();
+    let mut named: Vec<(BeadId, Landing)> = Vec::new();
     let history = if by_tip.is_empty() { Vec::new() } else { gate.store.history()? };
     for entry in history.into_iter().rev() {
         let (EventKind::Landing { tip, .. }, [bead]) = (entry.kind, &entry.beads[..]) else {
@@ -117,36 +115,22 @@ pub fn outrun(survey: &Survey<'_>, arriving: &HashSet<&Oid>, pushed: &Oid) -> Re
         };
         // Of a bead that landed twice, the later landing stands.
         if let Some(landing) = by_tip.remove(&tip)
-            && !found.iter().any(|other| other.subject.bead == *bead)
+            && named.iter().all(|(other, _)| other != bead)
         {
-            found.push(Outrun { subject: subject(gate, bead, &landing)?, landing });
+            named.push((bead.clone(), landing));
         }
     }
     // The history no longer names these beads, so each goes by its tip.
-    for (tip, landing) in by_tip {
-        found.push(Outrun { subject: subject(gate, &tip.short().into(), &landing)?, landing });
+    named.extend(by_tip.into_iter().map(|(tip, landing)| (tip.short().into(), landing)));
+    let mut found = Vec::new();
+    for (bead, landing) in named {
+        if let Some(subject) = lasting::criteria(gate, &bead, &landing)? {
+            found.push(Outrun { subject, landing });
+        }
     }
     found.retain(|bead| !bead.subject.spec.criteria.is_empty());
     found.reverse();
     Ok(found)
-}
-
-/// The bead with the criteria that must go on passing. Its current spec comes first, so that the
-/// user can update a criterion that the pull outdated. Without one, the spec it landed with applies.
-fn subject(gate: &Gate, bead: &BeadId, landing: &Landing) -> Result<Subject> {
-    let stored = match (lookup::raw_spec(gate, bead)?, &landing.spec) {
-        (Some(raw), _) => Some(raw.parse(bead)?),
-        (None, Some(text)) => {
-            Some(StoredSpec::parse(text.as_bytes(), Some(bead)).map_err(|problem| {
-                Code::SpecInvalid.because(format!("the spec that {bead} landed with, {problem}"))
-            })?)
-        }
-        (None, None) => None,
-    };
-    // As a plain branch, so that the repository's sign-offs are not asked for again.
-    let mut subject = Subject { spec_text: None, ..Subject::new(bead, &landing.tip, stored) };
-    subject.spec.criteria.retain(Criterion::outlasts_landing);
-    Ok(subject)
 }
 
 /// The branch before and after each pull since the landing, the latest first. If the reflog does

@@ -12,8 +12,8 @@ use crate::error::{Code, Failure, Result};
 use crate::gate::arrival::arriving::{self, Arrival};
 use crate::gate::arrival::survey::Survey;
 use crate::gate::bead::records;
+use crate::gate::land::journal;
 use crate::gate::land::request::Publication;
-use crate::gate::land::upstream;
 use crate::gate::policy::{self, Policy, Receiver};
 use crate::git::Branch;
 use crate::model::{BeadId, BranchName, Observer, Oid, ProgressOnly, id_of};
@@ -90,7 +90,7 @@ pub fn before_push(
         let remote_tip = Oid::parse(remote_tip);
         let pushed = Pushed { source, commit, reference, remote_tip, just_passed: None };
         match branch {
-            Some(_) if upstream::announces(&gate.store, &pushed.commit) => {}
+            Some(_) if journal::announces_push(&gate.store, &pushed.commit) => {}
             Some(branch) if policy.protects(branch) => protected.push((branch, pushed)),
             _ if policy.config.push == PushPolicy::All => others.push(pushed),
             _ => {}

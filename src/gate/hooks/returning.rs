@@ -52,7 +52,7 @@ pub fn undoes_a_reset(survey: &Survey<'_>, new: &Oid, named: &[Branch]) -> Resul
                 landed.extend(owner.own.iter().filter(|commit| !originals.contains(commit)));
             }
             if arriving.contains(&landing.commit) {
-                landed.extend(work);
+                landed.extend(graph.reach(&landing.commit));
             }
         }
         owner.own.iter().all(|commit| !arriving.contains(commit) || landed.contains(commit))

@@ -12,7 +12,7 @@ use crate::gate::arrival::survey::Survey;
 use crate::gate::arrival::{arriving, rewritten};
 use crate::gate::bead::records;
 use crate::gate::bead::subject::Subject;
-use crate::gate::land::journal::{self, Arrived, Journal};
+use crate::gate::land::journal::{self, Arrived, Journal, Stage};
 use crate::gate::land::plain;
 use crate::gate::policy::{self, Policy, USUAL_TARGETS};
 use crate::git::{Caller, Copied, MergeHeads, Repo};
@@ -66,7 +66,7 @@ fn before_branch_update(
         return Ok(None);
     };
     policy.save_target(&gate.repo);
-    if !policy.protects(branch) || journal::announces(&gate.store, branch, old.as_ref(), new) {
+    if !policy.protects(branch) || journal::announces_move(&gate.store, branch, old.as_ref(), new) {
         return Ok(None);
     }
     let parents = gate.repo.commit(new)?.parents;
@@ -175,14 +175,14 @@ fn judge_update(
     {
         return Ok(None);
     }
-    let closes = *branch == policy.target
+    let closes_issues = *branch == policy.target
         && update.config.as_ref().is_ok_and(|config| config.close_on_landing);
     let decision = decision::decide(gate, update, observer);
-    gate.store.forget(&decision::granted_file(&gate.repo))?;
+    decision::forget_grant(gate)?;
     if let (Decision::Passed(subjects), Some(base)) = (&decision, &receiver.base) {
-        allow_landing(&gate.store, subjects, branch, base, new, observer)?;
-        // The file that this writes also makes the hook script call us once git has moved the ref.
-        plain::close_once_landed(&gate.repo, if closes { subjects } else { &[] }, branch, new)?;
+        let beads = whole_beads(&gate.store, subjects, branch, [base, new], observer)?;
+        let stage = Stage::Allowed { pid: Caller::find().pid, closes_issues };
+        plain::allow(&gate.store, &Journal::new(&gate.store, stage, branch, [base, new], beads))?;
     }
     Ok(decision.refusal())
 }
@@ -200,17 +200,17 @@ fn is_being_fetched(repo: &Repo, branch: &BranchName, new: &Oid) -> Result<bool>
         .is_some_and(|remote| repo.remote_tip(&remote, &upstream.name).as_ref() == Some(new)))
 }
 
-fn allow_landing(
+/// The beads that land in full as `target` moves from the first of `commits` to the second.
+fn whole_beads(
     store: &Store,
     subjects: &[Subject],
     target: &BranchName,
-    base: &Oid,
-    commit: &Oid,
+    commits: [&Oid; 2],
     observer: &dyn Observer,
-) -> Result<()> {
+) -> Result<Vec<Arrived>> {
     let mut beads = Vec::new();
     for subject in subjects {
-        let arrived = Arrived::new(store, subject, target, [base, commit])?;
+        let arrived = Arrived::new(store, subject, target, commits)?;
         if !arrived.spec_changed.is_empty() {
             observer.note(&format!(
                 "SPEC_CHANGED: {} {}",
@@ -220,7 +220,5 @@ fn allow_landing(
         }
         beads.extend(subject.whole.then_some(arrived));
     }
-    let (target, base, commit) = (target.to_owned(), base.clone(), commit.clone());
-    let history = store.history_length();
-    plain::allow(store, Journal { target, base, commit, beads, history }, Caller::find().pid)
+    Ok(beads)
 }

@@ -4,8 +4,9 @@ use std::collections::{HashMap, HashSet};
 
 use super::outcome::{BeadOutcome, MergeReport};
 use super::queue::{Answer, Ticket};
+use super::request::Terms;
 use crate::git::Branch;
-use crate::model::{BeadId, BranchName, Oid, StoredSpec, Verdict};
+use crate::model::{BeadId, BranchName, Oid, Verdict};
 use crate::store::Store;
 
 /// What the rounds of one turn have in common.
@@ -29,13 +30,16 @@ pub struct Batch {
 impl Batch {
     pub fn new(own: &Ticket, tickets: Vec<Ticket>, target: &BranchName) -> Self {
         let report = MergeReport { target: target.clone(), ..MergeReport::default() };
-        let (open, branches, warnings, base, was_live) = Default::default();
-        Self { own: own.id.clone(), tickets, open, branches, report, warnings, base, was_live }
-    }
-
-    /// Whether a request is for every open bead, and those are not known yet.
-    pub fn needs_open_beads(&self) -> bool {
-        self.open.is_none() && self.tickets.iter().any(|ticket| ticket.beads.is_none())
+        Self {
+            own: own.id.clone(),
+            tickets,
+            open: None,
+            branches: HashMap::new(),
+            report,
+            warnings: HashMap::new(),
+            base: None,
+            was_live: false,
+        }
     }
 
     fn beads_of<'a>(&'a self, ticket: &'a Ticket) -> &'a [BeadId] {
@@ -54,8 +58,13 @@ impl Batch {
         self.tickets.iter().filter(|it| it.id == self.own).flat_map(|it| self.beads_of(it))
     }
 
-    pub fn pinned_specs(&self) -> HashMap<BeadId, StoredSpec> {
-        self.tickets.iter().flat_map(|ticket| ticket.pinned.clone()).collect()
+    pub fn terms(&self) -> HashMap<BeadId, Terms> {
+        self.tickets.iter().flat_map(|ticket| ticket.terms.clone()).collect()
+    }
+
+    /// The first request for every open bead, if those are not known yet.
+    pub fn needs_open_beads(&self) -> Option<&Ticket> {
+        self.tickets.iter().find(|ticket| self.open.is_none() && ticket.beads.is_none())
     }
 
     /// Drops the requests whose caller is gone or has given up, and returns whether there were any.

@@ -1,11 +1,11 @@
 //! Saying why a bead stayed out, and putting each run into the history of the beads that it is about.
 
-use super::outcome::{BeadOutcome, Reason};
+use super::outcome::BeadOutcome;
 use super::planner::{LeftOut, Plan, Run, Scope};
 use super::trials::{Built, Trials};
 use crate::error::{Code, Context, Failure, Result};
-use crate::gate::arrival::prerequisites;
-use crate::model::{BeadId, Verdict};
+use crate::gate::landed::prerequisites;
+use crate::model::{BeadId, Reason, Verdict};
 
 /// Why the planner left a bead out, with the run or the error that shows it.
 pub fn explain(trials: &mut Trials<'_>, plan: &Plan, index: usize) -> Result<BeadOutcome> {

@@ -2,9 +2,9 @@
 
 use crate::context::Gate;
 use crate::error::{Failure, Result};
-use crate::gate::arrival::standing;
 use crate::gate::arrival::survey::Survey;
 use crate::gate::bead::branch;
+use crate::gate::landed::standing;
 use crate::gate::policy;
 use crate::gate::worktree::location;
 use crate::gate::worktree::trash::Trashed;
@@ -12,7 +12,7 @@ use crate::git::{Branch, Removable, Worktree};
 use crate::model::{BeadId, BranchName, Observer, id_of};
 use crate::run::check_interrupt;
 use crate::spec::Config;
-use crate::store::Lock;
+use crate::store::{Guarded, Lock};
 use crate::text;
 
 enum Fate {
@@ -96,7 +96,7 @@ fn remove_bead(
     config: &Config,
     observer: &dyn Observer,
 ) -> Result<Fate> {
-    let lock = gate.store.lock("worktrees")?;
+    let lock = gate.store.lock(Guarded::Worktrees)?;
     let reason = |why: &str| Ok(Fate::Kept(why.to_owned()));
     if branch.remote.is_some() {
         return reason("it is the remote's branch");

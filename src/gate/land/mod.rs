@@ -1,10 +1,13 @@
 //! Landing: build what would land, verify it, and move the target to that very commit.
 //!
 //! A request waits in the `queue`. Whoever has the turn makes one `batch` of all that wait, and
-//! `round` makes one try at it. There `select` chooses and `order` sorts the candidates, `planner` decides which of
-//! them to try together, `trials` has `combine` build those and the engine judge them, in full or
-//! as a `probe`, and `blame` explains what stays out. `target` moves the branch under a `journal`,
-//! after its `upstream` if asked to. `plain` is for the landings that plain git makes.
+//! `round` makes one try at it:
+//!
+//! - `select` chooses the candidates, and `order` sorts them.
+//! - `planner` decides which to try together. `trials` has `combine` build those and the engine
+//!   judge them, in full or as a `probe`. `blame` explains what stays out.
+//! - `target` moves the branch, after its `upstream` if asked to. It first writes a `journal`, which
+//!   `recovery` finishes or undoes. So does our hook, for the landings that `plain` git makes.
 
 mod batch;
 mod blame;
@@ -17,6 +20,7 @@ pub mod plain;
 mod planner;
 mod probe;
 mod queue;
+mod recovery;
 pub mod request;
 mod round;
 mod select;
@@ -32,11 +36,13 @@ use crate::backlog::tell;
 use crate::context::Gate;
 use crate::error::{Code, Result};
 use crate::git::Repo;
-use crate::model::{Observer, replay};
+use crate::model::{BranchName, Observer, Reason, replay};
 use crate::notify;
 use crate::spec::Config;
+use crate::store::Guarded;
 use batch::Batch;
-use outcome::{MergeReport, Reason};
+use journal::Journal;
+use outcome::MergeReport;
 use queue::{Answer, Place, Waited};
 use request::Request;
 use round::Ending;
@@ -93,14 +99,20 @@ pub fn beads(gate: &Gate, request: &Request<'_>, observer: &dyn Observer) -> Res
     Ok(report)
 }
 
+/// Finishes or undoes the landings that a killed merge left, as the next merge would.
+pub fn recover(gate: &Gate, target: &BranchName, observer: &dyn Observer) -> Result<()> {
+    if !Journal::ours(&gate.store, target)?.is_empty() {
+        let turn = gate.store.lock(Guarded::Turn(target))?;
+        Target::take(gate, target.clone(), turn, observer)?;
+    }
+    Ok(())
+}
+
 fn note_refusals(gate: &Gate, report: &MergeReport) {
     for outcome in &report.beads {
-        let (Some(reason), bead) = (outcome.reason, &outcome.bead) else { continue };
-        let with = outcome.other_bead.as_ref().map(|other| format!(" with {other}"));
-        let cause = outcome.verdict.as_ref().map(records::failures);
-        let cause = cause.or_else(|| Some(outcome.error.as_ref()?.message.clone()));
-        let why = format!("{reason}{}: {}", with.unwrap_or_default(), cause.unwrap_or_default());
-        records::note_refusal(gate, bead, &why);
+        if let Some(refusal) = outcome.refusal() {
+            records::note_refusal(gate, &outcome.bead, refusal);
+        }
     }
 }
 
@@ -144,8 +156,8 @@ fn tell_tracker(repo: &Repo, report: &MergeReport, config: &Config, observer: &d
             (Some(_), _) | (None, None | Some(Reason::Error | Reason::Waiting)) => {}
             (None, Some(reason)) => {
                 let with = outcome
-                    .other_bead
-                    .as_ref()
+                    .other_beads
+                    .last()
                     .map(|other| format!(" with {other}"))
                     .unwrap_or_default();
                 let why = format!("the merge into {target} ({reason}{with})");

@@ -5,9 +5,9 @@ use std::collections::{HashMap, HashSet};
 use super::outcome::BeadOutcome;
 use crate::error::Result;
 use crate::gate::arrival::candidate::Candidate;
-use crate::gate::arrival::prerequisites;
 use crate::gate::arrival::survey::Survey;
 use crate::gate::bead::subject::Subject;
+use crate::gate::landed::prerequisites;
 use crate::model::schedule::{self, Schedule, Task};
 use crate::model::{BeadId, Observer};
 

@@ -3,28 +3,11 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::error::{Code, Failure};
+use crate::error::Failure;
 use crate::gate::bead::flakes::Flake;
-use crate::model::{BeadId, BranchName, Oid, Verdict};
+use crate::model::{BeadId, BranchName, Oid, Reason, Refusal, Verdict};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Reason {
-    /// A required criterion fails on the target with this bead alone.
-    Failed,
-    Conflict,
-    /// It passes alone, but fails together with another bead.
-    Clash,
-    /// The target fails the repository-wide criteria without this bead.
-    TargetRed,
-    /// A bead in its `depends_on` is neither landed nor landing.
-    Waiting,
-    Error,
-}
-
-crate::text::display_as_serialised!(Reason);
-
-#[derive(Clone, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct BeadOutcome {
     pub bead: BeadId,
     pub landed: bool,
@@ -32,9 +15,7 @@ pub struct BeadOutcome {
     /// The verified commit that the target moved to.
     pub commit: Option<Oid>,
     pub reason: Option<Reason>,
-    /// The bead that it clashes or conflicts with, or the failing one that it is stacked on.
-    pub other_bead: Option<BeadId>,
-    /// All such beads, of which `other_bead` is the last. Some fail only three or more together.
+    /// The beads that it clashes or conflicts with, or the failing one that it is stacked on.
     pub other_beads: Vec<BeadId>,
     /// Required criteria that failed and were changed before the landing.
     pub spec_changed: Vec<String>,
@@ -45,20 +26,7 @@ pub struct BeadOutcome {
 
 impl BeadOutcome {
     fn new(bead: &BeadId) -> Self {
-        let (commit, reason, other_bead, spec_changed, verdict, error) = Default::default();
-        let (bead, landed, already_landed) = (bead.to_owned(), false, false);
-        Self {
-            bead,
-            landed,
-            already_landed,
-            commit,
-            reason,
-            other_bead,
-            other_beads: Vec::new(),
-            spec_changed,
-            verdict,
-            error,
-        }
+        Self { bead: bead.clone(), ..Self::default() }
     }
 
     pub(super) fn landed(bead: &BeadId, commit: &Oid) -> Self {
@@ -70,16 +38,21 @@ impl BeadOutcome {
     }
 
     pub fn refused(bead: &BeadId, failure: Failure) -> Self {
-        let reason = match failure.code {
-            Code::Conflict => Reason::Conflict,
-            Code::Waiting => Reason::Waiting,
-            _ => Reason::Error,
-        };
+        let reason = Reason::of(&failure);
         Self { reason: Some(reason), error: Some(failure), ..Self::new(bead) }
     }
 
     pub(super) fn with(self, others: Vec<BeadId>) -> Self {
-        Self { other_bead: others.last().cloned(), other_beads: others, ..self }
+        Self { other_beads: others, ..self }
+    }
+
+    /// `None` if it landed.
+    pub fn refusal(&self) -> Option<Refusal> {
+        let refusal = match (&self.verdict, &self.error) {
+            (Some(verdict), _) => Refusal::by_verdict(self.reason?, verdict),
+            (None, error) => Refusal::by_error(error.as_ref()?),
+        };
+        Some(Refusal { other: self.other_beads.last().cloned(), ..refusal })
     }
 
     /// Whether a required criterion is what kept it out.

@@ -3,21 +3,20 @@
 //! long as its caller holds a lock.
 
 use std::collections::HashMap;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use anyhow::bail;
 use serde::{Deserialize, Serialize};
 
 use super::outcome::MergeReport;
-use super::request::Request;
+use super::request::{Hold, Request, Terms};
 use crate::context::Gate;
 use crate::error::{Code, Result};
 use crate::git::{self, Branch};
-use crate::model::{BeadId, BranchName, Observer, Oid, StoredSpec};
+use crate::model::{BeadId, BranchName, Observer, Oid};
 use crate::run;
-use crate::store::{Lock, Store, digest};
+use crate::store::{Guarded, Lock, Record, Store, Stored, digest};
 
-const FOLDER: &str = "queue";
 const POLL: Duration = Duration::from_millis(20);
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -28,8 +27,14 @@ pub struct Ticket {
     key: String,
     /// `None` stands for every open bead.
     pub beads: Option<Vec<BeadId>>,
-    /// The specs to land under in place of the stored ones.
-    pub pinned: HashMap<BeadId, StoredSpec>,
+    pub terms: HashMap<BeadId, Terms>,
+    pub holds: HashMap<BeadId, Hold>,
+    /// When the holds were looked up.
+    pub asked: SystemTime,
+}
+
+impl Stored for Ticket {
+    const RECORD: Record = Record::Ticket;
 }
 
 /// One caller's part of a turn.
@@ -45,6 +50,10 @@ pub struct Answer {
     pub are_verdicts_shown: bool,
 }
 
+impl Stored for Answer {
+    const RECORD: Record = Record::Answer;
+}
+
 pub enum Waited {
     /// With the lock of the target.
     Turn(Lock),
@@ -58,18 +67,6 @@ pub struct Place<'a> {
     _alive: Lock,
 }
 
-fn ticket_file(id: &str) -> String {
-    format!("{FOLDER}/{id}.json")
-}
-
-fn answer_file(id: &str) -> String {
-    format!("{FOLDER}/{id}.answer")
-}
-
-fn lock_name(id: &str) -> String {
-    format!("queue-{id}")
-}
-
 /// A digest of all that could make a run or a commit differ from one caller to the next.
 fn sharing_key(gate: &Gate, target: &BranchName, request: &Request<'_>) -> String {
     let environment = run::variables::that_matter();
@@ -80,17 +77,17 @@ fn sharing_key(gate: &Gate, target: &BranchName, request: &Request<'_>) -> Strin
 
 impl Ticket {
     pub fn is_waiting(&self, store: &Store) -> bool {
-        store.is_locked(&lock_name(&self.id))
+        store.is_locked(Guarded::Ticket(&self.id))
     }
 
     pub fn answer(&self, store: &Store, answer: &Answer) -> Result<()> {
-        store.save(&answer_file(&self.id), answer)
+        store.save(&self.id, answer)
     }
 
     /// Whether the two would have one bead judged by different specs.
     fn contradicts(&self, other: &Self) -> bool {
         let mut common = self.beads.iter().flatten().filter(|bead| other.names(bead));
-        common.any(|bead| digest(&self.pinned.get(bead)) != digest(&other.pinned.get(bead)))
+        common.any(|bead| digest(&self.terms.get(bead)) != digest(&other.terms.get(bead)))
     }
 
     fn names(&self, bead: &BeadId) -> bool {
@@ -105,25 +102,28 @@ impl<'a> Place<'a> {
         let ticket = Ticket {
             key: sharing_key(gate, target, request),
             beads: request.beads.clone(),
-            pinned: request.pinned_specs.clone(),
+            terms: request.terms.clone(),
+            holds: request.holds.clone(),
+            asked: SystemTime::now(),
             id,
         };
         let store = &gate.store;
-        let place = Self { store, _alive: store.lock(&lock_name(&ticket.id))?, ticket };
-        store.save(&ticket_file(&place.ticket.id), &place.ticket)?;
+        let place = Self { store, _alive: store.lock(Guarded::Ticket(&ticket.id))?, ticket };
+        store.save(&place.ticket.id, &place.ticket)?;
         Ok(place)
     }
 
     pub fn wait(&self, target: &BranchName, observer: &dyn Observer) -> Result<Waited> {
-        let (name, mut is_announced) = (format!("land-{}", digest(target)), false);
+        let turn = Guarded::Turn(target);
+        let mut is_announced = false;
         loop {
             // In this order, since an answer is written before the lock is let go.
-            let lock = self.store.try_lock(&name)?;
-            match (self.store.recall(&answer_file(&self.ticket.id)), lock) {
-                (Some(answer), _) => return Ok(Waited::Answered(answer)),
+            let lock = self.store.try_lock(turn)?;
+            match (self.store.recall(&self.ticket.id), lock) {
+                (Some(answer), _) => return Ok(Waited::Answered(Box::new(answer))),
                 (None, Some(lock)) => return Ok(Waited::Turn(lock)),
                 (None, None) if is_announced => {}
-                (None, None) if git::is_in_hook_under(&self.store.path("locks").join(&name)) => bail!(
+                (None, None) if git::is_in_hook_under(&self.store.lock_path(turn)) => bail!(
                     Code::TargetBusy
                         .because(format!("a hook of a merge into {target} started this one, and each would wait for the other"))
                         .hint("take it out of the hook, and run it after that merge has ended")
@@ -138,17 +138,22 @@ impl<'a> Place<'a> {
     /// This request and the waiting ones that can share its runs, in the order of arrival.
     pub fn gather(&self) -> Vec<Ticket> {
         let (store, mut taken) = (self.store, vec![self.ticket.clone()]);
-        for name in store.list(FOLDER) {
-            let id = name.split('.').next().unwrap_or_default();
-            if !store.is_locked(&lock_name(id)) {
+        for id in &store.keys(Record::Ticket) {
+            if !store.is_locked(Guarded::Ticket(id)) {
                 remove(store, id);
-            } else if let Some(ticket) = store.recall::<Ticket>(&format!("{FOLDER}/{name}"))
+            } else if let Some(ticket) = store.recall::<Ticket>(id)
                 && ticket.id != self.ticket.id
                 && ticket.key == self.ticket.key
-                && !store.path(&answer_file(id)).exists()
+                && !store.path(Record::Answer, id).exists()
                 && !taken.iter().any(|other| other.contradicts(&ticket))
             {
                 taken.push(ticket);
+            }
+        }
+        // An answer may have been written just as its caller gave up.
+        for id in &store.keys(Record::Answer) {
+            if !store.is_locked(Guarded::Ticket(id)) {
+                remove(store, id);
             }
         }
         taken.sort_by(|one, other| one.id.cmp(&other.id));
@@ -158,9 +163,9 @@ impl<'a> Place<'a> {
 
 /// What cannot be removed now is removed by the next turn.
 fn remove(store: &Store, id: &str) {
-    store.forget(&ticket_file(id)).ok();
-    store.forget(&answer_file(id)).ok();
-    store.forget_lock(&lock_name(id)).ok();
+    store.forget(Record::Answer, id).ok();
+    store.forget(Record::Ticket, id).ok();
+    store.forget_lock(Guarded::Ticket(id)).ok();
 }
 
 impl Drop for Place<'_> {

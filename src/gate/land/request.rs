@@ -2,23 +2,30 @@
 
 use std::collections::HashMap;
 
+use serde::{Deserialize, Serialize};
+
 use super::combine::Strategy;
 use super::upstream::Upstream;
 use crate::context::Gate;
 use crate::error::Result;
-use crate::gate::bead::subject::Subject;
 use crate::gate::engine::Options;
+use crate::gate::landed::lasting::Companions;
 use crate::model::{BeadId, BranchName, Observer, Oid, StoredSpec};
 
-/// Says why a bead at a tip is not to be taken along with all the others.
-pub type Hold = fn(&Gate, &BeadId, &Oid) -> Result<Option<&'static str>>;
+/// Why `--all` is to pass a bead over.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Hold {
+    /// The commit that it is about. A later one is not held. `None` holds the bead at any commit.
+    pub tip: Option<Oid>,
+    pub reason: String,
+}
 
-/// What a landing needs to know of loops, which are built on top of it.
-#[derive(Clone, Copy)]
-pub struct Loops {
-    pub hold: Hold,
-    /// The landed beads whose criteria the bead of a loop must keep passing.
-    pub companions: fn(&Gate, &BeadId) -> Vec<Subject>,
+/// How a loop has judged its bead, which is also how that lands.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Terms {
+    /// In place of the stored one.
+    pub spec: StoredSpec,
+    pub companions: Companions,
 }
 
 /// A push that also publishes commits which the target had before.
@@ -42,9 +49,8 @@ pub struct Request<'a> {
     pub strategy: Option<Strategy>,
     pub cleanup: bool,
     pub options: Options,
-    /// Specs to land under in place of the stored ones, by bead.
-    pub pinned_specs: HashMap<BeadId, StoredSpec>,
-    pub loops: Option<Loops>,
+    pub terms: HashMap<BeadId, Terms>,
+    pub holds: HashMap<BeadId, Hold>,
     /// Set to land on the target's upstream first.
     pub push: Option<PublicationCheck>,
 }

@@ -16,13 +16,13 @@ use super::{order, plain};
 use crate::context::Gate;
 use crate::error::{Failure, Result, contain};
 use crate::gate::arrival::candidate::Candidate;
-use crate::gate::arrival::sharing;
 use crate::gate::arrival::survey::Survey;
 use crate::gate::bead::{branch, flakes};
 use crate::gate::engine::Job;
+use crate::gate::landed::{sharing, standing};
 use crate::gate::policy;
 use crate::git::Worktree;
-use crate::model::{BeadId, Observer, Oid, Passed, Verdict};
+use crate::model::{Observer, Oid, Passed, Verdict};
 use crate::spec::Config;
 
 pub enum Ending {
@@ -42,8 +42,8 @@ pub fn run(
     observer: &dyn Observer,
 ) -> Result<Ending> {
     let (repo, name) = (&gate.repo, &target.name);
-    plain::wait(repo, &gate.store, name, observer)?;
-    plain::settle(gate)?;
+    plain::wait(gate, name, observer)?;
+    plain::settle(gate, observer)?;
     let strategy = request.strategy.unwrap_or_else(|| Strategy::configured(repo));
     let footing = target.footing(request.push.map(|_| strategy))?;
     let share_landings = || {
@@ -57,10 +57,12 @@ pub fn run(
     let config = &receiver.config(repo)?;
     let tips: Vec<Oid> = batch.branches.values().map(|branch| branch.tip.clone()).collect();
     let mut survey = Survey::new(gate, &policy, &receiver, &tips)?;
-    survey.pinned = batch.pinned_specs();
-    if batch.needs_open_beads() {
-        let hold = request.loops.map(|loops| loops.hold);
-        batch.open = Some(select::ready_beads(&survey, hold, &mut batch.report.skipped)?);
+    let terms = batch.terms();
+    survey.pinned = terms.iter().map(|(bead, terms)| (bead.clone(), terms.spec.clone())).collect();
+    if let Some(ticket) = batch.needs_open_beads() {
+        let (ready, skipped) = select::ready_beads(&survey, ticket)?;
+        batch.open = Some(ready);
+        batch.report.skipped = skipped;
     }
     let candidates = choose(&survey, batch, config, target.checkout()?.as_ref())?;
     let (is_all, refused) = (batch.open.is_some(), &mut batch.report.beads);
@@ -69,8 +71,11 @@ pub fn run(
     warnings.flatten().for_each(|warning| observer.warn(warning));
     let is_live = matches!(&candidates[..], [only] if batch.own_beads().any(|it| *it == only.bead));
     (batch.base, batch.was_live) = (Some(base.clone()), is_live);
-    let companions_of =
-        |bead: &BeadId| Some((bead.clone(), (request.loops?.companions)(gate, bead)));
+    let mut companions = HashMap::new();
+    for (bead, terms) in &terms {
+        // The bead's loop has given the warnings.
+        companions.insert(bead.clone(), terms.companions.landed(&survey, bead, &|_| ())?);
+    }
     let mut trials = Trials::new(Setting {
         gate,
         baseline: Job {
@@ -83,7 +88,7 @@ pub fn run(
         },
         target: name,
         candidates,
-        companions: survey.pinned.keys().filter_map(companions_of).collect(),
+        companions,
         strategy,
         is_live,
         observer,
@@ -113,7 +118,7 @@ pub fn run(
             )?;
         }
         // That check and this wait can be long, and a caller may give up meanwhile.
-        plain::wait(repo, &gate.store, name, observer)?;
+        plain::wait(gate, name, observer)?;
         if batch.drop_withdrawn(&gate.store) {
             return Ok(Ending::Withdrawn);
         }
@@ -152,12 +157,17 @@ fn choose(
 ) -> Result<Vec<Candidate>> {
     batch.report.beads.clear();
     let mut candidates = Vec::new();
-    for bead in &batch.beads() {
+    let mut asked = Vec::new();
+    for bead in batch.beads() {
         // The branch as the survey saw it, or its commits would be missing from the graph.
-        let now = branch::require(&survey.gate.repo, survey.policy, bead).ok();
+        let now = branch::require(&survey.gate.repo, survey.policy, &bead).ok();
         let seen = now.and_then(|now| survey.as_seen(&now));
-        let pinned = batch.branches.get(bead).or(seen);
-        match contain(select::bead(survey, bead, pinned, config, checkout))? {
+        let branch = batch.branches.get(&bead).or(seen).cloned();
+        asked.push((bead, branch));
+    }
+    for found in standing::of_each(survey, asked)? {
+        let bead = &found.id;
+        match contain(select::bead(survey, &found, config, checkout))? {
             Ok(Selected::Candidate(candidate)) => {
                 let warnings = candidate.subjects.iter().flat_map(|it| it.warnings.clone());
                 batch.warnings.insert(bead.clone(), warnings.collect());

@@ -5,19 +5,20 @@ use std::collections::HashSet;
 use anyhow::bail;
 
 use super::outcome::{BeadOutcome, Skipped};
+use super::queue::Ticket;
 use super::request::Hold;
 use crate::context::Gate;
 use crate::error::{Code, Result};
 use crate::gate::arrival::candidate::{self, Candidate};
-use crate::gate::arrival::standing::{self, Standing};
 use crate::gate::arrival::survey::Survey;
 use crate::gate::arrival::{arriving, lookup};
 use crate::gate::bead::branch;
+use crate::gate::landed::standing::{self, Bead, Standing, Witness};
 use crate::gate::policy::{self, Policy};
 use crate::git::{Branch, Worktree};
 use crate::model::{BeadId, BranchName, Oid, id_of};
 use crate::spec::Config;
-use crate::store::Landing;
+use crate::store::{Record, digest};
 use crate::text::{self, quote};
 
 pub enum Selected {
@@ -59,136 +60,153 @@ pub fn landing_target(gate: &Gate, policy: &Policy, into: Option<&str>) -> Resul
     Ok(name)
 }
 
-/// The open beads that nobody is still working on, oldest first.
-pub fn ready_beads(
-    survey: &Survey<'_>,
-    hold: Option<Hold>,
-    skipped: &mut Vec<Skipped>,
-) -> Result<Vec<BeadId>> {
-    let (mut ready, worktrees) = (Vec::new(), survey.gate.repo.worktrees()?);
-    let mut landed = Vec::new();
-    for branch in standing::bead_branches(survey)? {
-        let bead = id_of(&branch.name);
-        let worktree =
-            worktrees.iter().find(|worktree| worktree.branch.as_deref() == Some(&branch.name));
-        let reason = match standing::of(survey, &branch)? {
-            Standing::Empty if survey.gate.store.bead(&bead).is_err() => {
-                "its record is damaged; run `git ralph doctor`"
+/// The open beads that nobody is still working on, oldest first, and those that are passed over.
+pub fn ready_beads(survey: &Survey<'_>, ticket: &Ticket) -> Result<(Vec<BeadId>, Vec<Skipped>)> {
+    let worktrees = survey.gate.repo.worktrees()?;
+    let mut ready = Vec::new();
+    let mut skipped = Vec::new();
+    let mut busy = HashSet::new();
+    for Bead { id, branch, standing } in standing::of_branches(survey)? {
+        let Some(branch) = branch else { continue };
+        // What a reset took away may come back under another bead, and is then judged again.
+        let holds_others_back =
+            !matches!(&standing, Standing::TakenBack(taken_back) if taken_back.reverted.is_none());
+        let reason = match standing {
+            Standing::Empty if survey.gate.store.bead(&id).is_err() => {
+                Some("its record is damaged; run `git ralph doctor`".into())
             }
-            Standing::Landed(landing) | Standing::Shared(landing) => {
-                landed.push((bead, landing));
-                continue;
+            Standing::Empty => Some("it has no commits".into()),
+            Standing::Pushed(_) => {
+                Some("it has landed on the remote; catch up with `git pull`".into())
             }
-            Standing::Pushed(_) => "it has landed on the remote; catch up with `git pull`",
-            Standing::Empty => "it has no commits",
-            Standing::Open if branch::has_live_loop(&survey.gate.store, &bead) => {
-                "a loop is running on it"
+            Standing::TakenBack(taken_back) => {
+                Some(format!("it landed, but {}", taken_back.cause()))
             }
-            Standing::Open
-                if worktree.is_some_and(|worktree| {
-                    worktree.edits().is_ok_and(|edits| !edits.is_empty())
-                }) =>
-            {
-                "its worktree has uncommitted changes"
+            Standing::Open | Standing::Reopened(_) => {
+                why_not_ready(survey, ticket, &branch, &worktrees)?
             }
-            Standing::Open
-                if survey.lineage(&branch)?.own.is_empty()
-                    && survey.never_committed(&branch)?
-                    && survey.graph.contains(&branch.tip) =>
-            {
-                "it has no commits"
-            }
-            Standing::Open => {
-                let Some(reason) =
-                    hold.map_or(Ok(None), |hold| hold(survey.gate, &bead, &branch.tip))?
-                else {
-                    ready.push(branch);
-                    continue;
-                };
-                reason
-            }
+            Standing::Landed(..) | Standing::Planned | Standing::Elsewhere => continue,
         };
-        skipped.push(Skipped { bead, reason: reason.to_owned() });
+        if reason.is_some() && holds_others_back {
+            busy.insert(id.clone());
+        }
+        match reason {
+            Some(reason) => skipped.push(Skipped { bead: id, reason }),
+            None => ready.push(branch),
+        }
     }
-    for (bead, _) in standing::reverted(survey, &landed)? {
-        let reason = format!("it landed, but {} has since reverted it", survey.receiver.name);
-        skipped.push(Skipped { bead, reason });
-    }
-    let busy: HashSet<BeadId> = skipped.iter().map(|skipped| skipped.bead.clone()).collect();
     let mut beads = Vec::new();
     for branch in ready {
         let bead = id_of(&branch.name);
-        let below = if busy.is_empty() {
-            Vec::new()
-        } else {
-            arriving::owners(survey, &survey.graph.reach(&branch.tip))?
-        };
-        match below
-            .iter()
-            .map(|lineage| id_of(&lineage.branch.name))
-            .find(|lower| busy.contains(lower))
-        {
+        match busy_bead_below(survey, &branch, &busy)? {
             Some(lower) => {
                 skipped.push(Skipped { bead, reason: format!("it is stacked on {lower}") });
             }
             None => beads.push(bead),
         }
     }
-    Ok(beads)
+    Ok((beads, skipped))
 }
 
-/// `pinned` is the bead's branch as an earlier round found it.
+fn why_not_ready(
+    survey: &Survey<'_>,
+    ticket: &Ticket,
+    branch: &Branch,
+    worktrees: &[Worktree],
+) -> Result<Option<String>> {
+    let store = &survey.gate.store;
+    let bead = id_of(&branch.name);
+    if branch::has_live_loop(store, &bead) {
+        return Ok(Some("a loop is running on it".into()));
+    }
+    // The holds were looked up before the wait for this turn, and say nothing of such a loop.
+    let saved = store.path(Record::LoopState, &digest(&bead)).metadata();
+    if saved.and_then(|file| file.modified()).is_ok_and(|saved| saved > ticket.asked) {
+        return Ok(Some("a loop has worked on it while this merge waited".into()));
+    }
+    let worktree =
+        worktrees.iter().find(|worktree| worktree.branch.as_deref() == Some(&branch.name));
+    if worktree.is_some_and(|worktree| worktree.edits().is_ok_and(|edits| !edits.is_empty())) {
+        return Ok(Some("its worktree has uncommitted changes".into()));
+    }
+    if survey.graph.contains(&branch.tip)
+        && survey.lineage(branch)?.own.is_empty()
+        && survey.never_committed(branch)?
+    {
+        return Ok(Some("it has no commits".into()));
+    }
+    Ok(match ticket.holds.get(&bead) {
+        Some(Hold { tip, reason }) if tip.as_ref().is_none_or(|tip| *tip == branch.tip) => {
+            Some(reason.clone())
+        }
+        _ => None,
+    })
+}
+
+/// A bead that would land along with this one, and is not to land yet.
+fn busy_bead_below(
+    survey: &Survey<'_>,
+    branch: &Branch,
+    busy: &HashSet<BeadId>,
+) -> Result<Option<BeadId>> {
+    if busy.is_empty() {
+        return Ok(None);
+    }
+    let below = arriving::owners(survey, &survey.graph.reach(&branch.tip))?;
+    Ok(below.iter().map(|lower| id_of(&lower.branch.name)).find(|lower| busy.contains(lower)))
+}
+
 pub fn bead(
     survey: &Survey<'_>,
-    bead: &BeadId,
-    pinned: Option<&Branch>,
+    found: &Bead,
     config: &Config,
     checkout: Option<&Worktree>,
 ) -> Result<Selected> {
-    let (gate, target) = (survey.gate, &survey.receiver.name);
-    let landed_as = |commit: &Oid| {
-        Box::new(BeadOutcome { already_landed: true, ..BeadOutcome::landed(bead, commit) })
+    let gate = survey.gate;
+    let bead = &found.id;
+    let already_landed = |commit: &Oid, removable: Option<Branch>| {
+        let outcome = BeadOutcome { already_landed: true, ..BeadOutcome::landed(bead, commit) };
+        Ok(Selected::AlreadyLanded(Box::new(outcome), removable))
     };
-    let already = |landing: Landing| {
-        let recorded = &landing.commit.clone();
-        if let Some((_, why)) = standing::reverted(survey, &[(bead.to_owned(), landing)])?.pop() {
-            bail!(why);
-        }
-        // The recorded commit may have been rewritten since, or be another target's.
-        let base = survey.receiver.base.as_ref().unwrap_or(recorded);
-        let commit = if survey.receiver_has(recorded).unwrap_or(false) { recorded } else { base };
-        Ok(landed_as(commit))
-    };
-    let record = gate.store.bead(bead)?;
-    if pinned.is_none()
-        && branch::find(&gate.repo, bead)?.is_none()
-        && let Some(landing) = record.landing
-    {
-        if standing::holds(survey, &landing)? {
-            return Ok(Selected::AlreadyLanded(already(landing)?, None));
-        }
-        if standing::awaits_pull(&gate.repo, target, &landing)? {
-            return Ok(Selected::AlreadyLanded(landed_as(&landing.commit), None));
-        }
+    // A damaged record is an error.
+    gate.store.bead(bead)?;
+    if found.branch.is_none() && branch::find(&gate.repo, bead)?.is_some() {
+        // It is a protected branch, or one that was made a moment ago.
+        branch::require(&gate.repo, survey.policy, bead)?;
     }
-    let branch =
-        pinned.cloned().map_or_else(|| branch::require(&gate.repo, survey.policy, bead), Ok)?;
-    match standing::of(survey, &branch)? {
-        Standing::Landed(landing) => {
-            return Ok(Selected::AlreadyLanded(already(landing)?, Some(branch)));
+    match &found.standing {
+        Standing::Landed(landing, witness) => {
+            // The recorded commit may have been rewritten since, or be another target's.
+            let is_there = survey.receiver_has(&landing.commit).unwrap_or(false);
+            let commit = if is_there { &landing.commit } else { survey.receiver.require_base()? };
+            return already_landed(
+                commit,
+                found.branch.clone().filter(|_| *witness == Witness::Gate),
+            );
         }
-        Standing::Shared(landing) => return Ok(Selected::AlreadyLanded(already(landing)?, None)),
-        Standing::Pushed(landing) => {
-            return Ok(Selected::AlreadyLanded(landed_as(&landing.commit), Some(branch)));
+        Standing::Pushed(landing) => return already_landed(&landing.commit, found.branch.clone()),
+        // Merging its branch again brings back what a reset took away, but not what was reverted.
+        Standing::TakenBack(taken_back)
+            if taken_back.reverted.is_some() || found.branch.is_none() =>
+        {
+            bail!(taken_back.explain(bead, found.branch.is_some()))
         }
-        Standing::Empty => bail!(
+        _ => {}
+    }
+    let Some(branch) = &found.branch else {
+        branch::require(&gate.repo, survey.policy, bead)?;
+        bail!(
+            Code::TargetBusy.because(format!("{bead} got its branch only now")).hint("merge again")
+        );
+    };
+    if matches!(found.standing, Standing::Empty) {
+        bail!(
             Code::NoCommits
-                .because(format!("{bead} has no commits that {target} lacks"))
+                .because(format!("{bead} has no commits that {} lacks", survey.receiver.name))
                 .hint(format!("commit the work on {}, then merge again", branch.label()))
-        ),
-        Standing::Open => {}
+        );
     }
-    let candidate = candidate::find(survey, &branch, config)?;
+    let candidate = candidate::find(survey, branch, config)?;
     // Found now, so that nobody waits for a test suite only to be told this.
     if let Some((checkout, base)) = checkout.zip(survey.receiver.base.as_ref()) {
         let fork = gate.repo.merge_base(base, &branch.tip)?.unwrap_or_else(|| base.clone());

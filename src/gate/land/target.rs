@@ -1,18 +1,22 @@
 //! The branch that beads land on. Only a passed verdict can move it.
 
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
 use anyhow::{bail, ensure};
 
 use super::combine::Strategy;
-use super::journal::{self, Arrived, Journal};
+use super::journal::{Arrived, Journal, Stage};
 use super::plain;
-use super::upstream::{self, Pushed, Upstream};
+use super::recovery::{self, Fate};
+use super::upstream::{Pushed, Upstream};
 use crate::context::Gate;
 use crate::error::{Code, Failure, Result, contain};
 use crate::gate::policy;
-use crate::git::{Rewritten, Rollback, Worktree};
+use crate::git::{Rollback, Worktree};
 use crate::model::{BranchName, Observer, Oid, Passed};
 use crate::run;
-use crate::store::{Lock, digest};
+use crate::store::Lock;
 use crate::text::{self, quote};
 
 /// The target, while it is our turn to land on it.
@@ -54,23 +58,12 @@ impl<'a> Target<'a> {
         observer: &dyn Observer,
     ) -> Result<Self> {
         let target = Self { gate, name, lock };
-        if let Some(journal) = gate.store.load::<Journal>(&journal::file_of(&target.name))? {
-            gate.repo.break_dead_lock(&target.name, &journal.commit)?;
-            target.conclude(&journal)?;
-        }
-        for journal in
-            upstream::unfinished(&gate.store).iter().filter(|it| it.target == target.name)
-        {
-            match contain(Upstream::fetch(&gate.repo, &target.name))? {
-                Ok(upstream) if upstream.holds(&gate.repo, &journal.commit)? => {
-                    target.follow_push(journal, observer)?;
-                }
-                Ok(_) => upstream::forget(&gate.store, journal)?,
-                Err(failure) => observer.warn(&format!(
-                    "cannot tell whether an earlier merge pushed {}: {}",
-                    journal.commit.short(),
-                    failure.message
-                )),
+        for journal in Journal::ours(&gate.store, &target.name)? {
+            if matches!(journal.stage, Stage::Moving { .. }) {
+                gate.repo.break_dead_lock(&target.name, &journal.commit)?;
+            }
+            if recovery::conclude(gate, &journal, observer)? == Fate::Pushed {
+                target.follow_push(&journal, observer)?;
             }
         }
         Ok(target)
@@ -104,15 +97,6 @@ impl<'a> Target<'a> {
         self.gate.repo.worktree_of(&self.name)
     }
 
-    fn is_at(&self, commit: &Oid) -> Result<bool> {
-        Ok(self.gate.repo.local_branch(&self.name)?.is_some_and(|branch| branch.tip == *commit))
-    }
-
-    /// Saved with the journal: how the checkout's files were before the landing.
-    fn rollback_file(&self) -> String {
-        format!("rollback-{}.json", digest(&self.name))
-    }
-
     /// Moves the upstream, if the footing has one, and then the branch here.
     pub fn advance(
         &self,
@@ -122,126 +106,124 @@ impl<'a> Target<'a> {
         observer: &dyn Observer,
     ) -> Result<Advance> {
         ensure!(*passed.base() == footing.base, "the verdict is for another base");
-        let journal = Journal {
-            target: self.name.clone(),
-            base: footing.local.clone(),
-            commit: passed.commit().clone(),
-            beads: beads.to_vec(),
-            history: self.gate.store.history_length(),
+        let commits = [&footing.local, passed.commit()];
+        let stage = match footing.upstream {
+            Some(_) => Stage::Pushing,
+            None => Stage::Moving { checkout: None, is_pushed: false },
         };
-        let Some(upstream) = &footing.upstream else { return self.move_branch(&journal, observer) };
+        let journal = Journal::new(&self.gate.store, stage, &self.name, commits, beads.to_vec());
+        let Some(upstream) = &footing.upstream else {
+            return self.move_branch(journal, false, observer);
+        };
         run::check_interrupt()?;
-        if !self.is_at(&footing.local)? {
+        if !journal.is_target_at_base(&self.gate.repo)? {
             return Ok(Advance::Overtaken);
         }
         match upstream.push(self.gate, &journal, &self.lock.file, observer)? {
-            Pushed::Published => self.follow_push(&journal, observer).map(|()| Advance::Landed),
+            Pushed::Published => {
+                journal.record(self.gate)?;
+                self.follow_push(&journal, observer)?;
+                Ok(Advance::Landed)
+            }
             Pushed::Lost => Ok(Advance::Overtaken),
         }
     }
 
     /// The beads have landed on the remote, whether or not the branch here can follow.
     fn follow_push(&self, journal: &Journal, observer: &dyn Observer) -> Result<()> {
-        let (Gate { repo, store }, name) = (self.gate, &self.name);
-        journal.record(self.gate)?;
-        let local = Journal { base: self.tip()?, ..journal.clone() };
+        let Gate { repo, store } = self.gate;
+        let mut local = journal.clone();
+        local.base = self.tip()?;
         let moved = if journal.has_landed(repo)? {
             Ok(Advance::Landed)
         } else if repo.is_ancestor(&local.base, &local.commit)? {
-            contain(self.move_branch(&local, observer))?
+            contain(self.move_branch(local, true, observer))?
         } else {
             Ok(Advance::Overtaken)
         };
         let why = match moved {
-            Ok(Advance::Landed) => return upstream::forget(store, journal),
+            Ok(Advance::Landed) => return journal.forget(store),
             Ok(Advance::Overtaken) => "it has new commits".to_owned(),
             Err(failure) => text::one_line(&failure.detail.unwrap_or(failure.message)),
         };
         observer.warn(&format!(
-            "{} is pushed, but {name} here could not follow: {why}; catch up with `git pull`",
-            journal.commit.short()
+            "{} is pushed, but {} here could not follow: {why}; catch up with `git pull`",
+            journal.commit.short(),
+            self.name
         ));
-        upstream::forget(store, journal)
+        // A journal whose files could not be put back is kept for the next turn.
+        match journal.reread(store) {
+            Some(kept) if contain(recovery::conclude(self.gate, &kept, observer))?.is_err() => {
+                Ok(())
+            }
+            _ => journal.forget(store),
+        }
     }
 
-    fn move_branch(&self, journal: &Journal, observer: &dyn Observer) -> Result<Advance> {
-        let (Gate { repo, store }, name) = (self.gate, &self.name);
-        let Journal { base, commit, beads, .. } = journal;
-        plain::wait(repo, store, name, observer)?;
+    fn move_branch(
+        &self,
+        mut journal: Journal,
+        is_pushed: bool,
+        observer: &dyn Observer,
+    ) -> Result<Advance> {
+        let Gate { repo, store } = self.gate;
+        let name = &self.name;
+        plain::wait(self.gate, name, observer)?;
         let checkout = self.checkout()?;
         run::check_interrupt()?;
-        if !self.is_at(base)? {
+        if !journal.is_target_at_base(repo)? {
             return Ok(Advance::Overtaken);
         }
-        match &checkout {
-            Some(worktree) => {
-                let rollback =
-                    Rollback::prepare(&worktree.path, &repo.changed_paths(base, commit)?);
-                store.save(&self.rollback_file(), &rollback)?;
-            }
-            None => store.forget(&self.rollback_file())?,
-        }
-        store.save(&journal::file_of(name), journal)?;
-        let names: Vec<String> = beads.iter().map(|arrived| arrived.bead.to_string()).collect();
-        let (action, lock) = (format!("ralph merge {}", text::some_of(&names)), &self.lock.file);
+        let rollback = checkout.as_ref().map(|checkout| self.prepare(checkout, &journal));
+        journal.stage = Stage::Moving { checkout: rollback.transpose()?, is_pushed };
+        journal.save(store)?;
+
+        let beads: Vec<&str> = journal.beads.iter().map(|arrived| &*arrived.bead).collect();
+        let action = format!("ralph merge {}", text::some_of(&beads));
+        let lock = &self.lock.file;
         let moved = match &checkout {
-            Some(worktree) => worktree.fast_forward(name, commit, &action, lock),
-            None => repo.move_branch(name, commit, base, &action, lock).map(|()| Vec::new()),
+            Some(checkout) => checkout.fast_forward(name, &journal.commit, &action, lock),
+            None => repo
+                .move_branch(name, &journal.commit, &journal.base, &action, lock)
+                .map(|()| Vec::new()),
         };
-        let advance = self.conclude(journal)?;
+        let has_landed = recovery::conclude(self.gate, &journal, observer)? == Fate::Landed;
         match moved {
             Ok(said) => text::plain(&said).lines().for_each(|line| observer.note(line)),
-            Err(error) if self.is_at(base)? && advance != Advance::Landed => bail!(
+            Err(error) if !has_landed && journal.is_target_at_base(repo)? => bail!(
                 Code::TargetBusy
                     .because(format!("git could not move {name}, which is unchanged"))
                     .detail(Failure::of(&error).detail.unwrap_or_default())
                     .hint(format!(
                         "fix what git reports, then run `git ralph merge {}`; the pass is cached",
-                        names.iter().map(|name| quote(name)).collect::<Vec<_>>().join(" ")
+                        beads.iter().map(|bead| quote(bead)).collect::<Vec<_>>().join(" ")
                     ))
             ),
             Err(_) => {}
         }
-        Ok(advance)
+        Ok(if has_landed { Advance::Landed } else { Advance::Overtaken })
     }
 
-    /// Records the landing if the target moved, and otherwise puts its files back.
-    fn conclude(&self, journal: &Journal) -> Result<Advance> {
-        let Gate { repo, store } = self.gate;
-        let landed = journal.has_landed(repo)?;
-        if landed {
-            journal.record(self.gate)?;
-        } else if repo.has_commit(&journal.commit)
-            && self.is_at(&journal.base)?
-            && let Some(worktree) = repo.worktree_of(&self.name)?
-            && let Err(error) = self.put_back(&worktree, journal)
-        {
-            let failure = Failure::of(&error);
-            bail!(
-                Code::TargetBusy
-                    .because(format!(
-                        "a landing on {} failed, and not all files in {} could be put back",
-                        self.name,
-                        worktree.path.display()
-                    ))
-                    .detail(failure.detail.unwrap_or(failure.message))
-                    .hint("make room or fix the permissions, then merge again, which puts them back first")
-            );
+    /// Notes how the checkout is before we write to it.
+    ///
+    /// It fails if the user has staged any path that we change. git would accept one that is staged
+    /// just as it lands, and an undo could then not tell the user's work from ours.
+    fn prepare(&self, checkout: &Worktree, journal: &Journal) -> Result<Rollback> {
+        let paths = self.gate.repo.changed_paths(&journal.base, &journal.commit)?;
+        let changing: HashSet<&Path> = paths.iter().map(PathBuf::as_path).collect();
+        let mut staged = checkout.staged_unlike(&journal.base)?;
+        staged.retain(|path| changing.contains(Path::new(path)));
+        if staged.is_empty() {
+            return Rollback::prepare(checkout, &paths);
         }
-        store.forget(&journal::file_of(&self.name))?;
-        store.forget(&self.rollback_file())?;
-        Ok(if landed { Advance::Landed } else { Advance::Overtaken })
-    }
-
-    /// git writes the files, then the index, then the branch, and may have stopped anywhere.
-    fn put_back(&self, worktree: &Worktree, Journal { base, commit, .. }: &Journal) -> Result<()> {
-        if worktree.staged_as(commit, base)?.is_some() {
-            // If the user has edited one of the files since, they all stay.
-            let back = |what: Rewritten| worktree.switch_back(commit, base, what);
-            back(Rewritten::IndexAndFiles).or_else(|_| back(Rewritten::Index))?;
-        } else if let Some(rollback) = self.gate.store.recall::<Rollback>(&self.rollback_file()) {
-            rollback.run(&worktree.path, &self.gate.repo.changed_paths(base, commit)?, commit)?;
-        }
-        Ok(())
+        bail!(
+            Code::LocalChanges
+                .because(format!(
+                    "the landing would overwrite staged changes in {}: {}",
+                    checkout.path.display(),
+                    text::some_of(&staged)
+                ))
+                .hint("commit them or move them away, then merge again; the pass is cached")
+        )
     }
 }

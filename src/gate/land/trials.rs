@@ -198,8 +198,9 @@ impl<'a> Trials<'a> {
     /// What a failed verdict tells the planner.
     fn read_failure(&self, members: &[usize], verdict: &Verdict) -> Trial {
         let is_shared = |result: &CriterionResult| {
-            let same = verdict.criteria.iter().filter(|other| other.command == result.command);
-            result.command.is_some() && same.count() > 1
+            // Commands with the same text may still have run once for each bead.
+            let same = verdict.criteria.iter().filter(|other| other.log == result.log);
+            result.log.is_some() && same.count() > 1
         };
         let blamed: HashSet<&BeadId> =
             verdict.blocking().filter(|it| !is_shared(it)).flat_map(|it| &it.bead).collect();

@@ -1,4 +1,4 @@
-//! Landing on the remote first: what to build on, the push, and pushes that were cut short.
+//! Landing on the remote first: what to build on, and the push.
 
 use std::fs::File;
 
@@ -11,11 +11,7 @@ use crate::error::{Code, Failure, Result, contain};
 use crate::gate::policy;
 use crate::git::{Authorship, Merged, RemoteBranch, Repo};
 use crate::model::{BranchName, Observer, Oid};
-use crate::store::Store;
 use crate::text::{self, quote};
-
-/// The folder of the journals of landings that are being pushed, or whose local move is outstanding.
-const PUSHING: &str = "pushing";
 
 /// The target's upstream, as just fetched.
 pub struct Upstream {
@@ -88,7 +84,7 @@ impl Upstream {
     }
 
     /// Pushes the journal's commit, never with force. Once it is published, the journal stays
-    /// until the caller calls `forget`.
+    /// until the target here has followed.
     pub fn push(
         &self,
         gate: &Gate,
@@ -103,7 +99,7 @@ impl Upstream {
             None => policy::published(repo, &journal.target)?,
         };
         repo.publish_submodules(commit, &published)?;
-        store.save(&file_of(journal), journal)?;
+        journal.save(store)?;
         let Err(Failure { message, detail, .. }) =
             contain(repo.push_branch(&self.branch, commit, lock))?
         else {
@@ -128,30 +124,11 @@ impl Upstream {
             }
             return Ok(Pushed::Published);
         }
-        forget(store, journal)?;
+        journal.forget(store)?;
         if now.tip == self.tip {
             let hint = "fix what git reports, then merge again; the pass is cached";
             bail!(failure(&format!("so nothing landed on {label}"), hint));
         }
         Ok(Pushed::Lost)
     }
-}
-
-fn file_of(journal: &Journal) -> String {
-    format!("{PUSHING}/{}.json", journal.commit)
-}
-
-pub fn forget(store: &Store, journal: &Journal) -> Result<()> {
-    store.forget(&file_of(journal))
-}
-
-/// The pushes that an earlier merge began and did not see to their end.
-pub fn unfinished(store: &Store) -> Vec<Journal> {
-    let names = store.list(PUSHING);
-    names.iter().filter_map(|name| store.recall(&format!("{PUSHING}/{name}"))).collect()
-}
-
-/// Whether `git ralph merge` is pushing this very commit, which our hook then need not judge.
-pub fn announces(store: &Store, commit: &Oid) -> bool {
-    store.path(&format!("{PUSHING}/{commit}.json")).exists()
 }

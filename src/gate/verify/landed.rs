@@ -6,11 +6,11 @@ use super::prepare::Prepared;
 use crate::error::{Code, Failure, Result, contain};
 use crate::gate::arrival::candidate::Candidate;
 use crate::gate::arrival::survey::Survey;
-use crate::gate::arrival::{lookup, prerequisites};
 use crate::gate::bead::specs;
-use crate::gate::bead::subject::Subject;
+use crate::gate::landed::lasting;
+use crate::gate::landed::standing::{self, Bead, Standing};
 use crate::git::Branch;
-use crate::model::{BeadId, StoredSpec};
+use crate::model::BeadId;
 use crate::text::quote;
 
 /// With none `named`, every bead that has a spec and whose work the target holds.
@@ -27,38 +27,35 @@ pub fn prepare(
         beads.sort();
         beads.dedup();
     }
-    let held = prerequisites::held(survey, beads.iter())?;
-    beads.retain(|bead| !named.is_empty() || held.contains(bead));
-    let prepare = |bead: &BeadId| {
-        let target = &survey.receiver.name;
-        if !held.contains(bead) {
-            bail!(
-                Code::Usage
-                    .because(format!("{target} does not hold the work of {bead}"))
-                    .hint(format!("judge an open bead with `git ralph verify {}`", quote(bead)))
-            );
-        }
-        let (tip, stored) = (survey.receiver.require_base()?.clone(), spec_of(survey, bead)?);
-        let (warnings, subjects) =
-            (stored.warnings.clone(), vec![Subject::landed(bead, &tip, stored)]);
-        let branch = Branch { name: target.clone(), remote: None, tip: tip.clone() };
-        let (commits, absorbed, needs) = Default::default();
-        let candidate =
-            Candidate { bead: bead.clone(), branch, subjects, commits, absorbed, needs };
-        Ok(Prepared { candidate, commit: tip, warnings })
-    };
-    beads.into_iter().map(|bead| Ok((bead.clone(), contain(prepare(&bead))?))).collect()
+    let mut found = standing::of_named(survey, &beads)?;
+    found.retain(|bead| !named.is_empty() || bead.standing.is_held());
+    found
+        .into_iter()
+        .map(|bead| Ok((bead.id.clone(), contain(prepare_one(survey, &bead))?)))
+        .collect()
 }
 
-/// The bead's own note, where a person can update an outdated criterion. Else what it landed with.
-fn spec_of(survey: &Survey<'_>, bead: &BeadId) -> Result<StoredSpec> {
-    let landed_with = survey.gate.store.bead(bead)?.landing.and_then(|landing| landing.spec);
-    let landed_with = landed_with.and_then(|it| StoredSpec::parse(it.as_bytes(), Some(bead)).ok());
-    Ok(match (survey.sources.bead_note(bead)?, landed_with) {
-        (Some(note), _) => note.parse(bead)?,
-        (None, Some(stored)) => stored,
-        (None, None) => {
-            lookup::raw_spec(survey.gate, bead)?.ok_or(specs::not_found(bead))?.parse(bead)?
-        }
-    })
+fn prepare_one(survey: &Survey<'_>, bead: &Bead) -> Result<Prepared> {
+    let target = &survey.receiver.name;
+    let id = &bead.id;
+    let (Standing::Landed(landing, _) | Standing::Reopened(landing)) = &bead.standing else {
+        bail!(
+            Code::Usage
+                .because(format!("{target} does not hold the work of {id}"))
+                .hint(format!("judge an open bead with `git ralph verify {}`", quote(id)))
+        );
+    };
+    let subject =
+        lasting::criteria(survey.gate, id, landing)?.ok_or_else(|| specs::not_found(id))?;
+    let tip = survey.receiver.require_base()?;
+    let warnings = subject.warnings.clone();
+    let candidate = Candidate {
+        bead: id.clone(),
+        branch: Branch { name: target.clone(), remote: None, tip: tip.clone() },
+        subjects: vec![subject],
+        commits: Vec::new(),
+        absorbed: Vec::new(),
+        needs: Vec::new(),
+    };
+    Ok(Prepared { candidate, commit: tip.clone(), warnings })
 }

@@ -5,16 +5,16 @@ use serde::{Deserialize, Serialize};
 use crate::context::Gate;
 use crate::error::{Failure, Result, contain};
 use crate::gate::arrival::candidate::{self, Candidate};
-use crate::gate::arrival::standing::{self, Standing};
 use crate::gate::arrival::survey::Survey;
 use crate::gate::bead::branch;
 use crate::gate::land::combine::{self, Step, Strategy};
+use crate::gate::landed::standing;
 use crate::gate::policy::{Policy, Receiver};
 use crate::git::{Authorship, Branch};
-use crate::model::{BeadId, Oid, id_of};
+use crate::model::{BeadId, Oid};
 use crate::run;
 use crate::spec::Config;
-use crate::store::digest;
+use crate::store::{Record, Stored, digest};
 
 /// `onto` with the candidate merged in, as a commit that is only for judging.
 pub fn merged(survey: &Survey<'_>, onto: &Oid, candidate: &Candidate) -> Result<Oid> {
@@ -56,12 +56,11 @@ pub fn prepare_all(
         Selection::All { shard } => {
             let survey = survey.insert(Survey::new(gate, policy, receiver, &[])?);
             let mut open = Vec::new();
-            for branch in standing::bead_branches(survey)? {
-                let bead = id_of(&branch.name);
-                if shard.is_none_or(|shard| in_shard(&bead, shard))
-                    && standing::of(survey, &branch)? == Standing::Open
+            for bead in standing::of_branches(survey)? {
+                if bead.standing.has_work_to_land()
+                    && shard.is_none_or(|shard| in_shard(&bead.id, shard))
                 {
-                    open.push(bead);
+                    open.push(bead.id);
                 }
             }
             open
@@ -69,7 +68,7 @@ pub fn prepare_all(
     };
     let mut prepare = |bead: &BeadId| -> Result<Prepared> {
         let branch = branch::require(&gate.repo, policy, bead)?;
-        let file = format!("cache/plan-{}.json", digest(bead));
+        let name = digest(bead);
         let facts = (
             env!("CARGO_PKG_VERSION"),
             &stamp,
@@ -80,7 +79,7 @@ pub fn prepare_all(
             &gate.repo.config,
         );
         let key = digest(&facts);
-        if let Some(memo) = gate.store.recall::<Memo>(&file)
+        if let Some(memo) = gate.store.recall::<Memo>(&name)
             && memo.key == key
             && gate.repo.has_commit(&memo.prepared.commit)
         {
@@ -94,7 +93,7 @@ pub fn prepare_all(
         // A git that was interrupted may have been taken for a no.
         run::check_interrupt()?;
         if stamp.is_some() {
-            gate.store.save(&file, &memo)?;
+            gate.store.save(&name, &memo)?;
         }
         Ok(memo.prepared)
     };
@@ -122,6 +121,10 @@ pub struct Prepared {
 struct Memo {
     key: String,
     prepared: Prepared,
+}
+
+impl Stored for Memo {
+    const RECORD: Record = Record::Prepared;
 }
 
 /// By name, so that a bead's shard does not depend on which other beads a machine sees.

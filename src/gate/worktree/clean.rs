@@ -15,6 +15,7 @@ use super::{slot, trash};
 use crate::context::Gate;
 use crate::error::{Context, Result};
 use crate::git::{is_orphan, remove_all};
+use crate::store::{Guarded, Record};
 
 #[derive(Default, Serialize, JsonSchema)]
 pub struct CleanReport {
@@ -91,7 +92,7 @@ pub fn run(gate: &Gate, older_than: Duration) -> Result<CleanReport> {
     let mut report = CleanReport::default();
     report.remove_orphans()?;
     let live = clean_worktrees(gate, &mut report)?;
-    for run in children(&gate.store.path("runs")) {
+    for run in children(&gate.store.folder(Record::Logs)) {
         // A run without a verdict may still be writing.
         if is_older(&run, older_than)? && (!live || run.join("verdict.json").exists()) {
             report.remove(&run)?;
@@ -104,7 +105,7 @@ pub fn run(gate: &Gate, older_than: Duration) -> Result<CleanReport> {
             report.trash += 1;
         }
     }
-    for entry in children(&gate.store.path("cache")) {
+    for entry in children(&gate.store.folder(Record::Pass)) {
         report.cache_entries +=
             usize::from(entry.extension().is_some() && report.remove(&entry).is_ok());
     }
@@ -136,7 +137,7 @@ fn clean_worktrees(gate: &Gate, report: &mut CleanReport) -> Result<bool> {
             None => "it is not provably the gate's",
             Some(checkout) if checkout.is_on_branch() => "someone has checked a branch out there",
             Some(checkout) => {
-                let _worktrees = gate.store.lock("worktrees")?;
+                let _worktrees = gate.store.lock(Guarded::Worktrees)?;
                 report.remove_worktree(&real, number)?;
                 report.remove(&checkout.git_dir)?;
                 if is_link {
@@ -150,7 +151,7 @@ fn clean_worktrees(gate: &Gate, report: &mut CleanReport) -> Result<bool> {
         report.kept.push(Kept { path: shown, reason: reason.to_owned() });
     }
     if let Some(folder) = location::beside_checkout(&gate.repo) {
-        let _worktrees = gate.store.lock("worktrees")?;
+        let _worktrees = gate.store.lock(Guarded::Worktrees)?;
         // It stays unless it is empty now.
         fs::remove_dir(folder).ok();
     }

@@ -21,16 +21,12 @@ use crate::git::{Checkout, Repo};
 use crate::model::{COMMAND_NOT_FOUND, Oid, StepId};
 use crate::run;
 use crate::spec::{CONFIG_FILE, Config, Criterion, Globs};
-use crate::store::Store;
+use crate::store::{Record, Store, Stored};
 use crate::text;
-
-const STATE: &str = "slot.json";
-
-const WRITTEN: &str = "written.json";
 
 /// What a slot holds. It is stored with the worktree, and absent while that is being changed.
 #[derive(Default, Serialize, Deserialize)]
-struct State {
+struct SlotState {
     setup: Option<String>,
     /// What `setup` left, by path.
     made: BTreeMap<String, Stamp>,
@@ -42,10 +38,18 @@ struct State {
     layers: Vec<String>,
 }
 
-/// The commit whose files were last written. Unlike `State`, it outlives a failed setup.
+impl Stored for SlotState {
+    const RECORD: Record = Record::Slot;
+}
+
+/// The commit whose files were last written. Unlike `SlotState`, it outlives a failed setup.
 #[derive(Serialize, Deserialize)]
 struct Written {
     commit: Oid,
+}
+
+impl Stored for Written {
+    const RECORD: Record = Record::Written;
 }
 
 /// What a reused worktree had in it: its untracked paths, and the tracked ones that had to change.
@@ -79,8 +83,8 @@ pub fn prepare<'a>(
     let (&Contents { repo, commit, config, copied, .. }, checkout) = (contents, &slot.checkout);
     shell.end_leftovers();
     let store = Store::new(&checkout.git_dir);
-    let state: Option<State> = store.recall(STATE);
-    store.forget(STATE)?;
+    let state: Option<SlotState> = store.recall("");
+    store.forget(Record::Slot, "")?;
     let reused = write_files(slot, contents)?;
     let mut state = state.filter(|_| reused.is_some()).unwrap_or_default();
     let Reused { untracked: found, changed } = reused.unwrap_or_default();
@@ -99,7 +103,7 @@ pub fn prepare<'a>(
     };
     if needs_others || packages != state.packages || layer_names != state.layers {
         packages.remove(&checkout.path)?;
-        state = State::default();
+        state = SlotState::default();
     }
     if setup.is_none() || setup != state.setup || !untracked.is_intact(&state.made) {
         (state.setup, state.made) = Default::default();
@@ -122,7 +126,7 @@ pub fn prepare<'a>(
             state.made = untracked::stamps(&items);
         }
     }
-    store.save(STATE, &State { setup, layers: layer_names, ..state })
+    store.save("", &SlotState { setup, layers: layer_names, ..state })
 }
 
 /// Whether the tree has Python files, or has removed the target's.
@@ -140,8 +144,8 @@ fn has_python(checkout: &Checkout, contents: &Contents<'_>) -> Result<bool> {
 fn write_files(slot: &Slot, contents: &Contents<'_>) -> Result<Option<Reused>> {
     let &Contents { repo, commit, fresh, .. } = contents;
     let (checkout, store) = (&slot.checkout, Store::new(&slot.checkout.git_dir));
-    let written = store.recall::<Written>(WRITTEN).map(|written| written.commit);
-    store.forget(WRITTEN)?;
+    let written = store.recall::<Written>("").map(|written| written.commit);
+    store.forget(Record::Written, "")?;
     checkout.break_locks();
     let reuse = |from: Oid| {
         let changed = repo.changed_paths(&from, commit).ok()?;
@@ -157,7 +161,7 @@ fn write_files(slot: &Slot, contents: &Contents<'_>) -> Result<Option<Reused>> {
         untracked.sweep(&untracked.items()?, &BTreeMap::new())?;
         checkout.fill(commit, &slot.lock.file)?;
     }
-    store.save(WRITTEN, &Written { commit: commit.clone() })?;
+    store.save("", &Written { commit: commit.clone() })?;
     checkout.fill_submodules(repo)?;
     Ok(reused)
 }

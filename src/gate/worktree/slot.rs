@@ -7,7 +7,7 @@ use crate::context::Gate;
 use crate::error::{Context, Result};
 use crate::git::{Checkout, Repo, is_orphan, remove_all};
 use crate::model::{Observer, Oid};
-use crate::store::{Lock, Store};
+use crate::store::{Guarded, Lock, Store};
 
 /// A gate worktree that is ours alone for as long as this lives.
 pub struct Slot {
@@ -19,7 +19,7 @@ pub struct Slot {
 }
 
 pub fn lock(store: &Store, number: usize) -> Result<Option<Lock>> {
-    store.try_lock(&format!("slot-{number}"))
+    store.try_lock(Guarded::Slot(number))
 }
 
 impl Slot {
@@ -35,7 +35,7 @@ impl Slot {
             let mut checkout = gate.repo.owned_checkout(&location.real(&name));
             checkout.take_if(|_| !location.is_linked(&name));
             if checkout.is_none() {
-                let worktrees = gate.store.lock("worktrees")?;
+                let worktrees = gate.store.lock(Guarded::Worktrees)?;
                 checkout = create_slot(&gate.repo, &location, number, commit, &worktrees)?;
             }
             match checkout {

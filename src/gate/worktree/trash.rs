@@ -11,11 +11,11 @@ use crate::context::Gate;
 use crate::error::{Context, Result};
 use crate::git::{Worktree, remove_all};
 use crate::spec::Config;
-use crate::store::Store;
+use crate::store::{Record, Store};
 
 /// It has a folder for each worktree that had anything to save.
 pub fn folder(store: &Store) -> PathBuf {
-    store.path("trash")
+    store.folder(Record::Trash)
 }
 
 /// The files of one worktree in the trash.

@@ -1,5 +1,7 @@
 //! What a loop prints: a summary of each iteration and of its end, and its status.
 
+mod ending;
+mod iteration;
 mod status;
 mod table;
 mod talk;
@@ -7,16 +9,19 @@ mod talk;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+pub use ending::{ending, progress};
+pub use iteration::iteration;
 pub use status::{redraw, status};
 pub use table::LiveTable;
 pub use talk::{LogBody, LogPrinter, told};
 
 use super::screen::Screen;
 use super::{BAD, GOOD, paint, single_line};
-use crate::iterate::run_summary::Summary;
-use crate::iterate::state::{Landed, State, Status};
-use crate::iterate::view::LoopView;
-use crate::iterate::{NotStarted, Obstacle, Ran};
+use crate::loops::state::State;
+use crate::loops::state::ending::{Delivery, Ending};
+use crate::loops::{NotStarted, Obstacle, Ran};
+use crate::overview::loop_view::LoopView;
+use crate::overview::summary::Summary;
 use crate::text::quote;
 
 /// The document of `loop start`, `resume`, `cancel` and `status`.
@@ -50,26 +55,34 @@ pub fn closing(ran: &Ran, all: bool) -> String {
         true => format!("{} {bead} {reason}\n", paint(BAD, "NOT_LANDED:")),
         false => format!("[loop] {bead}: {reason}\n"),
     });
-    let changed = states.iter().filter_map(|state| {
-        let names = state.landing.as_ref().map(|landing| landing.spec_changed.join(", "));
-        match names.filter(|names| !names.is_empty()) {
-            Some(names) => Some(format!("SPEC_CHANGED: {} {names}\n", state.bead)),
-            None => state.spec_changed.then(|| format!("SPEC_CHANGED: {}\n", state.bead)),
-        }
+    let changed = states.iter().filter_map(|state| match state.delivery() {
+        Some(Delivery::Landed { spec_changed, .. }) if !spec_changed.is_empty() => Some(format!(
+            "SPEC_CHANGED: {} {}
+",
+            state.bead,
+            spec_changed.join(", ")
+        )),
+        _ => state.progress.spec_changed.then(|| {
+            format!(
+                "SPEC_CHANGED: {}
+",
+                state.bead
+            )
+        }),
     });
     let line = |state: &State| {
-        let (bead, ending) = (&state.bead, state.status.seen(false));
+        let (bead, ending) = (&state.bead, state.status(false));
         let refused = |why: &str| format!("{} {bead} {why}\n", paint(BAD, "NOT_LANDED:"));
-        match &state.landing {
-            Some(Landed { commit: Some(commit), .. }) => {
+        match state.delivery() {
+            Some(Delivery::Landed { commit, .. }) => {
                 format!("{} {bead} {commit}\n", paint(GOOD, "LANDED:"))
             }
-            Some(Landed { reason, .. }) => refused(reason.as_deref().unwrap_or("error")),
-            None if state.merge => refused(&ending.to_string()),
-            None if all || states.len() + not_started.len() > 1 => {
+            Some(Delivery::Refused { reason, .. }) => refused(&reason.to_string()),
+            _ if state.settings.merge => refused(&ending.to_string()),
+            _ if all || states.len() + not_started.len() > 1 => {
                 format!("[loop] {bead}: {ending}\n")
             }
-            None => String::new(),
+            _ => String::new(),
         }
     };
     notes.into_iter().chain(changed).chain(states.iter().map(line)).chain(passed_over).collect()
@@ -78,14 +91,17 @@ pub fn closing(ran: &Ran, all: bool) -> String {
 /// What a person must do for a blocked loop before it is worth resuming.
 fn awaited(state: &State) -> Option<String> {
     let (bead, word) = (&state.bead, quote(&state.bead));
-    (state.status == Status::Blocked).then(|| match state.last.blocker {
-        Some(_) => format!(
-            "[loop] {bead} is blocked; first answer it with `git ralph loop tell {word} TEXT`.\n"
-        ),
-        None => {
-            format!("[loop] {bead} is blocked; first sign it off, as `git ralph summary` shows.\n")
-        }
-    })
+    match state.ending {
+        Some(Ending::Asked { .. }) => Some(format!(
+            "[loop] {bead} is blocked; first answer it with `git ralph loop tell {word} TEXT`.
+"
+        )),
+        Some(Ending::AwaitsSignOff { .. }) => Some(format!(
+            "[loop] {bead} is blocked; first sign it off, as `git ralph summary` shows.
+"
+        )),
+        _ => None,
+    }
 }
 
 /// In place of `closing` after the live table: the summary, and what kept beads from starting.

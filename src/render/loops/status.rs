@@ -2,12 +2,12 @@
 
 use std::io::IsTerminal;
 
-use crate::iterate::markdown::{bar, dollars, moment, span};
-use crate::iterate::state::Status;
-use crate::iterate::state::record::Iteration;
-use crate::iterate::view::LoopView;
+use super::iteration::bar;
+use crate::loops::state::ending::Status;
+use crate::loops::state::record::Iteration;
+use crate::overview::loop_view::LoopView;
 use crate::render::{CAUTION, GOOD, STRONG, out, out_raw, paint, single_line};
-use crate::text;
+use crate::text::{self, dollars, moment, span};
 
 fn row(record: &Iteration) -> String {
     let passed = format!("{}/{}", record.criteria_passed, record.criteria_total);
@@ -44,6 +44,8 @@ fn one(view: &LoopView) -> String {
     );
     let landed = view.landing.as_ref().and_then(|landing| landing.commit.as_ref());
     lines.extend(landed.map(|commit| format!("Landed as {}", commit.short())));
+    lines.extend(view.taken_back.iter().map(|cause| format!("But {cause}")));
+    lines.extend(view.error.iter().filter_map(|error| error.detail.as_deref()).map(text::gist));
     lines.extend(
         view.unproven.then(|| "It is unproven: its criteria pass without its work".to_owned()),
     );

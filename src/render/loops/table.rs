@@ -6,14 +6,13 @@ use std::time::Instant;
 
 use anstyle::Style;
 
-use crate::error::Code;
-use crate::iterate::markdown::dollars;
 use crate::model::{BeadId, Event, EventKind, LoopProgress, LoopStage};
 use crate::render::progress::{self, LiveText};
 use crate::render::screen::{self, Cell, Screen, short_span, short_status};
 use crate::render::{CAUTION, GOOD, STRONG};
 use crate::spec::millis;
 use crate::text;
+use crate::text::dollars;
 
 pub struct LiveTable {
     rows: Arc<Mutex<Rows>>,
@@ -53,9 +52,6 @@ impl LiveTable {
         let Rows { all, by_bead } = &mut *lock(&self.rows);
         let output = match (&event.kind, event.beads.as_slice()) {
             (EventKind::Warning { .. }, _) => return Some(event),
-            (EventKind::LoopEnded { failure: Some(it), .. }, _) if it.code != Code::Interrupted => {
-                return Some(event);
-            }
             (EventKind::LoopChanged { progress }, [bead]) => {
                 let (progress, updated) = ((**progress).clone(), Instant::now());
                 let row = Row { bead: bead.clone(), progress, updated, output: String::new() };

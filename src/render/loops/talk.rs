@@ -5,9 +5,9 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::agent::ActivityKind;
-use crate::iterate::state::log::Entry;
-use crate::iterate::talk::Told;
+use crate::loops::state::log::Entry;
 use crate::model::BeadId;
+use crate::overview::loop_view::Told;
 use crate::render::{BAD, CAUTION, STRONG, out, paint};
 use crate::text;
 

@@ -1,51 +1,9 @@
-//! Writing Markdown in which other people's text stays text.
+//! A Markdown document, put together block by block.
 
 use std::fmt::Display;
 
+use crate::markdown::inline;
 use crate::render::indented;
-use crate::text;
-
-/// One line that cannot end a table cell, or start a link, a tag or a block. Its simple code
-/// spans stay code.
-pub fn inline(text: &str) -> String {
-    let is_plain = text.bytes().all(|byte| (b' '..=b'~').contains(&byte));
-    let line = if is_plain { text.trim().to_owned() } else { text::one_line(text) };
-    let keeps_spans = !line.contains("``") && line.matches('`').count() % 2 == 0;
-    let mut safe = String::with_capacity(line.len());
-    for (at, part) in line.split('`').enumerate() {
-        if keeps_spans && at % 2 == 1 && !part.contains('|') {
-            safe.extend(["`", part, "`"]);
-            continue;
-        }
-        let tick = if keeps_spans { at % 2 == 1 } else { at > 0 };
-        safe += if tick { "\\`" } else { "" };
-        escape(part, &mut safe);
-        safe += if tick && keeps_spans { "\\`" } else { "" };
-    }
-    // At the start of a bullet these would open a list, a quotation or a rule.
-    let digits = safe.bytes().take_while(u8::is_ascii_digit).count();
-    match safe.as_bytes().get(digits..) {
-        Some([b'-' | b'+' | b'>', ..]) if digits == 0 => safe.insert(0, '\\'),
-        Some([b'.' | b')', b' ', ..]) if digits > 0 => safe.insert(digits, '\\'),
-        _ => {}
-    }
-    safe
-}
-
-fn escape(text: &str, safe: &mut String) {
-    for (at, c) in text.char_indices() {
-        let inside_word = || {
-            text[..at].ends_with(char::is_alphanumeric)
-                && text[at + 1..].starts_with(char::is_alphanumeric)
-        };
-        if matches!(c, '\\' | '*' | '[' | ']' | '<' | '|' | '#' | '&' | '~')
-            || (c == '_' && !inside_word())
-        {
-            safe.push('\\');
-        }
-        safe.push(c);
-    }
-}
 
 /// A document under construction. Every method escapes the text that it is given.
 pub struct Page(String);

@@ -1,8 +1,8 @@
 //! The whole summary as Markdown.
 
 use super::words;
-use crate::iterate::markdown::{code, escape};
-use crate::iterate::run_summary::Summary;
+use crate::markdown::{code, escape};
+use crate::overview::summary::Summary;
 use crate::text::some_of;
 
 pub fn document(summary: &Summary) -> String {

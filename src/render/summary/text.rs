@@ -4,8 +4,9 @@ use anstyle::Style;
 use unicode_width::UnicodeWidthStr;
 
 use super::words;
-use crate::iterate::run_summary::{Line, Need, NeedKind, Outcome, Summary};
-use crate::iterate::state::Status;
+use crate::loops::state::ending::Status;
+use crate::overview::next::NeedKind;
+use crate::overview::summary::{Line, Need, Outcome, Summary};
 use crate::render::screen::{self, Cell, Screen};
 use crate::render::{BAD, CAUTION, GOOD, STRONG, paint};
 use crate::text::{count, quote};
@@ -163,7 +164,7 @@ fn beads(summary: &Summary, columns: usize, room: usize) -> String {
 fn interest(line: &Line, summary: &Summary) -> u8 {
     match line.outcome {
         _ if !line.marks.is_empty() => 0,
-        Outcome::Overridden => 0,
+        Outcome::Overridden | Outcome::TakenBack => 0,
         Outcome::Planned | Outcome::Waiting | Outcome::Queued => 4,
         Outcome::Landed => 2,
         _ if summary.needs_you.iter().any(|need| need.bead == line.bead) => 3,
@@ -178,7 +179,7 @@ fn row(line: &Line) -> [Cell; 8] {
         Outcome::Planned | Outcome::Waiting | Outcome::Queued | Outcome::Loop(Status::Running) => {
             Style::new()
         }
-        Outcome::Overridden | Outcome::Loop(_) => CAUTION,
+        Outcome::Overridden | Outcome::TakenBack | Outcome::Loop(_) => CAUTION,
     };
     let cells = words::cells(line);
     std::array::from_fn(|at| match at {

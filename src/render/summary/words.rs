@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 
 use jiff::tz::TimeZone;
 
-use crate::iterate::markdown::dollars;
-use crate::iterate::run_summary::{Line, Mark, Summary};
+use crate::overview::summary::{Line, Mark, Summary};
 use crate::render::screen::{short_span, short_status};
 use crate::text::count;
+use crate::text::dollars;
 
 pub fn since(summary: &Summary) -> String {
     summary.since.to_zoned_datetime(TimeZone::system()).strftime("%F %H:%M").to_string()

@@ -5,12 +5,13 @@ use anyhow::bail;
 use super::model::FeatureTask;
 use crate::error::{Code, Failure, Result, contain};
 use crate::gate::arrival::candidate::{self, Candidate};
-use crate::gate::arrival::standing::{self, Standing};
 use crate::gate::arrival::survey::Survey;
 use crate::gate::bead::branch;
 use crate::gate::bead::subject::Subject;
+use crate::gate::landed::lasting;
+use crate::gate::landed::standing::{self, Standing};
 use crate::gate::verify::prepare::merged;
-use crate::model::{BeadId, Oid, StoredSpec};
+use crate::model::{BeadId, Oid};
 use crate::spec::Config;
 use crate::store::Landing;
 
@@ -61,36 +62,23 @@ pub fn combine(survey: &Survey<'_>, config: &Config, beads: &[BeadId]) -> Result
 
 fn find(survey: &Survey<'_>, config: &Config, bead: &BeadId) -> Result<(Subject, Work)> {
     let gate = survey.gate;
-    if branch::find(&gate.repo, bead)?.is_none()
-        && let Some(landing) = gate.store.bead(bead)?.landing
-        && standing::holds(survey, &landing)?
+    let standing = standing::of(survey, bead, branch::find(&gate.repo, bead)?.as_ref())?;
+    if let Standing::Landed(landing, _) = &standing
+        && let Some(stored) = lasting::spec(gate, bead, landing)?
     {
-        return landed(bead, landing);
+        return Ok((Subject::new(bead, &landing.tip, Some(stored)), Work::Landed(landing.clone())));
     }
     let branch = branch::require(&gate.repo, survey.policy, bead)?;
-    match standing::of(survey, &branch)? {
-        Standing::Landed(landing) => return landed(bead, landing),
-        Standing::Empty if survey.never_committed(&branch)? => bail!(
+    if matches!(standing, Standing::Empty) {
+        bail!(
             Code::NoCommits
                 .because(format!("{bead} has no commits"))
                 .hint(format!("commit the work on {}", branch.label()))
-        ),
-        _ => {}
+        );
     }
     let candidate = candidate::find(survey, &branch, config)?;
     let subject = candidate.subjects.last().cloned();
     Ok((subject.unwrap_or_else(|| Subject::new(bead, &branch.tip, None)), Work::Open(candidate)))
-}
-
-/// A landed bead is judged by the spec that it landed with.
-fn landed(bead: &BeadId, landing: Landing) -> Result<(Subject, Work)> {
-    let stored = landing.spec.as_ref().map(|text| StoredSpec::parse(text.as_bytes(), Some(bead)));
-    let stored = stored.transpose().map_err(|problem| {
-        Code::SpecInvalid
-            .because(format!("the spec that {bead} landed with, {problem}"))
-            .hint("verify the feature without that bead")
-    })?;
-    Ok((Subject::new(bead, &landing.tip, stored), Work::Landed(landing)))
 }
 
 fn files(survey: &Survey<'_>, work: &Work) -> Result<Vec<String>> {

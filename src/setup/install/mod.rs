@@ -17,19 +17,22 @@ use crate::gate::policy;
 use crate::git::{Repo, Worktree};
 use crate::model::Observer;
 use crate::spec::Config;
-use crate::store::write_atomically;
+use crate::store::{Guarded, Record, Stored, write_atomically};
 use wiring::{Owner, Wiring};
 
 /// Beside the hooks folder; the shims know this name too.
 const KEPT_DIR: &str = "ralph-kept-hooks";
 const SHARED_DIR: &str = ".githooks";
-pub const CHOICE_FILE: &str = "install.json";
 const EXECUTABLE: u32 = 0o777;
 
 /// The hooks that the user asked for, so that `doctor` knows which are missing on purpose.
 #[derive(Serialize, Deserialize)]
 pub struct Choice {
     pub hooks: Vec<Hook>,
+}
+
+impl Stored for Choice {
+    const RECORD: Record = Record::ChosenHooks;
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
@@ -106,7 +109,7 @@ pub fn add(
     shared: bool,
     observer: &dyn Observer,
 ) -> Result<Vec<Change>> {
-    let _lock = gate.store.lock("install")?;
+    let _lock = gate.store.lock(Guarded::Install)?;
     gate.repo.include_hooks_path()?;
     let (dir, binary) = (hooks_dir(&gate.repo)?, std::env::current_exe()?);
     if dir.exists() && !dir.is_dir() {
@@ -135,7 +138,7 @@ pub fn add(
         }
     }
     gate.repo.set_config("ralph.binary", &binary.to_string_lossy())?;
-    gate.store.save(CHOICE_FILE, &Choice { hooks: hooks.to_vec() })?;
+    gate.store.save("", &Choice { hooks: hooks.to_vec() })?;
     Ok(changes)
 }
 
@@ -210,7 +213,7 @@ fn add_shim(repo: &Repo, wiring: &Wiring, dir: &Path, binary: &Path) -> Result<C
 }
 
 pub fn remove(gate: &Gate, observer: &dyn Observer) -> Result<Vec<Change>> {
-    let _lock = gate.store.lock("install")?;
+    let _lock = gate.store.lock(Guarded::Install)?;
     let mut changes = Vec::new();
     let own = gate.repo.common_dir.join("hooks");
     let (current, checkout) = (hooks_dir(&gate.repo)?, here(&gate.repo).path);
@@ -226,7 +229,7 @@ pub fn remove(gate: &Gate, observer: &dyn Observer) -> Result<Vec<Change>> {
     }
     gate.repo.unset_config("ralph.binary")?;
     gate.repo.drop_hooks_path()?;
-    gate.store.forget(CHOICE_FILE)?;
+    gate.store.forget(Record::ChosenHooks, "")?;
     Ok(changes)
 }
 

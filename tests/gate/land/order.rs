@@ -19,7 +19,7 @@ impl Lab {
     fn planned(&self, place: &str) -> Value {
         let status = self.ok(&format!("cd {place}; git ralph status --format json")).json();
         let planned = status["planned"].as_array().unwrap().iter();
-        planned.map(|it| (it["id"].as_str().unwrap(), it["waits_for"].clone())).collect()
+        planned.map(|it| (it["bead"].as_str().unwrap(), it["waits_for"].clone())).collect()
     }
 }
 
@@ -115,7 +115,7 @@ fn a_prerequisite_is_met_however_its_work_reached_the_target() {
         lab.plan("b", "depends_on: a");
         lab.ok(&route);
         let waits_for = if is_met { json!([]) } else { json!(["a"]) };
-        assert_eq!(lab.planned("."), json!({"b": waits_for}), "{route}");
+        assert_eq!(lab.planned(".")["b"], waits_for, "{route}");
     }
 }
 
@@ -126,7 +126,7 @@ fn planned_beads_show_in_status_and_stay_out_of_the_gate() {
     lab.plan("schema", "");
     let status = lab.ok("git ralph status").says("  schema is ready\n  api waits for schema\n");
     status.says("Next: git ralph loop start --all");
-    lab.ok("git ralph status --format json").never_says("\"bead\":");
+    assert_eq!(lab.ok("git ralph status --format json").json()["beads"], json!([]));
     lab.ok("git ralph verify --all; git ralph merge --all").never_says("schema");
 }
 
@@ -155,7 +155,8 @@ fn landings_travel_with_sync_and_count_only_while_the_target_holds_them() {
     lab.ok("git ralph sync; cd ~/other; git ralph sync; test ! -e .git/ralph/landings");
     assert_eq!(published(), before);
     lab.ok("cd ~/other; git revert HEAD~2");
-    assert_eq!(lab.planned("~/other"), json!({"a": [], "c": ["a"]}));
+    assert_eq!(lab.planned("~/other"), json!({"c": ["a"]}));
+    lab.ok("git -C ~/other ralph status").says("a landed, but main has since reverted it");
 }
 
 #[test]

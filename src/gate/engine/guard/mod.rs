@@ -21,7 +21,7 @@ use crate::error::Result;
 use crate::gate::bead::subject::Subject;
 use crate::model::{Cause, CriterionResult, InRun, TESTS_REWRITTEN, TESTS_SILENCED, Verdict};
 use crate::spec::{Config, Criterion, Globs};
-use crate::store::digest;
+use crate::store::{Record, Stored, digest};
 use crate::text;
 use compare::{Change, Finding};
 use inspect::{Inspection, Inspector};
@@ -58,6 +58,10 @@ struct Remembered {
     results: Vec<CriterionResult>,
 }
 
+impl Stored for Remembered {
+    const RECORD: Record = Record::Guard;
+}
+
 /// The results of the guard's criteria for `beads`, given the verdict on all the others.
 pub fn judge(
     gate: &Gate,
@@ -88,8 +92,8 @@ pub fn judge(
     // In a batch, what each bead did on the way to the tree matters too.
     let tips: Vec<_> = beads.iter().map(|bead| &bead.tip).filter(|_| beads.len() > 1).collect();
     let key = (criteria::fingerprint(gate, job)?, gate.repo.tree_of(base)?, guard, &waivers, tips);
-    let file = format!("cache/guard-{}.json", digest(&key));
-    if let Some(Remembered { results }) = gate.store.recall(&file).filter(|_| verdict.cached) {
+    let key = digest(&key);
+    if let Some(Remembered { results }) = gate.store.recall(&key).filter(|_| verdict.cached) {
         return Ok(results.into_iter().map(assigned).collect());
     }
     let suite = Suite { gate, job, events };
@@ -105,7 +109,7 @@ pub fn judge(
     let results: Vec<_> =
         criteria.iter().map(|criterion| assigned(result_of(criterion, &inspection))).collect();
     if !inspection.is_provisional && !results.iter().any(CriterionResult::blocks) {
-        gate.store.save(&file, &Remembered { results: results.clone() })?;
+        gate.store.save(&key, &Remembered { results: results.clone() })?;
     }
     Ok(results)
 }

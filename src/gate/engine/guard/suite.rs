@@ -10,8 +10,9 @@ use crate::error::{Code, Context, Failure, Result, contain};
 use crate::gate::engine::cases::{self, Listing};
 use crate::gate::engine::job::{Job, Options};
 use crate::gate::engine::{criteria, narrow};
-use crate::model::{CriterionResult, InRun, Oid};
+use crate::model::{CriterionResult, InRun, Oid, TestResults};
 use crate::spec::{Config, Criterion};
+use crate::store::{Record, Stored, digest};
 
 pub struct Suite<'a> {
     pub gate: &'a Gate,
@@ -19,18 +20,41 @@ pub struct Suite<'a> {
     pub events: InRun<'a>,
 }
 
+/// The suite's results on one tree. They hold their tests, and so outlast the logs of their run.
 #[derive(Serialize, Deserialize)]
 struct Remembered {
-    results: Vec<CriterionResult>,
+    commands: Vec<RememberedCommand>,
+}
+
+impl Stored for Remembered {
+    const RECORD: Record = Record::Suite;
+}
+
+#[derive(Serialize, Deserialize)]
+struct RememberedCommand {
+    name: String,
+    exit_code: Option<i32>,
+    counts: Option<TestResults>,
+    listing: Listing,
+}
+
+impl Remembered {
+    /// Whether each run says anything of the tests. One that broke down before them does not.
+    fn is_usable(&self) -> bool {
+        self.commands.iter().all(|run| run.exit_code == Some(0) || run.counts.is_some())
+    }
+
+    fn into_runs(self) -> Vec<TestRun> {
+        let run = |RememberedCommand { name, exit_code, counts, mut listing }| {
+            let unreadable = listing.unreadable.take();
+            TestRun { name, exit_code, counts, unreadable, cases: listing.into_cases() }
+        };
+        self.commands.into_iter().map(run).collect()
+    }
 }
 
 pub fn is_member(result: &CriterionResult) -> bool {
     result.repository_wide && result.kind == "test" && result.command.is_some()
-}
-
-/// Whether the run says anything of the tests. One that broke down before them does not.
-pub fn is_usable(run: &TestRun) -> bool {
-    run.exit_code == Some(0) || run.counts.is_some()
 }
 
 /// Sets apart the failure of a tree on which the suite cannot even start.
@@ -45,16 +69,17 @@ pub fn unless_broken<T>(result: Result<T>) -> Result<Result<T, Failure>> {
 
 impl Suite<'_> {
     /// `None` if `clean` has removed a list of tests, or if the run came before the guard.
-    fn read(&self, results: &[CriterionResult]) -> Option<Vec<TestRun>> {
-        let read = |result: &CriterionResult| {
+    fn read(&self, results: &[CriterionResult]) -> Option<Remembered> {
+        let mut commands = Vec::new();
+        for result in results.iter().filter(|result| is_member(result)) {
             let CriterionResult { name, exit_code, tests, log, .. } = result.clone();
-            let Listing { cases, unreadable } = match self.job.config.tests {
+            let listing = match self.job.config.tests {
                 Some(_) => cases::load(Path::new(&log?)).ok()?,
                 None => Listing::default(),
             };
-            Some(TestRun { name, exit_code, counts: tests, cases, unreadable })
-        };
-        results.iter().filter(|result| is_member(result)).map(read).collect()
+            commands.push(RememberedCommand { name, exit_code, counts: tests, listing });
+        }
+        Some(Remembered { commands })
     }
 
     /// The config with only those of the suite's commands that `choose` returns, and their builds.
@@ -73,25 +98,30 @@ impl Suite<'_> {
         Job { commit, config, subjects: &[], options, ..self.job }
     }
 
-    fn file_of(&self, commit: &Oid) -> Result<String> {
-        let whole = self.config(|it| Some(it.clone()));
-        Ok(format!(
-            "cache/suite-{}.json",
-            criteria::fingerprint(self.gate, self.job_on(commit, &whole))?
-        ))
+    /// `attempt` tells the first run on a tree from the second.
+    fn key_of(&self, commit: &Oid, attempt: u8) -> Result<String> {
+        let whole = self.config(|criterion| Some(criterion.clone()));
+        let run = criteria::fingerprint(self.gate, self.job_on(commit, &whole))?;
+        // Without the guard, a run does not list its tests.
+        Ok(digest(&(run, attempt, self.job.config.tests.is_some())))
+    }
+
+    fn recall(&self, key: &str) -> Option<Vec<TestRun>> {
+        if !self.job.options.may_recall() {
+            return None;
+        }
+        self.gate.store.recall(key).map(Remembered::into_runs)
     }
 
     /// Runs the criteria of `config`, whatever is remembered.
     pub fn run(&self, commit: &Oid, config: &Config) -> Result<Vec<TestRun>> {
         let verdict = criteria::aside(self.gate, self.job_on(commit, config), self.events)?;
-        self.read(&verdict.criteria).context("the list of tests was not kept")
+        Ok(self.read(&verdict.criteria).context("the list of tests was not kept")?.into_runs())
     }
 
     /// The results of the whole suite, from an earlier run if there is one.
     pub fn results_on(&self, commit: &Oid) -> Result<Vec<TestRun>> {
-        let remembered = self.gate.store.recall::<Remembered>(&self.file_of(commit)?);
-        let remembered = remembered.filter(|_| self.job.options.may_recall());
-        if let Some(runs) = remembered.and_then(|it| self.read(&it.results)) {
+        if let Some(runs) = self.recall(&self.key_of(commit, 1)?) {
             return Ok(runs);
         }
         let whole = self.config(|it| Some(it.clone()));
@@ -101,21 +131,18 @@ impl Suite<'_> {
 
     /// The results of a second run of the whole suite, which is made once for each tree.
     pub fn second_results_on(&self, commit: &Oid) -> Result<Vec<TestRun>> {
-        let file = self.file_of(commit)?.replace("suite-", "suite-again-");
-        if self.job.options.may_recall()
-            && let Some(Remembered { results }) = self.gate.store.recall(&file)
-            && let Some(runs) = self.read(&results)
-        {
+        let key = self.key_of(commit, 2)?;
+        if let Some(runs) = self.recall(&key) {
             return Ok(runs);
         }
         let whole = self.config(|it| Some(it.clone()));
         let results =
             criteria::aside(self.gate, self.job_on(commit, &whole), self.events)?.criteria;
-        let runs = self.read(&results).context("the list of tests was not kept")?;
-        if runs.iter().all(is_usable) {
-            self.gate.store.save(&file, &Remembered { results })?;
+        let remembered = self.read(&results).context("the list of tests was not kept")?;
+        if remembered.is_usable() {
+            self.gate.store.save(&key, &remembered)?;
         }
-        Ok(runs)
+        Ok(remembered.into_runs())
     }
 
     /// Reads the suite's part of a verdict, and keeps it for the day when `commit` is the target.
@@ -124,17 +151,13 @@ impl Suite<'_> {
         commit: &Oid,
         results: &[CriterionResult],
     ) -> Result<Option<Vec<TestRun>>> {
-        let runs = self.read(results);
-        let results: Vec<_> = results.iter().filter(|result| is_member(result)).cloned().collect();
-        let holds_for_any_bead = results.iter().all(|result| result.bead.is_none());
+        let Some(remembered) = self.read(results) else { return Ok(None) };
+        let mut members = results.iter().filter(|result| is_member(result));
         // A failure may be a flake, and would then count against every bead.
-        let is_green = !results.iter().any(CriterionResult::blocks);
-        if holds_for_any_bead
-            && is_green
-            && runs.as_ref().is_some_and(|runs| runs.iter().all(is_usable))
-        {
-            self.gate.store.save(&self.file_of(commit)?, &Remembered { results })?;
+        let holds_for_any_bead = members.all(|result| result.bead.is_none() && !result.blocks());
+        if holds_for_any_bead && remembered.is_usable() {
+            self.gate.store.save(&self.key_of(commit, 1)?, &remembered)?;
         }
-        Ok(runs)
+        Ok(Some(remembered.into_runs()))
     }
 }

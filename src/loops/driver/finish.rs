@@ -1,0 +1,78 @@
+//! Completing a loop, and landing its bead.
+
+use super::Loop;
+use crate::error::Result;
+use crate::gate::land::outcome::BeadOutcome;
+use crate::loops::state::ending::{Delivery, Ending};
+use crate::loops::state::record::LISTED_FILES;
+use crate::loops::steps::{assess, finish};
+use crate::model::Reason;
+
+impl Loop<'_> {
+    /// Lands the bead if asked to. There is no ending if the bead needs more work.
+    pub(super) fn complete(&mut self, signal: &str) -> Result<Option<Ending>> {
+        let merge = self.cx.settings.merge;
+        if merge && finish::lacks_work(&self.cx)? {
+            let findings = self.state.progress.findings.get_or_insert_default();
+            findings.problem = Some("the bead changes no file, so there is nothing to land".into());
+            return Ok(None);
+        }
+        self.state.progress.unproven = assess::is_unproven(&self.cx)?;
+        finish::commit_completion(&self.cx, &self.state.progress)?;
+        self.note_tip()?;
+        self.sum_up();
+        let delivery = if merge { self.land()? } else { Some(Delivery::OnBranch) };
+        Ok(delivery.map(|delivery| Ending::Complete { reason: self.reason(signal), delivery }))
+    }
+
+    /// `None` if the gate found something that the agent can fix.
+    fn land(&mut self) -> Result<Option<Delivery>> {
+        self.save()?;
+        let outcome = finish::land(&self.cx, &self.state.progress)?;
+        if let Some(Reason::Conflict | Reason::Clash | Reason::Failed) = outcome.reason {
+            let results = outcome.verdict.as_ref().map_or(&[][..], |verdict| &verdict.criteria);
+            if !self.excuse_outdated(results)? {
+                self.state.progress.findings = Some(finish::findings_of_refusal(&self.cx, outcome));
+            }
+            return Ok(None);
+        }
+        let BeadOutcome { commit, reason, spec_changed, error, .. } = outcome;
+        Ok(Some(match commit {
+            Some(commit) => Delivery::Landed { commit, spec_changed },
+            None => Delivery::Refused { reason: reason.unwrap_or(Reason::Error), error },
+        }))
+    }
+
+    /// The signal, and what of the plans is still open in spite of it.
+    fn reason(&self, signal: &str) -> String {
+        let mut reason = signal.to_owned();
+        for plan in self.state.progress.findings.iter().flat_map(|findings| &findings.plans) {
+            if plan.tally.done < plan.tally.total {
+                reason += &format!(
+                    ", with only {} of {} items of {} done",
+                    plan.tally.done, plan.tally.total, plan.path
+                );
+            }
+        }
+        if reason != signal {
+            self.cx.warn(&reason);
+        }
+        reason
+    }
+
+    /// Collects what the closing summary shows. Errors are ignored: a partial summary beats none.
+    pub(super) fn sum_up(&mut self) {
+        let progress = &mut self.state.progress;
+        if let Ok(has_changed) = finish::has_spec_changed(&self.cx) {
+            progress.spec_changed = has_changed;
+        }
+        // Once the bead has landed there is no difference left to list, and the last list stays.
+        if let Ok(mut changed) = finish::files_changed(&self.cx)
+            && !changed.is_empty()
+        {
+            progress.file_count = changed.len();
+            changed.truncate(LISTED_FILES);
+            progress.files_changed = changed;
+        }
+    }
+}

@@ -1,0 +1,137 @@
+//! How a loop ended. Each ending holds its cause, so that every view can show it.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::error::Failure;
+use crate::model::{Oid, Reason};
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Ending {
+    Complete {
+        reason: String,
+        delivery: Delivery,
+    },
+    /// The agent needs a person.
+    Asked {
+        question: String,
+    },
+    AwaitsSignOff {
+        reason: String,
+    },
+    /// Its own criteria pass, and the rest fail just as they do on the target.
+    TargetRed {
+        reason: String,
+    },
+    Limit {
+        limit: Limit,
+        reason: String,
+    },
+    /// `said` is the end of what the agent wrote.
+    AgentFailed {
+        reason: String,
+        said: String,
+    },
+    Cancelled {
+        reason: String,
+    },
+    /// An error or a signal cut a step short. A resumed loop takes that step again.
+    Error {
+        failure: Failure,
+    },
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Limit {
+    Iterations,
+    Time,
+    /// The loop's own `--max-cost`.
+    Cost,
+    /// The `--budget` of its run.
+    Budget,
+    Paused,
+    Stalled,
+    RateLimited,
+}
+
+/// What became of a loop's finished work.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Delivery {
+    /// It was not asked to land it.
+    OnBranch,
+    /// `spec_changed` names the required criteria that failed, and were then changed or removed.
+    Landed {
+        commit: Oid,
+        spec_changed: Vec<String>,
+    },
+    Refused {
+        reason: Reason,
+        error: Option<Failure>,
+    },
+}
+
+/// A loop's state in a word.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    Running,
+    /// A kill, a signal or an error ended its process.
+    Interrupted,
+    Complete,
+    Blocked,
+    Cancelled,
+    MaxIterationsReached,
+    MaxTimeReached,
+    MaxCostReached,
+    /// A `safety` value asks for a review.
+    Paused,
+    /// Three iterations in a row changed nothing.
+    Stalled,
+    RateLimited,
+    AgentFailed,
+    /// Its own criteria pass, and the rest fail just as they do on the target.
+    TargetRed,
+}
+
+crate::text::display_as_serialised!(Status);
+
+impl Ending {
+    pub fn cancelled() -> Self {
+        Self::Cancelled { reason: "cancelled on request".into() }
+    }
+
+    pub fn status(&self) -> Status {
+        match self {
+            Self::Complete { .. } => Status::Complete,
+            Self::Asked { .. } | Self::AwaitsSignOff { .. } => Status::Blocked,
+            Self::TargetRed { .. } => Status::TargetRed,
+            Self::AgentFailed { .. } => Status::AgentFailed,
+            Self::Cancelled { .. } => Status::Cancelled,
+            Self::Error { .. } => Status::Interrupted,
+            Self::Limit { limit, .. } => match limit {
+                Limit::Iterations => Status::MaxIterationsReached,
+                Limit::Time => Status::MaxTimeReached,
+                Limit::Cost | Limit::Budget => Status::MaxCostReached,
+                Limit::Paused => Status::Paused,
+                Limit::Stalled => Status::Stalled,
+                Limit::RateLimited => Status::RateLimited,
+            },
+        }
+    }
+
+    pub fn reason(&self) -> &str {
+        match self {
+            Self::Complete { reason, .. }
+            | Self::Asked { question: reason }
+            | Self::AwaitsSignOff { reason }
+            | Self::TargetRed { reason }
+            | Self::Limit { reason, .. }
+            | Self::AgentFailed { reason, .. }
+            | Self::Cancelled { reason } => reason,
+            Self::Error { failure } => &failure.message,
+        }
+    }
+}

@@ -1,0 +1,159 @@
+//! What a loop has done so far.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::record::Findings;
+use crate::agent::{Reply, Tokens};
+use crate::gate::landed::lasting::Companions;
+use crate::model::Oid;
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Progress {
+    /// It waits for one of the `--jobs` to be free.
+    pub queued: bool,
+    #[serde(default)]
+    pub preparation: Preparation,
+    pub companions: Companions,
+
+    pub started_at: String,
+    pub last_updated: String,
+    /// How many iterations are recorded.
+    pub iteration: u32,
+    /// Time spent running, over all resumptions.
+    pub elapsed_ms: u64,
+    /// `None` until a reply reports a cost.
+    pub cost_usd: Option<f64>,
+    pub tokens: Option<Tokens>,
+
+    /// The branch when the loop started.
+    pub first_commit: Option<Oid>,
+    /// The branch when we last looked.
+    pub tip: Option<Oid>,
+    pub conflicts: Vec<Conflict>,
+    /// The git repositories inside the worktree that the last commit had to leave out.
+    #[serde(skip)]
+    pub nested: Vec<String>,
+
+    pub open: Option<OpenIteration>,
+    pub last: Last,
+    /// The last few summaries, oldest first.
+    pub attempts: Vec<String>,
+    /// `None` until a commit is judged.
+    pub findings: Option<Findings>,
+    pub streaks: Streaks,
+    #[serde(default)]
+    pub news: News,
+    /// The end of what the agent wrote, if its last run failed.
+    pub agent_error: Option<String>,
+    /// When the rate limit that it has just met ends, if the agent said so.
+    #[serde(skip)]
+    pub reset: Option<Reset>,
+    /// While it waits out a rate limit: when it will try again.
+    pub waits_until: Option<Timestamp>,
+
+    /// The stored spec is no longer the one that the loop is judged by.
+    pub spec_changed: bool,
+    /// It completed, but none of its required criteria fails without its work.
+    #[serde(default)]
+    pub unproven: bool,
+    /// The first files that the whole loop changed, and how many it did. Worked out when it stops.
+    pub files_changed: Vec<String>,
+    pub file_count: usize,
+}
+
+impl Progress {
+    pub fn is_green(&self) -> bool {
+        self.findings.as_ref().is_some_and(Findings::passed)
+    }
+
+    /// The number of the iteration under way, else of the last one.
+    pub fn latest_iteration(&self) -> u32 {
+        self.iteration + u32::from(self.open.is_some())
+    }
+}
+
+/// An iteration that has begun and is not yet recorded.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct OpenIteration {
+    pub started_at: String,
+    /// The loop's clock when it began.
+    pub began_ms: u64,
+    /// The branch when it began.
+    pub from: Oid,
+    /// Set once the agent has ended, so that a resumed loop does not pay for it twice.
+    pub reply: Option<Reply>,
+    /// Spent on the agent and on waiting out rate limits.
+    pub agent_ms: u64,
+    pub cost_usd: Option<f64>,
+    pub tokens: Option<Tokens>,
+}
+
+/// How many times in a row each thing has happened. Resuming a stopped loop resets them.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Streaks {
+    pub unchanged: u32,
+    pub failures: u32,
+    pub rate_limits: u32,
+    pub unreviewed: u32,
+}
+
+/// What the last iteration said and did, as far as the next step depends on it.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Last {
+    pub summary: String,
+    pub promised: bool,
+    /// The reply held the promise tag, but only copied from the prompt.
+    pub echoed: bool,
+    pub blocker: Option<String>,
+    pub timed_out: bool,
+    /// The commands and other tools that the agent was not allowed to use.
+    #[serde(default)]
+    pub denied: Vec<String>,
+    pub files: usize,
+    pub lines: u64,
+}
+
+/// The end of a rate limit.
+#[derive(Clone, Copy)]
+pub struct Reset {
+    pub at: Timestamp,
+    /// How far off that was when we learnt of it.
+    pub in_ms: u64,
+}
+
+/// What a person has said since the loop started, and how much of it the agent has seen.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct News {
+    /// How many pieces of guidance there are, and how many were in the last answered prompt.
+    pub told: usize,
+    pub heard: usize,
+    /// The task was edited after that prompt.
+    pub task_edited: bool,
+}
+
+impl News {
+    pub fn is_unheard(&self) -> bool {
+        self.task_edited || self.told > self.heard
+    }
+}
+
+/// A file that a merge of the target left conflicted.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Conflict {
+    pub path: String,
+    /// The digest of its content after the merge. For a file without conflict markers, a
+    /// change of content shows that it was resolved.
+    pub digest: Option<String>,
+}
+
+/// Whether the worktree still needs the newest target, and `setup`.
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Preparation {
+    #[default]
+    Done,
+    Due,
+    /// `setup` was started in a clean worktree, and has not ended.
+    InSetup,
+}

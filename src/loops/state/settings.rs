@@ -1,0 +1,58 @@
+//! What a loop is asked to do. A command sets this as it opens the loop, and no step changes it.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use crate::gate::land::combine::Strategy;
+use crate::model::BranchName;
+
+pub const MAX_ITERATIONS: u32 = 100_000;
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Settings {
+    pub title: String,
+    pub branch: BranchName,
+    pub target: BranchName,
+    pub worktree: PathBuf,
+    pub agent: String,
+    #[serde(default)]
+    pub allow_shell: bool,
+    pub merge: bool,
+    #[serde(default)]
+    pub landing_options: LandingOptions,
+    pub limits: Limits,
+    /// Whether it needs a sign that the agent is done, such as the promise, as well as passing.
+    pub needs_signal: bool,
+    /// It was taken by `--all`, and must not break the beads that have landed since its fork.
+    #[serde(default)]
+    pub in_backlog: bool,
+    /// The runs that pay for it, the current one last. An earlier one stays if it has a budget.
+    pub runs: Vec<String>,
+}
+
+/// How `--merge` lands the bead.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct LandingOptions {
+    pub strategy: Option<Strategy>,
+    pub cleanup: bool,
+    pub push: bool,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Limits {
+    pub max_iterations: u32,
+    pub max_time_ms: Option<u64>,
+    pub max_cost_usd: Option<f64>,
+    pub agent_timeout_ms: u64,
+    /// The first wait after a rate limit; each further one doubles.
+    pub rate_limit_wait_ms: u64,
+    pub safety: Safety,
+}
+
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub struct Safety {
+    pub max_files: Option<u32>,
+    pub max_lines: Option<u32>,
+    pub review_after: Option<u32>,
+}

@@ -1,0 +1,144 @@
+//! One run of the agent: its prompt, its permissions, and the log of what it does.
+
+use std::cell::Cell;
+use std::fs;
+use std::time::Duration;
+
+use super::commit;
+use super::context::LoopContext;
+use super::prompt::{self, LastCommit};
+use crate::agent::{self, Activity, ActivityKind, Adapter, Call, Permissions, Reply};
+use crate::error::Result;
+use crate::gate::worktree::location::LOG_COPIES;
+use crate::loops::state::guidance::Guidance;
+use crate::loops::state::record::Findings;
+use crate::loops::state::{State, decide, log};
+use crate::model::{Event, EventKind, Status, StepId};
+use crate::run::Exit;
+use crate::spec::Config;
+use crate::store::{Guarded, write_atomically};
+use crate::text::{self, span};
+
+/// How much one run may add to the loop's log.
+const MAX_LOGGED: usize = 4 * 1024 * 1024;
+
+pub fn run(cx: &LoopContext<'_>, state: &State, guidance: &Guidance) -> Result<Reply> {
+    let (_, config) = cx.target()?;
+    hide_own_files(cx)?;
+    let prompt = write_prompt(cx, state, &config, guidance)?;
+    let extra = cx.inputs.integrations.criteria();
+    let criteria = cx.inputs.spec.criteria.iter().chain(&config.criteria).chain(&extra);
+    let timeout_ms = cx.settings.limits.agent_timeout_ms.min(decide::time_left_ms(state));
+    let iteration = state.progress.iteration + 1;
+    let call = Call {
+        agent: &cx.settings.agent,
+        runner: agent::runner(&cx.gate.repo),
+        permissions: Permissions::new(cx.settings.allow_shell, criteria),
+        bead: &state.bead,
+        dir: &cx.settings.worktree,
+        checkout: cx.gate.repo.root(),
+        iteration,
+        prompt_file: cx.folder.prompt_file(),
+        log: cx.folder.output_file(iteration),
+        timeout: Duration::from_millis(timeout_ms),
+        lock: &cx.lock.file,
+    };
+    // A loop is no run of the gate, but its agent's output is shown in the same way.
+    let step = Some(StepId { number: 0, label: format!("{} agent", state.bead) });
+    let emit = |kind: EventKind| {
+        cx.observer.on(Event { step: step.clone(), ..kind.of(std::slice::from_ref(&cx.bead)) });
+    };
+    let logged = Cell::new(0);
+    emit(EventKind::Running);
+    let output = call.run(&|activity| {
+        let shown = activity.iter().filter(|one| one.kind != ActivityKind::Stderr);
+        let chunk = shown.map(Activity::to_string).collect::<String>().into_bytes();
+        if !chunk.is_empty() {
+            emit(EventKind::Output { chunk });
+        }
+        if !activity.is_empty() && logged.get() < MAX_LOGGED {
+            logged.set(logged.get() + log::add(&cx.folder, iteration, activity));
+            if logged.get() >= MAX_LOGGED {
+                let rest = format!("the rest is left out; its end is in {}", call.log.display());
+                log::note(&cx.folder, iteration, &rest);
+            }
+        }
+    });
+    emit(EventKind::Stopped);
+    let output = output?;
+    let reply = Reply::read(&output, &prompt, cx.inputs.promise.as_deref());
+    if output.exit == Exit::Timeout {
+        if reply.timed_out {
+            warn(cx, state, &format!("the agent was stopped after {}", span(timeout_ms)));
+        } else if !reply.rate_limited {
+            warn(cx, state, "the agent did not exit after its final result, and was ended");
+        }
+        commit::free_index(cx)?;
+    }
+    warn_of_limits(cx, state, &reply);
+    Ok(reply)
+}
+
+/// In `info/exclude`, since Gemini CLI will not read a file that a `.gitignore` covers.
+fn hide_own_files(cx: &LoopContext<'_>) -> Result<()> {
+    let _lock = cx.gate.store.lock(Guarded::Worktrees)?;
+    let of_agent = agent::preset(&cx.settings.agent).and_then(Adapter::own_files);
+    of_agent.into_iter().chain([LOG_COPIES]).try_for_each(|it| cx.gate.repo.exclude_pattern(it))
+}
+
+fn warn(cx: &LoopContext<'_>, state: &State, message: &str) {
+    cx.warn(message);
+    log::note(&cx.folder, state.progress.latest_iteration(), message);
+}
+
+/// Says what the agent could not do, and what the loop cannot know.
+fn warn_of_limits(cx: &LoopContext<'_>, state: &State, reply: &Reply) {
+    if !reply.denied.is_empty() {
+        let can_allow = !cx.settings.allow_shell && agent::preset(&cx.settings.agent).is_some();
+        let remedy = if can_allow { "; --allow-shell lets it run any command" } else { "" };
+        cx.warn(&format!("the agent was denied: {}{remedy}", text::some_of(&reply.denied)));
+    }
+    let unpriced = reply.cost_usd.or(state.progress.cost_usd).is_none() && reply.failure.is_none();
+    if unpriced && cx.settings.limits.max_cost_usd.is_some() {
+        cx.warn("the agent's reply reports no cost, so --max-cost cannot stop it");
+    }
+}
+
+fn write_prompt(
+    cx: &LoopContext<'_>,
+    state: &State,
+    config: &Config,
+    guidance: &Guidance,
+) -> Result<String> {
+    let tip = cx.tip()?;
+    let message = text::plain(cx.gate.repo.commit(&tip)?.message.as_bytes());
+    let commit = LastCommit { id: tip.short().to_owned(), message: text::cut(&message, 4000) };
+    commit::require_worktree(cx)?;
+    let mut shown = state.clone();
+    shown.progress.findings = with_log_copies(cx, state);
+    let prompt = prompt::build(&cx.inputs, &shown, config, &commit)? + &prompt::guidance(guidance);
+    write_atomically(&cx.folder.prompt_file(), prompt.as_bytes(), 0o666)?;
+    Ok(prompt)
+}
+
+/// The findings with each failure's log copied into the worktree, since a sandboxed agent may
+/// read nothing outside it. A log that it could not read is not named.
+fn with_log_copies(cx: &LoopContext<'_>, state: &State) -> Option<Findings> {
+    let folder = cx.settings.worktree.join(LOG_COPIES.trim_end_matches('/'));
+    fs::remove_dir_all(&folder).ok();
+    let reads_files = agent::preset(&cx.settings.agent).is_none_or(Adapter::reads_files);
+    let mut findings = state.progress.findings.clone()?;
+    let results = findings.criteria.iter_mut().chain(&mut findings.failed_tasks);
+    for (result, number) in results.filter(|result| result.status == Status::Failed).zip(1..) {
+        let copy = folder.join(format!("{number}.txt"));
+        let make = |log: String| -> Result<String> {
+            write_atomically(&copy, &fs::read(log)?, 0o666)?;
+            Ok(copy.to_string_lossy().into_owned())
+        };
+        result.log = match result.log.take() {
+            Some(log) if reads_files => make(log).ok(),
+            _ => None,
+        };
+    }
+    Some(findings)
+}

@@ -1,0 +1,199 @@
+//! Judging the bead's tip with the gate's engine, under the criteria that the loop holds.
+
+use super::context::LoopContext;
+use crate::error::{Code, Context, Failure, Result, contain};
+use crate::gate::arrival::survey::Survey;
+use crate::gate::bead::subject::Subject;
+use crate::gate::bead::{branch, records};
+use crate::gate::engine::{Job, Options, judge};
+use crate::gate::policy::{self, Receiver};
+use crate::gate::verify::prepare;
+use crate::git::Branch;
+use crate::loops::state::progress::Progress;
+use crate::loops::state::record::Findings;
+use crate::model::{Oid, ProgressOnly};
+use crate::spec::{Config, Criterion, Globs, Spec};
+use crate::text;
+
+/// Past this many new commits, a full survey is no slower than following them.
+const MAX_FOLLOWED: usize = 64;
+
+/// Judges a loop's bead, and remembers what it can reuse next time.
+#[derive(Default)]
+pub struct Judge {
+    basis: Option<Basis>,
+    /// The time spent on criteria's commands since this was last reset.
+    pub criteria_ms: u64,
+}
+
+/// What would land, as last worked out. A survey walks all of the bead's commits, so it is
+/// repeated only when something happened that could change its answer.
+struct Basis {
+    base: Option<Oid>,
+    tip: Oid,
+    commit: Oid,
+    subjects: Vec<Subject>,
+    companions: Vec<Subject>,
+}
+
+/// What kept the agent's work from being committed, and so from being judged.
+pub fn uncommitted(progress: &Progress) -> Option<String> {
+    if !progress.conflicts.is_empty() {
+        let paths: Vec<&str> = progress.conflicts.iter().map(|conflict| &*conflict.path).collect();
+        return Some(format!("conflicts are unresolved in {}", text::some_of(&paths)));
+    }
+    if !progress.nested.is_empty() {
+        return Some(format!(
+            "{} cannot be committed, being a git repository of its own; delete its `.git`, ignore it, or make it a submodule",
+            text::some_of(&progress.nested)
+        ));
+    }
+    None
+}
+
+/// An error that the agent can fix becomes a finding. Any other stays an error.
+pub fn as_finding(error: anyhow::Error) -> Result<Findings> {
+    let Failure { code, message, detail, .. } = Failure::of(&error);
+    if !matches!(code, Code::Conflict | Code::SetupFailed | Code::WorktreeModified) {
+        return Err(error);
+    }
+    Ok(Findings { problem_output: detail, behind: true, ..Findings::of_problem(message) })
+}
+
+/// With the test guard: whether none of the bead's required criteria fails without its work.
+pub fn is_unproven(cx: &LoopContext<'_>) -> Result<bool> {
+    let (receiver, config) = cx.target()?;
+    if config.tests.is_none() {
+        return Ok(false);
+    }
+    let tip = cx.tip()?;
+    let job = Job {
+        commit: &tip,
+        base: receiver.base.as_ref(),
+        branch: &receiver.name,
+        config: &config,
+        subjects: &[Subject::new(&cx.bead, &tip, Some(cx.inputs.pinned()))],
+        options: Options::default(),
+    };
+    // A run that breaks down proves nothing, and is no reason to hold the bead back.
+    let proof = contain(judge::proof(cx.gate, job, &ProgressOnly(cx.observer)))?;
+    Ok(!proof.is_ok_and(|proof| proof.holds))
+}
+
+impl Judge {
+    /// For when the bead's companions have changed.
+    pub fn forget(&mut self) {
+        self.basis = None;
+    }
+
+    /// Judges the tip by the bead's criteria, its companions' and the `extra` ones.
+    pub fn run(
+        &mut self,
+        cx: &LoopContext<'_>,
+        progress: &Progress,
+        extra: Vec<Criterion>,
+    ) -> Result<Findings> {
+        let gate = cx.gate;
+        let tip = cx.tip()?;
+        let (receiver, config) = cx.target()?;
+        let mut basis = match self.basis.take() {
+            Some(basis) if still_holds(cx, &basis, &receiver, &config, &tip)? => {
+                Basis { tip: tip.clone(), commit: tip.clone(), ..basis }
+            }
+            _ => survey(cx, progress, &receiver, &config, &tip)?,
+        };
+        basis.subjects.last_mut().context("the bead is not among the subjects")?.tip = tip;
+        let mut subjects = [basis.companions.as_slice(), &basis.subjects].concat();
+        if let Some(own) = subjects.last_mut() {
+            own.spec.criteria.extend(extra);
+        }
+        let job = Job {
+            commit: &basis.commit,
+            base: receiver.base.as_ref(),
+            branch: &receiver.name,
+            config: &config,
+            subjects: &subjects,
+            options: Options::default(),
+        };
+        let mut verdict = judge::commit(gate, job, &ProgressOnly(cx.observer))?;
+        records::note_verdict(&gate.store, &verdict, &basis.subjects)?;
+        for result in &mut verdict.criteria {
+            let is_its = |other: &&Subject| result.bead.as_ref() == Some(&other.bead);
+            if let Some(companion) = basis.companions.iter().find(is_its) {
+                result.name = format!("{} of {}", result.name, companion.bead);
+            }
+        }
+        let ran = verdict.criteria.iter().filter(|result| result.reused.is_none());
+        self.criteria_ms += ran.map(|result| result.duration_ms).sum::<u64>();
+        let behind = basis.commit != basis.tip;
+        self.basis = Some(basis);
+        Ok(Findings {
+            run: Some(verdict.run),
+            criteria: verdict.criteria,
+            behind,
+            ..Findings::default()
+        })
+    }
+}
+
+fn protected(spec: &Spec, config: &Config) -> Result<Globs> {
+    Globs::new(&[config.guarded_paths(), spec.protect.clone()].concat())
+}
+
+/// Whether the bead only gained plain commits, which left every protected path alone.
+fn still_holds(
+    cx: &LoopContext<'_>,
+    basis: &Basis,
+    receiver: &Receiver,
+    config: &Config,
+    tip: &Oid,
+) -> Result<bool> {
+    let repo = &cx.gate.repo;
+    if basis.base != receiver.base || basis.commit != basis.tip {
+        return Ok(false);
+    }
+    let mut commit = tip.clone();
+    for _ in 0..MAX_FOLLOWED {
+        if commit == basis.tip {
+            let protected = protected(&cx.inputs.spec, config)?;
+            return Ok(!repo.changed(&commit, tip)?.iter().any(|path| protected.matches(path)));
+        }
+        let Ok([parent]) = <[Oid; 1]>::try_from(repo.commit(&commit)?.parents) else { break };
+        commit = parent;
+    }
+    Ok(false)
+}
+
+fn survey(
+    cx: &LoopContext<'_>,
+    progress: &Progress,
+    receiver: &Receiver,
+    config: &Config,
+    tip: &Oid,
+) -> Result<Basis> {
+    let gate = cx.gate;
+    let repo = &gate.repo;
+    let bead = &cx.bead;
+    let policy = policy::load(&gate.repo)?;
+    let mut survey = Survey::new(gate, &policy, receiver, std::slice::from_ref(tip))?;
+    survey.pinned.insert(bead.clone(), cx.inputs.pinned());
+    let branch = Branch { tip: tip.clone(), ..branch::require(&gate.repo, &policy, bead)? };
+    let prepared = prepare::prepare(&survey, &branch, config)?;
+    let mut subjects = prepared.candidate.subjects;
+    // The gate checks only the bead's own commits for protected paths. Here every change since
+    // the loop started counts, even one that the agent committed on another branch.
+    if let (Some(own), Some(first), Some(base)) =
+        (subjects.last_mut(), &progress.first_commit, &receiver.base)
+        && !cx.inputs.spec.protect.is_empty()
+        && repo.has_commit(first)
+    {
+        let protected = protected(&cx.inputs.spec, config)?;
+        let arriving = repo.changed(base, &prepared.commit)?;
+        let mut changed = repo.changed(first, tip)?;
+        changed.retain(|path| protected.matches(path) && arriving.contains(path));
+        own.add_violations(changed);
+    }
+    let companions = progress.companions.landed(&survey, bead, &|warning| cx.warn(warning))?;
+    let base = receiver.base.clone();
+    Ok(Basis { base, tip: tip.clone(), commit: prepared.commit, subjects, companions })
+}

@@ -1,0 +1,131 @@
+//! The end of a loop: its last commit, its landing, and what its summary needs.
+
+use std::collections::HashMap;
+
+use super::context::LoopContext;
+use crate::error::{Context, Result, contain};
+use crate::gate::arrival::lookup;
+use crate::gate::arrival::survey::Survey;
+use crate::gate::land::outcome::BeadOutcome;
+use crate::gate::land::request::{Request, Terms};
+use crate::gate::landed::standing::{self, Standing};
+use crate::gate::{hooks, land, policy};
+use crate::loops::state::progress::Progress;
+use crate::loops::state::record::Findings;
+use crate::model::ProgressOnly;
+use crate::store::digest;
+use crate::text;
+
+const COMPLETE: &str = "Ralph complete";
+
+/// Criteria that pass from the start do not show that the agent did anything.
+pub fn lacks_work(cx: &LoopContext<'_>) -> Result<bool> {
+    let repo = &cx.gate.repo;
+    let tip = cx.tip()?;
+    let receiver = policy::receiver(repo, &cx.settings.target)?;
+    let Some(fork) = repo.merge_base(receiver.require_base()?, &tip)? else { return Ok(false) };
+    if repo.tree_of(&fork)? != repo.tree_of(&tip)? {
+        return Ok(false);
+    }
+    // A bead that has landed differs in nothing either.
+    let policy = policy::load(repo)?;
+    let survey = Survey::new(cx.gate, &policy, &receiver, &[])?;
+    let standing = standing::of_named(&survey, [&cx.bead])?.remove(0).standing;
+    Ok(!standing.is_held() && !matches!(standing, Standing::Pushed(_)))
+}
+
+/// Makes an empty commit, so the tree that passed is still the tree at the tip.
+pub fn commit_completion(cx: &LoopContext<'_>, progress: &Progress) -> Result<()> {
+    let tip = cx.tip()?;
+    // A sign-off is for one commit, so a new commit would void it.
+    let approvals = cx.gate.store.bead(&cx.bead)?.approvals;
+    if approvals.iter().any(|approval| approval.tip == tip)
+        || progress.first_commit.as_ref() == Some(&tip)
+        || cx.gate.repo.commit(&tip)?.message.starts_with(COMPLETE)
+        || cx.bench().has_staged()?
+    {
+        return Ok(());
+    }
+    let is_verified = progress.findings.as_ref().is_some_and(Findings::verifies);
+    cx.bench().commit(&format!(
+        "{COMPLETE}: {}\n\n- {}\n\nLoop: {}\nIterations: {}\nStatus: Complete{}\n",
+        cx.settings.title,
+        progress.last.summary,
+        cx.bead,
+        progress.iteration,
+        if is_verified { "" } else { " (unverified)" }
+    ))?;
+    let new = cx.tip()?;
+    cx.gate.store.update_bead(&cx.bead, |record| {
+        if let Some(verdict) = &mut record.last_verdict
+            && verdict.tip == tip
+        {
+            verdict.tip = new;
+        }
+    })
+}
+
+pub fn land(cx: &LoopContext<'_>, progress: &Progress) -> Result<BeadOutcome> {
+    let bead = &cx.bead;
+    let options = &cx.settings.landing_options;
+    let terms = Terms { spec: cx.inputs.pinned(), companions: progress.companions.clone() };
+    let request = Request {
+        beads: Some(vec![bead.clone()]),
+        into: Some(&cx.settings.target),
+        terms: HashMap::from([(bead.clone(), terms)]),
+        strategy: options.strategy,
+        push: options.push.then_some(hooks::check_publication),
+        ..Request::default()
+    };
+    match contain(land::beads(cx.gate, &request, &ProgressOnly(cx.observer)))? {
+        Ok(mut report) => report.beads.pop().context("the merge did not report on the bead"),
+        Err(failure) => Ok(BeadOutcome::refused(bead, failure)),
+    }
+}
+
+/// What the agent is to fix, after the gate has refused its work.
+pub fn findings_of_refusal(cx: &LoopContext<'_>, outcome: BeadOutcome) -> Findings {
+    let problem = match outcome.error {
+        Some(failure) => failure.message,
+        None => format!("the work fails once it is merged with {}", cx.settings.target),
+    };
+    cx.note(&format!("it goes back to the agent: {}", text::one_line(&problem)));
+    let mut findings = Findings { behind: true, ..Findings::of_problem(problem) };
+    if let Some(verdict) = outcome.verdict {
+        findings.run = Some(verdict.run);
+        findings.criteria = verdict.criteria;
+    }
+    for result in &mut findings.criteria {
+        if let Some(other) = &result.bead
+            && *other != cx.bead
+            && !result.repository_wide
+        {
+            result.name = format!("{} of {other}", result.name);
+        }
+    }
+    findings
+}
+
+/// The files in which the bead differs from the target. There are none once it has landed.
+pub fn files_changed(cx: &LoopContext<'_>) -> Result<Vec<String>> {
+    let repo = &cx.gate.repo;
+    let tip = cx.tip()?;
+    let target = policy::receiver(repo, &cx.settings.target)?;
+    match repo.merge_base(target.require_base()?, &tip)? {
+        Some(fork) => repo.changed(&fork, &tip),
+        None => Ok(Vec::new()),
+    }
+}
+
+/// Whether the stored spec differs from the loop's. If so, the agent may have written it, and the
+/// bead's record is told, so that `resume` does not take it up.
+pub fn has_spec_changed(cx: &LoopContext<'_>) -> Result<bool> {
+    let stored = lookup::raw_spec(cx.gate, &cx.bead)?;
+    let text = stored.map(|raw| text::decode(&raw.bytes).unwrap_or_default());
+    if text == cx.inputs.spec_text {
+        return Ok(false);
+    }
+    let in_loop = text.as_ref().map(digest);
+    cx.gate.store.update_bead(&cx.bead, |record| record.spec_stored_in_loop = in_loop)?;
+    Ok(true)
+}

@@ -1,0 +1,193 @@
+//! All that is known of a bead, gathered in one way for every view.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::PathBuf;
+
+use super::open::{self, BeadStatus, Planned};
+use crate::context::Gate;
+use crate::error::{Code, Result};
+use crate::gate::arrival::survey::Survey;
+use crate::gate::bead::{branch, sync};
+use crate::gate::landed::standing::{self, Standing};
+use crate::gate::policy;
+use crate::gate::worktree::location;
+use crate::loops::run::Backlog;
+use crate::loops::state::State;
+use crate::loops::state::ending::Ending;
+use crate::loops::state::folder::Folder;
+use crate::model::{BeadId, BranchName, Observer};
+
+#[derive(Default)]
+pub struct Facts {
+    pub bead: BeadId,
+    pub target: BranchName,
+    /// `None` if the target could not be asked.
+    pub standing: Option<Standing>,
+    pub has_branch: bool,
+    /// It has neither a branch nor a spec any more.
+    pub is_given_up: bool,
+    /// At most one of these two is set.
+    pub open: Option<BeadStatus>,
+    pub planned: Option<Planned>,
+    pub worktree: Option<PathBuf>,
+    /// Its spec is missing, and may be among those that a remote has yet to be asked for.
+    pub awaits_sync: bool,
+    pub is_record_damaged: bool,
+    pub of_loop: Option<LoopFacts>,
+    pub is_loop_damaged: bool,
+    pub backlog: Backlog,
+}
+
+pub struct LoopFacts {
+    pub state: State,
+    /// Whether a process is driving it now.
+    pub is_live: bool,
+    /// A person has told it something that its agent has not seen.
+    pub is_answered: bool,
+    /// How many criteria a person has signed off at its commit.
+    pub signatures: usize,
+}
+
+impl LoopFacts {
+    pub fn of(gate: &Gate, state: State, is_live: bool) -> Self {
+        let mut facts = Self { state, is_live, is_answered: false, signatures: 0 };
+        let State { bead, progress, ending, .. } = &facts.state;
+        match ending {
+            Some(Ending::Asked { .. }) => {
+                let guidance = Folder::of(gate, bead).guidance().unwrap_or_default();
+                facts.is_answered = guidance.notes.len() > progress.news.heard;
+            }
+            Some(Ending::AwaitsSignOff { .. }) => {
+                let approvals = gate.store.bead(bead).unwrap_or_default().approvals;
+                let at_tip = approvals.iter().filter(|one| Some(&one.tip) == progress.tip.as_ref());
+                facts.signatures = at_tip.count();
+            }
+            _ => {}
+        }
+        facts
+    }
+}
+
+impl Facts {
+    /// With nothing but its loop.
+    pub fn of_loop(gate: &Gate, of_loop: LoopFacts) -> Self {
+        Self {
+            bead: of_loop.state.bead.clone(),
+            target: of_loop.state.settings.target.clone(),
+            backlog: Backlog::of(&gate.store),
+            of_loop: Some(of_loop),
+            ..Self::default()
+        }
+    }
+
+    /// Its loop, unless that was an attempt which has been thrown away.
+    pub fn state(&self) -> Option<&State> {
+        let of_loop = self.of_loop.as_ref().filter(|_| self.planned.is_none())?;
+        Some(&of_loop.state)
+    }
+
+    pub fn is_live(&self) -> bool {
+        self.of_loop.as_ref().is_some_and(|of_loop| of_loop.is_live)
+    }
+
+    /// The prerequisites that have not landed.
+    pub fn waits_for(&self) -> &[BeadId] {
+        match (&self.open, &self.planned) {
+            (Some(open), _) => &open.waits_for,
+            (_, Some(planned)) => &planned.waits_for,
+            _ => &[],
+        }
+    }
+
+    fn read_loop(&mut self, gate: &Gate) {
+        // The lock before the state, or a loop that ends in between looks interrupted.
+        let is_live = branch::has_live_loop(&gate.store, &self.bead);
+        match Folder::of(gate, &self.bead).state() {
+            Ok(state) => self.of_loop = state.map(|state| LoopFacts::of(gate, state, is_live)),
+            Err(_) => self.is_loop_damaged = true,
+        }
+    }
+}
+
+pub struct Gathered {
+    pub target: BranchName,
+    /// Those with a branch, oldest first, and then the others.
+    pub beads: Vec<Facts>,
+}
+
+/// For the `named` beads, or else for all. `into` is the branch to compare them with, if not the usual one.
+pub fn gather(
+    gate: &Gate,
+    into: Option<&str>,
+    named: Option<&[BeadId]>,
+    observer: &dyn Observer,
+) -> Result<Gathered> {
+    let (policy, receiver) = policy::load_with_receiver(&gate.repo, into)?;
+    let survey = Survey::new(gate, &policy, &receiver, &[])?;
+    let found = if let Some(named) = named {
+        standing::of_named(&survey, named)?
+    } else {
+        policy::warn_if_behind(&gate.repo, &receiver.name, observer)?;
+        standing::of_all(&survey)?
+    };
+    let (mut open, mut planned) = open::describe(&survey, &found, named.is_none(), observer)?;
+    let mut worktrees = HashMap::new();
+    // Only a bead that has to merge the target is sent to its worktree.
+    if open.values().any(BeadStatus::must_catch_up) {
+        for worktree in gate.repo.worktrees()? {
+            worktrees.extend(worktree.branch.map(|branch| (branch, worktree.path)));
+        }
+    }
+    let backlog = Backlog::of(&gate.store);
+    let mut beads = Vec::new();
+    for bead in found {
+        let mut facts = Facts {
+            open: open.remove(&bead.id),
+            planned: planned.remove(&bead.id),
+            bead: bead.id,
+            target: receiver.name.clone(),
+            standing: Some(bead.standing),
+            has_branch: bead.branch.is_some(),
+            backlog,
+            ..Facts::default()
+        };
+        if let Some(open) = &facts.open {
+            facts.worktree =
+                worktrees.get(&open.branch).map(|path| location::shown(&gate.repo, path));
+            if let Some(error) = &open.spec_error {
+                facts.is_record_damaged = gate.store.bead(&facts.bead).is_err();
+                facts.awaits_sync =
+                    error.code == Code::SpecNotFound && sync::awaits_sync(&gate.repo, &open.branch);
+            }
+        }
+        facts.read_loop(gate);
+        beads.push(facts);
+    }
+    Ok(Gathered { target: receiver.name.clone(), beads })
+}
+
+/// For these loops, each against its own target. Where git cannot say more, the loop alone speaks.
+pub fn of_loops(gate: &Gate, loops: Vec<LoopFacts>) -> Vec<Facts> {
+    let mut by_target: BTreeMap<&BranchName, Vec<BeadId>> = BTreeMap::new();
+    for LoopFacts { state, .. } in loops.iter().filter(|of_loop| !of_loop.is_live) {
+        by_target.entry(&state.settings.target).or_default().push(state.bead.clone());
+    }
+    let mut known = HashMap::new();
+    for (target, beads) in by_target {
+        if let Ok(gathered) = gather(gate, Some(target), Some(&beads), &Silent) {
+            known.extend(gathered.beads.into_iter().map(|facts| (facts.bead.clone(), facts)));
+        }
+    }
+    let complete = |of_loop: LoopFacts| match known.remove(&of_loop.state.bead) {
+        Some(facts) => Facts { of_loop: Some(of_loop), ..facts },
+        None => Facts::of_loop(gate, of_loop),
+    };
+    loops.into_iter().map(complete).collect()
+}
+
+/// For facts that only serve a hint. `status` gives the warnings.
+pub struct Silent;
+
+impl Observer for Silent {
+    fn on(&self, _: crate::model::Event) {}
+}

@@ -1,0 +1,116 @@
+//! Whether a bead has landed is asked of the target each time.
+
+use crate::lab::Lab;
+
+#[test]
+fn a_bead_that_a_reset_took_away_is_shown_and_lands_again_only_when_named() {
+    for how in ["", "--squash --cleanup"] {
+        let lab = Lab::new();
+        lab.green("x");
+        lab.ok(&format!("git ralph merge x {how}; git reset -q --hard HEAD~1"));
+        lab.ok("git ralph status").says("x landed, but main no longer holds it");
+        lab.ok("git ralph merge --all; test ! -e x.txt");
+        let summary = lab.ok("git ralph summary --format json").json();
+        assert_eq!(summary["beads"][0]["outcome"], "taken_back");
+        lab.ok(summary["needs_you"][0]["command"].as_str().unwrap());
+        lab.ok("test -e x.txt; git ralph summary").says("Nothing needs you");
+    }
+}
+
+#[test]
+fn dropped_work_that_comes_back_under_another_bead_is_judged() {
+    for how in ["--cleanup", "--squash", "--no-ff --cleanup", "--squash --cleanup"] {
+        let lab = Lab::gated();
+        lab.bead("first", "touch first", "test ! -e rival");
+        lab.ok(&format!("git ralph merge first {how}"));
+        lab.green("second");
+        lab.ok("git reset -q --hard HEAD~1");
+        lab.commit("touch rival");
+        lab.sh("git ralph merge second").exits(1).says("first");
+        lab.sh("git merge --no-edit ralph/second").fails();
+        lab.ok("git -C .worktrees/ralph-second rebase -q main");
+        lab.sh("git ralph merge second").exits(1);
+        lab.ok("test ! -e first");
+    }
+}
+
+#[test]
+fn a_dropped_commit_makes_no_sibling_bring_another() {
+    for dropped in ["git ralph merge --no-ff first", "git commit -q --allow-empty -m mine"] {
+        let lab = Lab::new();
+        lab.green("first");
+        lab.ok(dropped);
+        lab.red("red");
+        lab.green("green");
+        lab.ok("git reset -q --hard HEAD~1");
+        lab.lands("green", "git ralph merge green");
+    }
+}
+
+#[test]
+fn a_bead_that_was_squashed_without_the_gate_has_landed_but_not_one_that_another_bead_copied() {
+    let lab = Lab::new();
+    lab.green("x");
+    lab.bead("twin", "echo work > y.txt", "false");
+    lab.green("y");
+    lab.ok("git ralph verify x; git ralph merge y; git merge -q --squash ralph/x; git commit -qm 'Add x (#1)'");
+    lab.commit("git mv x.txt moved.txt");
+    let open = || lab.ok("git ralph status --format json").json();
+    assert_eq!(open()["beads"].as_array().unwrap().len(), 1);
+    assert_eq!(open()["beads"][0]["bead"], "twin");
+    lab.ok("git worktree remove .worktrees/ralph-x; git branch -D ralph/x");
+    assert_eq!(open()["planned"], serde_json::json!([]));
+}
+
+#[test]
+fn an_empty_bead_that_fails_blocks_nobody() {
+    let lab = Lab::new();
+    lab.ok("git ralph start empty; git ralph spec add empty false; ! git ralph verify empty");
+    lab.green("x");
+    lab.ok("git ralph status").never_says("blocked by");
+}
+
+#[test]
+fn a_failed_landing_leaves_what_the_user_staged() {
+    for command in ["git merge --no-ff --no-commit ralph/x", "git checkout ralph/x -- x.txt"] {
+        let lab = Lab::new();
+        lab.bead("x", "touch x.txt", &format!("git -C ~/repo {}", &command[4..]));
+        lab.sh("git ralph merge x").exits(2).says("staged changes");
+        assert_eq!(lab.out("git diff --cached --name-only"), "x.txt");
+    }
+}
+
+#[test]
+fn an_old_journal_takes_nothing_back_once_the_user_has_worked_there() {
+    let lab = Lab::new();
+    lab.bead("x", "printf 'one\\ndebug\\n' > new.txt", "true");
+    lab.green("y");
+    lab.script(".git/hooks/post-merge", "rm $0; kill -KILL $(cat ~/pid)");
+    lab.sh("echo $$ > ~/pid; exec git-ralph merge x").fails();
+    lab.ok("git reset -q HEAD~1; echo one > new.txt; git ralph merge y");
+    assert_eq!(lab.out("cat new.txt"), "one");
+}
+
+#[test]
+fn red_beads_whose_commands_have_one_text_are_found_in_one_round() {
+    let lab = Lab::new();
+    lab.config("[[criteria]]\ntype = 'test'\ncommand = 'echo >> ~/suite'\n");
+    for number in 0..6 {
+        let file = if number % 2 == 0 { "txt" } else { "wrong" };
+        lab.bead(
+            &format!("b{number}"),
+            &format!("touch b{number}.{file}"),
+            "test -e $RALPH_BEAD.txt",
+        );
+    }
+    assert_eq!(lab.sh("git ralph merge --all").exits(1).stdout.matches("\nLANDED:").count(), 3);
+    assert_eq!(lab.trace("suite").lines().count(), 2);
+}
+
+#[test]
+fn a_target_may_have_an_equals_sign_in_its_name() {
+    let lab = Lab::new();
+    lab.ok("git switch -qc release/v=2; git config ralph.target release/v=2");
+    lab.green("x");
+    lab.ok("git ralph merge x; test -e x.txt");
+}

@@ -1,0 +1,85 @@
+//! A run of loops is one record, whichever command takes it up.
+
+use super::{BUSY, FINISHED, PROMISE};
+use crate::lab::{Lab, Run, eventually};
+
+const PAID: &str =
+    r#"echo $RALPH_ITERATION >> steps; echo '{"result": "More", "total_cost_usd": 1}'"#;
+
+#[test]
+fn every_way_to_resume_keeps_the_budget_until_it_is_raised() {
+    for start in ["a", "--all"] {
+        let lab = Lab::looping(PAID);
+        lab.sh(&format!("git ralph loop start {start} --budget 2")).exits(5);
+        for resume in ["a", "", "--all", "a"] {
+            lab.sh(&format!("git ralph loop resume {resume}")).exits(5).says("--budget of $2.00");
+        }
+        assert_eq!(lab.calls(), "1 2");
+        lab.sh(&format!("git ralph loop resume {start} --budget 3")).exits(5);
+        assert_eq!(lab.calls().split(' ').nth(2), Some("3"));
+    }
+}
+
+#[test]
+fn start_inherits_no_option_from_an_interrupted_loop() {
+    let lab = Lab::looping(&format!(
+        "mkdir ~/once && kill -KILL $(cat ~/pid); touch finished; {PROMISE}"
+    ));
+    lab.sh("echo $$ > ~/pid; exec git-ralph loop start a --merge").fails();
+    lab.ok("git ralph loop start a; test ! -e finished");
+}
+
+#[test]
+fn resume_takes_up_the_users_edit_of_the_spec_but_not_the_agents() {
+    let lab = Lab::looping(&format!("{BUSY}; {PROMISE}"));
+    lab.sh("git ralph loop start a --max-iterations 1").exits(5);
+    lab.task("a", "test -e steps");
+    lab.ok("git ralph loop resume a").says("taking up the edited spec");
+
+    let weaken = format!(
+        "git ralph spec show a | sed 's/{FINISHED}/true/' > ~/weak; git ralph spec set a -F ~/weak"
+    );
+    let lab = Lab::looping(&format!("{weaken}; {BUSY}; {PROMISE}"));
+    lab.sh("git ralph loop start a --max-iterations 1").exits(5);
+    lab.sh("git ralph loop resume a --add-iterations 1").exits(5).says("perhaps by the agent");
+}
+
+#[test]
+fn cancel_all_ends_the_run_and_starts_no_other_bead() {
+    let lab = Lab::looping("sleep 60");
+    lab.task("b", FINISHED);
+    let run = lab.spawn("git ralph loop start --all -j1");
+    eventually("the agent runs", || lab.calls() == "1");
+    lab.ok("git ralph loop cancel --all").says("cancelled");
+    Run::of("the run", &run.wait_with_output().unwrap()).exits(130);
+    assert_eq!(lab.calls(), "1");
+    lab.ok("git ralph summary").says("Nothing needs you");
+}
+
+#[test]
+fn an_attempt_that_was_thrown_away_is_planned_again() {
+    let lab = Lab::looping(BUSY);
+    lab.sh("git ralph loop start --all --merge --max-iterations 1").exits(5);
+    lab.ok("git worktree remove .worktrees/ralph-a; git branch -D ralph/a; git ralph status")
+        .says("a is ready");
+    lab.agent(&format!("touch finished; {PROMISE}"));
+    lab.ok("git ralph loop resume --all; test -e finished");
+}
+
+#[test]
+fn every_view_keeps_the_cause_of_a_stop() {
+    for (agent, setting, cause) in [
+        ("echo 'heap is exhausted' >&2; exit 134", "true", "heap is exhausted"),
+        (
+            "touch finished",
+            "git config commit.gpgsign true; git config gpg.program false",
+            "to sign",
+        ),
+    ] {
+        let lab = Lab::looping(agent);
+        lab.ok(setting);
+        lab.sh("git ralph loop start --all --merge").exits(2).says(cause);
+        lab.ok("git ralph summary --format markdown").says(cause);
+        lab.ok("git ralph loop status a").says(cause);
+    }
+}
