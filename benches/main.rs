@@ -29,6 +29,7 @@ fn main() {
         ("everyday", scale::everyday),
         ("landing", scale::landing),
         ("scale-stack", scale::stack),
+        ("scale-batches", scale::batches),
         ("scale-branches", scale::branches),
         ("scale-landed", scale::landed),
         ("memory", features::memory),

@@ -54,6 +54,29 @@ pub fn stack(sandbox: &Sandbox) {
     tenfold(sandbox, "a stack of 200 / 20", &repos, &commands);
 }
 
+pub fn batches(sandbox: &Sandbox) {
+    let with_red = [20, 200].map(|size| {
+        let repo = sandbox.repo(&format!("red{size}"), TINY, 1);
+        sandbox.beads(&repo, size, size, "case $RALPH_BEAD in *5) false;; esac");
+        move_main(sandbox, &repo);
+        sandbox.sh(&repo, "git ralph verify b0");
+        repo
+    });
+    let command = "git ralph merge --all || test -e bead19";
+    tenfold(sandbox, "200 / 20 beads, one in ten red", &with_red, &[command]);
+
+    // Cleaning up leaves nothing to reset, so each size is timed once.
+    let [small, large] = [20, 200].map(|size| {
+        let repo = sandbox.repo(&format!("cleanup{size}"), TINY, 1);
+        sandbox.beads(&repo, size, size, "true");
+        sandbox.sh(&repo, &format!("for n in $(seq 0 {}); do git ralph start b$n; done", size - 1));
+        sandbox.cpu(1, ":", [(&repo, "git ralph merge --all --cleanup")])[0]
+    });
+    let what =
+        format!("200 / 20 beads, `git ralph merge --all --cleanup`: {large:.0} / {small:.0} ms");
+    at_most(&what, large / small, 15.0);
+}
+
 pub fn branches(sandbox: &Sandbox) {
     let make = |size: usize, prefix: &str| {
         let repo = sandbox.repo(&format!("branches{size}"), TINY, 1);

@@ -64,7 +64,8 @@ pub fn send(repo: &Repo, event: &Event, observer: &dyn Observer) {
 
 fn call(repo: &Repo, script: &str, event: &Event, timeout: Duration) -> Result<()> {
     let root = repo.root();
-    let (repository, message) = (&*root.to_string_lossy(), text::one_line(&message(event)));
+    let repository = &*root.to_string_lossy();
+    let message = text::one_line(&message(event));
     let notification = Notification { format_version: 1, event, repository, message };
     // A file, so that a command which does not read it cannot make us wait.
     let mut input = tempfile::tempfile()?;

@@ -117,12 +117,11 @@ fn the_refusals_landings_and_specs_of_0_2_are_read() {
 #[test]
 fn the_run_of_0_2_keeps_its_options_and_what_it_has_spent() {
     let lab = written_by("0.2.0");
-    lab.script(
-        "../bin/paid",
-        "echo >> ~/calls; echo '{\"result\": \"More\", \"total_cost_usd\": 1}'",
-    );
+    for agent in ["../bin/agent", "../bin/paid"] {
+        lab.script(agent, "echo >> ~/calls; echo '{\"result\": \"More\", \"total_cost_usd\": 1}'");
+    }
     lab.sh("git ralph loop resume --all").exits(5).says("has spent $1.00");
     assert_eq!(lab.trace("calls"), "");
-    lab.sh("git ralph loop resume --all --budget 2").exits(5).says("has spent $2.00");
+    lab.sh("git ralph loop resume --all --budget 2 -j1").exits(5).says("has spent $2.00");
     assert_eq!(lab.trace("calls"), "\n");
 }

@@ -89,10 +89,10 @@ impl Call<'_> {
     /// Passes on what the agent says and does as it happens.
     pub fn run(&self, on_activity: &dyn Fn(Vec<Activity>)) -> Result<Output> {
         let (stderr, chunks) = piped()?;
-        let (mut out_log, mut err_log) =
-            (Capture::create(&self.log)?, Capture::create(&self.log.with_extension("err"))?);
-        let (reader, last_output) =
-            (RefCell::new(Reader::new(self.agent)), Cell::new(Instant::now()));
+        let mut out_log = Capture::create(&self.log)?;
+        let mut err_log = Capture::create(&self.log.with_extension("err"))?;
+        let reader = RefCell::new(Reader::new(self.agent));
+        let last_output = Cell::new(Instant::now());
         let read = |stream: fn(&mut Reader, &[u8]), chunk: &[u8]| {
             let reader = &mut *reader.borrow_mut();
             stream(reader, chunk);

@@ -44,7 +44,8 @@ impl Adapter for Opencode {
                 transcript.finished = part["reason"] == "stop";
             }
             "error" => {
-                let (name, data) = (text_of(&event["error"]["name"]), &event["error"]["data"]);
+                let name = text_of(&event["error"]["name"]);
+                let data = &event["error"]["data"];
                 transcript
                     .fail(data["message"].as_str().unwrap_or(name), data["statusCode"].as_u64());
                 transcript.finished = true;

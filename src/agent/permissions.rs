@@ -36,7 +36,10 @@ impl<'a> Permissions<'a> {
 
 /// A script with a subshell, a block or a here-document stays whole: its parts are no commands.
 fn parts(script: &str) -> Vec<&str> {
-    let (mut parts, mut start, mut quote, mut previous) = (Vec::new(), 0, None, ' ');
+    let mut parts = Vec::new();
+    let mut start = 0;
+    let mut quote = None;
+    let mut previous = ' ';
     let mut chars = script.char_indices();
     while let Some((at, c)) = chars.next() {
         match (quote, c) {

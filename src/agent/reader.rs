@@ -66,7 +66,8 @@ impl Reader {
     /// A command that starts with no known program may answer as Claude Code does.
     pub fn new(agent: &str) -> Self {
         let known = program_in(agent);
-        let (adapter, is_known) = (known.unwrap_or(&Claude), known.is_some());
+        let adapter = known.unwrap_or(&Claude);
+        let is_known = known.is_some();
         let (lines_since_event, stdout, stderr, transcript) = Default::default();
         Self { adapter, is_known, lines_since_event, stdout, stderr, transcript }
     }

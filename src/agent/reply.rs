@@ -53,7 +53,8 @@ impl Reply {
         let last = own.iter().rfind(|tag| *tag == BLOCKED || Some(tag.as_str()) == promise);
         let lines = own_lines(message, prompt);
         let blocked = last.is_some_and(|tag| tag == BLOCKED);
-        let (said, stderr) = (last_words(&lines), last_words(&own_lines(&output.stderr, prompt)));
+        let said = last_words(&lines);
+        let stderr = last_words(&own_lines(&output.stderr, prompt));
         // A program that was still waiting out a limit did not run out of time.
         let timed_out =
             output.exit == Exit::Timeout && !transcript.finished && !transcript.is_limited();
@@ -154,7 +155,8 @@ mod tests {
         <promise>DONE</promise>\n\nIf you are stuck, print <promise>BLOCKED</promise> and why.\n";
 
     fn read(stdout: &str) -> Reply {
-        let (stdout, transcript) = (stdout.into(), Transcript::default());
+        let stdout = stdout.into();
+        let transcript = Transcript::default();
         let output = Output { exit: Exit::Code(0), stdout, stderr: String::new(), transcript };
         Reply::read(&output, PROMPT, Some("DONE"))
     }

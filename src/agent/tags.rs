@@ -96,7 +96,8 @@ pub struct Echoes {
 
 impl Echoes {
     pub fn of(prompt: &str) -> Self {
-        let (mut sides, mut lines) = (HashSet::new(), Vec::new());
+        let mut sides = HashSet::new();
+        let mut lines = Vec::new();
         for tag in tags(prompt) {
             let near = tag.letters(prompt, None).into_iter().enumerate();
             sides.extend(

@@ -21,7 +21,8 @@ pub fn bd(repo: &Repo, args: &[&str]) -> Result<String> {
         Command::new(which::which("bd").map_err(|_| failed("cannot run: bd is not on PATH"))?);
     git::scrub(&mut command);
     command.args(args).current_dir(repo.root());
-    let (mut stdout, mut stderr) = (Vec::new(), tempfile::tempfile()?);
+    let mut stdout = Vec::new();
+    let mut stderr = tempfile::tempfile()?;
     let exit = Supervised {
         stderr: Some(stderr.try_clone()?.into()),
         ..Supervised::new(command, TIMEOUT)
@@ -48,7 +49,8 @@ pub fn bd(repo: &Repo, args: &[&str]) -> Result<String> {
 }
 
 pub fn bd_json(repo: &Repo, args: &[&str]) -> Result<Value> {
-    let (verb, reply) = (args[0], bd(repo, &[args, &["--json"]].concat())?);
+    let verb = args[0];
+    let reply = bd(repo, &[args, &["--json"]].concat())?;
     Ok(serde_json::from_str(&reply).map_err(|error| {
         Code::TrackerFailed.because(format!("`bd {verb}` printed no JSON: {error}"))
     })?)

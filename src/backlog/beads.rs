@@ -80,7 +80,8 @@ impl Issues {
 
     /// An issue, then its unfinished parents, theirs, and so on.
     fn lineage<'a>(&'a self, issue: &'a Issue) -> Vec<&'a Task> {
-        let (mut found, mut seen) = (vec![issue], HashSet::from([&issue.task.bead]));
+        let mut found = vec![issue];
+        let mut seen = HashSet::from([&issue.task.bead]);
         let mut next = 0;
         while let Some(issue) = found.get(next) {
             let parents = issue.parents.iter().filter_map(|id| self.get(id));
@@ -115,7 +116,9 @@ impl Issues {
         // A spec may also name a bead that is no issue.
         let own = issue.task.own.iter().flat_map(|own| &own.spec.depends_on);
         let is_named_by_spec = |id: &str| own.clone().any(|name| id_of(name) == id);
-        let (mut found, mut seen, mut next) = (Vec::new(), HashSet::new(), 0);
+        let mut found = Vec::new();
+        let mut seen = HashSet::new();
+        let mut next = 0;
         while let Some(id) = pending.get(next).copied() {
             next += 1;
             match self.get(id) {

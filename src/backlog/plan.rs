@@ -68,7 +68,8 @@ pub fn plan(
                 .fault(format!("this is a second task named {bead}; change its id")));
         }
     }
-    let (mut entries, mut left_out) = (Vec::new(), HashSet::new());
+    let mut entries = Vec::new();
+    let mut left_out = HashSet::new();
     for task in in_order(tasks, &by_name)? {
         let mut seen = HashSet::new();
         let mut depends_on: Vec<BeadId> = Vec::new();
@@ -77,7 +78,8 @@ pub fn plan(
             match by_name.get(&**name) {
                 Some(prerequisite) if prerequisite.state == State::Finished => {}
                 None if !existing.contains_key(name) => {
-                    let (bead, name) = (shown(&task.bead), shown(name));
+                    let bead = shown(&task.bead);
+                    let name = shown(name);
                     let cause = format!("{bead} depends on {name}, which is not in the backlog");
                     return Err(task.spot.fault(cause));
                 }

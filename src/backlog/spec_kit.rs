@@ -56,10 +56,12 @@ pub fn read(text: &str, source: &str, path: Option<&str>) -> Result<Contents, Fa
         ));
     }
     let context = path.map(|path| format!("This is one phase of {path}. Do only this phase.\n\n"));
-    let (mut tasks, mut uses) = (Vec::new(), HashMap::new());
+    let mut tasks = Vec::new();
+    let mut uses = HashMap::new();
     // A phase that is no user story waits for all before it. Stories wait only for such phases, and
     // for earlier parts of the same story.
-    let (mut barrier, mut stories) = (None::<String>, Vec::<(String, String)>::new());
+    let mut barrier = None::<String>;
+    let mut stories = Vec::<(String, String)>::new();
     for phase in phases {
         let count = *uses.entry(phase.label.clone()).and_modify(|count| *count += 1).or_insert(1);
         let repeat = if count > 1 { format!("-{count}") } else { String::new() };
@@ -92,8 +94,11 @@ pub fn read(text: &str, source: &str, path: Option<&str>) -> Result<Contents, Fa
 
 /// The phases that have items, and warnings about the open items that are in none.
 fn phases(text: &str) -> (Vec<Phase>, Vec<String>) {
-    let (mut phases, mut current) = (Vec::new(), None::<Phase>);
-    let (mut outside, mut placeholders, mut offset) = (Vec::new(), Vec::new(), 0);
+    let mut phases = Vec::new();
+    let mut current = None::<Phase>;
+    let mut outside = Vec::new();
+    let mut placeholders = Vec::new();
+    let mut offset = 0;
     let scanned = markdown::scan(text.lines().map(str::as_bytes));
     for (index, (whole, (kind, line))) in text.lines().zip(scanned).enumerate() {
         let start = offset;

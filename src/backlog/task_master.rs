@@ -73,7 +73,8 @@ fn state(item: &Item<'_>) -> Result<State, Fault> {
 
 fn task(item: &Item<'_>, tag: &str, known: &Known) -> Result<Task, Fault> {
     let id = item.id("task")?;
-    let (mut needed, mut subtasks) = (item.ids("dependencies")?, String::new());
+    let mut needed = item.ids("dependencies")?;
+    let mut subtasks = String::new();
     for subtask in item.list("subtasks") {
         let title = subtask.value.as_str().map_or_else(|| subtask.prose("title"), str::to_owned);
         let title = crate::text::one_line(&title);

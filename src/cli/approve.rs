@@ -30,7 +30,8 @@ pub struct ApproveBody<'a> {
 pub fn run(args: &Args, ui: &Ui) -> Result<Exit> {
     let gate = open()?;
     let sign_off = sign_off::find(&gate, &parse_id(&args.bead)?, &args.name)?;
-    let (bead, tip) = (&sign_off.bead, &sign_off.tip);
+    let bead = &sign_off.bead;
+    let tip = &sign_off.tip;
     let question = format!(
         "{}Sign this off for {bead} at {}?",
         render::specs::criteria(&sign_off.criteria),

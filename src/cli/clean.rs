@@ -29,7 +29,8 @@ fn days(text: &str) -> Result<u32, String> {
 }
 
 pub fn run(args: &Args, ui: &Ui) -> Result<Exit> {
-    let (gate, age) = (open()?, Duration::from_hours(24 * u64::from(args.keep_logs)));
+    let gate = open()?;
+    let age = Duration::from_hours(24 * u64::from(args.keep_logs));
     // Cleaning must also work where the target is missing or its config is broken.
     let landed = contain(status::leftovers(&gate))?.unwrap_or_default();
     let mut report = clean::run(&gate, age)?;

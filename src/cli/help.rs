@@ -12,8 +12,8 @@ const JOBS: [(&str, &[&str]); 5] = [
 
 /// clap puts all subcommands under one heading, so the list is written into its template.
 pub fn grouped(command: clap::Command) -> clap::Command {
-    let (heading, literal) =
-        (command.get_styles().get_header(), command.get_styles().get_literal());
+    let heading = command.get_styles().get_header();
+    let literal = command.get_styles().get_literal();
     let mut list = String::new();
     for (job, names) in JOBS {
         list += &format!("{heading}{job}:{heading:#}\n");

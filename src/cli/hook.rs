@@ -20,7 +20,8 @@ pub fn run(args: &Args, ui: &Ui) -> Result<Exit> {
         std::io::stdin().read_to_end(&mut input)?;
     }
     run::catch_signals()?;
-    let (gate, input) = (open_quickly()?, String::from_utf8_lossy(&input));
+    let gate = open_quickly()?;
+    let input = String::from_utf8_lossy(&input);
     let refusal = hooks::run(&gate, args.hook, &args.from_git, &input, ui.reporter())?;
     let Some(refusal) = refusal else { return Ok(Exit::Passed) };
     render::err(&render::verdict::refusal(&refusal));

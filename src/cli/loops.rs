@@ -234,7 +234,8 @@ fn drive(
     several: bool,
     action: impl FnOnce(&Control<'_>) -> Result<Ran>,
 ) -> Result<Exit> {
-    let (gate, reporter) = (open()?, ui.reporter());
+    let gate = open()?;
+    let reporter = ui.reporter();
     ui.reporter().name_the_loops(several || options.all);
     let began = Timestamp::now();
     let narrator = &Teller { gate: &gate, reporter };
@@ -348,7 +349,8 @@ fn log(ui: &Ui, bead: &BeadId, follow: bool) -> Result<Exit> {
 }
 
 fn status(ui: &Ui, beads: &[BeadId], watch: bool) -> Result<Exit> {
-    let (gate, reporter) = (open_quickly()?, ui.reporter());
+    let gate = open_quickly()?;
+    let reporter = ui.reporter();
     let in_full = ui.format == Format::Json || !(beads.is_empty() || watch);
     let mut shown = None;
     loop {

@@ -87,7 +87,8 @@ pub fn completions(args: &CompletionsArgs, all: &clap::Command, ui: &Ui) -> Exit
 }
 
 fn pages(command: &clap::Command, found: &mut Vec<(String, Vec<u8>)>) -> Result<()> {
-    let (page, mut roff) = (clap_mangen::Man::new(command.clone()), Vec::new());
+    let page = clap_mangen::Man::new(command.clone());
+    let mut roff = Vec::new();
     page.render(&mut roff)?;
     found.push((page.get_filename(), roff));
     command

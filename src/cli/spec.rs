@@ -122,7 +122,8 @@ pub fn run(command: Command, ui: &Ui) -> Result<Exit> {
         Command::Remove { bead } => return remove(&parse_id(&bead)?, ui),
         Command::Add(args) => add(args, ui)?,
         Command::Set { bead, file } => {
-            let (gate, bead) = (open()?, parse_id(&bead)?);
+            let gate = open()?;
+            let bead = parse_id(&bead)?;
             let stored = read_spec(&file, Some(&bead))?;
             edit::set(&gate, &bead, &stored, &edit::lock(&gate.store)?)?;
             (bead, stored)
@@ -134,7 +135,8 @@ pub fn run(command: Command, ui: &Ui) -> Result<Exit> {
         }
         Command::Import(args @ ImportArgs { bead: None, .. }) => return import_all(args, ui),
         Command::Import(ImportArgs { bead: Some(bead), file, .. }) => {
-            let (gate, bead) = (open()?, parse_id(&bead)?);
+            let gate = open()?;
+            let bead = parse_id(&bead)?;
             let (place, stored) = import::spec(&gate.repo, &bead, file.as_deref(), ui.reporter())?;
             edit::set(&gate, &bead, &stored, &edit::lock(&gate.store)?)?;
             ui.reporter().note(&format!("found in {place} of the issue"));
@@ -161,7 +163,8 @@ fn note_repository_wide(ui: &Ui) {
 }
 
 fn add(args: AddArgs, ui: &Ui) -> Result<(BeadId, StoredSpec)> {
-    let (bead, gate) = (parse_id(&args.bead)?, open()?);
+    let bead = parse_id(&args.bead)?;
+    let gate = open()?;
     let keys = ["type", "name", "command", "severity", "timeout"].into_iter();
     let values = [Some(args.kind), args.name, Some(args.command), args.severity, args.timeout];
     let new = NewCriterion(keys.zip(values).filter_map(|(key, it)| Some((key, it?))).collect());

@@ -34,7 +34,8 @@ pub struct StartBody<'a> {
 }
 
 pub fn run(args: &Args, ui: &Ui) -> Result<Exit> {
-    let (gate, bead) = (open()?, &parse_id(&args.bead)?);
+    let gate = open()?;
+    let bead = &parse_id(&args.bead)?;
     let spec = args.file.as_deref().map(|file| read_spec(file, Some(bead))).transpose()?;
     spec.iter().flat_map(|spec| &spec.warnings).for_each(|warning| ui.reporter().warn(warning));
     let started = start::run(&gate, bead, spec.as_ref(), args.from.as_deref())?;

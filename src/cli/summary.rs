@@ -16,7 +16,8 @@ pub struct Args {
 }
 
 fn moment(text: &str) -> Result<Timestamp, &'static str> {
-    let (text, zone) = (text.trim(), TimeZone::system());
+    let text = text.trim();
+    let zone = TimeZone::system();
     let now = Timestamp::now().to_zoned_datetime(zone.clone());
     let ago = || {
         let span: Span = text.to_lowercase().parse().ok()?;

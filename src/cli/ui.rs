@@ -139,7 +139,8 @@ pub fn bead_ids(typed: &[String]) -> Result<Vec<BeadId>> {
 /// A file, or stdin for `-`. It reads just enough to tell that an input is past the limit.
 pub fn read_input(path: &Path) -> Result<Vec<u8>> {
     let read = || -> std::io::Result<Vec<u8>> {
-        let (mut bytes, limit) = (Vec::new(), MAX_BYTES as u64 + 1);
+        let mut bytes = Vec::new();
+        let limit = MAX_BYTES as u64 + 1;
         match path == Path::new("-") {
             true => std::io::stdin().take(limit).read_to_end(&mut bytes)?,
             false => File::open(path)?.take(limit).read_to_end(&mut bytes)?,

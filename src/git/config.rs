@@ -66,7 +66,8 @@ impl GitConfig {
 
     /// The names in `[section "NAME"]` under which `key` is set.
     pub fn subsections(&self, section: &str, key: &str) -> Vec<&str> {
-        let (prefix, suffix) = (format!("{section}."), format!(".{key}"));
+        let prefix = format!("{section}.");
+        let suffix = format!(".{key}");
         let names =
             self.0.range(prefix.clone()..).map_while(|(name, _)| name.strip_prefix(&prefix));
         names.filter_map(|name| name.strip_suffix(&suffix)).collect()

@@ -55,7 +55,8 @@ impl Graph {
 
     /// Adds to `seen` the commits of the slice that `tip` reaches, and returns the new ones.
     pub fn walk<'a>(&'a self, tip: &Oid, seen: &mut HashSet<&'a Oid>) -> Vec<&'a Oid> {
-        let (mut found, mut pending) = (Vec::new(), vec![tip]);
+        let mut found = Vec::new();
+        let mut pending = vec![tip];
         while let Some(next) = pending.pop() {
             if let Some(at) = self.position(next)
                 && seen.insert(&self.order[at])

@@ -53,7 +53,9 @@ impl Repo {
 
     /// The path and blob of a note, at whatever depth git has fanned the tree out to.
     fn find_note(&self, notes: &Notes, object: &Oid) -> Result<Option<(String, Oid)>> {
-        let (mut tree, mut path, mut rest) = (notes.tree.clone(), String::new(), object.as_str());
+        let mut tree = notes.tree.clone();
+        let mut path = String::new();
+        let mut rest = object.as_str();
         while let Some(level) = tree.filter(|_| rest.len() > 2) {
             if let Some(entry) = self.lookup(&level, rest)?.filter(|entry| !entry.is_tree) {
                 return Ok(Some((path + rest, entry.oid)));

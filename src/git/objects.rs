@@ -120,7 +120,8 @@ impl Repo {
             let entry = entry.map_err(|_| unreadable(tree))?;
             listing.insert(entry.filename.to_vec(), (entry.oid.to_owned(), entry.mode));
         }
-        let (listing, mut trees) = (Arc::new(listing), trees());
+        let listing = Arc::new(listing);
+        let mut trees = trees();
         if trees.len() == REMEMBERED {
             trees.clear();
         }
@@ -229,7 +230,8 @@ impl Repo {
 
     /// Stores many blobs with one call of git.
     pub fn write_blobs<'a>(&self, contents: impl Iterator<Item = &'a [u8]>) -> Result<()> {
-        let (scratch, mut paths) = (tempfile::tempdir()?, Vec::new());
+        let scratch = tempfile::tempdir()?;
+        let mut paths = Vec::new();
         for (index, content) in contents.enumerate() {
             let path = std::path::absolute(scratch.path().join(index.to_string()))?;
             std::fs::write(&path, content)?;

@@ -141,7 +141,8 @@ impl Repo {
             .text()?;
         let parse = |line: &str| {
             let mut fields = line.splitn(3, ' ');
-            let (new, selector) = (fields.next()?, fields.next()?);
+            let new = fields.next()?;
+            let selector = fields.next()?;
             let message = fields.next().unwrap_or_default();
             Some(ReflogEntry {
                 new: Oid::parse(new)?,

@@ -18,7 +18,8 @@ pub struct Removable {
 impl Removable {
     /// Opens up the read-only folders in `root`, or fails with what stands in the way.
     pub fn make(root: &Path) -> Result<Self> {
-        let (root, mut removable) = (root.canonicalize()?, Self { opened: Vec::new() });
+        let root = root.canonicalize()?;
+        let mut removable = Self { opened: Vec::new() };
         let mut pending = vec![root.clone()];
         let device = root.parent().unwrap_or(&root).metadata()?.dev();
         require_removable(&root)?;
@@ -50,7 +51,8 @@ const STICKY: u32 = 0o1000;
 
 fn require_removable(path: &Path) -> Result<()> {
     let folder = path.parent().unwrap_or(path);
-    let (meta, user) = (folder.metadata()?, rustix::process::geteuid());
+    let meta = folder.metadata()?;
+    let user = rustix::process::geteuid();
     ensure!(
         rustix::fs::access(folder, Access::WRITE_OK | Access::EXEC_OK).is_ok()
             && (meta.mode() & STICKY == 0

@@ -52,7 +52,8 @@ impl Repo {
             .input(input)
             .fields()?;
         // Each change is a commit's id, and then `:MODE MODE ID ID STATUS` and a path for each file.
-        let (mut fields, mut lists) = (fields.into_iter(), Vec::<Vec<Replaced>>::new());
+        let mut fields = fields.into_iter();
+        let mut lists = Vec::<Vec<Replaced>>::new();
         while let Some(field) = fields.next() {
             match (&field.split(' ').collect::<Vec<_>>()[..], lists.last_mut()) {
                 ([_, _, old, new, _], Some(list)) => {

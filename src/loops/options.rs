@@ -40,7 +40,8 @@ pub struct Options {
 impl Options {
     /// These options, with the `earlier` ones for whatever is not given.
     pub(super) fn over(&self, earlier: &Self) -> Result<Self> {
-        let (given, mut all) = (serde_json::to_value(self)?, serde_json::to_value(earlier)?);
+        let given = serde_json::to_value(self)?;
+        let mut all = serde_json::to_value(earlier)?;
         for (name, value) in given.as_object().into_iter().flatten() {
             if !matches!(value, Value::Null | Value::Bool(false)) {
                 all[name] = value.clone();
@@ -52,7 +53,8 @@ impl Options {
     /// For a later command, which may run in another folder.
     pub(super) fn to_remember(&self) -> Result<Self> {
         let absolute = |path: &Option<PathBuf>| path.as_ref().map(std::path::absolute).transpose();
-        let (prompt_file, template) = (absolute(&self.prompt_file)?, absolute(&self.template)?);
+        let prompt_file = absolute(&self.prompt_file)?;
+        let template = absolute(&self.template)?;
         Ok(Self { prompt_file, template, add_iterations: 0, ..self.clone() })
     }
 

@@ -18,7 +18,8 @@ use crate::{run, spec};
 
 /// Passes on each entry of the log. With `follow` it goes on until the loop is not running.
 pub fn log(gate: &Gate, bead: &BeadId, follow: bool, each: &mut dyn FnMut(Entry)) -> Result<()> {
-    let (folder, mut offset) = (Folder::of(gate, bead), 0);
+    let folder = Folder::of(gate, bead);
+    let mut offset = 0;
     let state = folder.require_state()?;
     loop {
         // Asked before reading, or the last lines of a loop that ends in between would be missed.

@@ -68,7 +68,8 @@ fn ticks(text: &str, at_least: usize) -> String {
 /// A code span that its content cannot end.
 pub fn code(text: &str) -> String {
     let line = text::plain(text.as_bytes()).trim().replace('\n', " ");
-    let (ticks, pad) = (ticks(&line, 1), if line.contains('`') { " " } else { "" });
+    let ticks = ticks(&line, 1);
+    let pad = if line.contains('`') { " " } else { "" };
     format!("{ticks}{pad}{line}{pad}{ticks}")
 }
 

@@ -218,7 +218,8 @@ impl InRun<'_> {
 /// Emits a finished verdict as if it were being reached now.
 pub fn replay(verdict: &Verdict, observer: &dyn Observer) {
     let events = InRun { observer, run: &verdict.run, beads: &verdict.beads };
-    let (worktree, count) = (verdict.worktree.clone().into(), verdict.criteria.len());
+    let worktree = verdict.worktree.clone().into();
+    let count = verdict.criteria.len();
     events.emit(EventKind::Started { worktree, count });
     for result in &verdict.criteria {
         events.emit(EventKind::Judged { result: Box::new(result.clone()) });

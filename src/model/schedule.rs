@@ -82,7 +82,8 @@ pub fn cycle(tasks: &[Task]) -> Option<String> {
     }
     // Each stuck task waits for another, so following them must come round.
     let mut task = tasks.iter().find(|task| stuck.contains_key(&task.bead))?;
-    let (mut path, mut places) = (Vec::new(), HashMap::new());
+    let mut path = Vec::new();
+    let mut places = HashMap::new();
     loop {
         path.push(&*task.bead);
         if let Some(first) = places.insert(&task.bead, path.len() - 1) {
@@ -146,7 +147,9 @@ mod tests {
             jobs in 1..5_usize,
         ) {
             let mut schedule = Schedule::new(&tasks);
-            let (mut started, mut landed, mut running) = ([false; BEADS], [false; BEADS], Vec::new());
+            let mut started = [false; BEADS];
+            let mut landed = [false; BEADS];
+            let mut running = Vec::new();
             for ending in endings {
                 while running.len() < jobs {
                     let ready = (0..tasks.len()).filter(|index| {

@@ -43,7 +43,8 @@ pub fn past_run(store: &Store, bead: Option<&BeadId>, id: Option<&str>) -> Resul
     let run = runs.find(|run| id.is_none_or(|id| run.starts_with(id))).ok_or_else(|| {
         Code::Usage.because("there is no such run").hint("list the runs with `git ralph log`")
     })?;
-    let (verdict, dir) = (store.past_verdict(&run), store.run_dir(&run));
+    let verdict = store.past_verdict(&run);
+    let dir = store.run_dir(&run);
     let mut outputs = vec![output("setup".into(), &dir.join("setup.log"))];
     outputs.retain(|setup| setup.text.is_some());
     match &verdict {

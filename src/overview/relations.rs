@@ -36,12 +36,16 @@ impl Stored for Known {
 
 /// For each of the `open` branches, the others that it conflicts with.
 pub fn rivals(survey: &Survey<'_>, open: &[Branch]) -> Result<Vec<Vec<Rival>>> {
-    let (repo, store, base) = (&survey.gate.repo, &survey.gate.store, &survey.receiver.base);
+    let repo = &survey.gate.repo;
+    let store = &survey.gate.store;
+    let base = &survey.receiver.base;
     let mut known = store.recall::<Known>("").filter(|it| it.base == *base).unwrap_or_default();
-    let (mut by_pair, mut worked) = (HashMap::new(), false);
+    let mut by_pair = HashMap::new();
+    let mut worked = false;
     let mut rivals: Vec<Vec<Rival>> = open.iter().map(|_| Vec::new()).collect();
     for ([newer, older], shared) in overlaps(survey, open)? {
-        let (ours, theirs) = (&open[older].tip, &open[newer].tip);
+        let ours = &open[older].tip;
+        let theirs = &open[newer].tip;
         let key = format!("{ours} {theirs}");
         let mut paths = known.by_pair.remove(&key).unwrap_or_else(|| {
             worked = true;

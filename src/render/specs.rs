@@ -49,7 +49,8 @@ pub fn synced(report: &SyncReport) -> String {
         }
     }
     for clash in &report.clashes {
-        let (bead, remote) = (quote(&clash.bead), quote(&report.remote));
+        let bead = quote(&clash.bead);
+        let remote = quote(&report.remote);
         text += &format!(
             "{} {} changed here and on {}; each side keeps its own. Theirs:\n",
             paint(CAUTION, "CLASH:"),

@@ -25,7 +25,8 @@ pub fn notes(open: &[&BeadStatus], planned: &[Planned], taken_back: &[TakenBackB
 }
 
 fn causes(status: &BeadStatus) -> Vec<String> {
-    let (bead, mut lines) = (&status.bead, Vec::new());
+    let bead = &status.bead;
+    let mut lines = Vec::new();
     if !status.waits_for.is_empty() {
         lines.push(format!("{bead} waits for {}.", some_of(&status.waits_for)));
     }
@@ -55,7 +56,8 @@ fn unions(open: &[&BeadStatus]) -> String {
         }
     }
     let advice = |(path, beads): (&str, usize)| {
-        let (path, beads) = (single_line(path), count(beads, "bead"));
+        let path = single_line(path);
+        let beads = count(beads, "bead");
         let said = format!(
             "{beads} conflict only in {path}. If each just adds lines to it, commit this line in .gitattributes:"
         );

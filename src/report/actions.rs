@@ -94,7 +94,8 @@ fn of_files(
     actions: &[Action],
 ) -> Vec<Action> {
     let of_file = |source: Source| {
-        let (file, name) = (&stated.files[source as usize], source.file_name());
+        let file = &stated.files[source as usize];
+        let name = source.file_name();
         let is_explained = actions
             .iter()
             .any(|action| action.priority < Severity::Low && action.sources.contains(&source));

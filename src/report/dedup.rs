@@ -164,8 +164,8 @@ fn similarity(one: &Print, other: &Print) -> usize {
     });
     let same_file =
         one.files.iter().any(|file| other.files.iter().any(|it| is_same_file(file, it)));
-    let (short, long) =
-        (one.words.len().min(other.words.len()), one.words.len().max(other.words.len()));
+    let short = one.words.len().min(other.words.len());
+    let long = one.words.len().max(other.words.len());
     if differ || !(same_file || one.files.is_empty()) {
         return 0;
     }

@@ -87,7 +87,8 @@ impl Folder {
     pub(super) fn input(&self, source: Source, warnings: &mut Vec<String>) -> Input {
         match read(&self.path_of(source)) {
             Ok(bytes) => Input::Text(text::decode(&bytes).unwrap_or_else(|bad| {
-                let (name, line) = (source.file_name(), bad.line);
+                let name = source.file_name();
+                let line = bad.line;
                 warnings.push(format!("{name} is not UTF-8 text at line {line}, so some characters may be misread; save it as UTF-8"));
                 text::decode_lossy(&bytes)
             })),
@@ -132,7 +133,8 @@ impl Folder {
     ) -> Result<Vec<String>> {
         let mut written = Vec::new();
         for (source, content) in Source::ALL.into_iter().zip(contents) {
-            let (path, name) = (self.path_of(source), source.file_name());
+            let path = self.path_of(source);
+            let name = source.file_name();
             if path.is_file() {
                 let old = fs::read(&path)?;
                 let text = String::from_utf8_lossy(&old);

@@ -105,7 +105,8 @@ impl Memory {
     fn find(&self, title: &str) -> Option<Section> {
         let shadow =
             if self.line_end == "\r" { &self.shadow.replace('\r', "\n") } else { &self.shadow };
-        let (mut depth, mut found) = (0, None);
+        let mut depth = 0;
+        let mut found = None;
         for (event, range) in Parser::new_ext(shadow, Options::ENABLE_TABLES).into_offset_iter() {
             match (&event, &mut found) {
                 (Event::Start(Tag::Heading { level, .. }), None) if depth == 0 => {
@@ -146,7 +147,8 @@ impl Memory {
     }
 
     fn note(&mut self, title: &str, text: &str, once: bool) {
-        let (section, entry) = (self.section(title), format!("- [{AUTHOR}] {text}"));
+        let section = self.section(title);
+        let entry = format!("- [{AUTHOR}] {text}");
         if !(once && self.shadow.contains(&entry)) {
             let gap = if section.ends_in_list { "\n" } else { "\n\n" };
             self.insert(self.line_end_before(section.end), &format!("{gap}{entry}"));

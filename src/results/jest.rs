@@ -8,7 +8,8 @@ use crate::model::{TestCase, TestResults, TestStatus};
 use crate::text;
 
 pub fn read(lines: &[&str], tally: &mut Tally) {
-    let (mut failing_file, mut cases) = (None, Vec::new());
+    let mut failing_file = None;
+    let mut cases = Vec::new();
     for (at, line) in lines.iter().enumerate() {
         if let Some((verdict @ ("PASS" | "FAIL"), rest)) = line.trim_start().split_once(' ') {
             let file = rest.split(" (").next().and_then(|it| it.split_whitespace().next_back());
@@ -38,12 +39,14 @@ pub fn read(lines: &[&str], tally: &mut Tally) {
 
 /// The tests that `--verbose` lists below the name of their file.
 fn listed(lines: &[&str], file: Option<&str>) -> Vec<TestCase> {
-    let (mut outline, mut cases) = (Outline::default(), Vec::new());
+    let mut outline = Outline::default();
+    let mut cases = Vec::new();
     let is_listed = |line: &&&str| {
         indent(line) >= 2 && !["● ", "PASS ", "FAIL "].iter().any(|end| line[2..].starts_with(end))
     };
     for line in lines.iter().take_while(is_listed) {
-        let (depth, text) = (indent(line), line.trim_start());
+        let depth = indent(line);
+        let text = line.trim_start();
         let (status, title) = match text.split_once(' ') {
             Some(("✓", title)) => (TestStatus::Passed, without_time(title)),
             Some(("✕", title)) => (TestStatus::Failed, without_time(title)),

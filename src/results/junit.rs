@@ -107,7 +107,8 @@ fn stated(status: &str) -> Option<TestStatus> {
 pub fn read(xml: &str, mut classes: Classes<'_>, tally: &mut Tally) -> Result<()> {
     let mut reader = Reader::from_str(xml);
     reader.config_mut().expand_empty_elements = true;
-    let (mut open, mut roots) = (Vec::<Element>::new(), 0);
+    let mut open = Vec::<Element>::new();
+    let mut roots = 0;
     loop {
         ensure!(open.len() <= MAX_DEPTH, "it nests elements more than {MAX_DEPTH} deep");
         let fault = open.last_mut().filter(|element| element.tag == Tag::Fault);
@@ -160,7 +161,8 @@ fn close(open: &mut Vec<Element>, classes: &mut Classes<'_>, tally: &mut Tally) 
 
 /// Nothing here may depend on the outcome, or a test would become another by failing.
 fn case(element: &Element, around: &[Element], classes: &mut Classes<'_>) -> TestCase {
-    let (title, status) = (element.title(), element.outcome());
+    let title = element.title();
+    let status = element.outcome();
     let is_python = |file| Path::new(file).extension().is_some_and(|it| it == "py");
     let found = match element.class.as_deref() {
         None | Some("test") => None,

@@ -7,7 +7,9 @@ use super::tally::{self, Tally};
 use crate::model::{TestCase, TestResults, TestStatus};
 
 pub fn read(lines: &[&str], tally: &mut Tally) {
-    let (mut start, mut failed, mut explained) = (0, 0, 0);
+    let mut start = 0;
+    let mut failed = 0;
+    let mut explained = 0;
     for (at, line) in lines.iter().enumerate() {
         if let Some(passed) = count(line, "passing").filter(|_| line.ends_with(')')) {
             let summary = block(lines, at, is_blank);

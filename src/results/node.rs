@@ -38,7 +38,8 @@ pub fn read(lines: &[&str], tally: &mut Tally) {
             &["▶ ", "ℹ tests "]
         };
         let line = if is_tap { line } else { after_output(line, marks) };
-        let (depth, text) = (indent(line), line.trim_start());
+        let depth = indent(line);
+        let text = line.trim_start();
         let location = at.checked_sub(1).and_then(|at| lines[at].strip_prefix("test at "));
         if at < details_end {
             // An error message may quote other TAP.
@@ -90,7 +91,8 @@ impl Run<'_> {
         let (Some(passed), Some(_)) = (stated("pass"), stated("fail")) else { return };
         let counts = TestResults::of(passed, both("fail", "cancelled"), both("skipped", "todo"));
         tally.summary("node", counts.failed);
-        let (tests, suites) = (counts.total as usize, stated("suites").unwrap_or(0) as usize);
+        let tests = counts.total as usize;
+        let suites = stated("suites").unwrap_or(0) as usize;
         if self.cases.len() + self.suites == tests + suites {
             tally.count_all(&counts, self.cases);
         } else {

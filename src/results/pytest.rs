@@ -12,7 +12,9 @@ type Tracebacks<'a> = HashMap<&'a str, VecDeque<(usize, &'a [&'a str])>>;
 
 pub fn read(lines: &[&str], tally: &mut Tally) {
     let mut tracebacks = Tracebacks::new();
-    let (mut in_short_summary, mut in_failures, mut named) = (false, false, 0);
+    let mut in_short_summary = false;
+    let mut in_failures = false;
+    let mut named = 0;
     for (at, line) in lines.iter().enumerate() {
         if let Some(title) = section_title(line).filter(|_| in_failures) {
             let ends = |line: &str| {

@@ -123,7 +123,8 @@ fn entries(folder: &Path) -> Vec<PathBuf> {
 
 /// Leaves out links, installed packages, and hidden folders, which may hold other worktrees.
 fn with_subfolders(folder: &Path) -> Vec<PathBuf> {
-    let (mut found, mut pending) = (Vec::new(), vec![folder.to_owned()]);
+    let mut found = Vec::new();
+    let mut pending = vec![folder.to_owned()];
     while let Some(folder) = pending.pop() {
         for entry in folder.read_dir().into_iter().flatten().flatten() {
             let name = entry.file_name();

@@ -61,9 +61,11 @@ pub fn read(lines: &[&str], sources: &Sources, tally: &mut Tally) {
     // The size of the binary that is running. Only a summary of that size is its own: a test
     // may print the summary of another run.
     let mut running: Option<u32> = None;
-    let (mut binary, mut file) = (Binary::default(), None);
+    let mut binary = Binary::default();
+    let mut file = None;
     let mut program = None;
-    let (mut in_nextest, mut after_nextest) = (false, false);
+    let mut in_nextest = false;
+    let mut after_nextest = false;
     for (at, line) in lines.iter().enumerate() {
         let text = line.trim_start();
         if text.starts_with("Starting ") && text.contains(" across ") && text.contains(" binar") {

@@ -148,7 +148,8 @@ impl Classes<'_> {
             *self.on_disk.entry(path.into()).or_insert_with(kind)
         };
         self.folders.iter().find_map(|(folder, extension)| {
-            let (mut folder, mut found) = (folder.clone(), None);
+            let mut folder = folder.clone();
+            let mut found = None;
             for (at, part) in parts.iter().enumerate() {
                 let file = folder.join(format!("{part}.{extension}"));
                 if kind_of(&file).is_some_and(|kind| kind.is_file()) {

@@ -44,7 +44,8 @@ fn cases(reading: &Reading) -> Vec<String> {
 #[track_caller]
 fn expect(name: &str, files: &[(&str, &str)], wanted: &[&str]) {
     let reading = read(&fixture(name), !name.contains(".txt"), files);
-    let (mut found, mut wanted) = (cases(&reading), wanted.to_vec());
+    let mut found = cases(&reading);
+    let mut wanted = wanted.to_vec();
     found.sort();
     wanted.sort_unstable();
     assert_eq!(found, wanted, "{name}");
@@ -152,7 +153,8 @@ const JS_CALC: [&str; 6] = [
 fn jest_and_vitest_name_the_same_tests_in_their_output_and_their_reports() {
     let calc = JS_CALC.map(|line| line.replacen(' ', " test/calc.test.js: ", 1));
     let files = ["test/calc.test.js", "test/util.test.js", "test/load.test.js"].map(|it| (it, ""));
-    let (seen, unseen) = ("- test/util.test.js: xf", "+ test/util.test.js: xf");
+    let seen = "- test/util.test.js: xf";
+    let unseen = "+ test/util.test.js: xf";
     for (name, more) in [
         ("names-jest.txt", &[unseen][..]),
         ("names-jest.json", &[seen, "! test/load.test.js: Test suite failed to run"]),

@@ -63,7 +63,8 @@ fn case((class, method): Id<'_>, status: TestStatus, classes: &mut Classes<'_>) 
 }
 
 fn read_run(lines: &[&str], ran: u32, verdict: &str, classes: &mut Classes<'_>, tally: &mut Tally) {
-    let (mut failed, mut listing_end) = (BTreeSet::new(), lines.len());
+    let mut failed = BTreeSet::new();
+    let mut listing_end = lines.len();
     for at in (1..lines.len()).filter(|at| is_rule(lines[at - 1], '=')) {
         let Some((kind @ ("FAIL" | "ERROR" | "UNEXPECTED SUCCESS"), title)) =
             lines[at].split_once(": ")
@@ -95,7 +96,8 @@ fn read_run(lines: &[&str], ran: u32, verdict: &str, classes: &mut Classes<'_>, 
 
 /// Each test that `-v` lists, as passed or skipped. What a test prints comes before its outcome.
 fn listed<'a>(lines: &[&'a str]) -> BTreeMap<Id<'a>, TestStatus> {
-    let (mut tests, mut current) = (BTreeMap::new(), None);
+    let mut tests = BTreeMap::new();
+    let mut current = None;
     for (at, line) in lines.iter().enumerate() {
         // A docstring takes a line of its own.
         let has_dots = || lines[at..].iter().take(2).any(|line| line.contains(" ..."));

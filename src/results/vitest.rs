@@ -5,7 +5,8 @@ use super::tally::{self, Tally, read_counts};
 use crate::model::{Reading, TestCase, TestResults, TestStatus};
 
 pub fn read(lines: &[&str], tally: &mut Tally) {
-    let (mut in_failures, mut cases) = (false, Vec::new());
+    let mut in_failures = false;
+    let mut cases = Vec::new();
     for (at, line) in lines.iter().enumerate() {
         if line.starts_with('⎯') {
             in_failures |= line.contains(" Failed ");

@@ -21,7 +21,8 @@ pub fn prompting(
     lock: Option<&File>,
 ) -> Result<(Output, bool)> {
     let mut command = started_by(template, &[]);
-    let (mut stdout, mut stderr) = (Vec::new(), tempfile::tempfile()?);
+    let mut stdout = Vec::new();
+    let mut stderr = tempfile::tempfile()?;
     let exit = if std::io::stdin().is_terminal() && std::io::stderr().is_terminal() {
         let mut file = tempfile::tempfile()?;
         command.stdin(Stdio::null()).stdout(file.try_clone()?).stderr(stderr.try_clone()?);
@@ -51,7 +52,8 @@ fn read_back(file: &mut File) -> Result<Vec<u8>> {
 
 /// In our own process group, since only that may read from the terminal.
 fn in_foreground(mut command: Command, timeout: Duration) -> Result<Exit> {
-    let (mut child, started) = (command.spawn()?, Instant::now());
+    let mut child = command.spawn()?;
+    let started = Instant::now();
     loop {
         if let Some(status) = child.try_wait()? {
             return Ok(Exit::Code(status.code().unwrap_or(1)));

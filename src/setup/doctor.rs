@@ -102,7 +102,8 @@ fn check_hooks(gate: &Gate, installer: &str) -> Result<Vec<Finding>> {
         worktrees.push(install::here(&gate.repo));
     }
     let chosen = gate.store.recall("").unwrap_or(Choice { hooks: Hook::ALL.to_vec() });
-    let (mut findings, mut seen) = (Vec::new(), Vec::<PathBuf>::new());
+    let mut findings = Vec::new();
+    let mut seen = Vec::<PathBuf>::new();
     for worktree in &worktrees {
         let Ok(dir) = worktree.hooks_dir() else {
             findings.push(Level::Warning.finding(
@@ -138,7 +139,8 @@ fn check_hook(
     chosen: bool,
     installer: &str,
 ) -> Finding {
-    let (hook, place) = (wiring.hook, worktree.path.display());
+    let hook = wiring.hook;
+    let place = worktree.path.display();
     if !wiring.reaches_us() {
         let why = match wiring.entry.exists() {
             true if !wiring::is_executable(&wiring.entry) => {
@@ -165,7 +167,14 @@ fn check_hook(
                 .finding(format!("{hook} was left out at install, so its routes are open"), remedy),
         };
     }
-    let recorded = shim::recorded_binary(&wiring::read(&wiring.link));
+    let script = wiring::read(&wiring.link);
+    if shim::is_outdated(&script) {
+        return Level::Warning.finding(
+            format!("{hook} runs through a script from another release, {}", wiring.link.display()),
+            format!("run `git ralph {installer}`"),
+        );
+    }
+    let recorded = shim::recorded_binary(&script);
     let fallbacks = [recorded.as_deref(), repo.config.get("ralph.binary")];
     let recorded_works = wiring.has_shim()
         && fallbacks.iter().flatten().any(|path| wiring::is_executable(Path::new(path)));
@@ -185,7 +194,8 @@ fn check_hook(
 fn check_specs(gate: &Gate, policy: &Policy, is_new: bool) -> Result<Vec<Finding>> {
     let receiver = policy::receiver(&gate.repo, &policy.target)?;
     let protected = receiver.config(&gate.repo).map(|config| {
-        let (target, count) = (&policy.target, config.criteria.len());
+        let target = &policy.target;
+        let count = config.criteria.len();
         let message =
             format!("{target} is protected; repository-wide criteria in {CONFIG_FILE}: {count}");
         let mut findings = vec![fine(message), check_guard(&gate.repo, &config, target, is_new)];

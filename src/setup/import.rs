@@ -84,7 +84,8 @@ pub fn all(
     observer.warn_all(&contents.warnings);
     for task in contents.tasks.iter().filter(|task| task.state == State::Finished) {
         if matches!(existing.get(&task.bead), Some(Existing::Imported(_))) {
-            let (bead, word) = (&task.bead, text::quote(&task.bead));
+            let bead = &task.bead;
+            let word = text::quote(&task.bead);
             observer.warn(&format!(
                 "{bead} is finished or deleted in the backlog, but is still a bead; drop it with `git ralph spec remove {word}`"
             ));

@@ -42,7 +42,8 @@ pub fn suggested_paths(dir: &Path) -> String {
 /// See `project::Files`.
 fn look_at(dir: &Path, name: &str) -> Option<String> {
     let content = |path: &Path| Some(text::decode_lossy(&fs::read(dir.join(path)).ok()?));
-    let (worktree, path) = (Worktree::at(dir), dir.join(name));
+    let worktree = Worktree::at(dir);
+    let path = dir.join(name);
     if name.contains('*') {
         return Some(
             worktree.tracked(name).ok()?.iter().filter_map(|path| content(path)).collect(),

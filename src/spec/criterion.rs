@@ -146,7 +146,8 @@ pub(super) fn read_list(
             items.len()
         )));
     }
-    let (mut criteria, mut taken) = (Vec::new(), HashSet::new());
+    let mut criteria = Vec::new();
+    let mut taken = HashSet::new();
     for (index, item) in items.iter().enumerate() {
         let (criterion, named) = read(item, place.child(index), warnings)?;
         if named && !taken.insert(criterion.name.clone()) {
@@ -178,7 +179,8 @@ fn read(node: &Node, place: Place, warnings: &mut Vec<Fault>) -> Result<(Criteri
     let fields = Fields::of(node, place, "a criterion")?;
     // In TOML, a setting written below `[[criteria]]` becomes part of the criterion.
     fields.check_keys(keys::CRITERION, &[keys::SPEC, keys::CONFIG].concat(), warnings)?;
-    let (command, mut check) = (read_command(&fields)?, fields.text("check")?);
+    let command = read_command(&fields)?;
+    let mut check = fields.text("check")?;
     if let Some(instructions) = fields.sentences("instructions")? {
         match (&command, &check) {
             (None, None) => check = Some(instructions),

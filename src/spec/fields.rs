@@ -64,7 +64,9 @@ impl<'a> Fields<'a> {
         let Node::Map(map) = node else {
             return Err(place.fault(format!("{what} must be made of `key: value` lines")));
         };
-        let (mut entries, mut inherited, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
+        let mut entries = Vec::new();
+        let mut inherited = Vec::new();
+        let mut seen = HashSet::new();
         for (index, (key, value)) in map.iter().enumerate() {
             let at = place.child(index);
             match (key.as_str(), value) {
@@ -193,7 +195,8 @@ impl<'a> Fields<'a> {
     /// Names without spaces, each once: a list, or text with commas between them.
     pub fn names(&self, key: &str) -> Result<Option<Vec<String>>, Fault> {
         let Some(items) = self.items(key) else { return Ok(None) };
-        let (mut names, mut seen) = (Vec::new(), HashSet::new());
+        let mut names = Vec::new();
+        let mut seen = HashSet::new();
         for (node, place) in items {
             let entry = scalar(node, &place, &format!("an entry of `{key}`"))?;
             for name in entry.split(',').map(str::trim).filter(|name| !name.is_empty()) {

@@ -54,11 +54,13 @@ fn first_braces(pattern: &str) -> Result<Option<Vec<usize>>, String> {
 
 /// The pattern itself, and all that its braces expand to.
 fn expand(pattern: &str) -> Result<BTreeSet<String>, String> {
-    let (mut done, mut pending) = (Vec::new(), vec![pattern.to_owned()]);
+    let mut done = Vec::new();
+    let mut pending = vec![pattern.to_owned()];
     while let Some(next) = pending.pop() {
         match first_braces(&next)? {
             Some(marks) => {
-                let (before, after) = (&next[..marks[0]], &next[marks[marks.len() - 1] + 1..]);
+                let before = &next[..marks[0]];
+                let after = &next[marks[marks.len() - 1] + 1..];
                 let choices = marks.windows(2).map(|pair| &next[pair[0] + 1..pair[1]]);
                 pending.extend(choices.map(|choice| format!("{before}{choice}{after}")));
             }

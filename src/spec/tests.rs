@@ -67,10 +67,8 @@ fn a_criterion_can_be_added_to_every_form() {
     let new = NewCriterion(vec![("type", "test".into()), ("command", "! a: 'b'\nc".into())]);
     for form in forms() {
         let text = decode(form.as_bytes()).unwrap();
-        let (before, after) = (
-            Spec::parse(&text).unwrap(),
-            Spec::parse(&append(Some(&text), &new).unwrap()).unwrap(),
-        );
+        let before = Spec::parse(&text).unwrap();
+        let after = Spec::parse(&append(Some(&text), &new).unwrap()).unwrap();
         assert_eq!(
             (&after.criteria[..3], &after.body),
             (&before.criteria[..], &before.body),

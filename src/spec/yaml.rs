@@ -37,7 +37,8 @@ pub fn from_json(text: String) -> String {
     {
         return text;
     }
-    let (mut yaml, mut rest) = (String::new(), text.as_str());
+    let mut yaml = String::new();
+    let mut rest = text.as_str();
     while let Some(at) = rest.find('\\') {
         let pair = rest
             .get(at..at + 12)
@@ -152,7 +153,8 @@ impl<'de> Visitor<'de> for Build<'_> {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Node, A::Error> {
-        let (mut entries, mut seen) = (Vec::new(), HashSet::new());
+        let mut entries = Vec::new();
+        let mut seen = HashSet::new();
         while let Some(key) = map.next_key_seed(NewKey(&mut seen))? {
             self.spend(key.len())?;
             entries.push((key, map.next_value_seed(self)?));

@@ -159,7 +159,8 @@ pub fn beads(
     let graph = &survey.graph;
     let parents = arriving.iter().flat_map(|commit| graph.parents(commit));
     let above_a_gap = graph.above(&parents.filter(|parent| !arriving.contains(parent)).collect());
-    let (mut found, mut seen) = (Vec::<Arrival>::new(), HashSet::new());
+    let mut found = Vec::<Arrival>::new();
+    let mut seen = HashSet::new();
     for lineage in owners {
         let Some(stored) = survey.spec_of(&lineage)? else { continue };
         let tip = &lineage.branch.tip;

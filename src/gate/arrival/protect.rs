@@ -55,7 +55,8 @@ fn touched_among(
     tip: &Oid,
 ) -> Result<Vec<String>> {
     let repo = &survey.gate.repo;
-    let (mut touched, tree) = (repo.touched(commits)?, repo.tree_of(tip)?);
+    let mut touched = repo.touched(commits)?;
+    let tree = repo.tree_of(tip)?;
     // A merge follows the renames that the receiver made after the bead forked.
     let is_unknown =
         |path: &String| !touched.contains(path) && matches!(repo.lookup(&tree, path), Ok(None));

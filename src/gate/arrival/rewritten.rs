@@ -71,7 +71,8 @@ pub fn copies(
     if !survey.follows_copies || arriving.is_empty() || arriving.len() > MAX_ARRIVING {
         return Ok(found);
     }
-    let (repo, originals) = (&survey.gate.repo, originals_of(survey)?);
+    let repo = &survey.gate.repo;
+    let originals = originals_of(survey)?;
     let mut suspects = Vec::new();
     for commit in arriving {
         // Alike commits that were each made on a branch of their own are not copies of each other.

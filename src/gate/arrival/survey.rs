@@ -127,7 +127,8 @@ impl<'a> Survey<'a> {
         let Some(tip) = self.receiver.tip().filter(|_| !self.graph.contains(commit)) else {
             return Ok(false);
         };
-        let (time, mut recent) = (repo.commit(commit)?.time, self.known.recent.borrow_mut());
+        let time = repo.commit(commit)?.time;
+        let mut recent = self.known.recent.borrow_mut();
         if recent.as_ref().is_none_or(|(since, _)| time < *since) {
             // Twice as far back as is needed now, so that it is seldom listed again.
             let since = time.saturating_sub(repo.commit(tip)?.time.saturating_sub(time).max(0));
@@ -177,7 +178,8 @@ impl<'a> Survey<'a> {
         if let Some(known) = self.known.replaced.get() {
             return known;
         }
-        let (repo, mut found) = (&self.gate.repo, HashSet::new());
+        let repo = &self.gate.repo;
+        let mut found = HashSet::new();
         for [before, after] in
             self.reflog().array_windows().filter(|[it, _]| self.graph.contains(&it.new))
         {
@@ -218,7 +220,8 @@ impl<'a> Survey<'a> {
         // The lowest is the likeliest to have made them.
         rivals.sort_by_cached_key(|index| Reverse(self.graph.position(&self.branches[*index].tip)));
         for index in rivals {
-            let (other, cell) = (&self.branches[index], &self.holders[index]);
+            let other = &self.branches[index];
+            let cell = &self.holders[index];
             if doubtful.is_empty() || id_of(&other.name) == bead {
                 continue;
             }

@@ -127,7 +127,8 @@ pub fn command_to_give_up(repo: &Repo, id: &BeadId) -> Option<String> {
     let Some(worktree) = repo.worktree_of(&branch.name).ok()? else { return Some(delete) };
     let path = location::shown(repo, &worktree.path);
     let path = path.to_string_lossy();
-    let (path, target) = (quote(&path), quote(&policy.target));
+    let path = quote(&path);
+    let target = quote(&policy.target);
     Some(match worktree.is_main {
         true => format!("git -C {path} switch {target} && {delete}"),
         false => format!("git worktree remove {path} && {delete}"),

@@ -101,7 +101,8 @@ pub fn record_landing(
     // By tip as well: a bead stacked on this one needs it after this branch is deleted.
     store.save(landing.tip.as_str(), landing)?;
     let Landing { target, tip, .. } = landing.clone();
-    let (commit, spec_changed) = (moved_to.clone(), spec_changed.to_vec());
+    let commit = moved_to.clone();
+    let spec_changed = spec_changed.to_vec();
     let landed =
         EventKind::Landing { target, commit, tip, spec_changed }.of(std::slice::from_ref(bead));
     notify::queue(gate, &landed);

@@ -127,7 +127,8 @@ impl<'a> Sources<'a> {
     }
 
     fn commit_notes<'c>(&self, commits: impl IntoIterator<Item = &'c Oid>) -> Result<Vec<RawSpec>> {
-        let (repo, mut found) = (&self.gate.repo, Vec::new());
+        let repo = &self.gate.repo;
+        let mut found = Vec::new();
         for commit in commits {
             for (reference, notes) in [(NOTES_REF, &self.ralph), (COMMIT_NOTES_REF, &self.commits)]
             {

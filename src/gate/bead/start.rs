@@ -47,7 +47,8 @@ fn create(
     from: Option<&str>,
     is_unattended: bool,
 ) -> Result<Started> {
-    let (repo, policy) = (&gate.repo, policy::load(&gate.repo)?);
+    let repo = &gate.repo;
+    let policy = policy::load(&gate.repo)?;
     let lock = gate.store.lock(Guarded::Worktrees)?;
     let existing =
         branch::find(repo, bead)?.map(|_| branch::require(repo, &policy, bead)).transpose()?;

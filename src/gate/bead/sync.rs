@@ -133,7 +133,8 @@ impl SyncJournal {
 
 /// Concludes a sync that was interrupted, unless the agreement has moved on or its notes are gone.
 fn recover(repo: &Repo, store: &Store, remote: &str, tips: [Option<&Oid>; 2]) -> Result<()> {
-    let (home, key) = (home_of(remote), digest(remote));
+    let home = home_of(remote);
+    let key = digest(remote);
     if let Some(journal) = store.recall::<SyncJournal>(&key)
         && journal.agreed == repo.resolve(&format!("{home}/agreed"))?
         && [&journal.base, &journal.local.from, &journal.remote.from]
@@ -229,8 +230,10 @@ pub fn run(
     let base = side(repo, base)?;
 
     let mut report = SyncReport { remote, ..SyncReport::default() };
-    let (mut adopt, mut publish, mut alike, mut incoming) =
-        (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+    let mut adopt = Vec::new();
+    let mut publish = Vec::new();
+    let mut alike = Vec::new();
+    let mut incoming = Vec::new();
     for object in
         base.all.keys().chain(ours.all.keys()).chain(theirs.all.keys()).collect::<BTreeSet<_>>()
     {
@@ -284,7 +287,8 @@ pub fn run(
 
 /// Moves the remote's notes, then the local ones, then the agreement.
 fn exchange(gate: &Gate, remote: &str, journal: &SyncJournal, incoming: &[Incoming]) -> Result<()> {
-    let (repo, key) = (&gate.repo, digest(remote));
+    let repo = &gate.repo;
+    let key = digest(remote);
     let again = |error: anyhow::Error| {
         Failure::of(&error).hint(format!(
             "nothing is lost; if a spec changed meanwhile, run `git ralph sync {}` again",

@@ -145,8 +145,8 @@ fn walk<'a>(
     (worktree, mut place): (&Path, Option<Place<'a>>),
     events: InRun<'_>,
 ) -> Result<(Verdict, HashMap<Position, Known>)> {
-    let (mut outcomes, mut results) =
-        (Outcomes::new(lists, recalled.known), Results::new(store, job.config, events));
+    let mut outcomes = Outcomes::new(lists, recalled.known);
+    let mut results = Results::new(store, job.config, events);
     let is_shared = (0..lists.len()).filter(|list| outcomes.has_work(*list)).count() > 1;
     place.as_mut().map(|place| place.prepare(is_shared)).transpose()?;
     for (index, list) in lists.iter().enumerate() {

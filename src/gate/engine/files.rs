@@ -68,7 +68,8 @@ impl<'a> TreeFiles<'a> {
         if self.files.get().is_none() {
             self.files.set(self.gate.repo.files(&self.tree)?).ok();
         }
-        let (globs, files) = (Globs::new(patterns)?, self.files.get().into_iter().flatten());
+        let globs = Globs::new(patterns)?;
+        let files = self.files.get().into_iter().flatten();
         let matching: Vec<_> = files.filter(|(path, _)| globs.matches(path)).collect();
         Ok((!matching.is_empty()).then(|| digest(&matching)))
     }

@@ -42,7 +42,8 @@ pub fn attempt(gate: &Gate, job: Job<'_>, observer: &dyn Observer) -> Result<Att
 }
 
 fn reach(gate: &Gate, job: Job<'_>, observer: &dyn Observer) -> Attempt {
-    let (run, beads) = (new_run(&job), job.beads());
+    let run = new_run(&job);
+    let beads = job.beads();
     let result = all_criteria(gate, job, InRun { observer, run: &run, beads: &beads });
     let mut result = result.map_err(|error| Failure::of(&error));
     // Identical cached verdicts share one record, so that asking often costs no disk.
@@ -80,8 +81,9 @@ impl Attempt {
                 let retried = verdict.criteria.iter().filter(|it| it.flaky && it.reused.is_none());
                 flakes::remember(store, &flakes::of(retried));
                 let failed = verdict.blocking().map(|result| result.name.clone()).collect();
-                let (commit, passed, cached) =
-                    (verdict.commit.clone(), verdict.passed(), verdict.cached);
+                let commit = verdict.commit.clone();
+                let passed = verdict.passed();
+                let cached = verdict.cached;
                 store.record(&event(
                     EventKind::Verdict { commit, passed, cached, failed },
                     &verdict.run,
@@ -151,7 +153,8 @@ fn all_criteria(gate: &Gate, job: Job<'_>, events: InRun<'_>) -> Result<Verdict>
 
 /// Runs the criteria of the job's last bead without its work. That is no verdict on the bead.
 pub fn proof(gate: &Gate, job: Job<'_>, observer: &dyn Observer) -> Result<Proof> {
-    let (run, beads) = (new_run(&job), job.beads());
+    let run = new_run(&job);
+    let beads = job.beads();
     let events = InRun { observer, run: &run, beads: &beads };
     job.subjects.last().map_or(Ok(Proof::default()), |bead| proof::run(gate, job, bead, events))
 }
@@ -159,7 +162,8 @@ pub fn proof(gate: &Gate, job: Job<'_>, observer: &dyn Observer) -> Result<Proof
 /// Judges a folder as it is. That never counts for the gate, so it may go unrecorded, as where
 /// `.git` is read-only.
 pub fn folder(gate: &Gate, dir: &Path, job: Job<'_>, observer: &dyn Observer) -> Result<Verdict> {
-    let (run, beads) = (new_run(&job), job.beads());
+    let run = new_run(&job);
+    let beads = job.beads();
     let events = InRun { observer, run: &run, beads: &beads };
     let judged = criteria::in_folder(gate, dir, job, events).and_then(|mut verdict| {
         empty::decide_by_files(gate, job, &mut verdict, events)?;

@@ -87,7 +87,8 @@ mod tests {
 
     #[test]
     fn a_pass_is_cached_for_one_tree_one_preparation_and_all_that_ran_before() {
-        let (lint, test) = (run("lint", "l"), run("test", "t"));
+        let lint = run("lint", "l");
+        let test = run("test", "t");
         let plain = keys('a', "p", std::slice::from_ref(&test));
         let others = [
             keys('b', "p", std::slice::from_ref(&test)),

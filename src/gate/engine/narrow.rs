@@ -66,7 +66,8 @@ mod tests {
 
     #[test]
     fn focus_gets_each_file_as_one_word_from_the_criterions_folder() {
-        let (focus, cwd) = (Some("t \"$@\"".into()), Some("./web/".into()));
+        let focus = Some("t \"$@\"".into());
+        let cwd = Some("./web/".into());
         let criterion = Criterion { cwd, focus, ..Criterion::new("test", Some("t".into())) };
         let command = |files: &[&str]| {
             let files: Vec<String> = files.iter().map(ToString::to_string).collect();

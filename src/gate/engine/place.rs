@@ -61,8 +61,9 @@ impl<'a> Place<'a> {
             isolation
                 .arrange_for(StepGroup { users: steps.iter().map(users).collect(), prepares })?;
         }
-        let (shell, started, variables) =
-            (&self.shell, self.started, self.job.variables(list.bead()));
+        let shell = &self.shell;
+        let started = self.started;
+        let variables = self.job.variables(list.bead());
         let finished = run::in_parallel(steps, run::MAX_PARALLEL, |offset, step| {
             let label = format!("{} {}", list.bead(), step.criterion.name).trim_start().to_owned();
             let id = StepId { number: started + offset + 1, label };
@@ -82,8 +83,8 @@ impl<'a> Place<'a> {
                 cases::save(&outcome.log, &outcome.reading)?;
             }
             outcome.reading.cases = None;
-            let (worktree, bead) =
-                (worktree.to_string_lossy().into_owned(), list.bead().to_owned());
+            let worktree = worktree.to_string_lossy().into_owned();
+            let bead = list.bead().to_owned();
             outcomes.add(step, Known { outcome, worktree, bead, reuse: None }, is_private);
         }
         Ok(())

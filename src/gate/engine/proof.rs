@@ -78,7 +78,8 @@ fn with_tests_of(gate: &Gate, base: &Oid, tip: &Oid, config: &Config) -> Result<
     let repo = &gate.repo;
     let Some(guard) = &config.tests else { return Ok(base.clone()) };
     let fork = repo.merge_base(base, tip)?.unwrap_or_else(|| base.clone());
-    let (paths, changed) = (Globs::new(&guard.paths)?, repo.changed_paths(&fork, tip)?);
+    let paths = Globs::new(&guard.paths)?;
+    let changed = repo.changed_paths(&fork, tip)?;
     let tests: std::collections::HashSet<PathBuf> =
         changed.into_iter().filter(|it| paths.matches(it)).collect();
     repo.commit_with_paths_of(base, tip, |path| tests.contains(path))

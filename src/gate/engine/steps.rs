@@ -103,7 +103,8 @@ mod tests {
 
     /// Calls `check` with the plan for a bead with each of these criteria.
     fn planned(config: &str, criteria: &[&str], reads_bead: bool, check: impl Fn(&[List<'_>])) {
-        let (commit, config) = (Oid::sample('c'), Config::parse(config.as_bytes()).unwrap());
+        let commit = Oid::sample('c');
+        let config = Config::parse(config.as_bytes()).unwrap();
         let subject = |(n, criterion): (usize, &&str)| {
             let spec = format!("ralph_spec: {{acceptance_criteria: [{criterion}]}}");
             Subject::new(

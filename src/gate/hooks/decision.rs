@@ -67,7 +67,8 @@ fn examine(
     {
         return Ok(Decision::Ungated);
     }
-    let (receiver, skip) = (survey.receiver, skip_reason());
+    let receiver = survey.receiver;
+    let skip = skip_reason();
     let specs: Vec<_> = arrivals
         .iter()
         .flatten()

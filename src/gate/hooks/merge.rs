@@ -33,7 +33,8 @@ pub fn before_merge_commit(gate: &Gate, observer: &dyn Observer) -> Result<Optio
     let heads = MergeHeads::from_environment();
     let mut judged = None;
     let staged = |base: &Oid| {
-        let (repo, parents) = (&gate.repo, [vec![base.clone()], heads.commits()].concat());
+        let repo = &gate.repo;
+        let parents = [vec![base.clone()], heads.commits()].concat();
         let message = "The merge in progress";
         judged =
             Some(repo.commit_tree(&repo.staged_tree()?, &parents, message, Authorship::Scratch)?);

@@ -54,7 +54,8 @@ fn held_before_a_pull(survey: &Survey<'_>, branch: &str) -> Result<Graph> {
 
 /// The landings that have any commit among `arriving`, as it landed or as a rebased copy.
 fn landings_among(survey: &Survey<'_>, arriving: &HashSet<&Oid>) -> Result<Vec<Landing>> {
-    let (repo, store) = (&survey.gate.repo, &survey.gate.store);
+    let repo = &survey.gate.repo;
+    let store = &survey.gate.store;
     let tips = records::landed_tips(store);
     if tips.is_empty() || arriving.is_empty() {
         return Ok(Vec::new());
@@ -87,7 +88,9 @@ fn landings_among(survey: &Survey<'_>, arriving: &HashSet<&Oid>) -> Result<Vec<L
 
 /// The landed beads that a push of `pushed` would publish together with commits pulled since.
 pub fn outrun(survey: &Survey<'_>, arriving: &HashSet<&Oid>, pushed: &Oid) -> Result<Vec<Outrun>> {
-    let (gate, repo, published) = (survey.gate, &survey.gate.repo, &survey.receiver.settled);
+    let gate = survey.gate;
+    let repo = &survey.gate.repo;
+    let published = &survey.receiver.settled;
     let landings = landings_among(survey, arriving)?;
     if landings.is_empty() {
         return Ok(Vec::new());
@@ -136,13 +139,15 @@ pub fn outrun(survey: &Survey<'_>, arriving: &HashSet<&Oid>, pushed: &Oid) -> Re
 /// The branch before and after each pull since the landing, the latest first. If the reflog does
 /// not tell, all that happened since counts as one pull.
 fn pulls(survey: &Survey<'_>, landing: &Landing, pushed: &Oid) -> Result<Vec<[Oid; 2]>> {
-    let (repo, published) = (&survey.gate.repo, &survey.receiver.settled);
+    let repo = &survey.gate.repo;
+    let published = &survey.receiver.settled;
     let reflog = repo.reflog(&format!("refs/heads/{}", landing.target))?;
     let mut tips: Vec<&Oid> = reflog.iter().map(|entry| &entry.new).collect();
     tips.push(pushed);
     let mut found = Vec::new();
     for (index, pair) in tips.windows(2).enumerate().rev() {
-        let (before, after) = (pair[0], pair[1]);
+        let before = pair[0];
+        let after = pair[1];
         if !repo.has_commit(before) || !repo.has_commit(&landing.commit) {
             break;
         }

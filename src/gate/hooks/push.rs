@@ -44,8 +44,9 @@ pub fn check_publication(
         remote_tip: push.upstream.tip.clone(),
         just_passed: Some(&push.landing),
     };
-    let (policy, remote, target) =
-        (policy::load(&gate.repo)?, &push.upstream.branch.remote, push.target);
+    let policy = policy::load(&gate.repo)?;
+    let remote = &push.upstream.branch.remote;
+    let target = push.target;
     let decision =
         judge_protected_push(gate, &policy, remote, target, &pushed, &ProgressOnly(observer))?;
     let Some(Refusal { beads, cause, .. }) = decision.refusal() else { return Ok(()) };
@@ -74,7 +75,8 @@ pub fn before_push(
     else {
         return Ok(None);
     };
-    let (mut protected, mut others) = (Vec::new(), Vec::new());
+    let mut protected = Vec::new();
+    let mut others = Vec::new();
     for line in input.lines().filter(|line| !line.is_empty()) {
         // From the right: the first field may hold spaces.
         let [remote_tip, reference, object, source] = line.rsplitn(4, ' ').collect::<Vec<_>>()[..]
@@ -226,7 +228,8 @@ fn judge_branch_push(
     pushed: &Pushed<'_>,
     observer: &dyn Observer,
 ) -> Result<Decision> {
-    let (gate, policy) = (survey.gate, survey.policy);
+    let gate = survey.gate;
+    let policy = survey.policy;
     let arriving = survey.graph.reach(&pushed.commit);
     if arriving.is_empty() {
         return Ok(Decision::Ungated);

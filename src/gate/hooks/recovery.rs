@@ -166,7 +166,8 @@ fn recover(repo: &Repo, underway: &Underway<'_>) -> Result<Option<String>> {
 /// The command that unstages what the commits `theirs` brought into the refused commit `new`, ends
 /// the operation `what`, and keeps all else.
 fn back_out(repo: &Repo, what: &str, theirs: &[Oid], [head, new]: [&Oid; 2]) -> Result<String> {
-    let (worktree, theirs) = (Worktree::at(work_dir(repo)?), repo.touched(theirs)?);
+    let worktree = Worktree::at(work_dir(repo)?);
+    let theirs = repo.touched(theirs)?;
     let (brought, own): (Vec<String>, Vec<String>) =
         repo.changed(head, new)?.into_iter().partition(|path| theirs.contains(path));
     // `--abort` drops all that is staged, even what the user staged while we were verifying.

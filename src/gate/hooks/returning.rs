@@ -28,7 +28,9 @@ fn overridden(store: &Store, branch: &BranchName) -> Result<HashSet<BeadId>> {
 /// Whether moving the survey's receiver to `new` only undoes a reset. `named` are the branches that
 /// the user asked to merge; a bead among them is always judged.
 pub fn undoes_a_reset(survey: &Survey<'_>, new: &Oid, named: &[Branch]) -> Result<bool> {
-    let (gate, graph, branch) = (survey.gate, &survey.graph, &survey.receiver.name);
+    let gate = survey.gate;
+    let graph = &survey.graph;
+    let branch = &survey.receiver.name;
     let reflog = gate.repo.reflog(&format!("refs/heads/{branch}"))?;
     if !reflog.iter().any(|entry| entry.new == *new) {
         return Ok(false);
@@ -45,7 +47,8 @@ pub fn undoes_a_reset(survey: &Survey<'_>, new: &Oid, named: &[Branch]) -> Resul
     let has_landed = |owner: &Lineage| {
         // The tip that landed may be an earlier commit of the bead, or one that was rebased since.
         let tips = std::iter::once(&owner.branch.tip).chain(&owner.own).chain(&owner.copied);
-        let (mut landed, originals) = (HashSet::new(), graph.reach(&owner.branch.tip));
+        let mut landed = HashSet::new();
+        let originals = graph.reach(&owner.branch.tip);
         for landing in tips.filter_map(|tip| records::landing_of_tip(&gate.store, tip)) {
             let work = graph.reach(&landing.tip);
             if !owner.copied.is_empty() && owner.copied.iter().all(|it| work.contains(it)) {

@@ -125,7 +125,8 @@ fn take_turn(
     observer: &dyn Observer,
 ) -> Result<Answer> {
     let name = &target.name;
-    let (mut batch, mut rounds) = (Batch::new(&place.ticket, place.gather(), name), 1);
+    let mut batch = Batch::new(&place.ticket, place.gather(), name);
+    let mut rounds = 1;
     loop {
         match round::run(gate, target, request, &mut batch, observer)? {
             Ending::Settled => return Ok(batch.answer(&place.ticket, &gate.store)),
@@ -147,7 +148,8 @@ fn tell_tracker(repo: &Repo, report: &MergeReport, config: &Config, observer: &d
     let closes = config.close_on_landing
         && policy::target_name(repo).ok().flatten().as_ref() == Some(&report.target);
     for outcome in report.beads.iter().filter(|outcome| !outcome.already_landed) {
-        let (bead, target) = (&outcome.bead, &report.target);
+        let bead = &outcome.bead;
+        let target = &report.target;
         match (&outcome.commit, outcome.reason) {
             (Some(commit), _) if closes => {
                 tell::landing(repo, bead, target, commit, observer);

@@ -91,9 +91,11 @@ pub fn with_prerequisites(candidates: &[Candidate], members: &[usize]) -> Vec<us
         return members.to_vec();
     }
     let places: HashMap<&BeadId, usize> = candidates.iter().map(|it| &it.bead).zip(0..).collect();
-    let (mut all, mut seen) = (Vec::new(), HashSet::new());
+    let mut all = Vec::new();
+    let mut seen = HashSet::new();
     for member in members {
-        let (start, mut pending) = (all.len(), vec![*member]);
+        let start = all.len();
+        let mut pending = vec![*member];
         while let Some(next) = pending.pop() {
             if seen.insert(next) {
                 all.push(next);

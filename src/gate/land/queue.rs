@@ -137,7 +137,8 @@ impl<'a> Place<'a> {
 
     /// This request and the waiting ones that can share its runs, in the order of arrival.
     pub fn gather(&self) -> Vec<Ticket> {
-        let (store, mut taken) = (self.store, vec![self.ticket.clone()]);
+        let store = self.store;
+        let mut taken = vec![self.ticket.clone()];
         for id in &store.keys(Record::Ticket) {
             if !store.is_locked(Guarded::Ticket(id)) {
                 remove(store, id);

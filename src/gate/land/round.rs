@@ -41,7 +41,8 @@ pub fn run(
     batch: &mut Batch,
     observer: &dyn Observer,
 ) -> Result<Ending> {
-    let (repo, name) = (&gate.repo, &target.name);
+    let repo = &gate.repo;
+    let name = &target.name;
     plain::wait(gate, name, observer)?;
     plain::settle(gate, observer)?;
     let strategy = request.strategy.unwrap_or_else(|| Strategy::configured(repo));
@@ -65,7 +66,8 @@ pub fn run(
         batch.report.skipped = skipped;
     }
     let candidates = choose(&survey, batch, config, target.checkout()?.as_ref())?;
-    let (is_all, refused) = (batch.open.is_some(), &mut batch.report.beads);
+    let is_all = batch.open.is_some();
+    let refused = &mut batch.report.beads;
     let candidates = &order::arrange(&survey, candidates, is_all, refused, observer)?;
     let warnings = batch.own_beads().filter_map(|bead| batch.warnings.get(bead));
     warnings.flatten().for_each(|warning| observer.warn(warning));

@@ -75,7 +75,8 @@ impl<'a> Target<'a> {
 
     /// With the strategy of a push, it fetches the upstream.
     pub fn footing(&self, push: Option<Strategy>) -> Result<Footing> {
-        let (repo, name) = (&self.gate.repo, &self.name);
+        let repo = &self.gate.repo;
+        let name = &self.name;
         let upstream = push.map(|_| Upstream::fetch(repo, name)).transpose()?;
         let local = self.tip()?;
         let base = match upstream.as_ref().zip(push) {

@@ -113,7 +113,8 @@ impl<'a> Trials<'a> {
 
     /// Every bead that `members` bring, once. For one that comes twice, the findings are added up.
     pub fn subjects(&self, members: &[usize]) -> Vec<Subject> {
-        let (mut subjects, mut places) = (Vec::<Subject>::new(), HashMap::new());
+        let mut subjects = Vec::<Subject>::new();
+        let mut places = HashMap::new();
         let members = with_prerequisites(self.setting.candidates, members);
         for subject in members.iter().flat_map(|index| &self.setting.candidates[*index].subjects) {
             let place = *places.entry(&subject.bead).or_insert(subjects.len());
@@ -155,8 +156,8 @@ impl<'a> Trials<'a> {
         let (config, subjects) =
             narrowed.as_ref().map_or((baseline.config, &subjects), |(config, it)| (config, it));
         let job = Job { commit: &commit, config, subjects, ..baseline };
-        let (is_live, quiet) =
-            (self.setting.is_live && !run.members.is_empty(), ProgressOnly(observer));
+        let is_live = self.setting.is_live && !run.members.is_empty();
+        let quiet = ProgressOnly(observer);
         let attempt = judge::attempt(gate, job, if is_live { observer } else { &quiet })?;
         let trial = match &attempt.result {
             Err(_) => Trial::Failed { suspects: Vec::new(), repository_wide: false },
@@ -226,7 +227,8 @@ impl<'a> Trials<'a> {
     /// The beads that land whole with `run`, each with the commit that brings it.
     pub fn arrivals(&mut self, run: &Run) -> Result<Vec<Arrived>> {
         let Setting { gate, candidates, target, .. } = self.setting;
-        let (mut beads, mut base) = (Vec::new(), self.setting.baseline.commit.clone());
+        let mut beads = Vec::new();
+        let mut base = self.setting.baseline.commit.clone();
         let mut seen = HashSet::new();
         for (at, index) in run.members.iter().enumerate() {
             let commit = match self.build(&run.members[..=at])? {

@@ -92,7 +92,9 @@ impl Upstream {
         lock: &File,
         observer: &dyn Observer,
     ) -> Result<Pushed> {
-        let (repo, store, commit) = (&gate.repo, &gate.store, &journal.commit);
+        let repo = &gate.repo;
+        let store = &gate.store;
+        let commit = &journal.commit;
         // A new branch still shares its history with those that the remote has.
         let published = match &self.tip {
             Some(tip) => vec![tip.clone()],

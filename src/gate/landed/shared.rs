@@ -29,7 +29,9 @@ impl SharedLandings {
         for notes in &self.0 {
             let parse = |line: &str| {
                 let mut ids = line.split(' ').map(Oid::parse);
-                let (tip, base, commit) = (ids.next()??, ids.next()??, ids.next()??);
+                let tip = ids.next()??;
+                let base = ids.next()??;
+                let commit = ids.next()??;
                 repo.has_commit(&commit).then_some(Landing {
                     flaky: false,
                     tip,

@@ -30,7 +30,8 @@ pub fn exchange(gate: &Gate, remote: &str, observer: &dyn Observer) -> Result<()
 }
 
 fn fetch_and_publish(gate: &Gate, remote: &str) -> Result<()> {
-    let (repo, copy) = (&gate.repo, copy_of(remote));
+    let repo = &gate.repo;
+    let copy = copy_of(remote);
     let _lock = gate.store.lock(Guarded::SharedLandings)?;
     let mut theirs = repo.fetch_ref(remote, REF, &copy)?;
     let policy = policy::load(repo)?;
@@ -56,8 +57,10 @@ fn fetch_and_publish(gate: &Gate, remote: &str) -> Result<()> {
 
 /// A line for each of our landings that the target holds, and that `notes` lack.
 fn additions(survey: &Survey<'_>, notes: &Notes) -> Result<Vec<NoteEdit>> {
-    let (repo, target) = (&survey.gate.repo, survey.receiver.require_base()?);
-    let (shared, mut landed) = (SharedLandings(vec![notes.clone()]), Vec::new());
+    let repo = &survey.gate.repo;
+    let target = survey.receiver.require_base()?;
+    let shared = SharedLandings(vec![notes.clone()]);
+    let mut landed = Vec::new();
     for record in survey.gate.store.bead_records() {
         let (bead, Some(ours)) = (BeadId::from(record.bead), record.landing) else { continue };
         let mut theirs = shared.of(repo, &survey.receiver.name, &bead)?;
@@ -76,7 +79,8 @@ fn additions(survey: &Survey<'_>, notes: &Notes) -> Result<Vec<NoteEdit>> {
             false => continue,
         };
         let note = format!("{}{} {base} {commit}\n", note_of(repo, notes, bead)?, ours.tip);
-        let (object, note) = (repo.blob_id(bead.as_bytes())?, repo.write_blob(note.as_bytes())?);
+        let object = repo.blob_id(bead.as_bytes())?;
+        let note = repo.write_blob(note.as_bytes())?;
         edits.push(NoteEdit { object, note: Some(note), anchored: false });
     }
     Ok(edits)

@@ -68,7 +68,8 @@ pub fn beads(gate: &Gate, request: &Request<'_>, observer: &dyn Observer) -> Res
     let outcomes = run::in_parallel(&plans, request.jobs, |index, (bead, plan)| -> Result<()> {
         let mut unproven = None;
         let result = contain(plan.as_ref().map_err(|it| it.clone().into()).and_then(|plan| {
-            let (base, subjects) = (receiver.base.as_ref(), &plan.candidate.subjects);
+            let base = receiver.base.as_ref();
+            let subjects = &plan.candidate.subjects;
             let job = Job {
                 commit: &plan.commit,
                 base,

@@ -125,7 +125,8 @@ fn clean_worktrees(gate: &Gate, report: &mut CleanReport) -> Result<bool> {
             location::remove_dead_link(&path);
             continue;
         };
-        let (shown, is_link) = (path.to_string_lossy().into_owned(), is_our_link(&path));
+        let shown = path.to_string_lossy().into_owned();
+        let is_link = is_our_link(&path);
         let real = if is_link { location::resolve(&path) } else { path.clone() };
         let lock = slot::lock(&gate.store, number)?;
         let reason = match gate.repo.owned_checkout(&real) {

@@ -143,7 +143,8 @@ fn has_python(checkout: &Checkout, contents: &Contents<'_>) -> Result<bool> {
 /// Puts the tracked files in place. `None` if the worktree had to be emptied first.
 fn write_files(slot: &Slot, contents: &Contents<'_>) -> Result<Option<Reused>> {
     let &Contents { repo, commit, fresh, .. } = contents;
-    let (checkout, store) = (&slot.checkout, Store::new(&slot.checkout.git_dir));
+    let checkout = &slot.checkout;
+    let store = Store::new(&slot.checkout.git_dir);
     let written = store.recall::<Written>("").map(|written| written.commit);
     store.forget(Record::Written, "")?;
     checkout.break_locks();
@@ -185,7 +186,8 @@ fn check_out(
     [from, to]: [&Oid; 2],
     changed: &[PathBuf],
 ) -> Result<Vec<PathBuf>> {
-    let (checkout, lock) = (&slot.checkout, &slot.lock.file);
+    let checkout = &slot.checkout;
+    let lock = &slot.lock.file;
     checkout.retire_submodules(repo, to, changed)?;
     // git rewrites only the files that differ, but `.gitattributes` changes how all are written.
     if changed.iter().any(|path| path.ends_with(".gitattributes")) {

@@ -49,7 +49,8 @@ impl CopiedFiles {
         if pathspecs.is_empty() {
             return Ok(Vec::new());
         }
-        let (globs, mut paths) = (Globs::new(patterns)?, worktree.ignored(&pathspecs)?);
+        let globs = Globs::new(patterns)?;
+        let mut paths = worktree.ignored(&pathspecs)?;
         paths.retain(|path| globs.matches(path));
         Ok(paths)
     }
@@ -104,7 +105,8 @@ impl CopiedFiles {
     pub fn place(&self, repo: &Repo, worktree: &Path, commit: &Oid) -> Result<()> {
         let tree = repo.tree_of(commit)?;
         for (path, _) in &self.files {
-            let (source, target) = (self.from.join(path), worktree.join(path));
+            let source = self.from.join(path);
+            let target = worktree.join(path);
             // A tracked link could lead the copy out of the worktree.
             if is_redirected(worktree, path)
                 || repo.lookup(&tree, &path.to_string_lossy())?.is_some()

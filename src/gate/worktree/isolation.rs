@@ -104,8 +104,8 @@ impl<'a> OutputIsolation<'a> {
         let users: Users = group.users.into_iter().flatten().collect();
         let mut items = self.untracked.items()?;
         let now = items.iter().map(|item| (item.path.clone(), item.stamp)).collect();
-        let (before, rewritten) =
-            (std::mem::replace(&mut self.present, now), self.rewritten_now()?);
+        let before = std::mem::replace(&mut self.present, now);
+        let rewritten = self.rewritten_now()?;
         // Test runners rewrite each other's caches all the time, but no step may rely on those.
         let free: HashSet<&PathBuf> = (self.outputs.iter())
             .filter(|output| output.users == users || !(output.prepares || group.prepares))
@@ -141,7 +141,8 @@ impl<'a> OutputIsolation<'a> {
         self.note_changes()?;
         let is_wanted =
             |output: &Output| group.users.iter().any(|users| users.is_subset(&output.users));
-        let (worktree, dir) = (&self.checkout.path, self.dir.path());
+        let worktree = &self.checkout.path;
+        let dir = self.dir.path();
         for (index, output) in self
             .outputs
             .iter_mut()
@@ -176,7 +177,8 @@ impl<'a> OutputIsolation<'a> {
 }
 
 fn transfer(item: &Item, from: &Path, to: &Path) -> Result<()> {
-    let (source, target) = (from.join(&item.path), to.join(&item.path));
+    let source = from.join(&item.path);
+    let target = to.join(&item.path);
     // A later step may have deleted it.
     if source.symlink_metadata().is_err() {
         return Ok(());

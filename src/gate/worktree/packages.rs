@@ -56,7 +56,8 @@ pub struct Packages(BTreeMap<String, String>);
 impl Packages {
     /// `kept` are the untracked paths of the worktree that match `keep`.
     pub fn read(checkout: &Checkout, kept: &[PathBuf]) -> Result<Self> {
-        let (worktree, mut packages) = (&checkout.path, BTreeMap::new());
+        let worktree = &checkout.path;
+        let mut packages = BTreeMap::new();
         let holds_packages = |path: &Path| {
             is_package_folder(path) || worktree.join(path).join("pyvenv.cfg").exists()
         };
@@ -86,7 +87,8 @@ impl Packages {
 
 /// A digest of the names, sizes and times at and under `top`; `None` if there are only caches.
 fn fingerprint(top: &Path) -> Result<Option<String>> {
-    let (mut hash, mut is_empty) = (Sha256::new(), true);
+    let mut hash = Sha256::new();
+    let mut is_empty = true;
     let mut pending = vec![top.to_owned()];
     while let Some(path) = pending.pop() {
         run::check_overdue()?;
@@ -106,7 +108,8 @@ fn fingerprint(top: &Path) -> Result<Option<String>> {
                 continue;
             }
         } else {
-            let (size, inode) = (meta.len().cast_signed(), meta.ino().cast_signed());
+            let size = meta.len().cast_signed();
+            let inode = meta.ino().cast_signed();
             hash.update(
                 [size, inode, meta.mtime(), meta.mtime_nsec()].map(i64::to_le_bytes).concat(),
             );

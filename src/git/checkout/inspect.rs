@@ -17,7 +17,8 @@ const MAX_NAMED: usize = 50;
 
 impl Checkout {
     pub(super) fn with_index<T>(&self, read: impl FnOnce(&Index) -> Option<T>) -> Option<T> {
-        let (path, mut index) = (self.git_dir.join(INDEX), self.index.lock().ok()?);
+        let path = self.git_dir.join(INDEX);
+        let mut index = self.index.lock().ok()?;
         if !index.as_ref().is_some_and(|index| index.is_at(&path)) {
             *index =
                 File::open(path).ok().and_then(|file| Index::read(file, self.hash)).map(Box::new);
@@ -103,9 +104,11 @@ impl Checkout {
         let copies = tempfile::Builder::new().prefix(".ralph-copies-").tempdir_in(&self.path)?;
         let name = copies.path().file_name().unwrap_or_default().to_string_lossy();
         self.write_files(&format!("--prefix={name}/"), &paths).run()?;
-        let (mut reshaped, mut rewritten) = (Vec::new(), Vec::new());
+        let mut reshaped = Vec::new();
+        let mut rewritten = Vec::new();
         for path in paths {
-            let (ours, fresh) = (self.path.join(&path), copies.path().join(&path));
+            let ours = self.path.join(&path);
+            let fresh = copies.path().join(&path);
             if is_redirected(&self.path, &path) || shape(&ours) != shape(&fresh) {
                 reshaped.push(path);
             } else if !ours.is_symlink() && !has_same_bytes(&ours, &fresh).unwrap_or(false) {
@@ -157,10 +160,11 @@ fn shape(path: &Path) -> Option<(fs::FileType, u32, Option<PathBuf>)> {
 }
 
 fn has_same_bytes(one: &Path, other: &Path) -> std::io::Result<bool> {
-    let (mut one, mut other) =
-        (BufReader::new(File::open(one)?), BufReader::new(File::open(other)?));
+    let mut one = BufReader::new(File::open(one)?);
+    let mut other = BufReader::new(File::open(other)?);
     loop {
-        let (ours, theirs) = (one.fill_buf()?, other.fill_buf()?);
+        let ours = one.fill_buf()?;
+        let theirs = other.fill_buf()?;
         let length = ours.len().min(theirs.len());
         if length == 0 || ours[..length] != theirs[..length] {
             return Ok(ours.is_empty() && theirs.is_empty());

@@ -211,8 +211,8 @@ impl Index {
     /// A value that changes when a name comes into a folder or leaves it, on the disk or in the
     /// index. `None` if the folder is so new that the next change could get the same time.
     fn stamp(&self, folder: &Stat, children: &Children<'_>) -> Option<u64> {
-        let (secs, nsecs) =
-            (folder.st_ctime.try_into().ok()?, folder.st_ctime_nsec.try_into().ok()?);
+        let secs = folder.st_ctime.try_into().ok()?;
+        let nsecs = folder.st_ctime_nsec.try_into().ok()?;
         let mut hasher = DefaultHasher::new();
         (folder.st_ino, secs, nsecs).hash(&mut hasher);
         children.iter().for_each(|(name, _)| name.hash(&mut hasher));
@@ -239,7 +239,8 @@ fn is_as_recorded(entry: &Entry, now: &Stat) -> bool {
 fn strangers(dir: OwnedFd, folder: &Path, children: &Children<'_>) -> Option<Vec<PathBuf>> {
     let mut tracked: Vec<&[u8]> = children.iter().map(|(name, _)| *name).collect();
     tracked.sort_unstable();
-    let (mut seen, mut untracked) = (0, Vec::new());
+    let mut seen = 0;
+    let mut untracked = Vec::new();
     for entry in Dir::new(dir).ok()? {
         let entry = entry.ok()?;
         match entry.file_name().to_bytes() {

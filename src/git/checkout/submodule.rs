@@ -34,7 +34,8 @@ impl Checkout {
         if !self.path.join(".gitmodules").exists() {
             return Ok(());
         }
-        let (links, tree) = (self.gitlinks()?, repo.tree_of(commit)?);
+        let links = self.gitlinks()?;
+        let tree = repo.tree_of(commit)?;
         let stays = |path: &Path| {
             !changed.iter().any(|other| other == path)
                 || matches!(repo.lookup(&tree, &path.to_string_lossy()), Ok(Some(entry)) if !entry.is_tree)
@@ -128,7 +129,8 @@ impl Checkout {
         }
         let ask =
             |what: &str| Git::at(inner).args(["rev-parse", what]).path().ok()?.canonicalize().ok();
-        let (git_dir, inner) = (ask("--absolute-git-dir")?, inner.canonicalize().ok()?);
+        let git_dir = ask("--absolute-git-dir")?;
+        let inner = inner.canonicalize().ok()?;
         let is_ours = git_dir.starts_with(self.path.canonicalize().ok()?)
             || git_dir.starts_with(self.git_dir.join("modules"));
         (is_ours && ask("--show-toplevel")? == inner).then_some(git_dir)

@@ -155,7 +155,8 @@ impl Checkout {
     /// Shows our index to the git commands that criteria run. git replaces an index rather than
     /// writing into it, so two names can share a file.
     fn share_index(&self) -> Result<()> {
-        let (ours, theirs) = (self.git_dir.join(INDEX), self.git_dir.join("index"));
+        let ours = self.git_dir.join(INDEX);
+        let theirs = self.git_dir.join("index");
         fs::remove_file(&theirs).ok();
         if fs::hard_link(&ours, &theirs).is_err() {
             fs::copy(&ours, &theirs)?;

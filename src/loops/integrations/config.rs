@@ -115,7 +115,8 @@ impl<'a> Group<'a> {
             let distance = |key: &&&str| strsim::osa_distance(&folded(key), &folded(written));
             if let Some(meant) = known.iter().min_by_key(distance).filter(|key| distance(key) == 1)
             {
-                let (prefix, written) = (&self.prefix, text::one_line(written));
+                let prefix = &self.prefix;
+                let written = text::one_line(written);
                 return Err(format!("`{prefix}{written}` is unknown; did you mean `{meant}`?"));
             }
         }

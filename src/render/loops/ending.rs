@@ -83,7 +83,8 @@ fn cost_line(state: &State) -> String {
 
 /// What a running loop shows in its Archon task.
 pub fn progress(state: &State, last: Option<&Iteration>) -> String {
-    let (n, of) = (state.progress.iteration, state.settings.limits.max_iterations);
+    let n = state.progress.iteration;
+    let of = state.settings.limits.max_iterations;
     let percent = state.progress.findings.as_ref().map_or(0, |findings| findings.tally().percent());
     let status = format!(
         "- Iteration: {n}\n- Progress: {percent}%\n- Tests: {} passing\n",
@@ -154,7 +155,8 @@ fn complete(state: &State, next: &str) -> String {
     let rows = rows.iter().map(|(metric, value)| format!("| {metric} | {value} |\n"));
     let table =
         rows.fold("| Metric | Value |\n|--------|-------|\n".to_owned(), |all, row| all + &row);
-    let (target, branch) = (&state.settings.target, &state.settings.branch);
+    let target = &state.settings.target;
+    let branch = &state.settings.branch;
     let review = code(&format!("git diff {}", quote(&format!("{target}...{branch}"))));
     let steps = match state.delivery() {
         Some(Delivery::Landed { commit, .. }) => {

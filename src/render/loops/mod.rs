@@ -71,7 +71,8 @@ pub fn closing(ran: &Ran, all: bool) -> String {
         }),
     });
     let line = |state: &State| {
-        let (bead, ending) = (&state.bead, state.status(false));
+        let bead = &state.bead;
+        let ending = state.status(false);
         let refused = |why: &str| format!("{} {bead} {why}\n", paint(BAD, "NOT_LANDED:"));
         match state.delivery() {
             Some(Delivery::Landed { commit, .. }) => {
@@ -90,7 +91,8 @@ pub fn closing(ran: &Ran, all: bool) -> String {
 
 /// What a person must do for a blocked loop before it is worth resuming.
 fn awaited(state: &State) -> Option<String> {
-    let (bead, word) = (&state.bead, quote(&state.bead));
+    let bead = &state.bead;
+    let word = quote(&state.bead);
     match state.ending {
         Some(Ending::Asked { .. }) => Some(format!(
             "[loop] {bead} is blocked; first answer it with `git ralph loop tell {word} TEXT`.

@@ -53,7 +53,8 @@ impl LiveTable {
         let output = match (&event.kind, event.beads.as_slice()) {
             (EventKind::Warning { .. }, _) => return Some(event),
             (EventKind::LoopChanged { progress }, [bead]) => {
-                let (progress, updated) = ((**progress).clone(), Instant::now());
+                let progress = (**progress).clone();
+                let updated = Instant::now();
                 let row = Row { bead: bead.clone(), progress, updated, output: String::new() };
                 let at = *by_bead.entry(bead.clone()).or_insert(all.len());
                 all.splice(at..all.len().min(at + 1), [row]);

@@ -60,7 +60,8 @@ fn needs(needs: &[Need], screen: Screen, room: usize, in_full: bool) -> String {
     if let Some(text) = whole.find(|text| screen.height_of(text) <= room) {
         return text;
     }
-    let (mut text, mut hidden) = (String::new(), needs.len());
+    let mut text = String::new();
+    let mut hidden = needs.len();
     for (entry, group) in with(2).iter().zip(&groups) {
         if screen.height_of(&text) + screen.height_of(entry) >= room {
             break;

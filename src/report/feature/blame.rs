@@ -108,7 +108,8 @@ impl<'a> Inquiry<'a> {
                 return Ok(None);
             }
         }
-        let (mut good, mut bad) = (0, stages.len() - 1);
+        let mut good = 0;
+        let mut bad = stages.len() - 1;
         while bad - good > 1 {
             let middle = good.midpoint(bad);
             match self.passes(question, owner, stages[middle].1)? {
@@ -122,7 +123,8 @@ impl<'a> Inquiry<'a> {
 
     /// The target before and after each landing since the owner's, and as it is now.
     fn landed_stages(&self, owner: Option<&Member>) -> Result<Vec<Stage<'a>>> {
-        let (repo, combined) = (&self.survey.gate.repo, self.combined);
+        let repo = &self.survey.gate.repo;
+        let combined = self.combined;
         let mut stages: Vec<Stage<'a>> = Vec::new();
         for member in &combined.members {
             let Work::Landed(landing) = &member.work else { continue };

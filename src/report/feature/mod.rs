@@ -32,7 +32,8 @@ pub fn verify(
     let combined = members::combine(&survey, &config, beads)?;
     let subjects: Vec<Subject> = combined.members.iter().map(|it| it.subject.clone()).collect();
     subject::warn(&subjects, observer);
-    let (commit, base) = (&combined.commit, Some(&combined.base));
+    let commit = &combined.commit;
+    let base = Some(&combined.base);
     let job =
         Job { commit, base, branch: &receiver.name, config: &config, subjects: &subjects, options };
     let verdict = judge::commit(gate, job, observer)?;

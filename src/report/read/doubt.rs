@@ -48,7 +48,8 @@ fn says_otherwise(words: &[&str]) -> bool {
     // As in `failed: 0`.
     let last_counted = (words.split_last().filter(|(last, _)| is_in(ZERO, last)))
         .and_then(|(_, rest)| rest.iter().rposition(|word| *word != "count"));
-    let (mut is_zero, mut before) = (false, "");
+    let mut is_zero = false;
+    let mut before = "";
     for (at, word) in words.iter().copied().enumerate() {
         let is_counted_zero = is_zero || last_counted == Some(at);
         let is_bad = is_in(BAD, word);

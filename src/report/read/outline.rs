@@ -261,7 +261,8 @@ fn is_markup(tag: &str) -> bool {
 }
 
 fn without_tags(html: &str) -> String {
-    let (mut text, mut rest) = (String::new(), html);
+    let mut text = String::new();
+    let mut rest = html;
     while let Some((before, tag)) = rest.split_once('<') {
         text += before;
         let end = if tag.starts_with("!--") { "-->" } else { ">" };

@@ -59,7 +59,8 @@ pub fn spelt_out(id: &str, is_known: impl Fn(&str) -> bool) -> Vec<String> {
     let range = || {
         let (first, last) =
             id.split_once('-').filter(|(first, last)| is_known(first) && is_known(last))?;
-        let (first, last) = (first.parse::<u32>().ok()?, last.parse::<u32>().ok()?);
+        let first = first.parse::<u32>().ok()?;
+        let last = last.parse::<u32>().ok()?;
         let ids = (first..=last).map(|n| n.to_string()).filter(|id| is_known(id));
         (last.checked_sub(first)? <= WIDEST_RANGE).then(|| ids.collect())
     };
@@ -72,7 +73,8 @@ pub fn spelt_out(id: &str, is_known: impl Fn(&str) -> bool) -> Vec<String> {
 
 /// The ids at the start of `a, b and c`.
 fn id_list<'a>(words: &[&'a str]) -> Vec<&'a str> {
-    let (mut ids, mut expected) = (Vec::new(), true);
+    let mut ids = Vec::new();
+    let mut expected = true;
     for word in words.iter().take(200) {
         if matches!(*word, "and" | "&" | "+" | "/") || (expected && is_task_word(word)) {
             expected = true;

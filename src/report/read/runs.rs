@@ -86,7 +86,8 @@ pub fn tests(document: &Document) -> Tests {
 
 /// The tests under a heading that only names their file, each with that file; else the entry itself.
 fn ungrouped(entry: Entry<'_>) -> Vec<(Entry<'_>, Option<String>)> {
-    let (head, text) = (entry.head, entry.head.text.trim_matches('`'));
+    let head = entry.head;
+    let text = entry.head.text.trim_matches('`');
     let is_test = |node: &Node| {
         let (key, more): (_, &[&str]) = (
             words::key_of(&node.text),

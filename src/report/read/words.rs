@@ -17,7 +17,8 @@ pub fn key_of(text: &str) -> String {
 pub fn split_field(text: &str) -> Option<(&str, &str)> {
     const LONGEST_KEY: usize = 40;
     let colon = text.bytes().take(LONGEST_KEY).position(|byte| byte == b':')?;
-    let (key, value) = (&text[..colon], &text[colon + 1..]);
+    let key = &text[..colon];
+    let value = &text[colon + 1..];
     let is_key = !key.contains(['`', '.', '[']) && !value.starts_with([':', '/', '\\']);
     (is_key && key.split_whitespace().count() <= 4).then(|| (key, value.trim_matches([' ', '*'])))
 }

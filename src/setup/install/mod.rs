@@ -111,7 +111,8 @@ pub fn add(
 ) -> Result<Vec<Change>> {
     let _lock = gate.store.lock(Guarded::Install)?;
     gate.repo.include_hooks_path()?;
-    let (dir, binary) = (hooks_dir(&gate.repo)?, std::env::current_exe()?);
+    let dir = hooks_dir(&gate.repo)?;
+    let binary = std::env::current_exe()?;
     if dir.exists() && !dir.is_dir() {
         bail!(
             Code::Usage
@@ -216,7 +217,8 @@ pub fn remove(gate: &Gate, observer: &dyn Observer) -> Result<Vec<Change>> {
     let _lock = gate.store.lock(Guarded::Install)?;
     let mut changes = Vec::new();
     let own = gate.repo.common_dir.join("hooks");
-    let (current, checkout) = (hooks_dir(&gate.repo)?, here(&gate.repo).path);
+    let current = hooks_dir(&gate.repo)?;
+    let checkout = here(&gate.repo).path;
     // Ours may still be in git's own folder after another tool has moved `core.hooksPath`.
     for dir in [&current, &own.canonicalize().unwrap_or(own)] {
         for hook in Hook::ALL {

@@ -24,6 +24,11 @@ pub fn is_shim(content: &str) -> bool {
     content.lines().nth(1).is_some_and(|line| line.starts_with(SIGNATURE))
 }
 
+/// Whether it is a shim that another release wrote. The version is on its second line.
+pub fn is_outdated(content: &str) -> bool {
+    is_shim(content) && content.lines().nth(1) != HEADER.lines().nth(1)
+}
+
 pub fn is_shim_of(content: &str, hook: Hook) -> bool {
     is_shim(content) && content.contains(&format!("\nhook='{hook}'\n"))
 }

@@ -257,7 +257,8 @@ mod tests {
             ("f", "f", None, Some(FailsUnnoticed)),
             ("s", "-p", Some("f"), None),
         ] {
-            let (before, after) = (honest(target), run(tree, 0));
+            let before = honest(target);
+            let after = run(tree, 0);
             let pairs = Pairs::new(before.cases.as_ref().unwrap(), after.cases.as_ref().unwrap());
             let ran = overlay.map(|letters| Overlay { run: honest(letters), files: None });
             let found = changes(&by_name(&before, &pairs, ran.as_ref()));
@@ -310,7 +311,8 @@ mod tests {
 
     #[test]
     fn a_pattern_matches_a_tests_file_or_any_form_of_its_name() {
-        let (file, name) = (Some("tests/a.py".into()), "Group > test_x[1]".into());
+        let file = Some("tests/a.py".into());
+        let name = "Group > test_x[1]".into();
         let finding = Finding { file, name, change: Change::Gone };
         let matches = |pattern: &str| finding.is_among(&Globs::new(&[pattern.into()]).unwrap());
         assert!(["tests/", "a.py", "test_x", "test_x[1]", "Group*", "*"].into_iter().all(matches));

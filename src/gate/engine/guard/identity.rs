@@ -35,7 +35,8 @@ pub struct Pairs<'a> {
 impl<'a> Pairs<'a> {
     /// Follows a test into another file, class or module.
     pub fn new(target: &'a [TestCase], tree: &'a [TestCase]) -> Self {
-        let (gone, added) = (target.iter().collect(), tree.iter().collect());
+        let gone = target.iter().collect();
+        let added = tree.iter().collect();
         let mut pairs = Self { found: Vec::new(), gone, added, namesakes: HashSet::new() };
         // Among tests of one name, those that pass are paired first.
         pairs.gone.sort_by_key(|case| case.status);
@@ -57,7 +58,8 @@ impl<'a> Pairs<'a> {
     /// Follows a test whose body survives under a new name or in a new place. The sources are those
     /// of the files that differ, as the target and as the tree have them.
     pub fn follow_renames(&mut self, before: &[String], after: &[String]) {
-        let (before, after) = (Declarations::of(before), Declarations::of(after));
+        let before = Declarations::of(before);
+        let after = Declarations::of(after);
         for (old, new) in &self.found {
             if self.namesakes.contains(&id_of(old))
                 && before.bodies(old).iter().any(|body| after.bodies(new).contains(body))
@@ -183,7 +185,8 @@ mod tests {
 
     #[test]
     fn a_test_in_another_place_is_a_mere_namesake_unless_its_body_survives() {
-        let (target, tree) = (cases(&["a::t", "a::u"]), cases(&["b::t", "b::u"]));
+        let target = cases(&["a::t", "a::u"]);
+        let tree = cases(&["b::t", "b::u"]);
         let mut pairs = Pairs::new(&target, &tree);
         pairs.follow_renames(
             &["fn t() { 1 }\nfn u() { 2 }".into()],
@@ -200,7 +203,8 @@ mod tests {
             "def NAME(\n    runner,\n):\n    x = add(1, 2)\n\n    assert x == 3\n\ndef other():\n",
             "test('NAME', () => {\r\n  equal(add(1, 2), 3)\r\n})\r\n",
         ] {
-            let (old, new) = (source.replace("NAME", "old"), source.replace("NAME", "new"));
+            let old = source.replace("NAME", "old");
+            let new = source.replace("NAME", "new");
             assert!(gone([&["m::old"], &["m::new"]], [&old, &new]).is_empty(), "{source}");
             let hollow = new.replace('3', "x");
             assert_eq!(gone([&["m::old"], &["m::new"]], [&old, &hollow]), ["m::old"], "{source}");

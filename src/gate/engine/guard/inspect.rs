@@ -140,7 +140,8 @@ impl Inspector<'_> {
             let again = unless_broken(self.suite.second_results_on(self.base))?.unwrap_or_default();
             let again = again.iter().find(|run| run.name == target.name);
             if let Some(varying) = again.and_then(|again| Varying::between(target, again)) {
-                let (target, tree) = (varying.masked_target(target), varying.masked(tree));
+                let target = varying.masked_target(target);
+                let tree = varying.masked(tree);
                 let overlay = overlay.map(|Overlay { run, files }| Overlay {
                     run: varying.masked(run),
                     files: files.clone(),

@@ -22,7 +22,8 @@ fn stem_of(case: &TestCase) -> Option<TestId<'_>> {
 impl<'a> Varying<'a> {
     /// `None` if no id varies. A second run that ended otherwise may have been cut short, and says nothing.
     pub fn between(first: &'a TestRun, second: &'a TestRun) -> Option<Self> {
-        let (cases, again) = (first.cases.as_ref()?, second.cases.as_ref()?);
+        let cases = first.cases.as_ref()?;
+        let again = second.cases.as_ref()?;
         if first.exit_code != second.exit_code {
             return None;
         }
@@ -77,7 +78,8 @@ mod tests {
 
     #[test]
     fn varying_parameters_are_masked_and_other_varying_ids_are_dropped() {
-        let (first, second) = (run("a key[1] key[x7] at-12"), run("a key[1] key[y8] at-13"));
+        let first = run("a key[1] key[x7] at-12");
+        let second = run("a key[1] key[y8] at-13");
         let varying = Varying::between(&first, &second).unwrap();
         assert_eq!(varying.masked_target(&first).cases, run("a key[1] key[...]").cases);
         assert_eq!(

@@ -82,7 +82,8 @@ fn findings_with_only(
     beads: &[&Subject],
     known: &[Finding],
 ) -> Result<Option<HashSet<Finding>>> {
-    let (repo, suite) = (&inspector.suite.gate.repo, inspector.suite);
+    let repo = &inspector.suite.gate.repo;
+    let suite = inspector.suite;
     let Some(commit) = stack::with_beads(repo, inspector.base, beads)? else { return Ok(None) };
     if repo.tree_of(&commit)? == repo.tree_of(inspector.commit)? {
         return Ok(Some(known.iter().cloned().collect()));

@@ -207,7 +207,8 @@ impl Search<'_> {
         };
         let good = if self.is_red && bad > 1 { good.max(1) } else { good };
         let length = self.first_failing(good, bad, scope, |n| members[..n].to_vec())?;
-        let (before, culprit) = (&members[..length - 1], members[length - 1]);
+        let before = &members[..length - 1];
+        let culprit = members[length - 1];
         if self.leave_out_if_it_fails_alone(culprit, scope, !before.is_empty())? {
             return Ok(None);
         }

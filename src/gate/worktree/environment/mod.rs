@@ -169,8 +169,8 @@ pub fn describe(checkouts: &Checkouts<'_>, checkout: &Path, has_setup: bool) -> 
         found.push("Cargo's shared target folder".into());
     }
     for folder in shims::path_folders() {
-        let (installs, links) =
-            (python::editable_installs(&folder, checkouts), shims::links(&folder, checkouts));
+        let installs = python::editable_installs(&folder, checkouts);
+        let links = shims::links(&folder, checkouts);
         found.extend(installs.iter().map(|it| format!("the editable install {}", it.display())));
         found.extend(links.iter().map(|(link, _)| format!("the link {}", link.display())));
     }

@@ -53,7 +53,8 @@ pub fn document(
         _ => Status::Blocked,
     };
     let tally = state.progress.findings.as_ref().map(Findings::tally).unwrap_or_default();
-    let (now, blocked) = (&state.progress.last_updated, status == Status::Blocked);
+    let now = &state.progress.last_updated;
+    let blocked = status == Status::Blocked;
     let complete = status == Status::Complete;
     let stopped = matches!(status, Status::Cancelled | Status::MaxIterationsReached);
     let blockers =

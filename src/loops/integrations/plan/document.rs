@@ -19,7 +19,8 @@ pub struct Document {
 impl Document {
     pub fn read(bytes: &[u8]) -> Self {
         let (bytes, encoding) = text::for_editing(bytes);
-        let (mut lines, mut rest) = (Vec::new(), bytes.as_slice());
+        let mut lines = Vec::new();
+        let mut rest = bytes.as_slice();
         while !rest.is_empty() {
             let length = rest.iter().position(|byte| b"\r\n".contains(byte)).unwrap_or(rest.len());
             let (line, after) = rest.split_at(length);

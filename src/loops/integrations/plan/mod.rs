@@ -114,7 +114,8 @@ impl Checklist {
 impl Prp {
     pub fn parse(path: &str, bytes: &[u8]) -> Result<Self, &'static str> {
         let document = Document::read(bytes);
-        let (tasks, unread) = (prp::tasks(&document), prp::unread_headings(&document));
+        let tasks = prp::tasks(&document);
+        let unread = prp::unread_headings(&document);
         match tasks.len() {
             0 => Err("has no headings such as `### Task 1: Do this`"),
             1..=MAX_TASKS => Ok(Self { path: path.to_owned(), tasks, unread }),

@@ -55,7 +55,8 @@ fn heading(text: &str) -> Option<(&str, &str)> {
 /// The headings outside any task that look like one, but cannot be read.
 pub fn unread_headings(document: &Document) -> Vec<String> {
     let is_id = |word: &str| word.len() == 1 || word.contains(|c: char| c.is_ascii_digit());
-    let (mut unread, mut within) = (Vec::new(), None);
+    let mut unread = Vec::new();
+    let mut within = None;
     for (_, line) in document.scan().iter().filter(|(kind, _)| *kind == Kind::Prose) {
         let text = line.trim_start_matches('#');
         let level = line.len() - text.len();
@@ -93,9 +94,11 @@ fn is_validation(label: &str) -> bool {
 /// The first code span, with those that `&&` or `and` joins to it. A comma joins them only where
 /// the text holds nothing else.
 fn spans(mut text: &str) -> Vec<String> {
-    let (mut commands, is_list) = (Vec::new(), is_only_code(text));
+    let mut commands = Vec::new();
+    let is_list = is_only_code(text);
     while let Some(start) = text.find('`') {
-        let (before, inner) = (&text[..start], text[start..].trim_start_matches('`'));
+        let before = &text[..start];
+        let inner = text[start..].trim_start_matches('`');
         let ticks = &text[start..text.len() - inner.len()];
         let Some((code, rest)) = inner.split_once(ticks) else { break };
         let is_wanted = match commands.is_empty() {
@@ -114,7 +117,8 @@ fn spans(mut text: &str) -> Vec<String> {
 /// Whether code in a sentence is to be run, and is not just a name that the sentence quotes.
 fn is_command(before: &str, code: &str, after: &str) -> bool {
     const OUTCOMES: [&str; 6] = ["pass", "succeed", "exit", "print", "output", "run"];
-    let (before, after) = (before.trim().to_lowercase(), after.trim().to_lowercase());
+    let before = before.trim().to_lowercase();
+    let after = after.trim().to_lowercase();
     let is_told_to_run =
         matches!(before.rsplit(' ').next(), Some("run" | "run:" | "running" | "execute"));
     let (first, has_arguments) = code.split_once(' ').map_or((code, false), |(it, _)| (it, true));
@@ -169,7 +173,8 @@ fn commands(value: Option<&str>, below: &[(Kind, String)]) -> Vec<String> {
 
 pub fn tasks(document: &Document) -> Vec<Task> {
     let lines = document.scan();
-    let (mut tasks, mut seen) = (Vec::<Task>::new(), HashMap::new());
+    let mut tasks = Vec::<Task>::new();
+    let mut seen = HashMap::new();
     // The level of the heading of the task that we are in.
     let mut within = None;
     for (index, (_, line)) in lines.iter().enumerate().filter(|(_, line)| line.0 == Kind::Prose) {
