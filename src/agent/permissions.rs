@@ -17,7 +17,8 @@ impl<'a> Permissions<'a> {
         let mut room = MAX_BYTES;
         let fits = |criterion: &&Criterion| {
             let variables = criterion.env.iter().map(|(name, value)| name.len() + value.len());
-            let size = criterion.command.as_ref().map(|it| it.len() + variables.sum::<usize>());
+            let size =
+                criterion.command.as_ref().map(|command| command.len() + variables.sum::<usize>());
             size.and_then(|size| room.checked_sub(size)).inspect(|left| room = *left).is_some()
         };
         Self { shell, criteria: criteria.filter(fits).collect() }

@@ -54,13 +54,15 @@ impl Issues {
         };
         let resolved: Vec<_> = self.all.iter().map(resolve).collect();
         let warning = |has: fn(&Issue) -> bool, what: &str| {
-            let open = self.all.iter().filter(|it| it.task.state == State::Open && !it.is_epic);
-            let ids: Vec<&str> = open.filter(|it| has(it)).map(|it| &*it.task.bead).collect();
+            let open =
+                self.all.iter().filter(|issue| issue.task.state == State::Open && !issue.is_epic);
+            let ids: Vec<&str> =
+                open.filter(|issue| has(issue)).map(|issue| &*issue.task.bead).collect();
             (!ids.is_empty()).then(|| format!("{what}: {}", text::some_of(&ids)))
         };
         let warnings = [
-            warning(|it| it.lacks_comments, issue::LACKS_COMMENTS),
-            warning(|it| it.mentions_spec, "a spec is mentioned, but none is found, in"),
+            warning(|issue| issue.lacks_comments, issue::LACKS_COMMENTS),
+            warning(|issue| issue.mentions_spec, "a spec is mentioned, but none is found, in"),
         ];
         let mut tasks = Vec::new();
         for (Issue { mut task, is_epic, .. }, resolved) in self.all.into_iter().zip(resolved) {
@@ -85,15 +87,15 @@ impl Issues {
         let mut next = 0;
         while let Some(issue) = found.get(next) {
             let parents = issue.parents.iter().filter_map(|id| self.get(id));
-            let open = parents.filter(|it| it.task.state != State::Finished);
-            found.extend(open.filter(|it| seen.insert(&it.task.bead)));
+            let open = parents.filter(|parent| parent.task.state != State::Finished);
+            found.extend(open.filter(|parent| seen.insert(&parent.task.bead)));
             next += 1;
         }
         found.into_iter().map(|issue| &issue.task).collect()
     }
 
     fn is_within(&self, id: &str, outer: &str) -> bool {
-        self.get(id).is_some_and(|issue| self.lineage(issue).iter().any(|it| it.bead == outer))
+        self.get(id).is_some_and(|issue| self.lineage(issue).iter().any(|task| task.bead == outer))
     }
 
     /// What blocks an issue or its parents, with each epic replaced by its parts. The error says

@@ -39,7 +39,8 @@ pub fn spec(
     if defaults.commands.is_empty() {
         return Ok(None);
     }
-    let criteria = defaults.commands.iter().map(|it| json!({"type": "test", "command": it}));
+    let criteria =
+        defaults.commands.iter().map(|command| json!({"type": "test", "command": command}));
     keys["completion_promise"] = "COMPLETE".into();
     keys["acceptance_criteria"] = criteria.collect::<Value>();
     let title = text::one_line(if task.title.trim().is_empty() { &task.bead } else { &task.title });

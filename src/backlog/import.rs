@@ -73,7 +73,7 @@ fn read_export(path: &Path, bead: &BeadId) -> Result<Value> {
     let is_small = file.metadata()?.len() <= MAX_BYTES as u64;
     let mut limited = file.take(MAX_BYTES as u64 + 1);
     if !is_small
-        || limited.read_to_end(&mut bytes).map_err(|it| refuse(it.to_string()))? > MAX_BYTES
+        || limited.read_to_end(&mut bytes).map_err(|error| refuse(error.to_string()))? > MAX_BYTES
     {
         bail!(too_large(&path.to_string_lossy()));
     }

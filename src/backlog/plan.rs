@@ -61,7 +61,9 @@ pub fn plan(
     let mut by_name: HashMap<&str, &Task> = HashMap::new();
     for task in tasks {
         let other = by_name.insert(&task.bead, task);
-        if other.is_some_and(|it| it.state != State::Finished || task.state != State::Finished) {
+        if other
+            .is_some_and(|other| other.state != State::Finished || task.state != State::Finished)
+        {
             let bead = shown(&task.bead);
             return Err(task
                 .spot

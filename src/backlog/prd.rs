@@ -6,7 +6,7 @@ use super::task::{Fault, State, Task, bead_name, sections};
 /// Other tools keep stories of the same shape under another key, or in a bare list.
 fn stories<'a>(root: &Item<'a>) -> Option<Vec<Item<'a>>> {
     let lists = [root.list("stories"), root.list("tasks"), root.clone().items()];
-    let are_stories = |list: &Vec<Item<'_>>| list.iter().any(|it| it.get("passes").is_some());
+    let are_stories = |list: &Vec<Item<'_>>| list.iter().any(|item| item.get("passes").is_some());
     root.get("userStories").map(Item::items).or_else(|| lists.into_iter().find(are_stories))
 }
 

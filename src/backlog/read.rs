@@ -109,7 +109,10 @@ fn parse(text: &str, path: &Path) -> Result<Contents, Fault> {
         prd::read(&root, &stem)?
     } else if root.get("id").is_none() && task_master::is_one(&root) {
         task_master::read(&root)?
-    } else if is_record || value.is_array() || path.extension().is_some_and(|it| it == "jsonl") {
+    } else if is_record
+        || value.is_array()
+        || path.extension().is_some_and(|extension| extension == "jsonl")
+    {
         return Ok(issues(text)?.finish(false));
     } else {
         return Err(root.spot.fault(

@@ -68,7 +68,7 @@ pub fn read(text: &str, source: &str, path: Option<&str>) -> Result<Contents, Fa
         let bead = bead_name(source, &format!("phase-{}{repeat}", phase.label));
         let story = phase.story();
         let earlier =
-            stories.iter().filter(|(other, _)| story.as_ref().is_none_or(|it| it == other));
+            stories.iter().filter(|(other, _)| story.as_ref().is_none_or(|story| story == other));
         let mut after: Vec<String> = earlier.map(|(_, bead)| bead.clone()).collect();
         if after.is_empty() {
             after.extend(barrier.clone());

@@ -39,7 +39,7 @@ mod tests {
     #[test]
     fn every_public_command_is_in_one_group() {
         let command = crate::cli::Cli::command();
-        let public = command.get_subcommands().filter(|it| !it.is_hide_set());
+        let public = command.get_subcommands().filter(|child| !child.is_hide_set());
         let mut names: Vec<&str> = public.map(clap::Command::get_name).collect();
         let mut listed = super::JOBS.map(|(_, names)| names).concat();
         names.sort_unstable();

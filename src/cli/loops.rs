@@ -263,7 +263,7 @@ fn run_ended(ran: &Ran, exit: Exit) -> Event {
     let loops = |has: fn(&State) -> bool| {
         ran.states.iter().filter(move |state| has(state)).map(|state| state.bead.clone())
     };
-    let not_started = || ran.not_started.iter().map(|it| it.bead.clone());
+    let not_started = || ran.not_started.iter().map(|bead| bead.bead.clone());
     let landed = loops(State::saw_landing).collect();
     let unfinished = loops(|state| !state.is_over()).chain(not_started()).collect();
     let beads: Vec<BeadId> = loops(|_| true).chain(not_started()).collect();

@@ -110,7 +110,7 @@ pub fn main() -> ExitCode {
         return crate::run::keep().map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS);
     }
     if let Some(level) =
-        std::env::var("RALPH_LOG").ok().and_then(|it| it.parse::<tracing::Level>().ok())
+        std::env::var("RALPH_LOG").ok().and_then(|level| level.parse::<tracing::Level>().ok())
     {
         let timer = tracing_subscriber::fmt::time::uptime();
         let log = tracing_subscriber::fmt().with_max_level(level).with_timer(timer);

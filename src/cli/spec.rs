@@ -155,7 +155,8 @@ fn note_repository_wide(ui: &Ui) {
         return;
     };
     let of_guard = guard::criteria(&config);
-    let names: Vec<&str> = config.criteria.iter().chain(&of_guard).map(|it| &*it.name).collect();
+    let names: Vec<&str> =
+        config.criteria.iter().chain(&of_guard).map(|criterion| &*criterion.name).collect();
     if !names.is_empty() {
         ui.reporter()
             .note(&format!("the repository-wide criteria come on top: {}", some_of(&names)));

@@ -158,8 +158,9 @@ pub fn read_spec(path: &Path, bead: Option<&BeadId>) -> Result<StoredSpec> {
     let name =
         if path == Path::new("-") { "standard input".into() } else { path.to_string_lossy() };
     let bytes = read_input(path)?;
-    let is_yaml = (path.extension())
-        .is_some_and(|it| it.eq_ignore_ascii_case("yaml") || it.eq_ignore_ascii_case("yml"));
+    let is_yaml = (path.extension()).is_some_and(|extension| {
+        extension.eq_ignore_ascii_case("yaml") || extension.eq_ignore_ascii_case("yml")
+    });
     let closed = spec::decode(&bytes).ok().and_then(|text| spec::close_document(&text));
     let bytes = closed.filter(|_| is_yaml).map_or(bytes, String::into_bytes);
     Ok(StoredSpec::parse(&bytes, bead).map_err(|problem| {

@@ -164,7 +164,8 @@ fn one_by_one(args: &Args, ui: &Ui) -> Result<Exit> {
         let which = if args.landed { "landed" } else { "open" };
         render::out(&format!("[verify] There is no {which} bead to verify.\n"));
     }
-    let any_red = results.iter().flat_map(|it| &it.result).any(|verdict| !verdict.passed());
+    let any_red =
+        results.iter().flat_map(|outcome| &outcome.result).any(|verdict| !verdict.passed());
     let exit = Exit::of(any_red, results.iter().any(|verified| verified.result.is_err()));
     let judged: Vec<Judged<'_>> =
         results.iter().map(|verified| (&*verified.bead, verified.result.as_ref())).collect();

@@ -25,7 +25,8 @@ impl Policy {
     /// name may be checked out again. Commands that only ask questions do not call this.
     pub fn save_target(&self, repo: &Repo) {
         let default = remote_default(repo).ok().flatten();
-        if repo.config.get("ralph.target").is_none() && default.is_some_and(|it| it != self.target)
+        if repo.config.get("ralph.target").is_none()
+            && default.is_some_and(|name| name != self.target)
         {
             repo.set_config("ralph.target", &self.target).ok();
         }

@@ -48,7 +48,7 @@ impl Graph {
     /// Those of `commits` that are in the slice, children first.
     pub fn in_order<'a>(&self, commits: impl IntoIterator<Item = &'a Oid>) -> Vec<Oid> {
         let mut positions: Vec<_> =
-            commits.into_iter().filter_map(|it| self.position(it)).collect();
+            commits.into_iter().filter_map(|commit| self.position(commit)).collect();
         positions.sort_unstable();
         positions.into_iter().map(|at| self.order[at].clone()).collect()
     }
@@ -95,7 +95,8 @@ impl Graph {
 
     /// The commits that reach any of `commits`, those included.
     pub fn above(&self, commits: &HashSet<&Oid>) -> HashSet<&Oid> {
-        let mut pending: Vec<usize> = commits.iter().filter_map(|it| self.position(it)).collect();
+        let mut pending: Vec<usize> =
+            commits.iter().filter_map(|commit| self.position(commit)).collect();
         let mut found = HashSet::new();
         while let Some(at) = pending.pop() {
             if found.insert(&self.order[at]) {

@@ -41,7 +41,8 @@ impl Repo {
     }
 
     pub fn is_ancestor(&self, ancestor: &Oid, descendant: &Oid) -> Result<bool> {
-        let is_parent = || self.commit(descendant).is_ok_and(|it| it.parents.contains(ancestor));
+        let is_parent =
+            || self.commit(descendant).is_ok_and(|commit| commit.parents.contains(ancestor));
         if ancestor == descendant || is_parent() {
             return Ok(true);
         }

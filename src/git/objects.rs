@@ -14,6 +14,7 @@ pub struct Commit {
     pub parents: Vec<Oid>,
     /// The committer's time, in seconds.
     pub time: i64,
+    pub author_time: i64,
     pub message: String,
     /// The author, their date and the subject: what a rebase leaves as it is.
     pub authored: String,
@@ -80,6 +81,7 @@ impl Repo {
             tree: Oid::from_library(&commit.tree),
             parents: commit.parents.iter().map(|parent| Oid::from_library(&parent)).collect(),
             time: commit.time().map_or(0, |time| time.seconds),
+            author_time: commit.author().map_or(0, |author| author.seconds()),
             message: commit.message.to_string(),
             authored: format!("{} {}", commit.author, commit.message_summary()),
         })
@@ -195,7 +197,7 @@ impl Repo {
         let found = String::from_utf8_lossy(&found);
         Ok(found
             .split('\0')
-            .filter_map(|it| it.split_once(':'))
+            .filter_map(|line| line.split_once(':'))
             .any(|(_, it)| counts(Path::new(it))))
     }
 
@@ -208,7 +210,7 @@ impl Repo {
         let tag = self.stored(object, Kind::Tag).unwrap_or_default();
         let tag = String::from_utf8_lossy(&tag);
         if let Some(inner) =
-            tag.lines().next().and_then(|it| Oid::parse(it.strip_prefix("object ")?))
+            tag.lines().next().and_then(|line| Oid::parse(line.strip_prefix("object ")?))
         {
             return self.peel_to_commit(&inner);
         }

@@ -44,12 +44,13 @@ pub enum Moved {
 impl Moved {
     pub fn parse(message: &str) -> Self {
         let (action, detail) = message.split_once(": ").unwrap_or((message, ""));
-        let renamed = detail.strip_prefix("renamed refs/heads/").and_then(|it| it.split_once(' '));
+        let renamed =
+            detail.strip_prefix("renamed refs/heads/").and_then(|names| names.split_once(' '));
         match (action.split([' ', ':']).next().unwrap_or_default(), renamed) {
             _ if action == "commit (merge)" || message.contains(": Merge made by") => Self::Merged,
-            _ if action.ends_with("finish)") => {
-                Self::Rebased { onto: detail.rsplit_once(" onto ").and_then(|it| Oid::parse(it.1)) }
-            }
+            _ if action.ends_with("finish)") => Self::Rebased {
+                onto: detail.rsplit_once(" onto ").and_then(|parts| Oid::parse(parts.1)),
+            },
             _ if ["commit", "commit (amend)"].contains(&action) => Self::Committed,
             ("cherry-pick", _) if detail == "fast-forward" => Self::Forwarded,
             ("commit" | "cherry-pick" | "revert" | "am", _) => Self::Applied,

@@ -24,14 +24,23 @@ impl Repo {
             .text()?;
         let mut found = Vec::new();
         for revert in listing.lines().filter_map(Oid::parse) {
-            for line in self.commit(&revert)?.message.lines() {
-                let id = line
-                    .trim_start()
-                    .strip_prefix(PHRASE)
-                    .and_then(|rest| rest.split(|c: char| !c.is_ascii_hexdigit()).next());
-                if let Some(id) = id.filter(|id| id.len() >= 4) {
-                    found.extend(self.commit_named(id)?.map(|undone| (revert.clone(), undone)));
-                }
+            for undone in self.said_to_revert(&revert)? {
+                found.push((revert.clone(), undone));
+            }
+        }
+        Ok(found)
+    }
+
+    /// The commits that one says it reverts.
+    pub fn said_to_revert(&self, commit: &Oid) -> Result<Vec<Oid>> {
+        let mut found = Vec::new();
+        for line in self.commit(commit)?.message.lines() {
+            let id = line
+                .trim_start()
+                .strip_prefix(PHRASE)
+                .and_then(|rest| rest.split(|c: char| !c.is_ascii_hexdigit()).next());
+            if let Some(id) = id.filter(|id| id.len() >= 4) {
+                found.extend(self.commit_named(id)?);
             }
         }
         Ok(found)

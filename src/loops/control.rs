@@ -11,7 +11,7 @@ use super::integrations::{self, LoopConfig};
 use super::narrator::Narrator;
 use super::opening::{Opener, Origin, Verb};
 use super::options::Options;
-use super::run::{self, BACKLOG, Run};
+use super::run::{self, Run};
 use super::scheduler::{Ran, Scheduler};
 use super::state::State;
 use super::state::ending::Ending;
@@ -53,7 +53,7 @@ impl Control<'_> {
 
     pub fn resume(&self, named: &[BeadId]) -> Result<Ran> {
         if self.options.all {
-            let mut run = self.gate.store.load(BACKLOG)?.unwrap_or(Run::new(None, self.options)?);
+            let mut run = Run::to_resume_all(&self.gate.store)?;
             run.options = self.options.over(&run.options)?.to_remember()?;
             return self.drive(Verb::Resume, &run);
         }

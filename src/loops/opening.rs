@@ -19,7 +19,9 @@ use super::state::{self, State};
 use super::{edits, preflight};
 use crate::context::Gate;
 use crate::error::{Code, Result};
+use crate::gate::arrival::survey::Survey;
 use crate::gate::bead::{branch, start};
+use crate::gate::landed::standing::{self, Standing};
 use crate::gate::policy;
 use crate::git::Worktree;
 use crate::model::schedule::Task;
@@ -107,6 +109,9 @@ impl<'a> Opener<'a> {
     /// What `loop resume` makes of a bead.
     pub fn to_resume(self, bead: &BeadId) -> Result<Origin> {
         if let Some(state) = Folder::of(self.gate, bead).state()? {
+            if state.saw_landing() {
+                self.require_still_landed(&state)?;
+            }
             return self.saved(state, None);
         }
         let config = setup::read_config(self.gate)?;
@@ -116,6 +121,35 @@ impl<'a> Opener<'a> {
         let draft = self.draft(bead, config.as_ref())?;
         let found = integrations::recover(&draft.inputs.integrations, bead, self.observer);
         Ok(Origin::Recovered(draft, found.ok_or_else(|| not_found(self.gate, bead))?))
+    }
+
+    fn require_still_landed(&self, state: &State) -> Result<()> {
+        let target = Some(&*state.settings.target);
+        let (policy, receiver) = policy::load_with_receiver(&self.gate.repo, target)?;
+        let survey = Survey::new(self.gate, &policy, &receiver, &[])?;
+        let bead = standing::of_named(&survey, [&state.bead])?.remove(0);
+        if let Standing::TakenBack(taken_back) = bead.standing {
+            bail!(taken_back.explain(&bead.id, bead.branch.is_some()));
+        }
+        Ok(())
+    }
+
+    /// A loop that a budget has stopped never goes on without one.
+    fn require_budget(&self, state: &State) -> Result<()> {
+        if state.met_budget()
+            && self.run.options.budget.is_none()
+            && run::with_budget(&self.gate.store, &state.settings.runs)?.is_empty()
+        {
+            bail!(
+                Code::Usage
+                    .because(format!(
+                        "{} stopped at a budget whose amount is not stored",
+                        state.bead
+                    ))
+                    .hint("say what more it may spend, with `--budget USD`")
+            );
+        }
+        Ok(())
     }
 
     fn draft(&self, bead: &BeadId, config: Option<&LoopConfig>) -> Result<Box<Draft>> {
@@ -141,6 +175,7 @@ impl<'a> Opener<'a> {
 
     pub fn saved(&self, mut state: State, config: Option<&LoopConfig>) -> Result<Origin> {
         let gate = self.gate;
+        self.require_budget(&state)?;
         let mut inputs = Folder::of(gate, &state.bead).inputs()?;
         self.locate_mirrors(&mut inputs)?;
         self.change_settings(&mut state, &inputs, config);

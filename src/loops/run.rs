@@ -42,6 +42,21 @@ impl Run {
         Ok(Self { id, beads, options: options.to_remember()?, spent_usd: 0.0, is_cancelled: false })
     }
 
+    /// The run of `--all`. If there has been none, it takes over the latest budget of named beads.
+    pub fn to_resume_all(store: &Store) -> Result<Self> {
+        if let Some(run) = store.load(BACKLOG)? {
+            return Ok(run);
+        }
+        let mut run = Self::new(None, &Options { all: true, ..Options::default() })?;
+        if let Some(id) = with_budget(store, &store.keys(Record::LoopRun))?.into_iter().max()
+            && let Some(latest) = store.load::<Self>(&id)?
+        {
+            run.options.budget = latest.options.budget;
+            run.spent_usd = latest.spent_usd;
+        }
+        Ok(run)
+    }
+
     /// Stores a new run, in place of any that had its id.
     pub fn begin(&self, store: &Store) -> Result<()> {
         let _lock = store.lock(Guarded::LoopRuns)?;
@@ -51,7 +66,8 @@ impl Run {
     /// Stores the options with which it goes on. What it has spent stays.
     pub fn go_on(&self, store: &Store) -> Result<()> {
         let _lock = store.lock(Guarded::LoopRuns)?;
-        let spent_usd = store.load::<Self>(&self.id)?.map_or(0.0, |stored| stored.spent_usd);
+        let spent_usd =
+            store.load::<Self>(&self.id)?.map_or(self.spent_usd, |stored| stored.spent_usd);
         store.save(&self.id, &Self { spent_usd, is_cancelled: false, ..self.clone() })
     }
 

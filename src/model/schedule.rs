@@ -153,7 +153,7 @@ mod tests {
             for ending in endings {
                 while running.len() < jobs {
                     let ready = (0..tasks.len()).filter(|index| {
-                        !started[*index] && tasks[*index].waits_for.iter().all(|it| landed[number(it)])
+                        !started[*index] && tasks[*index].waits_for.iter().all(|bead| landed[number(bead)])
                     });
                     let next = schedule.take();
                     prop_assert_eq!(next, ready.min_by_key(|index| tasks[*index].priority));
@@ -173,16 +173,16 @@ mod tests {
             let needs = |from, to| needs(&tasks, from, to, &mut [false; BEADS]);
             let never_lands = |it: usize| it >= tasks.len() || !lands[it] || needs(it, it);
             for (index, started) in started.into_iter().enumerate().take(tasks.len()) {
-                prop_assert_eq!(started, !(0..BEADS).any(|it| never_lands(it) && needs(index, it)));
+                prop_assert_eq!(started, !(0..BEADS).any(|other| never_lands(other) && needs(index, other)));
             }
         }
 
         #[test]
         fn a_cycle_is_shown_exactly_when_there_is_one(tasks in graphs()) {
-            let exists = (0..tasks.len()).any(|it| needs(&tasks, it, it, &mut [false; BEADS]));
+            let exists = (0..tasks.len()).any(|task| needs(&tasks, task, task, &mut [false; BEADS]));
             let shown = cycle(&tasks);
             prop_assert_eq!(shown.is_some(), exists);
-            let path: Vec<usize> = shown.iter().flat_map(|it| it.split(" -> ")).map(number).collect();
+            let path: Vec<usize> = shown.iter().flat_map(|cycle| cycle.split(" -> ")).map(number).collect();
             prop_assert_eq!(path.first(), path.last());
             prop_assert!(path.windows(2).all(|pair| tasks[pair[0]].waits_for.contains(&name(pair[1]))));
         }

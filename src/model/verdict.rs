@@ -298,7 +298,8 @@ impl Verdict {
     /// The first bead before `bead` that fails here, unless `bead` fails by itself.
     pub fn blocker_of(&self, bead: &BeadId) -> Option<&BeadId> {
         let fails = |bead: &BeadId| {
-            self.blocking().any(|it| !it.repository_wide && it.bead.as_ref() == Some(bead))
+            self.blocking()
+                .any(|result| !result.repository_wide && result.bead.as_ref() == Some(bead))
         };
         let mut below = self.beads.iter().take_while(|other| *other != bead);
         below.find(|other| fails(other)).filter(|_| !fails(bead))
@@ -306,7 +307,8 @@ impl Verdict {
 
     /// The beads that have a required criterion of their own which failed.
     pub fn owners_of_failures(&self) -> Vec<BeadId> {
-        let owns = |bead: &&BeadId| self.blocking().any(|it| it.bead.as_ref() == Some(bead));
+        let owns =
+            |bead: &&BeadId| self.blocking().any(|result| result.bead.as_ref() == Some(bead));
         self.beads.iter().filter(owns).cloned().collect()
     }
 

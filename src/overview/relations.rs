@@ -39,7 +39,8 @@ pub fn rivals(survey: &Survey<'_>, open: &[Branch]) -> Result<Vec<Vec<Rival>>> {
     let repo = &survey.gate.repo;
     let store = &survey.gate.store;
     let base = &survey.receiver.base;
-    let mut known = store.recall::<Known>("").filter(|it| it.base == *base).unwrap_or_default();
+    let mut known =
+        store.recall::<Known>("").filter(|known| known.base == *base).unwrap_or_default();
     let mut by_pair = HashMap::new();
     let mut worked = false;
     let mut rivals: Vec<Vec<Rival>> = open.iter().map(|_| Vec::new()).collect();

@@ -140,7 +140,7 @@ pub fn detect(files: Files<'_>) -> Option<Project> {
     let others = package["scripts"].as_object().into_iter().flatten();
     let mut scripts = script("test").into_iter().chain(others.filter_map(|(_, it)| it.as_str()));
     let runner =
-        scripts.find_map(|script| RUNNERS.iter().find(|it| it.arguments(script).is_some()));
+        scripts.find_map(|script| RUNNERS.iter().find(|runner| runner.arguments(script).is_some()));
     // Yarn 2 and later may install without that folder.
     let has_modules = name != "yarn" || setup.ends_with("--frozen-lockfile");
     let scripted = |kind: &'static str| {
@@ -156,7 +156,8 @@ pub fn detect(files: Files<'_>) -> Option<Project> {
             && !builds_at_install(&files("*package.json").unwrap_or_default(), &package))
         .then(|| inputs.collect()),
         checks: ["build", "typecheck", "test", "lint"].into_iter().filter_map(scripted).collect(),
-        test_paths: [&TEST_FOLDERS[..], &TEST_FILES, runner.map_or(&[], |it| it.paths)].concat(),
+        test_paths: [&TEST_FOLDERS[..], &TEST_FILES, runner.map_or(&[], |runner| runner.paths)]
+            .concat(),
     })
 }
 

@@ -76,8 +76,9 @@ fn uv(manifest: &Table, lock: &str, has_pytest: bool) -> (Project, String) {
     // uv copies a local package that is not editable, and does not notice when its code changes.
     let lock: Table = lock.parse().unwrap_or_default();
     let packages = lock.get("package").and_then(Value::as_array).into_iter().flatten();
-    let copied = packages
-        .filter(|package| package.get("source").is_some_and(|it| it.get("directory").is_some()));
+    let copied = packages.filter(|package| {
+        package.get("source").is_some_and(|source| source.get("directory").is_some())
+    });
     let reinstall: String = copied
         .filter_map(|package| {
             Some(format!(" --reinstall-package {}", quote(package.get("name")?.as_str()?)))

@@ -42,8 +42,9 @@ pub fn paths_line(projects: &[Project]) -> String {
 }
 
 fn criterion_text(check: &Check) -> String {
-    let advice =
-        check.advice.map(|it| format!("# For the guard to know the tests by name, {it}.\n"));
+    let advice = check
+        .advice
+        .map(|advice| format!("# For the guard to know the tests by name, {advice}.\n"));
     let mut text = format!("\n{}[[criteria]]\n", advice.unwrap_or_default());
     for (key, value) in [
         ("type", Some(check.kind)),

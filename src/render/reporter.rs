@@ -153,7 +153,7 @@ impl Observer for Reporter {
             }
             EventKind::Output { chunk } if self.verbose => state.stream(key, &label, &chunk),
             EventKind::Output { chunk } => {
-                state.live.get(&key).iter().for_each(|it| it.show(&chunk));
+                state.live.get(&key).iter().for_each(|line| line.show(&chunk));
             }
             EventKind::Stopped => {
                 state.live.remove(&key);

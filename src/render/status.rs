@@ -65,7 +65,7 @@ fn cells(Row { status, progress, next_step }: &Row) -> [Cell; 7] {
 
 fn flaky(seen: &[SeenFlake]) -> String {
     let names: Vec<String> =
-        seen.iter().map(|it| format!("{} ({}x)", it.flake.label(), it.times)).collect();
+        seen.iter().map(|seen| format!("{} ({}x)", seen.flake.label(), seen.times)).collect();
     match names.is_empty() {
         true => String::new(),
         false => format!(

@@ -12,9 +12,10 @@ const COLUMNS: usize = 80;
 
 /// Each part ends in an empty line.
 pub fn notes(open: &[&BeadStatus], planned: &[Planned], taken_back: &[TakenBackBead]) -> String {
-    let held: String = open.iter().flat_map(|status| causes(status)).map(|it| wrap(&it)).collect();
+    let held: String =
+        open.iter().flat_map(|status| causes(status)).map(|cause| wrap(&cause)).collect();
     let heading = paint(STRONG, "Planned, with no branch yet:");
-    let list: String = planned.iter().map(|it| wrap(&format!("  {}", plan(it)))).collect();
+    let list: String = planned.iter().map(|bead| wrap(&format!("  {}", plan(bead)))).collect();
     let list = if list.is_empty() { list } else { format!("{heading}\n{list}") };
     // Not wrapped, so that the commands can be pasted.
     let explain = |bead: &TakenBackBead| {

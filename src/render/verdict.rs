@@ -85,7 +85,8 @@ pub fn result(result: &CriterionResult) -> String {
         };
     }
     if result.status == Status::Failed && !result.failing_tests().is_empty() {
-        let names: Vec<String> = result.failing_tests().iter().map(|it| it.name.clone()).collect();
+        let names: Vec<String> =
+            result.failing_tests().iter().map(|test| test.name.clone()).collect();
         text += &format!("  Failing tests: {}\n", some_of(&names));
     }
     if result.flaky {

@@ -23,18 +23,26 @@ pub fn list(stated: &VerificationFiles, issues: &mut [Issue]) -> Vec<Action> {
         Some(of_entry(Source::Feature, &check.evidence, priority(check.status)?, assignment, what))
     };
     actions.extend(
-        stated.feature.regressions.iter().filter_map(|it| of_check("Fix the regression:", it)),
+        stated
+            .feature
+            .regressions
+            .iter()
+            .filter_map(|check| of_check("Fix the regression:", check)),
     );
-    actions.extend(stated.feature.criteria.iter().filter_map(|it| of_check("Meet", it)));
+    actions.extend(stated.feature.criteria.iter().filter_map(|check| of_check("Meet", check)));
     for issue in issues {
-        let evidence: Vec<&Evidence> = issue.findings.iter().map(|it| &it.evidence).collect();
+        let evidence: Vec<&Evidence> =
+            issue.findings.iter().map(|finding| &finding.evidence).collect();
         issue.assignment = assigner.entry(&evidence);
         let first = &issue.findings[0];
-        let remedy = issue.findings.iter().map(|it| &it.action).find(|it| !it.is_empty());
+        let remedy =
+            issue.findings.iter().map(|finding| &finding.action).find(|action| !action.is_empty());
         let mut what = sentence(&first.title, remedy.unwrap_or(&first.what));
         // Name the other titles too, in case two different findings were merged by mistake.
         let mut seen = HashSet::from([key_of(&first.title)]);
-        for other in issue.findings[1..].iter().filter(|it| seen.insert(key_of(&it.title))) {
+        for other in
+            issue.findings[1..].iter().filter(|finding| seen.insert(key_of(&finding.title)))
+        {
             what += &format!(" (also reported as: {})", other.title);
         }
         let assignment = issue.assignment.clone();

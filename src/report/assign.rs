@@ -65,9 +65,15 @@ impl<'a> Assigner<'a> {
 
     fn stated(&self, evidence: &[&Evidence]) -> Option<Assignment> {
         let each = |id: &String| spelt_out(id, |id| self.known(id).is_some());
-        let fields: Vec<String> =
-            evidence.iter().flat_map(|it| it.stated.iter().flatten()).flat_map(each).collect();
-        let prose = evidence.iter().filter(|it| it.stated.is_none()).flat_map(|it| &it.mentioned);
+        let fields: Vec<String> = evidence
+            .iter()
+            .flat_map(|piece| piece.stated.iter().flatten())
+            .flat_map(each)
+            .collect();
+        let prose = evidence
+            .iter()
+            .filter(|piece| piece.stated.is_none())
+            .flat_map(|piece| &piece.mentioned);
         let prose: Vec<String> = prose.flat_map(each).collect();
         let mut ids: Vec<&str> = fields.iter().map(|id| self.known(id).unwrap_or(id)).collect();
         if ids.is_empty() {
@@ -88,17 +94,20 @@ impl<'a> Assigner<'a> {
     }
 
     fn touching(&self, file: &str) -> Option<&BTreeSet<&'a str>> {
-        let from_root =
-            || endings(file).filter(|_| file.starts_with('/')).find_map(|it| self.by_file.get(it));
+        let from_root = || {
+            endings(file)
+                .filter(|_| file.starts_with('/'))
+                .find_map(|ending| self.by_file.get(ending))
+        };
         self.by_file.get(file).or_else(|| self.by_ending.get(file)).or_else(from_root)
     }
 
     fn by_files(&self, evidence: &[&Evidence]) -> Assignment {
-        let files = || evidence.iter().flat_map(|it| &it.files);
+        let files = || evidence.iter().flat_map(|piece| &piece.files);
         let touched = files().filter_map(|file| self.touching(file)).flatten().copied();
         let declared = || {
             let owners =
-                self.impact.iter().filter(|(_, globs)| files().any(|it| globs.matches(it)));
+                self.impact.iter().filter(|(_, globs)| files().any(|file| globs.matches(file)));
             sole(owners.map(|(id, _)| *id), Basis::ImpactPath)
         };
         sole(touched, Basis::TouchedFile).or_else(declared).unwrap_or_default()
@@ -119,8 +128,10 @@ impl<'a> Assigner<'a> {
 
     pub fn entry(&self, evidence: &[&Evidence]) -> Assignment {
         self.stated(evidence).unwrap_or_else(|| {
-            let tests =
-                evidence.iter().flat_map(|it| &it.names).filter_map(|name| self.tests.get(name));
+            let tests = evidence
+                .iter()
+                .flat_map(|piece| &piece.names)
+                .filter_map(|name| self.tests.get(name));
             let by_test = sole(tests.flatten().map(String::as_str), Basis::FailingTest);
             self.or_by_files(by_test, evidence)
         })

@@ -9,8 +9,9 @@ pub fn decide(states: [State; 4], grave: bool) -> (Conclusion, u8) {
         matches!(states[at], State::Error | State::Missing) || (at == 0 && states[0] == State::Fail)
     };
     let errors = (0..4).filter(|at| is_error(*at)).count();
-    let needs_revision =
-        states.iter().any(|it| matches!(it, State::Fail | State::Partial | State::NeedsRevision));
+    let needs_revision = states
+        .iter()
+        .any(|state| matches!(state, State::Fail | State::Partial | State::NeedsRevision));
     let at_best = if states.contains(&State::Unreadable) {
         Conclusion::NeedsRevision
     } else {

@@ -88,7 +88,7 @@ impl Index {
 
     fn print(&mut self, finding: &Finding) -> Print {
         let files: Vec<String> =
-            finding.evidence.files.iter().take(4).map(|it| it.to_lowercase()).collect();
+            finding.evidence.files.iter().take(4).map(|file| file.to_lowercase()).collect();
         let named = key_of(&files.join(" "));
         let named: Vec<&str> = named.split(' ').collect();
         let concern = if finding.what.is_empty() { &finding.impact } else { &finding.what };
@@ -160,10 +160,10 @@ impl Index {
 /// ties them together.
 fn similarity(one: &Print, other: &Print) -> usize {
     let differ = one.particulars.iter().zip(&other.particulars).any(|(one, other)| {
-        !one.is_empty() && !other.is_empty() && !one.iter().any(|it| other.contains(it))
+        !one.is_empty() && !other.is_empty() && !one.iter().any(|word| other.contains(word))
     });
     let same_file =
-        one.files.iter().any(|file| other.files.iter().any(|it| is_same_file(file, it)));
+        one.files.iter().any(|file| other.files.iter().any(|theirs| is_same_file(file, theirs)));
     let short = one.words.len().min(other.words.len());
     let long = one.words.len().max(other.words.len());
     if differ || !(same_file || one.files.is_empty()) {

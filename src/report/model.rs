@@ -120,7 +120,8 @@ impl Report {
 
     /// Such as `0 Critical, 1 High, 0 Medium, 2 Low`.
     pub fn issue_counts(&self) -> String {
-        let count = |severity| self.issues.iter().filter(|it| it.severity == severity).count();
+        let count =
+            |severity| self.issues.iter().filter(|issue| issue.severity == severity).count();
         Severity::ALL.map(|severity| format!("{} {severity}", count(severity))).join(", ")
     }
 }

@@ -8,7 +8,8 @@ use super::read::VerificationFiles;
 pub fn find(stated: &VerificationFiles, issues: &[Issue], actions: &[Action]) -> Vec<Tension> {
     let mut tensions = against_tasks(stated, actions);
     // One tension is enough to show that an entry is contested.
-    let contested: HashSet<&str> = tensions.iter().map(|it| it.sides[0].quote.as_str()).collect();
+    let contested: HashSet<&str> =
+        tensions.iter().map(|tension| tension.sides[0].quote.as_str()).collect();
     let mut of_statuses = against_statuses(stated, actions);
     of_statuses.retain(|tension| !contested.contains(tension.sides[0].quote.as_str()));
     tensions.extend(of_statuses);
@@ -58,7 +59,7 @@ fn against_tasks(stated: &VerificationFiles, actions: &[Action]) -> Vec<Tension>
 fn against_statuses(stated: &VerificationFiles, actions: &[Action]) -> Vec<Tension> {
     let mut failures: Vec<Side> = grave(actions).map(|(_, origin)| origin.clone()).collect();
     let unfinished =
-        stated.tasks.iter().filter(|it| matches!(it.status, Mark::Failed | Mark::Partial));
+        stated.tasks.iter().filter(|task| matches!(task.status, Mark::Failed | Mark::Partial));
     failures.extend(unfinished.map(|task| {
         let written = [task.overruled_by.as_deref().unwrap_or_default(), &task.evidence.quote];
         let written = written.into_iter().find(|quote| !quote.is_empty());
@@ -68,8 +69,8 @@ fn against_statuses(stated: &VerificationFiles, actions: &[Action]) -> Vec<Tensi
         failures.push(side(Source::Tests, &format!("Failing: {failing}")));
     }
     // A criterion that is not met at all is among the grave items.
-    let partly_met = stated.feature.criteria.iter().filter(|it| it.status == Mark::Partial);
-    failures.extend(partly_met.map(|it| side(Source::Feature, &it.evidence.quote)));
+    let partly_met = stated.feature.criteria.iter().filter(|check| check.status == Mark::Partial);
+    failures.extend(partly_met.map(|check| side(Source::Feature, &check.evidence.quote)));
     let all_pass = stated.files.iter().all(|file| file.state == State::Pass);
     if stated.feature.readiness == Some(Readiness::NotReady)
         || stated.feature.readiness == Some(Readiness::PartiallyReady) && all_pass
@@ -101,6 +102,6 @@ fn against_readiness(stated: &VerificationFiles) -> impl Iterator<Item = Tension
 fn of_severities(issue: &Issue) -> Option<Tension> {
     let gravest = issue.findings.first().filter(|_| issue.severity <= Severity::High)?;
     let mild = issue.findings.iter().rfind(|finding| finding.severity > Some(Severity::High))?;
-    let [one, other] = [gravest, mild].map(|it| side(it.source, &it.evidence.quote));
+    let [one, other] = [gravest, mild].map(|finding| side(finding.source, &finding.evidence.quote));
     Some(tension("Different severities for one issue", one, other))
 }

@@ -17,7 +17,7 @@ pub fn read(lines: &[&str], tally: &mut Tally) {
         let Some(mut counts) = counts.reduce(|sum, more| sum.plus(&more)) else { continue };
         let run = &lines[start..at];
         let (list, failures) =
-            run.split_at(run.iter().rposition(|it| *it == RULE).unwrap_or(run.len()));
+            run.split_at(run.iter().rposition(|line| *line == RULE).unwrap_or(run.len()));
         let cases = listed(list, failures, tally);
         // The summary of a run with failures leaves out the passes.
         if counts.failed > 0 && counts.passed == 0 {
@@ -71,7 +71,7 @@ fn explain(name: &str, details: &[&str], tally: &mut Tally) {
     let end = details.windows(3).position(|gap| gap.iter().all(|line| is_blank(line)));
     let said = &details[..end.unwrap_or(details.len())];
     let file = file_of(first_text(said));
-    let mut paragraphs = said.split(|line| is_blank(line)).filter(|it| !it.is_empty());
+    let mut paragraphs = said.split(|line| is_blank(line)).filter(|lines| !lines.is_empty());
     let message = paragraphs.nth(if file.is_some() { 2 } else { 0 }).map_or("", first_text);
     tally.fail(tally::failure(name, file.or_else(|| own_frame(said)), message, said));
 }

@@ -101,7 +101,8 @@ impl Package<'_> {
                 "FAIL" => TestStatus::Failed,
                 _ => TestStatus::Skipped,
             };
-            let own_file = name.split('/').next().and_then(|it| files.get(it)).map(String::as_str);
+            let own_file =
+                name.split('/').next().and_then(|top| files.get(top)).map(String::as_str);
             tally.count_case(match own_file {
                 Some(_) => tally::case(*name, own_file, outcome),
                 None => tally::case(format!("{package} > {name}"), None, outcome),

@@ -12,7 +12,7 @@ pub fn read(lines: &[&str], tally: &mut Tally) {
     let mut cases = Vec::new();
     for (at, line) in lines.iter().enumerate() {
         if let Some((verdict @ ("PASS" | "FAIL"), rest)) = line.trim_start().split_once(' ') {
-            let file = rest.split(" (").next().and_then(|it| it.split_whitespace().next_back());
+            let file = rest.split(" (").next().and_then(|head| head.split_whitespace().next_back());
             failing_file = file.filter(|_| verdict == "FAIL").or(failing_file);
             cases.extend(listed(&lines[at + 1..], file));
         } else if let Some(name) = line.strip_prefix("  ● ").filter(|name| *name != "Console") {

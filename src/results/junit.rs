@@ -163,7 +163,7 @@ fn close(open: &mut Vec<Element>, classes: &mut Classes<'_>, tally: &mut Tally) 
 fn case(element: &Element, around: &[Element], classes: &mut Classes<'_>) -> TestCase {
     let title = element.title();
     let status = element.outcome();
-    let is_python = |file| Path::new(file).extension().is_some_and(|it| it == "py");
+    let is_python = |file| Path::new(file).extension().is_some_and(|extension| extension == "py");
     let found = match element.class.as_deref() {
         None | Some("test") => None,
         // A stated file is the best, but pytest states that of a base class.

@@ -90,7 +90,9 @@ fn find(dir: &Path, name: &str) -> BTreeMap<PathBuf, Metadata> {
     for part in name.split('/').filter(|part| !matches!(*part, "" | ".")) {
         found = found.iter().flat_map(|folder| expand(folder, part)).collect();
     }
-    let is_xml = |path: &PathBuf| path.extension().is_some_and(|it| it.eq_ignore_ascii_case("xml"));
+    let is_xml = |path: &PathBuf| {
+        path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("xml"))
+    };
     let (folders, files): (Vec<_>, Vec<_>) = found.into_iter().partition(|path| path.is_dir());
     let inside = folders.iter().flat_map(|folder| with_subfolders(folder));
     let inside = inside.flat_map(|folder| entries(&folder)).filter(is_xml);

@@ -107,7 +107,7 @@ pub fn read(lines: &[&str], sources: &Sources, tally: &mut Tally) {
             && let Some((title, outcome)) =
                 line.strip_prefix("test ").and_then(|rest| rest.split_once(" ..."))
             // trybuild reports its files in the same form, from inside one test.
-            && !matches!(title.split(" [").next().and_then(|it| it.rsplit_once('.')), Some((_, "rs")))
+            && !matches!(title.split(" [").next().and_then(|head| head.rsplit_once('.')), Some((_, "rs")))
         {
             let is_ignored = outcome == " ignored" || outcome.starts_with(" ignored, ");
             binary.tests.push((title.trim_end(), is_ignored));

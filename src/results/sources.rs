@@ -144,7 +144,7 @@ impl Classes<'_> {
             return None;
         }
         let mut kind_of = |path: &Path| {
-            let kind = || path.metadata().ok().map(|it| it.file_type());
+            let kind = || path.metadata().ok().map(|metadata| metadata.file_type());
             *self.on_disk.entry(path.into()).or_insert_with(kind)
         };
         self.folders.iter().find_map(|(folder, extension)| {

@@ -53,7 +53,8 @@ fn expect(name: &str, files: &[(&str, &str)], wanted: &[&str]) {
 
 fn failures(reading: Reading) -> Vec<String> {
     let all = reading.tests.unwrap().failures.into_iter();
-    all.map(|it| format!("{}: {}: {}", it.file.unwrap_or_default(), it.name, it.message)).collect()
+    all.map(|test| format!("{}: {}: {}", test.file.unwrap_or_default(), test.name, test.message))
+        .collect()
 }
 
 #[test]
@@ -152,7 +153,8 @@ const JS_CALC: [&str; 6] = [
 #[test]
 fn jest_and_vitest_name_the_same_tests_in_their_output_and_their_reports() {
     let calc = JS_CALC.map(|line| line.replacen(' ', " test/calc.test.js: ", 1));
-    let files = ["test/calc.test.js", "test/util.test.js", "test/load.test.js"].map(|it| (it, ""));
+    let files =
+        ["test/calc.test.js", "test/util.test.js", "test/load.test.js"].map(|file| (file, ""));
     let seen = "- test/util.test.js: xf";
     let unseen = "+ test/util.test.js: xf";
     for (name, more) in [
@@ -307,7 +309,8 @@ fn read_both(report: &str, output: &str) -> Reading {
 
 #[test]
 fn an_expected_failure_is_no_pass() {
-    let passed_and_skipped = |reading: Reading| reading.tests.map(|it| (it.passed, it.skipped));
+    let passed_and_skipped =
+        |reading: Reading| reading.tests.map(|tests| (tests.passed, tests.skipped));
     assert_eq!(passed_and_skipped(read("1 passed, 1 xfailed in 0.1s", false, &[])), Some((1, 1)));
     let vitest = read_both(
         "<testcase name='a'/><testcase name='b'/>",

@@ -45,7 +45,7 @@ fn id(text: &str) -> Option<Id<'_>> {
     let is_name = |name: &str| {
         !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || matches!(c, '_' | '.'))
     };
-    let class = class.strip_suffix(method).and_then(|it| it.strip_suffix('.')).unwrap_or(class);
+    let class = class.strip_suffix(method).and_then(|rest| rest.strip_suffix('.')).unwrap_or(class);
     (is_name(method) && is_name(class)).then_some((class, method))
 }
 

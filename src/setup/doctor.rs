@@ -223,7 +223,9 @@ fn check_specs(gate: &Gate, policy: &Policy, is_new: bool) -> Result<Vec<Finding
             Ok(stored) => {
                 readable += 1;
                 let warnings = stored.into_iter().flat_map(|stored| stored.warnings);
-                findings.extend(warnings.map(|it| Finding { level: Level::Warning, ..fine(it) }));
+                findings.extend(
+                    warnings.map(|warning| Finding { level: Level::Warning, ..fine(warning) }),
+                );
             }
             // A bead that waits for its spec is everyday work.
             Err(error) if Failure::of(&error).code == crate::error::Code::SpecNotFound => {
@@ -276,7 +278,10 @@ fn check_programs(repo: &Repo, config: &Config) -> Vec<Finding> {
     if repo.config.get("ralph.runner").is_some() {
         return Vec::new();
     }
-    let criteria = config.criteria.iter().map(|it| (it.name.as_str(), it.command_on_our_path()));
+    let criteria = config
+        .criteria
+        .iter()
+        .map(|criterion| (criterion.name.as_str(), criterion.command_on_our_path()));
     let mut users: BTreeMap<String, Vec<String>> = BTreeMap::new();
     for (name, command) in std::iter::once(("setup", config.setup.as_deref())).chain(criteria) {
         if let Some(program) = command.and_then(run::missing_program) {
@@ -336,7 +341,9 @@ fn unhonoured_hooks(dir: &Path) -> Vec<Finding> {
         Owner::Us => vec![kept_dir(dir).join("pre-merge-commit"), dir.join("commit-msg")],
         _ => vec![merge.entry, dir.join("commit-msg")],
     };
-    theirs.retain(|it| wiring::is_executable(it) || (merge.owner == Owner::Husky && it.exists()));
+    theirs.retain(|hook| {
+        wiring::is_executable(hook) || (merge.owner == Owner::Husky && hook.exists())
+    });
     let remedy = format!("make its check a criterion in {CONFIG_FILE}, or merge with `git merge`");
     let message = |path: &PathBuf| format!("`git ralph merge` does not run {}", path.display());
     theirs.iter().map(|path| Level::Warning.finding(message(path), &remedy)).collect()

@@ -91,7 +91,8 @@ pub fn all(
             ));
         }
     }
-    let specs: Vec<_> = beads.iter().filter_map(|it| Some((&it.bead, it.spec.as_ref()?))).collect();
+    let specs: Vec<_> =
+        beads.iter().filter_map(|task| Some((&task.bead, task.spec.as_ref()?))).collect();
     specs.iter().for_each(|(_, stored)| observer.warn_all(&stored.warnings));
     if let Some(lock) = lock.filter(|_| !specs.is_empty()) {
         let message = format!("Import {}", text::count(specs.len(), "spec"));
@@ -162,7 +163,8 @@ fn existing(
             continue;
         }
         let refuse = |cause: String| task.spot.fault(cause).explain(&backlog.origin, &backlog.text);
-        let bead = branch::parse_id(&task.bead).map_err(|it| refuse(Failure::of(&it).message))?;
+        let bead =
+            branch::parse_id(&task.bead).map_err(|error| refuse(Failure::of(&error).message))?;
         if *bead != task.bead {
             bail!(refuse(format!("`{}` is a branch's name, not a bead's", task.bead)));
         }

@@ -87,6 +87,10 @@ pub fn write_starter(repo: &Repo) -> Result<Starter> {
         setup: config.setup,
         criteria: config.criteria,
         test_paths: config.tests.map(|guard| guard.paths),
-        unnamed_tests: projects.iter().flat_map(|it| &it.checks).filter_map(unnamed).collect(),
+        unnamed_tests: projects
+            .iter()
+            .flat_map(|project| &project.checks)
+            .filter_map(unnamed)
+            .collect(),
     })
 }

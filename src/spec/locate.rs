@@ -104,7 +104,8 @@ pub fn find(text: &str) -> Result<Found, Problem> {
 /// A YAML file may open with `---` and never close it. Adds that end, which front matter must have.
 pub fn close_document(yaml: &str) -> Option<String> {
     let is_rule = |line: &str| matches!(line.trim_end(), "---" | "...");
-    let mut lines = yaml.lines().filter(|it| !it.trim().is_empty() && !it.starts_with(['#', '%']));
+    let mut lines =
+        yaml.lines().filter(|line| !line.trim().is_empty() && !line.starts_with(['#', '%']));
     let is_open = lines.next().is_some_and(is_rule) && !lines.any(is_rule);
     is_open.then(|| format!("{yaml}{}---\n", if yaml.ends_with('\n') { "" } else { "\n" }))
 }

@@ -114,3 +114,24 @@ fn a_target_may_have_an_equals_sign_in_its_name() {
     lab.green("x");
     lab.ok("git ralph merge x; test -e x.txt");
 }
+
+#[test]
+fn reverted_work_that_comes_back_under_another_bead_is_judged() {
+    for how in ["", "--squash --cleanup"] {
+        for again in ["cherry-pick $(cat ~/tip)", "cherry-pick main~2", "revert --no-edit main~1"] {
+            let lab = Lab::gated();
+            lab.bead("first", "echo 1 > first", "test ! -e rival");
+            lab.ok("git rev-parse ralph/first > ~/tip");
+            lab.ok(&format!("git ralph merge first {how}; git revert --no-edit HEAD"));
+            lab.commit("touch rival");
+            lab.green("second");
+            lab.ok(&format!("git -C .worktrees/ralph-second {again}"));
+            lab.sh("git ralph merge second").exits(1).says("first");
+            lab.sh("git merge --no-edit ralph/second").fails();
+            lab.ok("git reset -q --hard; test ! -e first");
+            lab.commit("rm rival");
+            lab.ok("git ralph merge second; test -e first");
+            lab.ok("git ralph summary").says("Nothing needs you");
+        }
+    }
+}

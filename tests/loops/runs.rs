@@ -83,3 +83,37 @@ fn every_view_keeps_the_cause_of_a_stop() {
         lab.ok("git ralph loop status a").says(cause);
     }
 }
+
+#[test]
+fn resume_all_after_named_beads_starts_no_other_past_their_budget() {
+    let lab = Lab::looping(PAID);
+    lab.sh("git ralph loop start a --budget 2").exits(5);
+    lab.task("b", FINISHED);
+    lab.ok("git worktree remove .worktrees/ralph-a; git branch -D ralph/a");
+    lab.sh("git ralph loop resume --all").exits(5).says("resume --all --budget USD");
+    assert_eq!(lab.calls(), "1 2");
+    lab.sh("git ralph loop resume --all --budget 3 -j1").exits(5);
+    assert_eq!(lab.calls(), "1 2 1");
+}
+
+#[test]
+fn a_loop_that_a_budget_stopped_needs_another_if_its_run_is_not_stored() {
+    let lab = Lab::looping(PAID);
+    lab.sh("git ralph loop start a --budget 1").exits(5);
+    lab.ok("grep -rl spent_usd .git/ralph | xargs rm");
+    for resume in ["a", "--all"] {
+        lab.sh(&format!("git ralph loop resume {resume}")).exits(2).says("--budget USD");
+    }
+    lab.sh("git ralph loop resume a --budget 1").exits(5);
+    assert_eq!(lab.calls(), "1 2");
+}
+
+#[test]
+fn resume_does_not_call_a_bead_landed_that_was_taken_back() {
+    for undo in ["reset --hard HEAD~1", "revert --no-edit HEAD"] {
+        let lab = Lab::looping(&format!("touch finished; {PROMISE}"));
+        lab.ok("git ralph loop start a --merge --squash; git ralph loop resume a").says("LANDED");
+        lab.ok(&format!("git {undo}"));
+        lab.sh("git ralph loop resume a").fails().says("a landed, but");
+    }
+}

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::survey::Survey;
-use super::{absorbed, rewritten};
+use super::{absorbed, dropped, rewritten};
 use crate::error::{Result, contain};
 use crate::gate::bead::records;
 use crate::gate::bead::specs::Lineage;
@@ -15,7 +15,9 @@ use crate::model::{BRANCH_PREFIX, Oid, id_of};
 /// first. Not all of them are beads.
 pub fn owners(survey: &Survey<'_>, arriving: &HashSet<&Oid>) -> Result<Vec<Lineage>> {
     let mut found = Vec::new();
-    for branch in survey.branches_above(arriving).filter(|it| !survey.policy.protects(&it.name)) {
+    for branch in
+        survey.branches_above(arriving).filter(|branch| !survey.policy.protects(&branch.name))
+    {
         let lineage = survey.lineage(branch)?;
         // Beads that forked before a reset share what it dropped. That does not make one bring another.
         let counts = |commit: &Oid| *commit == branch.tip || !lineage.dropped.contains(commit);
@@ -38,7 +40,11 @@ pub fn owners(survey: &Survey<'_>, arriving: &HashSet<&Oid>) -> Result<Vec<Linea
     let mut ranked = Vec::new();
     for lineage in found {
         let tip = &lineage.branch.tip;
-        if !brings_nothing(survey, &lineage.branch, arriving)? {
+        let was_reverted = match &lineage.landing {
+            Some(landing) => survey.receiver_has(&landing.commit)?,
+            None => false,
+        };
+        if was_reverted || !brings_nothing(survey, &lineage.branch, arriving)? {
             let depth = match arriving.contains(tip) {
                 true => survey.ahead(tip)?,
                 false => survey.graph.reach(tip).intersection(arriving).count(),
@@ -59,11 +65,23 @@ fn returning(
     let owned: HashSet<&Oid> = found.iter().flat_map(|lineage| &lineage.own).collect();
     // After a rebase, the dropped commits look like the own work of the bead that carries them.
     let was_reset = || survey.reflog().iter().any(|entry| entry.reason == Moved::Reset);
-    if arriving.is_empty() || arriving.is_subset(&owned) && !was_reset() {
+    if arriving.is_empty() {
         return Ok(Vec::new());
     }
-    let mut dropped: Vec<_> = survey.dropped_landings()?.iter().collect();
-    dropped.retain(|landed| found.iter().all(|other| id_of(&other.branch.name) != landed.bead));
+    let reverted = dropped::reverted(survey.gate, survey.receiver, arriving)?;
+    let mut dropped: Vec<_> = reverted.iter().collect();
+    if !arriving.is_subset(&owned) || was_reset() {
+        dropped.extend(survey.dropped_landings()?);
+    }
+    dropped.retain(|landed| {
+        // Merging a reverted branch as it landed brings nothing, so it cannot stand for its work.
+        let is_spent = |tip: &Oid| {
+            landed.is_reverted() && *tip == landed.landing.tip && !arriving.contains(tip)
+        };
+        let mut its_branches =
+            found.iter().filter(|other| id_of(&other.branch.name) == landed.bead);
+        its_branches.all(|other| is_spent(&other.branch.tip))
+    });
     if dropped.is_empty() {
         return Ok(Vec::new());
     }
@@ -79,8 +97,8 @@ fn returning(
         }
         let tip = &landed.landing.tip;
         let mut copied: Vec<Oid> = pairs.iter().map(|[_, original]| original.clone()).collect();
-        if copied.len() >= landed.work.len() {
-            // All of its work arrives, in whatever commits.
+        if landed.is_reverted() || copied.len() >= landed.work.len() {
+            // With these, the receiver has all of its work, in whatever commits.
             copied.extend(survey.graph.reach(tip).into_iter().chain([tip]).cloned());
         }
         let name = format!("{BRANCH_PREFIX}{}", landed.bead).into();
@@ -188,8 +206,9 @@ pub fn beads(
     let unowned = arriving - &found.iter().flat_map(|arrival| &arrival.own).collect();
     let unowned: HashSet<Oid> = unowned.into_iter().cloned().collect();
     for Arrival { subject, carried, .. } in found.iter_mut().filter(|_| !unowned.is_empty()) {
-        *carried =
-            graph.in_order(graph.reach(&subject.tip).into_iter().filter(|it| unowned.contains(it)));
+        *carried = graph.in_order(
+            graph.reach(&subject.tip).into_iter().filter(|commit| unowned.contains(commit)),
+        );
     }
     for Arrival { subject: Subject { bead, whole, .. }, own, .. } in &found {
         let is_named = named.iter().any(|branch| id_of(&branch.name) == *bead);

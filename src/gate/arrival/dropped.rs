@@ -1,10 +1,11 @@
-//! Landings whose commits the receiver has dropped, as by a reset.
+//! Landings whose work the receiver has dropped, by a reset or a revert.
 //!
-//! A bead that forked meanwhile still has those commits, and would bring them back. They stay the
-//! work of the bead that landed them, also when its branch is gone, so that bead is judged again.
+//! Another bead may bring it back: it forked before the reset, copies the commits, or undoes the revert.
+//! That stays the work of the bead that landed it, also when its branch is gone, so it is judged again.
 
 use std::collections::{HashMap, HashSet};
 
+use super::reverts::{self, CLOCK_SKEW};
 use crate::context::Gate;
 use crate::error::Result;
 use crate::gate::policy::Receiver;
@@ -16,10 +17,12 @@ pub struct Dropped {
     pub landing: Landing,
     /// The commits that held its work on the receiver.
     pub work: Vec<Oid>,
+    /// The commits that reverted it. None after a reset.
+    reverts: Vec<Oid>,
 }
 
-/// It reads every bead's record, so it is asked only when there is a sign of such a landing.
-pub fn find(gate: &Gate, receiver: &Receiver) -> Result<Vec<Dropped>> {
+/// It reads every bead's record, so it is asked only when there is a sign of a dropped landing.
+fn landings_on(gate: &Gate, receiver: &Receiver) -> Vec<(BeadId, Landing)> {
     let mut landings = Vec::new();
     for record in gate.store.bead_records() {
         if let Some(landing) = record.landing
@@ -29,6 +32,12 @@ pub fn find(gate: &Gate, receiver: &Receiver) -> Result<Vec<Dropped>> {
             landings.push((BeadId::from(record.bead), landing));
         }
     }
+    landings
+}
+
+/// The landings that are no longer in the receiver's history.
+pub fn find(gate: &Gate, receiver: &Receiver) -> Result<Vec<Dropped>> {
+    let landings = landings_on(gate, receiver);
     if landings.is_empty() {
         return Ok(Vec::new());
     }
@@ -47,10 +56,55 @@ pub fn find(gate: &Gate, receiver: &Receiver) -> Result<Vec<Dropped>> {
             work.push(&landing.commit);
         }
         if !brought.is_empty() {
-            dropped.push(Dropped { bead, work: lacking.in_order(work), landing });
+            dropped.push(Dropped {
+                bead,
+                work: lacking.in_order(work),
+                landing,
+                reverts: Vec::new(),
+            });
         }
     }
     leave_lower_beads_their_work(&mut dropped);
+    Ok(dropped)
+}
+
+/// The landings that the receiver has reverted. None, unless it has a revert that is recent enough
+/// for one of `arriving` to undo it.
+pub fn reverted(
+    gate: &Gate,
+    receiver: &Receiver,
+    arriving: &HashSet<&Oid>,
+) -> Result<Vec<Dropped>> {
+    let repo = &gate.repo;
+    let Some(tip) = receiver.tip() else { return Ok(Vec::new()) };
+    let mut since = i64::MAX;
+    for commit in arriving {
+        // A copy keeps the author's date.
+        since = since.min(repo.commit(commit)?.author_time);
+        for undone in repo.said_to_revert(commit)? {
+            since = since.min(repo.commit(&undone)?.time);
+        }
+    }
+    if repo.declared_reverts(tip, since.saturating_sub(CLOCK_SKEW))?.is_empty() {
+        return Ok(Vec::new());
+    }
+    let mut landings = landings_on(gate, receiver);
+    if landings.is_empty() {
+        return Ok(Vec::new());
+    }
+    let commits = landings.iter().map(|(_, landing)| &landing.commit);
+    let lacking = repo.graph(commits, std::slice::from_ref(tip))?;
+    landings.retain(|(_, landing)| !lacking.contains(&landing.commit));
+    let found = reverts::find(repo, tip, &Vec::from_iter(landings.iter().map(|(_, one)| one)))?;
+    let mut dropped = Vec::new();
+    for ((bead, landing), reverted) in landings.into_iter().zip(found) {
+        let Some(reverted) = reverted else { continue };
+        // After a squash, a copy may be of the bead's own commits or of the one that landed.
+        let tips = [&landing.tip, &landing.commit].into_iter().filter(|tip| repo.has_commit(tip));
+        let work = repo.graph(tips, std::slice::from_ref(&landing.base))?;
+        let work = work.in_order(work.commits());
+        dropped.push(Dropped { bead, landing, work, reverts: reverted.commits });
+    }
     Ok(dropped)
 }
 
@@ -70,6 +124,10 @@ fn leave_lower_beads_their_work(dropped: &mut [Dropped]) {
 }
 
 impl Dropped {
+    pub fn is_reverted(&self) -> bool {
+        !self.reverts.is_empty()
+    }
+
     /// The arriving commits that are its work or a copy of it, each with the commit that it stands
     /// for. `alike` has the arriving commits by their author, date and subject.
     pub fn among(
@@ -79,6 +137,12 @@ impl Dropped {
         alike: &HashMap<String, Vec<&Oid>>,
     ) -> Result<Vec<[Oid; 2]>> {
         let mut found = Vec::new();
+        for commit in arriving.iter().filter(|_| self.is_reverted()) {
+            if gate.repo.said_to_revert(commit)?.iter().any(|undone| self.reverts.contains(undone))
+            {
+                found.push([(*commit).clone(), self.landing.commit.clone()]);
+            }
+        }
         for commit in &self.work {
             if arriving.contains(commit) {
                 found.push([commit.clone(), commit.clone()]);

@@ -8,5 +8,6 @@ pub mod lookup;
 mod memo;
 mod ownership;
 pub mod protect;
+pub mod reverts;
 pub mod rewritten;
 pub mod survey;

@@ -93,7 +93,9 @@ impl<'a> Survey<'a> {
         tips: &[Oid],
         arriving: &HashSet<&Oid>,
     ) -> impl Iterator<Item = &Branch> {
-        self.branches.iter().filter(|it| tips.contains(&it.tip) && arriving.contains(&it.tip))
+        self.branches
+            .iter()
+            .filter(|branch| tips.contains(&branch.tip) && arriving.contains(&branch.tip))
     }
 
     /// The branch of the same name, as it was when it was surveyed.
@@ -214,7 +216,9 @@ impl<'a> Survey<'a> {
         // In a stack, or above a long-lived branch, this settles nearly all without a search.
         doubtful.retain(|commit| {
             let donor = donors.get(*commit).and_then(|index| self.holders[*index].get());
-            !donor.is_some_and(|it| id_of(&it.branch.name) != bead && ours.inherited(commit, it))
+            !donor.is_some_and(|donor| {
+                id_of(&donor.branch.name) != bead && ours.inherited(commit, donor)
+            })
         });
         let mut rivals = self.indices_above(&doubtful);
         // The lowest is the likeliest to have made them.
@@ -229,8 +233,8 @@ impl<'a> Survey<'a> {
             if cell.get().is_none() {
                 cell.set(self.holder(other)?).ok();
             }
-            let lost =
-                doubtful.extract_if(|it| cell.get().is_some_and(|rival| ours.inherited(it, rival)));
+            let lost = doubtful
+                .extract_if(|commit| cell.get().is_some_and(|rival| ours.inherited(commit, rival)));
             donors.extend(lost.map(|commit| (commit.clone(), index)));
         }
         if doubtful.iter().any(|commit| ours.borrowed(commit)) {

@@ -142,7 +142,7 @@ pub fn has_live_loop(store: &Store, id: &BeadId) -> bool {
 /// The uncommitted paths in the worktree that has the branch checked out.
 pub fn edits_on(repo: &Repo, branch: &Branch) -> Result<Vec<String>> {
     let worktree = repo.worktree_of(&branch.name)?.filter(|_| branch.remote.is_none());
-    worktree.map_or(Ok(Vec::new()), |it| Ok(contain(it.edits())?.unwrap_or_default()))
+    worktree.map_or(Ok(Vec::new()), |worktree| Ok(contain(worktree.edits())?.unwrap_or_default()))
 }
 
 pub fn warn_of_edits(repo: &Repo, branch: &Branch, observer: &dyn Observer) -> Result<()> {

@@ -47,7 +47,7 @@ pub fn of<'a>(results: impl Iterator<Item = &'a CriterionResult>) -> Vec<Flake> 
     let mut flakes = Vec::new();
     for result in results {
         let mut tests: Vec<_> =
-            result.failing_tests().iter().map(|it| Some(it.name.clone())).collect();
+            result.failing_tests().iter().map(|test| Some(test.name.clone())).collect();
         tests.resize(tests.len().max(1), None);
         for flake in tests.into_iter().map(|test| Flake { criterion: result.name.clone(), test }) {
             if flakes.len() < MAX_KEPT && !flakes.contains(&flake) {
@@ -61,7 +61,7 @@ pub fn of<'a>(results: impl Iterator<Item = &'a CriterionResult>) -> Vec<Flake> 
 /// The latest first.
 pub fn seen(store: &Store) -> Vec<SeenFlake> {
     let mut flakes = store.recall::<Seen>("").map_or_else(Vec::new, |seen| seen.flakes);
-    flakes.retain(|it| Timestamp::now().duration_since(it.last_seen) < KEPT_FOR);
+    flakes.retain(|seen| Timestamp::now().duration_since(seen.last_seen) < KEPT_FOR);
     flakes
 }
 
@@ -70,7 +70,8 @@ pub fn remember(store: &Store, new: &[Flake]) {
     let Some(Ok(_lock)) = (!new.is_empty()).then(|| store.lock(Guarded::Flakes)) else { return };
     let mut flakes = seen(store);
     for flake in new.iter().rev() {
-        let before: u32 = flakes.extract_if(.., |it| it.flake == *flake).map(|it| it.times).sum();
+        let before: u32 =
+            flakes.extract_if(.., |seen| seen.flake == *flake).map(|seen| seen.times).sum();
         flakes.insert(
             0,
             SeenFlake { flake: flake.clone(), times: before + 1, last_seen: Timestamp::now() },

@@ -18,7 +18,11 @@ fn fingerprint(criterion: &Criterion) -> String {
 
 /// The fingerprint of each thing in a spec that can fail, by name.
 fn fingerprints(subject: &Subject) -> Vec<FailedCriterion> {
-    let criteria = subject.spec.criteria.iter().map(|it| (it.name.clone(), fingerprint(it)));
+    let criteria = subject
+        .spec
+        .criteria
+        .iter()
+        .map(|criterion| (criterion.name.clone(), fingerprint(criterion)));
     criteria
         .chain([(PROTECT.to_owned(), digest(&subject.spec.protect))])
         .chain(

@@ -181,7 +181,9 @@ impl<'a> Sources<'a> {
     /// Notes on commits that were made on the branch and have since been amended or rebased away.
     pub fn left_behind(&self, lineage: &Lineage) -> Result<Vec<RawSpec>> {
         let mut reflog = self.gate.repo.reflog(&lineage.branch.reference())?;
-        reflog.retain(|it| matches!(it.reason, Moved::Committed | Moved::Applied | Moved::Merged));
+        reflog.retain(|entry| {
+            matches!(entry.reason, Moved::Committed | Moved::Applied | Moved::Merged)
+        });
         self.commit_notes(reflog.iter().map(|entry| &entry.new))
     }
 

@@ -70,7 +70,7 @@ fn create(
     };
     let name = existing
         .as_ref()
-        .map_or_else(|| format!("{BRANCH_PREFIX}{bead}").into(), |it| it.name.clone());
+        .map_or_else(|| format!("{BRANCH_PREFIX}{bead}").into(), |existing| existing.name.clone());
     let checked_out = repo.worktree_of(&name)?.map(|worktree| worktree.path);
     let location = Location::of_beads(repo);
     let folder = branch::worktree_name(bead);

@@ -252,8 +252,9 @@ pub fn run(
         let edit =
             |note: Option<&Oid>| NoteEdit { object: object.clone(), note: note.cloned(), anchored };
         let offered = || -> Result<Incoming> {
-            let text =
-                other.map(|note| repo.blob(note).map(|it| text::decode_lossy(&it))).transpose()?;
+            let text = other
+                .map(|note| repo.blob(note).map(|bytes| text::decode_lossy(&bytes)))
+                .transpose()?;
             Ok(Incoming { bead: bead.clone(), is_new: mine.is_none(), text })
         };
         let chosen = match decide(old, mine, other) {

@@ -42,7 +42,9 @@ impl Cache<'_> {
             for (at, step) in list.commands() {
                 match self.inputs_key(step)? {
                     Some(key) => {
-                        recalled.known.extend(self.entry(&key, list).map(|it| ((index, at), it)));
+                        recalled
+                            .known
+                            .extend(self.entry(&key, list).map(|entry| ((index, at), entry)));
                     }
                     None if has_inputs(step) => recalled.without_inputs.push((index, at)),
                     None => {}

@@ -29,7 +29,8 @@ pub struct Attempt {
 /// Judges the job's commit in a gate worktree.
 pub fn commit(gate: &Gate, job: Job<'_>, observer: &dyn Observer) -> Result<Verdict> {
     let attempt = reach(gate, job, observer);
-    let beads = attempt.result.as_ref().map_or_else(|_| job.beads(), |it| answering(job, it));
+    let beads =
+        attempt.result.as_ref().map_or_else(|_| job.beads(), |verdict| answering(job, verdict));
     attempt.record(&gate.store, &beads)?;
     Ok(announce(attempt.result?, observer))
 }
@@ -59,9 +60,9 @@ fn reach(gate: &Gate, job: Job<'_>, observer: &dyn Observer) -> Attempt {
 fn answering(job: Job<'_>, verdict: &Verdict) -> Vec<BeadId> {
     let is_bead = |subject: &&Subject| subject.role != Role::Landed;
     let arriving: Vec<BeadId> =
-        job.subjects.iter().filter(is_bead).map(|it| it.bead.clone()).collect();
+        job.subjects.iter().filter(is_bead).map(|subject| subject.bead.clone()).collect();
     let is_owned =
-        |result: &CriterionResult| result.bead.as_ref().is_some_and(|it| arriving.contains(it));
+        |result: &CriterionResult| result.bead.as_ref().is_some_and(|bead| arriving.contains(bead));
     match arriving.is_empty() {
         true => job.beads(),
         false if !verdict.passed() && verdict.blocking().all(is_owned) => {
@@ -78,7 +79,10 @@ impl Attempt {
         match &self.result {
             Ok(verdict) => {
                 store.save_verdict(verdict)?;
-                let retried = verdict.criteria.iter().filter(|it| it.flaky && it.reused.is_none());
+                let retried = verdict
+                    .criteria
+                    .iter()
+                    .filter(|result| result.flaky && result.reused.is_none());
                 flakes::remember(store, &flakes::of(retried));
                 let failed = verdict.blocking().map(|result| result.name.clone()).collect();
                 let commit = verdict.commit.clone();

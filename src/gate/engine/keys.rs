@@ -96,9 +96,12 @@ mod tests {
             keys('a', "p", &[lint, test.clone()]),
             keys('a', "p", &[Criterion { retries: 1, ..test.clone() }]),
         ];
-        assert_eq!(others.each_ref().map(|it| it.cache == plain.cache), [false; 4]);
-        assert_eq!(others.each_ref().map(|it| it.solo == plain.solo), [true, false, true, false]);
-        assert_eq!(others.each_ref().map(|it| it.share == plain.share), [true; 4]);
+        assert_eq!(others.each_ref().map(|keys| keys.cache == plain.cache), [false; 4]);
+        assert_eq!(
+            others.each_ref().map(|keys| keys.solo == plain.solo),
+            [true, false, true, false]
+        );
+        assert_eq!(others.each_ref().map(|keys| keys.share == plain.share), [true; 4]);
         let renamed = Criterion { name: "other".into(), ..test };
         assert_eq!(keys('a', "p", &[Criterion::new("manual", None), renamed]), plain);
     }

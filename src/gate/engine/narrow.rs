@@ -43,7 +43,7 @@ pub fn focused<'a>(
     let mut words = files.into_iter().map(word).collect::<Option<Vec<String>>>()?;
     words.sort();
     words.dedup();
-    let words = Some(words.join(" ")).filter(|it| (1..=MAX_FOCUS_BYTES).contains(&it.len()))?;
+    let words = Some(words.join(" ")).filter(|text| (1..=MAX_FOCUS_BYTES).contains(&text.len()))?;
     let command = format!("set -- {words}\n{}", criterion.focus.as_ref()?);
     Some(Criterion { command: Some(command), min_tests: Some(0), ..criterion.clone() })
 }
@@ -57,8 +57,12 @@ mod tests {
         let all =
             ["build", "lint", "test", "script"].map(|kind| Criterion::new(kind, Some("x".into())));
         let names = |more_follow: bool| {
-            let kept = only(&all, |it| (it.name == "test").then(|| it.clone()), more_follow);
-            kept.into_iter().map(|it| it.name).collect::<Vec<_>>()
+            let kept = only(
+                &all,
+                |criterion| (criterion.name == "test").then(|| criterion.clone()),
+                more_follow,
+            );
+            kept.into_iter().map(|criterion| criterion.name).collect::<Vec<_>>()
         };
         assert_eq!(names(false), ["build", "test"]);
         assert_eq!(names(true), ["build", "test", "script"]);

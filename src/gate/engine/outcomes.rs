@@ -53,7 +53,8 @@ impl<'a> Outcomes<'a> {
     /// that follow it.
     pub fn to_run(&self, (list, first): Position) -> Vec<&'a Step<'a>> {
         let steps = &self.lists[list].steps;
-        let together = steps[first..].iter().take_while(|it| it.criterion.parallel).count().max(1);
+        let together =
+            steps[first..].iter().take_while(|step| step.criterion.parallel).count().max(1);
         let mut keys = HashSet::new();
         (first..first + together)
             .filter(|at| self.is_pending((list, first)) && self.is_pending((list, *at)))

@@ -29,8 +29,11 @@ impl Stored for Proof {
 pub fn run(gate: &Gate, job: Job<'_>, bead: &Subject, events: InRun<'_>) -> Result<Proof> {
     let is_required = |it: &Criterion| it.command.is_some() && it.severity == Severity::Required;
     let mut subject = Subject { violations: Vec::new(), ..bead.clone() };
-    subject.spec.criteria =
-        narrow::only(&bead.spec.criteria, |it| is_required(it).then(|| it.clone()), false);
+    subject.spec.criteria = narrow::only(
+        &bead.spec.criteria,
+        |criterion| is_required(criterion).then(|| criterion.clone()),
+        false,
+    );
     let (Some(base), false) = (job.base, subject.spec.criteria.is_empty()) else {
         return Ok(Proof::default());
     };
@@ -81,7 +84,7 @@ fn with_tests_of(gate: &Gate, base: &Oid, tip: &Oid, config: &Config) -> Result<
     let paths = Globs::new(&guard.paths)?;
     let changed = repo.changed_paths(&fork, tip)?;
     let tests: std::collections::HashSet<PathBuf> =
-        changed.into_iter().filter(|it| paths.matches(it)).collect();
+        changed.into_iter().filter(|path| paths.matches(path)).collect();
     repo.commit_with_paths_of(base, tip, |path| tests.contains(path))
 }
 

@@ -52,7 +52,8 @@ pub fn plan<'a>(job: &Job<'a>, tree: &Oid, preparation: &str, reads_bead: bool) 
     let list = |subject: Option<&'a Subject>| {
         let is_bead = subject.is_some_and(Subject::is_arriving_bead);
         // Only a bead can be signed off.
-        let shared = job.config.criteria.iter().filter(|it| is_bead || it.command.is_some());
+        let shared =
+            job.config.criteria.iter().filter(|criterion| is_bead || criterion.command.is_some());
         let own = subject.into_iter().flat_map(|subject| &subject.spec.criteria);
         let mut chain = KeyChain::new(tree, preparation);
         let step = |(criterion, repository_wide): (&'a Criterion, bool)| {
@@ -64,7 +65,9 @@ pub fn plan<'a>(job: &Job<'a>, tree: &Oid, preparation: &str, reads_bead: bool) 
             let keys = chain.next(criterion, repository_wide, &variables);
             Step { criterion, repository_wide, is_common, keys }
         };
-        let criteria = shared.map(|it| (it, true)).chain(own.map(|it| (it, false)));
+        let criteria = shared
+            .map(|criterion| (criterion, true))
+            .chain(own.map(|criterion| (criterion, false)));
         List { subject, steps: criteria.map(step).collect() }
     };
     if job.subjects.is_empty() {
@@ -135,10 +138,10 @@ mod tests {
             let each = list.steps.iter().map(|step| step.criterion.command.as_deref());
             each.map(|command| command.unwrap_or("-")).collect::<Vec<_>>().join(" ")
         };
-        planned(CONFIG, &["{command: own}"], false, |it| {
-            assert_eq!(commands(&it[0]), "suite - own");
+        planned(CONFIG, &["{command: own}"], false, |steps| {
+            assert_eq!(commands(&steps[0]), "suite - own");
         });
-        planned(CONFIG, &[], false, |it| assert_eq!(commands(&it[0]), "suite"));
+        planned(CONFIG, &[], false, |steps| assert_eq!(commands(&steps[0]), "suite"));
     }
 
     #[test]

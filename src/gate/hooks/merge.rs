@@ -43,7 +43,7 @@ pub fn before_merge_commit(gate: &Gate, observer: &dyn Observer) -> Result<Optio
     let refusal = judge_merge(gate, &heads, false, observer, staged)?;
     Ok(refusal.map(|refusal| Refusal {
         aftermath: judged
-            .map(|it| recovery::after_refused_merge(&gate.repo, &it, &heads.commits())),
+            .map(|worktree| recovery::after_refused_merge(&gate.repo, &worktree, &heads.commits())),
         ..refusal
     }))
 }

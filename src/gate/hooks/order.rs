@@ -17,9 +17,11 @@ pub fn require(
     commit: &Oid,
     observer: &dyn Observer,
 ) -> Result<()> {
-    let mut tasks: Vec<Task> = arriving.iter().map(|it| Task::new(&it.bead, &it.spec)).collect();
+    let mut tasks: Vec<Task> =
+        arriving.iter().map(|subject| Task::new(&subject.bead, &subject.spec)).collect();
     for task in &mut tasks {
-        task.waits_for.retain(|bead| !arriving.iter().any(|it| it.whole && it.bead == *bead));
+        task.waits_for
+            .retain(|bead| !arriving.iter().any(|subject| subject.whole && subject.bead == *bead));
     }
     if tasks.iter().all(|task| task.waits_for.is_empty()) {
         return Ok(());

@@ -75,10 +75,13 @@ fn landings_among(survey: &Survey<'_>, arriving: &HashSet<&Oid>) -> Result<Vec<L
             loaded => loaded?,
         });
     }
-    let ends = landings.iter().flat_map(|it| [&it.base, &it.tip]).filter(|it| repo.has_commit(it));
+    let ends = landings
+        .iter()
+        .flat_map(|landing| [&landing.base, &landing.tip])
+        .filter(|commit| repo.has_commit(commit));
     let graph = repo.graph(ends, &survey.receiver.settled)?;
     landings.retain(|Landing { base, tip, commit, .. }| {
-        let is_squash = || repo.commit(commit).is_ok_and(|it| it.parents.len() == 1);
+        let is_squash = || repo.commit(commit).is_ok_and(|found| found.parents.len() == 1);
         arrives(tip)
             || is_squash() && arrives(commit)
             || graph.between(base, tip).into_iter().any(arrives)
@@ -170,8 +173,9 @@ fn pulls(survey: &Survey<'_>, landing: &Landing, pushed: &Oid) -> Result<Vec<[Oi
 
 /// The names of the bead's own required criteria that failed.
 fn failures(verdict: &Verdict, bead: &BeadId) -> HashSet<String> {
-    let own =
-        verdict.blocking().filter(|it| !it.repository_wide && it.bead.as_deref() == Some(bead));
+    let own = verdict
+        .blocking()
+        .filter(|result| !result.repository_wide && result.bead.as_deref() == Some(bead));
     own.map(|result| result.name.clone()).collect()
 }
 

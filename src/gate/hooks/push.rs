@@ -86,7 +86,7 @@ pub fn before_push(
         let branch = reference.strip_prefix("refs/heads/");
         let object = new_value(object)?.filter(|_| !reference.starts_with("refs/notes/"));
         // A deletion brings nothing, and neither does a tag on a tree or a blob.
-        let Some(commit) = object.map_or(Ok(None), |it| gate.repo.peel_to_commit(&it))? else {
+        let Some(commit) = object.map_or(Ok(None), |oid| gate.repo.peel_to_commit(&oid))? else {
             continue;
         };
         let remote_tip = Oid::parse(remote_tip);
@@ -218,8 +218,9 @@ fn unlanded(
     arrivals
         .iter_mut()
         .for_each(|arrival| arrival.carried.retain(|commit| unseen.contains(commit)));
-    arrivals
-        .retain(|it| !pushed.just_passed.is_some_and(|passed| passed.contains(&it.subject.bead)));
+    arrivals.retain(|arrival| {
+        !pushed.just_passed.is_some_and(|passed| passed.contains(&arrival.subject.bead))
+    });
     Ok(arrivals)
 }
 

@@ -101,7 +101,7 @@ fn undo(repo: &Repo, worktree: &Worktree, new: &Oid, head: &Oid) -> Result<Optio
             UNIX_EPOCH + Duration::new(seconds, meta.ctime_nsec().try_into().unwrap_or(0)) < started
         };
         let mut files =
-            paths.iter().filter_map(|it| worktree.path.join(it).symlink_metadata().ok());
+            paths.iter().filter_map(|path| worktree.path.join(path).symlink_metadata().ok());
         if was_reset || files.any(|meta| !meta.is_dir() && is_older(meta)) {
             return Ok(Some(by_hand(new)));
         }

@@ -51,7 +51,7 @@ pub fn undoes_a_reset(survey: &Survey<'_>, new: &Oid, named: &[Branch]) -> Resul
         let originals = graph.reach(&owner.branch.tip);
         for landing in tips.filter_map(|tip| records::landing_of_tip(&gate.store, tip)) {
             let work = graph.reach(&landing.tip);
-            if !owner.copied.is_empty() && owner.copied.iter().all(|it| work.contains(it)) {
+            if !owner.copied.is_empty() && owner.copied.iter().all(|commit| work.contains(commit)) {
                 landed.extend(owner.own.iter().filter(|commit| !originals.contains(commit)));
             }
             if arriving.contains(&landing.commit) {

@@ -55,7 +55,10 @@ impl Batch {
 
     /// Those of the caller who has the turn.
     pub fn own_beads(&self) -> impl Iterator<Item = &BeadId> {
-        self.tickets.iter().filter(|it| it.id == self.own).flat_map(|it| self.beads_of(it))
+        self.tickets
+            .iter()
+            .filter(|ticket| ticket.id == self.own)
+            .flat_map(|ticket| self.beads_of(ticket))
     }
 
     pub fn terms(&self) -> HashMap<BeadId, Terms> {
@@ -91,10 +94,12 @@ impl Batch {
             self.report.beads.iter().map(|outcome| (&outcome.bead, outcome)).collect();
         let outcomes: Vec<BeadOutcome> =
             beads.iter().filter_map(|bead| outcomes.get(bead).copied()).cloned().collect();
-        let has_landed = outcomes.iter().any(|it| it.landed && !it.already_landed);
+        let has_landed = outcomes.iter().any(|outcome| outcome.landed && !outcome.already_landed);
         let own_part = |mut verdict: Verdict| {
             verdict.beads.retain(|bead| !foreign.contains(bead));
-            verdict.criteria.retain(|it| it.bead.as_ref().is_none_or(|it| !foreign.contains(it)));
+            verdict
+                .criteria
+                .retain(|result| result.bead.as_ref().is_none_or(|bead| !foreign.contains(bead)));
             verdict
         };
         let report = MergeReport {
@@ -111,7 +116,7 @@ impl Batch {
             base: self.base.clone(),
             warnings: beads
                 .iter()
-                .filter_map(|it| self.warnings.get(it))
+                .filter_map(|bead| self.warnings.get(bead))
                 .flatten()
                 .cloned()
                 .collect(),

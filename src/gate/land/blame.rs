@@ -50,7 +50,7 @@ fn failing_below(
 ) -> Option<BeadId> {
     let candidates = trials.setting.candidates;
     let failures = |verdict: &Verdict| -> Vec<(Option<BeadId>, String)> {
-        verdict.blocking().map(|it| (it.bead.clone(), it.name.clone())).collect()
+        verdict.blocking().map(|result| (result.bead.clone(), result.name.clone())).collect()
     };
     let (_, below) = candidates[index].subjects.split_last()?;
     let accounts_for_all = |lower: &&BeadId| {
@@ -98,7 +98,7 @@ pub fn record(trials: &Trials<'_>, plan: &Plan) -> Result<()> {
         let index = *run
             .members
             .last()
-            .filter(|it| trials.missing_needs(**it, plan.members()).is_empty())?;
+            .filter(|index| trials.missing_needs(**index, plan.members()).is_empty())?;
         match plan.left_out.get(&index)? {
             LeftOut::FailsAlone(shown) | LeftOut::Clash(shown) if shown == run => Some(index),
             _ => None,
@@ -110,7 +110,7 @@ pub fn record(trials: &Trials<'_>, plan: &Plan) -> Result<()> {
             (Some(verdict), _) if verdict.passed() => match run.scope {
                 Scope::Narrow(_) => continue,
                 Scope::Whole | Scope::Again => {
-                    trials.subjects(&run.members).into_iter().map(|it| it.bead).collect()
+                    trials.subjects(&run.members).into_iter().map(|subject| subject.bead).collect()
                 }
             },
             (_, Some(index)) => {

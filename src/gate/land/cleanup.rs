@@ -48,7 +48,9 @@ pub fn of_earlier_landings(
     let (policy, receiver) = policy::load_with_receiver(&gate.repo, Some(target))?;
     let survey = Survey::new(gate, &policy, &receiver, &[])?;
     let config = receiver.config(&gate.repo)?;
-    for branch in standing::landed_branches(&survey)?.iter().filter(|it| !done(&id_of(&it.name))) {
+    for branch in
+        standing::landed_branches(&survey)?.iter().filter(|branch| !done(&id_of(&branch.name)))
+    {
         check_interrupt()?;
         run(gate, branch, &config, observer);
     }

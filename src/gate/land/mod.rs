@@ -89,7 +89,8 @@ pub fn beads(gate: &Gate, request: &Request<'_>, observer: &dyn Observer) -> Res
     let landed = report.beads.iter().filter(|outcome| outcome.landed && request.cleanup);
     // An interrupt ends the clean-up, but what has landed is still reported.
     let goes_on = || crate::run::check_interrupt().is_ok();
-    for branch in landed.filter_map(|it| branches.get(&it.bead)).take_while(|_| goes_on()) {
+    for branch in landed.filter_map(|outcome| branches.get(&outcome.bead)).take_while(|_| goes_on())
+    {
         cleanup::run(gate, branch, &config, observer);
     }
     if request.cleanup && request.beads.is_none() && goes_on() {

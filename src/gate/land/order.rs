@@ -21,14 +21,15 @@ pub fn arrange(
     observer: &dyn Observer,
 ) -> Result<Vec<Candidate>> {
     let has_order = |it: &Subject| !it.spec.depends_on.is_empty() || it.spec.priority.is_some();
-    if !candidates.iter().flat_map(|it| &it.subjects).any(has_order) {
+    if !candidates.iter().flat_map(|candidate| &candidate.subjects).any(has_order) {
         return Ok(candidates);
     }
-    let mut tasks: Vec<Task> = candidates.iter().map(|it| task_of(it, by_priority)).collect();
+    let mut tasks: Vec<Task> =
+        candidates.iter().map(|candidate| task_of(candidate, by_priority)).collect();
     prerequisites::resolve_or_warn(survey, &mut tasks, observer)?;
     // A prerequisite lands as a candidate, or else under one that is stacked on it.
     let mut bringer: HashMap<&BeadId, &BeadId> =
-        candidates.iter().map(|it| (&it.bead, &it.bead)).collect();
+        candidates.iter().map(|candidate| (&candidate.bead, &candidate.bead)).collect();
     for candidate in &candidates {
         for subject in candidate.subjects.iter().filter(|subject| subject.whole) {
             bringer.entry(&subject.bead).or_insert(&candidate.bead);
@@ -38,7 +39,7 @@ pub fn arrange(
     for (task, candidate) in tasks.iter_mut().zip(&candidates) {
         let is_below = |bead: &BeadId| {
             *bead != candidate.bead
-                && candidate.subjects.iter().any(|it| it.whole && it.bead == *bead)
+                && candidate.subjects.iter().any(|subject| subject.whole && subject.bead == *bead)
         };
         let is_candidate = |bead: &BeadId| bringer.get(bead) == Some(&bead);
         let others = task.waits_for.iter().filter(|bead| is_candidate(bead) || !is_below(bead));
@@ -54,8 +55,10 @@ pub fn arrange(
         |index: usize| Some(Candidate { needs: needs[index].clone(), ..left[index].take()? });
     let ordered: Vec<Candidate> =
         Schedule::new(&tasks).order().into_iter().filter_map(take).collect();
-    let landing: HashSet<&BeadId> = ordered.iter().map(|it| &it.bead).collect();
-    for Task { bead, waits_for, .. } in tasks.iter_mut().filter(|it| !landing.contains(&it.bead)) {
+    let landing: HashSet<&BeadId> = ordered.iter().map(|candidate| &candidate.bead).collect();
+    for Task { bead, waits_for, .. } in
+        tasks.iter_mut().filter(|task| !landing.contains(&task.bead))
+    {
         waits_for.retain(|other| !landing.contains(other));
         refused.push(BeadOutcome::refused(bead, prerequisites::waiting(bead, waits_for)));
     }
@@ -90,7 +93,8 @@ pub fn with_prerequisites(candidates: &[Candidate], members: &[usize]) -> Vec<us
     if members.iter().all(|member| candidates[*member].needs.is_empty()) {
         return members.to_vec();
     }
-    let places: HashMap<&BeadId, usize> = candidates.iter().map(|it| &it.bead).zip(0..).collect();
+    let places: HashMap<&BeadId, usize> =
+        candidates.iter().map(|candidate| &candidate.bead).zip(0..).collect();
     let mut all = Vec::new();
     let mut seen = HashSet::new();
     for member in members {

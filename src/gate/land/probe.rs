@@ -22,14 +22,18 @@ impl Probe<'_> {
         let narrow_bead = |subject: &Subject| {
             let own = |name: &str| {
                 let is_its = |it: &CriterionResult| it.bead.as_ref() == Some(&subject.bead);
-                failures.iter().find(|it| !it.repository_wide && is_its(it) && it.name == name)
+                failures
+                    .iter()
+                    .find(|result| !result.repository_wide && is_its(result) && result.name == name)
             };
             let mut narrowed = subject.clone();
             if own(PROOF).is_none() {
                 // Specs seldom give types, so any earlier step may be one that is needed.
                 let all = &subject.spec.criteria;
-                let needed =
-                    all.iter().rposition(|it| own(&it.name).is_some()).map_or(0, |at| at + 1);
+                let needed = all
+                    .iter()
+                    .rposition(|criterion| own(&criterion.name).is_some())
+                    .map_or(0, |at| at + 1);
                 let part = |it: &Criterion| match own(&it.name) {
                     Some(failure) => self.failing_part(it, failure),
                     None => Some(it.clone()),
@@ -49,8 +53,9 @@ impl Probe<'_> {
             if needs_guard && criterion.runs_tests() {
                 return Some(criterion.clone());
             }
-            let failure =
-                failures.iter().find(|it| it.repository_wide && it.name == criterion.name);
+            let failure = failures
+                .iter()
+                .find(|result| result.repository_wide && result.name == criterion.name);
             self.failing_part(criterion, failure?)
         };
         let more_follow = subjects.iter().any(|subject| !subject.spec.criteria.is_empty());
@@ -99,7 +104,8 @@ pub fn reproduces(whole: &Verdict, narrow: &Verdict) -> bool {
                 && (it.repository_wide || it.bead == result.bead)
         };
         let Some(before) = whole.blocking().find(same) else { return true };
-        let failed_before = |name: &str| before.failing_tests().iter().any(|it| it.name == name);
+        let failed_before =
+            |name: &str| before.failing_tests().iter().any(|test| test.name == name);
         before.command == result.command
             || result.failing_tests().iter().any(|test| failed_before(&test.name))
     })

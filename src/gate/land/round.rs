@@ -71,7 +71,8 @@ pub fn run(
     let candidates = &order::arrange(&survey, candidates, is_all, refused, observer)?;
     let warnings = batch.own_beads().filter_map(|bead| batch.warnings.get(bead));
     warnings.flatten().for_each(|warning| observer.warn(warning));
-    let is_live = matches!(&candidates[..], [only] if batch.own_beads().any(|it| *it == only.bead));
+    let is_live =
+        matches!(&candidates[..], [only] if batch.own_beads().any(|bead| *bead == only.bead));
     (batch.base, batch.was_live) = (Some(base.clone()), is_live);
     let mut companions = HashMap::new();
     for (bead, terms) in &terms {
@@ -112,7 +113,7 @@ pub fn run(
     let mut report = std::mem::take(&mut batch.report);
     let advance = |passed: &Passed, arrived: &[Arrived]| {
         if let Some((check, upstream)) = request.push.zip(footing.unpublished()) {
-            let landing = arrived.iter().map(|it| it.bead.clone()).collect();
+            let landing = arrived.iter().map(|subject| subject.bead.clone()).collect();
             check(
                 gate,
                 &Publication { target: name, upstream, commit: passed.commit(), landing },
@@ -171,7 +172,8 @@ fn choose(
         let bead = &found.id;
         match contain(select::bead(survey, &found, config, checkout))? {
             Ok(Selected::Candidate(candidate)) => {
-                let warnings = candidate.subjects.iter().flat_map(|it| it.warnings.clone());
+                let warnings =
+                    candidate.subjects.iter().flat_map(|subject| subject.warnings.clone());
                 batch.warnings.insert(bead.clone(), warnings.collect());
                 batch.branches.insert(bead.clone(), candidate.branch.clone());
                 candidates.push(candidate);

@@ -83,7 +83,8 @@ impl<'a> Trials<'a> {
         if matches!(strategy, Strategy::Squash | Strategy::Rebase) {
             let own: HashSet<&Oid> = candidate.commits.iter().collect();
             let earlier = before.iter().map(|index| &candidates[*index]);
-            let related = earlier.filter(|it| it.commits.iter().any(|it| own.contains(it)));
+            let related =
+                earlier.filter(|other| other.commits.iter().any(|commit| own.contains(commit)));
             absorbed.extend(related.map(|other| other.branch.tip.clone()));
         }
         let step = combine::Step { candidate, absorbed: &absorbed, target };
@@ -107,7 +108,8 @@ impl<'a> Trials<'a> {
     /// The prerequisites of a candidate that are not among `members`.
     pub fn missing_needs(&self, index: usize, members: &[usize]) -> Vec<BeadId> {
         let candidates = self.setting.candidates;
-        let is_missing = |bead: &&BeadId| members.iter().all(|it| candidates[*it].bead != **bead);
+        let is_missing =
+            |bead: &&BeadId| members.iter().all(|member| candidates[*member].bead != **bead);
         candidates[index].needs.iter().filter(is_missing).cloned().collect()
     }
 
@@ -133,7 +135,11 @@ impl<'a> Trials<'a> {
     fn with_companions(&self, subjects: &[Subject]) -> Vec<Subject> {
         let mut seen: HashSet<&BeadId> = subjects.iter().map(|subject| &subject.bead).collect();
         let all = subjects.iter().filter_map(|subject| self.setting.companions.get(&subject.bead));
-        all.flatten().filter(|it| seen.insert(&it.bead)).chain(subjects).cloned().collect()
+        all.flatten()
+            .filter(|subject| seen.insert(&subject.bead))
+            .chain(subjects)
+            .cloned()
+            .collect()
     }
 
     pub fn run(&mut self, run: &Run) -> Result<Trial> {
@@ -162,7 +168,8 @@ impl<'a> Trials<'a> {
         let trial = match &attempt.result {
             Err(_) => Trial::Failed { suspects: Vec::new(), repository_wide: false },
             Ok(verdict)
-                if failed.map_or(verdict.passed(), |it| !probe::reproduces(it, verdict)) =>
+                if failed
+                    .map_or(verdict.passed(), |failed| !probe::reproduces(failed, verdict)) =>
             {
                 Trial::Passed
             }
@@ -203,16 +210,22 @@ impl<'a> Trials<'a> {
             let same = verdict.criteria.iter().filter(|other| other.log == result.log);
             result.log.is_some() && same.count() > 1
         };
-        let blamed: HashSet<&BeadId> =
-            verdict.blocking().filter(|it| !is_shared(it)).flat_map(|it| &it.bead).collect();
+        let blamed: HashSet<&BeadId> = verdict
+            .blocking()
+            .filter(|result| !is_shared(result))
+            .flat_map(|result| &result.bead)
+            .collect();
         let brings_blamed = |index: &usize| {
-            self.setting.candidates[*index].subjects.iter().any(|it| blamed.contains(&it.bead))
+            self.setting.candidates[*index]
+                .subjects
+                .iter()
+                .any(|subject| blamed.contains(&subject.bead))
         };
         Trial::Failed {
             suspects: members.iter().copied().filter(brings_blamed).collect(),
             repository_wide: verdict
                 .blocking()
-                .all(|it| it.repository_wide && it.command.is_some()),
+                .all(|result| result.repository_wide && result.command.is_some()),
         }
     }
 
@@ -236,7 +249,7 @@ impl<'a> Trials<'a> {
                 Built::Refused(failure) => return Err(failure.into()),
             };
             let subjects = candidates[*index].subjects.iter();
-            for subject in subjects.filter(|it| it.whole && seen.insert(&it.bead)) {
+            for subject in subjects.filter(|subject| subject.whole && seen.insert(&subject.bead)) {
                 let mut arrived = Arrived::new(&gate.store, subject, target, [&base, &commit])?;
                 arrived.landing.flaky = run.scope == Scope::Again;
                 beads.push(arrived);

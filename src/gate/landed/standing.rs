@@ -2,11 +2,11 @@
 
 use std::collections::HashSet;
 
-use super::reverts::{self, Reverted};
 use super::shared::SharedLandings;
 use super::unrecorded::{self, Work};
 use crate::error::{Code, Failure, Result};
 use crate::gate::arrival::absorbed::holds;
+use crate::gate::arrival::reverts::{self, Reverted};
 use crate::gate::arrival::survey::Survey;
 use crate::gate::bead::{branch, specs};
 use crate::git::{Branch, Repo};

@@ -28,8 +28,8 @@ pub fn bead(
 ) -> Result<Verdict> {
     let (policy, receiver) = policy::load_with_receiver(&gate.repo, None)?;
     let usual = branch::worktree_path(&gate.repo, bead);
-    let elsewhere =
-        branch::find(&gate.repo, bead)?.map_or(Ok(None), |it| gate.repo.worktree_of(&it.name))?;
+    let elsewhere = branch::find(&gate.repo, bead)?
+        .map_or(Ok(None), |branch| gate.repo.worktree_of(&branch.name))?;
     let dir = elsewhere
         .filter(|worktree| !worktree.is_main || gate.repo.work_dir.as_ref() == Some(&worktree.path))
         .map_or(usual, |worktree| location::shown(&gate.repo, &worktree.path));

@@ -21,7 +21,8 @@ pub fn prepare(
     let mut beads = named.to_vec();
     if named.is_empty() {
         let records = survey.gate.store.bead_records();
-        let landed = records.filter(|it| it.landing.as_ref().is_some_and(|it| it.spec.is_some()));
+        let landed = records
+            .filter(|record| record.landing.as_ref().is_some_and(|landing| landing.spec.is_some()));
         beads.extend(landed.map(|record| BeadId::from(record.bead)));
         beads.extend(specs::noted_beads(&survey.gate.repo)?);
         beads.sort();

@@ -67,29 +67,30 @@ pub fn beads(gate: &Gate, request: &Request<'_>, observer: &dyn Observer) -> Res
     let slots = Mutex::new((0, plans.iter().map(|_| None).collect::<Vec<_>>()));
     let outcomes = run::in_parallel(&plans, request.jobs, |index, (bead, plan)| -> Result<()> {
         let mut unproven = None;
-        let result = contain(plan.as_ref().map_err(|it| it.clone().into()).and_then(|plan| {
-            let base = receiver.base.as_ref();
-            let subjects = &plan.candidate.subjects;
-            let job = Job {
-                commit: &plan.commit,
-                base,
-                branch: &receiver.name,
-                config: &config,
-                subjects,
-                options: request.options,
-            };
-            let proof = request.prove.then(|| judge::proof(gate, job, &quiet)).transpose()?;
-            unproven = proof.map(|proof| proof.passing);
-            live.warn_all(&plan.warnings);
-            let verdict = judge::commit(gate, job, live)?;
-            if !request.landed {
-                records::note_verdict(&gate.store, &verdict, subjects)?;
-                if !verdict.passed() {
-                    branch::warn_of_edits(&gate.repo, &plan.candidate.branch, live)?;
+        let result =
+            contain(plan.as_ref().map_err(|failure| failure.clone().into()).and_then(|plan| {
+                let base = receiver.base.as_ref();
+                let subjects = &plan.candidate.subjects;
+                let job = Job {
+                    commit: &plan.commit,
+                    base,
+                    branch: &receiver.name,
+                    config: &config,
+                    subjects,
+                    options: request.options,
+                };
+                let proof = request.prove.then(|| judge::proof(gate, job, &quiet)).transpose()?;
+                unproven = proof.map(|proof| proof.passing);
+                live.warn_all(&plan.warnings);
+                let verdict = judge::commit(gate, job, live)?;
+                if !request.landed {
+                    records::note_verdict(&gate.store, &verdict, subjects)?;
+                    if !verdict.passed() {
+                        branch::warn_of_edits(&gate.repo, &plan.candidate.branch, live)?;
+                    }
                 }
-            }
-            Ok(verdict)
-        }))?;
+                Ok(verdict)
+            }))?;
         let (next, slots) = &mut *slots.lock().unwrap_or_else(PoisonError::into_inner);
         slots[index] = Some(Verified { bead: bead.clone(), result, unproven });
         while let Some(Some(verified)) = slots.get(*next) {

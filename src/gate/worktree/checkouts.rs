@@ -39,7 +39,7 @@ impl<'a> Checkouts<'a> {
         let real = path.is_absolute().then(|| resolve(path))?;
         let holders = self.roots.iter().filter(|root| real.starts_with(root));
         let root =
-            holders.max_by_key(|root| root.as_os_str().len()).filter(|it| **it != self.gate)?;
+            holders.max_by_key(|root| root.as_os_str().len()).filter(|root| **root != self.gate)?;
         let relative = real.strip_prefix(root).ok()?.to_owned();
         // If git cannot say, the path is taken for source, so that the other checkout is not used.
         let is_source = self.is_source(root, &relative).unwrap_or(true);
@@ -60,13 +60,15 @@ impl<'a> Checkouts<'a> {
 
     /// The ignored programs in a folder of another checkout's source, as with `GOBIN=./bin`.
     pub fn installed_among_source(&self, folder: &Path) -> Result<Vec<PathBuf>> {
-        let Some(Foreign { root, relative, .. }) = self.foreign(folder).filter(|it| it.is_source)
+        let Some(Foreign { root, relative, .. }) =
+            self.foreign(folder).filter(|foreign| foreign.is_source)
         else {
             return Ok(Vec::new());
         };
         let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
         let programs = entries.filter(|entry| which::which(entry.path()).is_ok());
-        let programs: Vec<PathBuf> = programs.map(|it| relative.join(it.file_name())).collect();
+        let programs: Vec<PathBuf> =
+            programs.map(|program| relative.join(program.file_name())).collect();
         let ignored = Worktree::at(&root).ignored_among(&programs)?;
         Ok(ignored.iter().filter_map(|path| Some(folder.join(path.file_name()?))).collect())
     }
@@ -78,6 +80,6 @@ impl<'a> Checkouts<'a> {
 
     /// The place in the gate worktree, for a path that leads to another checkout's source.
     pub fn redirect(&self, path: &Path) -> Option<PathBuf> {
-        self.foreign(path).filter(|it| it.is_source).map(|it| self.in_gate(&it))
+        self.foreign(path).filter(|foreign| foreign.is_source).map(|foreign| self.in_gate(&foreign))
     }
 }

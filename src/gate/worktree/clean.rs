@@ -60,8 +60,8 @@ impl CleanReport {
     fn remove_worktree(&mut self, path: &Path, number: usize) -> Result<()> {
         let prefix = format!("{ASIDE_PREFIX}{number}-");
         let mut doomed = children(&path.with_file_name(""));
-        doomed.retain(|it| {
-            it.file_name().is_some_and(|it| it.to_string_lossy().starts_with(&prefix))
+        doomed.retain(|folder| {
+            folder.file_name().is_some_and(|name| name.to_string_lossy().starts_with(&prefix))
         });
         doomed.iter().try_for_each(|isolation| self.remove(isolation))?;
         self.remove(path)

@@ -95,7 +95,7 @@ pub fn prepare<'a>(
     let checkouts = Checkouts::new(repo, &checkout.path, &repo.tree_of(commit)?);
     let layers = python::layers(&checkouts, checkout, || has_python(checkout, contents))?;
     let layer_names: Vec<String> =
-        layers.iter().map(|it| it.folder.display().to_string()).collect();
+        layers.iter().map(|layer| layer.folder.display().to_string()).collect();
     // An installer may leave packages that only the previous tree asked for, so those are deleted.
     let needs_others = match state.setup.as_ref().zip(setup.as_ref()) {
         Some((before, now)) => before != now,

@@ -110,7 +110,12 @@ fn cache_folder() -> Option<PathBuf> {
 /// The folders in the cache that hold gate worktrees, of this repository and of others.
 pub fn cached_roots() -> Vec<PathBuf> {
     let repositories = cache_folder().and_then(|cache| fs::read_dir(resolve(&cache)).ok());
-    repositories.into_iter().flatten().flatten().map(|it| it.path().join(DEFAULT_ROOT)).collect()
+    repositories
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| entry.path().join(DEFAULT_ROOT))
+        .collect()
 }
 
 /// This repository's folder in the cache, if that is writable and outside the checkout.

@@ -62,15 +62,17 @@ impl Packages {
             is_package_folder(path) || worktree.join(path).join("pyvenv.cfg").exists()
         };
         let mut found =
-            Vec::from_iter(Some(checkout.git_dir.join(LAYERS)).filter(|it| it.exists()));
-        let mut pending: Vec<(PathBuf, usize)> = kept.iter().map(|it| (it.clone(), 0)).collect();
+            Vec::from_iter(Some(checkout.git_dir.join(LAYERS)).filter(|path| path.exists()));
+        let mut pending: Vec<(PathBuf, usize)> =
+            kept.iter().map(|path| (path.clone(), 0)).collect();
         while let Some((path, depth)) = pending.pop() {
             if holds_packages(&path) || depth == 0 && path.ancestors().any(holds_packages) {
                 found.push(path);
             } else if depth < SEARCH_DEPTH {
                 let entries = fs::read_dir(worktree.join(&path)).into_iter().flatten().flatten();
-                let folders = entries.filter(|it| it.file_type().is_ok_and(|kind| kind.is_dir()));
-                pending.extend(folders.map(|it| (path.join(it.file_name()), depth + 1)));
+                let folders =
+                    entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
+                pending.extend(folders.map(|entry| (path.join(entry.file_name()), depth + 1)));
             }
         }
         for path in found {

@@ -68,7 +68,7 @@ impl Checkout {
 
     fn write_changes(&self, [from, to]: [&Oid; 2], changed: &[PathBuf], lock: &File) -> Result<()> {
         let is_also_a_folder =
-            |path: &PathBuf| changed.iter().any(|it| it != path && it.starts_with(path));
+            |path: &PathBuf| changed.iter().any(|other| other != path && other.starts_with(path));
         if changed.is_empty() {
             Ok(())
         } else if changed.len() > MAX_RESTORED || changed.iter().any(is_also_a_folder) {

@@ -80,6 +80,11 @@ impl State {
         self.saw_landing() || self.is_complete() && !self.settings.merge
     }
 
+    /// Whether the budget of a run has stopped it.
+    pub fn met_budget(&self) -> bool {
+        matches!(self.ending, Some(Ending::Limit { limit: ending::Limit::Budget, .. }))
+    }
+
     /// Whether a fix of the target is all that it needs.
     pub fn met_red_target(&self) -> bool {
         matches!(self.ending, Some(Ending::TargetRed { .. }))

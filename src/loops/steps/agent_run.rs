@@ -83,7 +83,10 @@ pub fn run(cx: &LoopContext<'_>, state: &State, guidance: &Guidance) -> Result<R
 fn hide_own_files(cx: &LoopContext<'_>) -> Result<()> {
     let _lock = cx.gate.store.lock(Guarded::Worktrees)?;
     let of_agent = agent::preset(&cx.settings.agent).and_then(Adapter::own_files);
-    of_agent.into_iter().chain([LOG_COPIES]).try_for_each(|it| cx.gate.repo.exclude_pattern(it))
+    of_agent
+        .into_iter()
+        .chain([LOG_COPIES])
+        .try_for_each(|pattern| cx.gate.repo.exclude_pattern(pattern))
 }
 
 fn warn(cx: &LoopContext<'_>, state: &State, message: &str) {

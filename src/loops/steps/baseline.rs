@@ -29,8 +29,10 @@ fn failures_of_target(cx: &LoopContext<'_>, subjects: &[Subject]) -> Result<Vec<
 /// Whether only repository-wide commands fail, each in the same way as on the target.
 pub fn is_target_red(cx: &LoopContext<'_>, findings: &Findings) -> Result<bool> {
     let failed: Vec<&CriterionResult> =
-        findings.blocking().filter(|it| it.cause != Some(Cause::NeedsSignOff)).collect();
-    if failed.is_empty() || !failed.iter().all(|it| it.repository_wide && it.command.is_some()) {
+        findings.blocking().filter(|result| result.cause != Some(Cause::NeedsSignOff)).collect();
+    if failed.is_empty()
+        || !failed.iter().all(|result| result.repository_wide && result.command.is_some())
+    {
         return Ok(false);
     }
     let on_target = failures_of_target(cx, &[])?;
@@ -41,12 +43,17 @@ pub fn is_target_red(cx: &LoopContext<'_>, findings: &Findings) -> Result<bool> 
 fn fail_alike(ours: &CriterionResult, theirs: &CriterionResult) -> bool {
     let manner = |result: &CriterionResult| {
         let mut signs: Vec<String> =
-            result.failing_tests().iter().map(|it| it.name.clone()).collect();
+            result.failing_tests().iter().map(|test| test.name.clone()).collect();
         if signs.is_empty() {
             signs.push(result.output.replace(|c: char| c.is_ascii_digit(), ""));
         }
         signs.sort();
-        (result.name.clone(), result.exit_code, result.tests.as_ref().map(|it| it.failed), signs)
+        (
+            result.name.clone(),
+            result.exit_code,
+            result.tests.as_ref().map(|tests| tests.failed),
+            signs,
+        )
     };
     manner(ours) == manner(theirs)
 }

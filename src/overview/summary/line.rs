@@ -179,12 +179,17 @@ impl Story {
 /// Whether a command failed, and later passed on the same tree. The newest verdict comes first.
 fn passed_unchanged(verdicts: &[Verdict]) -> bool {
     verdicts.iter().enumerate().any(|(at, earlier)| {
-        let later = verdicts[..at].iter().filter(|it| it.tree.is_some() && it.tree == earlier.tree);
-        let passed =
-            later.flat_map(|it| &it.criteria).filter(|it| it.status == model::Status::Passed);
-        let mut failed = earlier.blocking().filter(|it| it.cause == Some(Cause::ExitCode));
+        let later = verdicts[..at]
+            .iter()
+            .filter(|other| other.tree.is_some() && other.tree == earlier.tree);
+        let passed = later
+            .flat_map(|verdict| &verdict.criteria)
+            .filter(|result| result.status == model::Status::Passed);
+        let mut failed = earlier.blocking().filter(|result| result.cause == Some(Cause::ExitCode));
         failed.any(|failed| {
-            passed.clone().any(|it| it.command == failed.command && it.bead == failed.bead)
+            passed
+                .clone()
+                .any(|result| result.command == failed.command && result.bead == failed.bead)
         })
     })
 }

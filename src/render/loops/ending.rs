@@ -150,7 +150,10 @@ fn complete(state: &State, next: &str) -> String {
     rows.extend(findings.and_then(Findings::coverage).map(|n| ("Test Coverage", format!("{n}%"))));
     rows.extend(state.progress.cost_usd.map(|cost| ("Total Cost", dollars(cost))));
     rows.extend(
-        state.progress.tokens.map(|it| ("Tokens", format!("{} in, {} out", it.input, it.output))),
+        state
+            .progress
+            .tokens
+            .map(|tokens| ("Tokens", format!("{} in, {} out", tokens.input, tokens.output))),
     );
     let rows = rows.iter().map(|(metric, value)| format!("| {metric} | {value} |\n"));
     let table =

@@ -44,12 +44,15 @@ pub fn closing(ran: &Ran, all: bool) -> String {
     if states.is_empty() && not_started.is_empty() {
         return "[loop] No bead is planned or open.\n".to_owned();
     }
-    let causes = not_started.iter().filter(|it| it.reason != Obstacle::Interrupted);
+    let causes = not_started.iter().filter(|bead| bead.reason != Obstacle::Interrupted);
     let mut notes: Vec<String> =
-        causes.map(|it| format!("[loop] {}.\n", single_line(&it.message))).collect();
+        causes.map(|bead| format!("[loop] {}.\n", single_line(&bead.message))).collect();
     if all && !(not_started.is_empty() && states.iter().all(State::is_over)) {
         notes.extend(states.iter().filter_map(awaited));
-        notes.push("[loop] To go on, run `git ralph loop resume --all`.\n".to_owned());
+        let is_spent = not_started.iter().any(|bead| bead.reason == Obstacle::MaxCostReached)
+            || states.iter().any(State::met_budget);
+        let budget = if is_spent { " --budget USD" } else { "" };
+        notes.push(format!("[loop] To go on, run `git ralph loop resume --all{budget}`.\n"));
     }
     let passed_over = not_started.iter().map(|NotStarted { bead, reason, .. }| match merge {
         true => format!("{} {bead} {reason}\n", paint(BAD, "NOT_LANDED:")),
@@ -108,8 +111,8 @@ fn awaited(state: &State) -> Option<String> {
 
 /// In place of `closing` after the live table: the summary, and what kept beads from starting.
 pub fn closing_screen(ran: &Ran, summary: &Summary) -> String {
-    let errors = ran.not_started.iter().filter(|it| it.reason == Obstacle::Error);
-    let over_budget = ran.not_started.iter().find(|it| it.reason == Obstacle::MaxCostReached);
+    let errors = ran.not_started.iter().filter(|bead| bead.reason == Obstacle::Error);
+    let over_budget = ran.not_started.iter().find(|bead| bead.reason == Obstacle::MaxCostReached);
     let note = |it: &NotStarted| format!("[loop] {}.\n", single_line(&it.message));
     let notes = errors.chain(over_budget).map(note).collect::<Vec<_>>().concat();
     let mut screen = Screen::current();

@@ -55,7 +55,12 @@ fn failing_tests(report: &Report) -> String {
 
 /// How many of the feature's criteria have one of the `wanted` marks.
 pub(super) fn criteria(report: &Report, wanted: &[Mark]) -> String {
-    tally(report, Source::Feature, report.feature_level.criteria.iter().map(|it| it.status), wanted)
+    tally(
+        report,
+        Source::Feature,
+        report.feature_level.criteria.iter().map(|check| check.status),
+        wanted,
+    )
 }
 
 fn tally(

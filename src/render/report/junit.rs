@@ -58,7 +58,8 @@ fn attribute(text: &str) -> String {
 }
 
 fn element(name: &str, message: Option<&str>, body: &str) -> String {
-    let message = message.map(|it| format!(" message=\"{}\"", attribute(it))).unwrap_or_default();
+    let message =
+        message.map(|text| format!(" message=\"{}\"", attribute(text))).unwrap_or_default();
     format!("      <{name}{message}>{}</{name}>\n", escape(text::plain(body.as_bytes())))
 }
 

@@ -54,8 +54,8 @@ fn why(result: &CriterionResult) -> String {
 /// The beads to blame for a failure. If some fail on their own, only those are named.
 fn owners<'a>(blames: impl IntoIterator<Item = &'a Blame, IntoIter: Clone>) -> String {
     let blames = blames.into_iter();
-    let alone = blames.clone().any(|it| it.task.is_some() && it.with.is_none());
-    let at_fault = blames.filter(|it| !alone || it.with.is_none());
+    let alone = blames.clone().any(|blame| blame.task.is_some() && blame.with.is_none());
+    let at_fault = blames.filter(|blame| !alone || blame.with.is_none());
     let mut seen = HashSet::new();
     let ids = at_fault.flat_map(Blame::beads).filter(|id| seen.insert(*id));
     match ids.map(|id| &**id).collect::<Vec<_>>()[..] {
@@ -133,14 +133,14 @@ fn build(run: &FeatureRun) -> String {
 }
 
 fn tests(run: &FeatureRun) -> String {
-    let groups = executions(run, |it| {
-        it.kind == "test" || it.tests.is_some() || !it.failing_tests().is_empty()
+    let groups = executions(run, |result| {
+        result.kind == "test" || result.tests.is_some() || !result.failing_tests().is_empty()
     });
     let failed = blocking(&groups);
     let mut page = start(TITLES[1], !failed.is_empty());
     commands(&mut page, "Test Command", &groups);
     let counted: Vec<&TestResults> =
-        groups.iter().filter_map(|it| it[0].0.tests.as_ref()).collect();
+        groups.iter().filter_map(|group| group[0].0.tests.as_ref()).collect();
     let sum = counted.iter().fold(TestResults::default(), |sum, more| sum.plus(more));
     page.heading(2, "Results");
     let counts = [sum.total, sum.passed, sum.failed, sum.skipped];
@@ -173,10 +173,11 @@ fn failing_tests(page: &mut Page, sharers: &[Judged<'_>]) {
     }];
     let tests = Some(result.failing_tests()).filter(|tests| !tests.is_empty()).unwrap_or(&whole);
     for (at, test) in tests.iter().enumerate() {
-        let blames: Vec<&Blame> = match attribution.tests.get(at).filter(|it| it.task.is_some()) {
-            Some(own) => vec![own],
-            None => sharers.iter().map(|(_, it)| &it.blame).collect(),
-        };
+        let blames: Vec<&Blame> =
+            match attribution.tests.get(at).filter(|blame| blame.task.is_some()) {
+                Some(own) => vec![own],
+                None => sharers.iter().map(|(_, it)| &it.blame).collect(),
+            };
         let is_cross = blames.iter().all(|blame| blame.with.is_some());
         let owners = owners(blames);
         let cross = if is_cross { format!("Yes — {owners}") } else { "No".into() };
@@ -207,8 +208,9 @@ fn standing(run: &FeatureRun, task: &FeatureTask) -> (Mark, Vec<String>) {
             |(test, _)| format!("{}: {}", test.name, test.message),
         );
         let label = label(result);
-        let only_others =
-            its_test.is_none() && !tests.is_empty() && tests.iter().all(|it| it.task.is_some());
+        let only_others = its_test.is_none()
+            && !tests.is_empty()
+            && tests.iter().all(|blame| blame.task.is_some());
         match (blame.task.as_ref() == Some(&task.bead), &blame.with) {
             (true, None) => own.push(format!("{label} fails: {why}")),
             (true, Some(with)) if only_others => shared.push(format!(
@@ -257,7 +259,8 @@ fn tasks(run: &FeatureRun) -> String {
             .field("Status", task_word(*mark))
             .field("Landed", if task.landed { "yes" } else { "no" })
             .field("Acceptance Criteria", "");
-        for result in run.verdict.criteria.iter().filter(|it| it.bead.as_ref() == Some(&task.bead))
+        for result in
+            run.verdict.criteria.iter().filter(|result| result.bead.as_ref() == Some(&task.bead))
         {
             let passed = result.status == Status::Passed;
             page.checkbox(passed, &format!("{} ({})", result.name, result.severity));
@@ -285,7 +288,10 @@ fn tasks(run: &FeatureRun) -> String {
         )
         .field("Task", &format!("Tasks {}, {others}", task.bead))
         .field("Impact", &format!("{} is not in the tree that was verified", task.bead))
-        .field("Suggested Action", &number(task.error.as_ref().and_then(|it| it.hint.as_ref())));
+        .field(
+            "Suggested Action",
+            &number(task.error.as_ref().and_then(|error| error.hint.as_ref())),
+        );
     }
     issues(&mut page, run, false);
     page.or_none().finish()
@@ -356,7 +362,7 @@ fn feature(run: &FeatureRun) -> String {
             .field("Task", &owners([&attribution.blame]));
     }
     let readiness =
-        match (failed, run.verdict.passed() && run.tasks.iter().all(|it| it.error.is_none())) {
+        match (failed, run.verdict.passed() && run.tasks.iter().all(|task| task.error.is_none())) {
             (true, _) => Readiness::NotReady,
             (false, false) => Readiness::PartiallyReady,
             (false, true) => Readiness::Ready,

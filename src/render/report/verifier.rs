@@ -29,7 +29,8 @@ fn summary(page: &mut Page, report: &Report) {
         }
         (reason, _) => reason,
     };
-    let unassigned = report.actions.iter().filter(|it| it.assignment.tasks.is_empty()).count();
+    let unassigned =
+        report.actions.iter().filter(|action| action.assignment.tasks.is_empty()).count();
     let mut text = format!(
         "The result for {} is {}: {reason}. Issues: {}. It leaves {} and {} ({unassigned} unassigned).",
         report.feature,
@@ -132,7 +133,8 @@ fn feature(page: &mut Page, report: &Report) {
     let level = &report.feature_level;
     let [met, partial, unmet] = [Mark::Passed, Mark::Partial, Mark::Failed]
         .map(|mark| completion::criteria(report, &[mark]));
-    let regressions: Vec<String> = level.regressions.iter().map(|it| it.title.clone()).collect();
+    let regressions: Vec<String> =
+        level.regressions.iter().map(|check| check.title.clone()).collect();
     page.heading(2, "Feature-Level Verification")
         .field("Overall Readiness", &number(level.readiness))
         .field(
@@ -172,7 +174,8 @@ fn issues(page: &mut Page, report: &Report) {
 /// Returns how many lines it took.
 fn issue(page: &mut Page, issue: &Issue) -> usize {
     let first = &issue.findings[0];
-    let mut titles: Vec<String> = issue.findings.iter().map(|it| it.title.clone()).collect();
+    let mut titles: Vec<String> =
+        issue.findings.iter().map(|finding| finding.title.clone()).collect();
     titles.retain(|title| *title != first.title);
     titles.dedup();
     let details = [

@@ -157,7 +157,8 @@ fn beads(summary: &Summary, columns: usize, room: usize) -> String {
     let rows: Vec<_> =
         [header].into_iter().chain(shown.iter().map(|at| row(&summary.beads[*at]))).collect();
     let marks = rows.iter().map(|row| row[7].1.width()).max().unwrap_or(0);
-    let legend: String = legend(&shown).iter().map(|it| screen::clip(it, columns) + "\n").collect();
+    let legend: String =
+        legend(&shown).iter().map(|line| screen::clip(line, columns) + "\n").collect();
     screen::table(&rows, 2, marks, columns).join("\n") + "\n" + &rest + &legend
 }
 

@@ -59,7 +59,8 @@ impl<'a> Inquiry<'a> {
         execution: String,
     ) -> Result<Attribution> {
         let members = &self.combined.members;
-        let owner = members.iter().find(|it| Some(&it.subject.bead) == result.bead.as_ref());
+        let owner =
+            members.iter().find(|member| Some(&member.subject.bead) == result.bead.as_ref());
         if !result.blocks() || result.command.is_none() {
             let task = result.bead.clone().filter(|_| result.status == Status::Failed);
             let blame = Blame { task, with: None };
@@ -77,8 +78,8 @@ impl<'a> Inquiry<'a> {
         }
         let alone = self
             .probe(question, owner, &self.combined.base)?
-            .filter(|it| owner.is_some() && it.blocks());
-        let alone = alone.map(|it| it.output).filter(|output| !output.is_empty());
+            .filter(|again| owner.is_some() && again.blocks());
+        let alone = alone.map(|result| result.output).filter(|output| !output.is_empty());
         Ok(Attribution { blame, tests: self.traced[&execution].clone(), alone, execution })
     }
 
@@ -157,9 +158,10 @@ impl<'a> Inquiry<'a> {
     ) -> Result<Option<bool>> {
         Ok(self.probe(question, owner, stage)?.map(|again| match question.test {
             // A test that is not there yet does not fail.
-            Some(test) => {
-                !again.failing_tests().iter().any(|it| it.name == test.name && it.file == test.file)
-            }
+            Some(test) => !again
+                .failing_tests()
+                .iter()
+                .any(|other| other.name == test.name && other.file == test.file),
             None => again.status == Status::Passed,
         }))
     }

@@ -30,7 +30,8 @@ pub fn verify(
     policy::warn_of_uncommitted_config(&gate.repo, observer)?;
     let survey = Survey::new(gate, &policy, &receiver, &[])?;
     let combined = members::combine(&survey, &config, beads)?;
-    let subjects: Vec<Subject> = combined.members.iter().map(|it| it.subject.clone()).collect();
+    let subjects: Vec<Subject> =
+        combined.members.iter().map(|member| member.subject.clone()).collect();
     subject::warn(&subjects, observer);
     let commit = &combined.commit;
     let base = Some(&combined.base);
@@ -51,7 +52,7 @@ pub fn verify(
 fn execution(result: &CriterionResult, config: &Config, subjects: &[Subject]) -> String {
     let own = subjects
         .iter()
-        .find(|it| !result.repository_wide && Some(&it.bead) == result.bead.as_ref());
+        .find(|member| !result.repository_wide && Some(&member.bead) == result.bead.as_ref());
     let criteria = own.map_or(&config.criteria, |subject| &subject.spec.criteria);
     let action = |it: &Criterion| {
         digest(&(&it.command, &it.cwd, &it.env, it.mentions("RALPH_BEAD").then_some(&result.bead)))

@@ -92,9 +92,13 @@ pub fn tasks(document: &Document) -> Vec<Task> {
 
 fn task(document: &Document, entry: &Entry<'_>) -> Option<Task> {
     let column = entry.node(TASK).filter(|_| entry.head.kind == Kind::Row);
-    let (id, title, _) = references::task_title(column.map_or(&entry.head.text, |it| it.value()))?;
-    let unticked: Vec<&str> =
-        entry.nodes().filter(|it| it.ticked == Some(false)).map(|it| it.text.as_str()).collect();
+    let (id, title, _) =
+        references::task_title(column.map_or(&entry.head.text, |cell| cell.value()))?;
+    let unticked: Vec<&str> = entry
+        .nodes()
+        .filter(|node| node.ticked == Some(false))
+        .map(|node| node.text.as_str())
+        .collect();
     let issues = entry.remark(ISSUES).unwrap_or_else(|| unticked.join("; "));
     let tests = entry.field(&["tests", "test", "failing tests"]).unwrap_or_default();
     let prose = unticked.into_iter().chain([issues.as_str(), &tests]);
@@ -242,12 +246,13 @@ pub fn feature(document: &Document) -> FeatureLevel {
     let is_criterion = |entry: &Entry<'_>| mark(entry).is_some() || is_numbered(entry);
     let sections = || document.sections(Topic::Criteria);
     let mut criteria: Vec<Entry<'_>> =
-        sections().flat_map(|it| entries(it, &is_criterion)).collect();
+        sections().flat_map(|section| entries(section, &is_criterion)).collect();
     if criteria.is_empty() {
         criteria = entries(&document.root, &is_numbered);
     }
     let passes = document.status().is_ok_and(|(state, _)| state == State::Pass);
-    let regressions = document.sections(Topic::Regressions).flat_map(|it| regressions(it, passes));
+    let regressions =
+        document.sections(Topic::Regressions).flat_map(|section| regressions(section, passes));
     let mut readiness = document
         .sections(Topic::Readiness)
         .flat_map(Node::walk)
@@ -256,8 +261,9 @@ pub fn feature(document: &Document) -> FeatureLevel {
         Some((words::readiness(&node.text).or(words::readiness(node.value()))?, node))
     });
     FeatureLevel {
-        has_no_criteria: sections()
-            .any(|it| it.children.first().is_some_and(|it| words::is_none(&it.text))),
+        has_no_criteria: sections().any(|section| {
+            section.children.first().is_some_and(|first| words::is_none(&first.text))
+        }),
         readiness: readiness.map(|(readiness, _)| readiness),
         readiness_quote: readiness
             .map(|(_, node)| entry::quote(&document.text[node.span.clone()]))

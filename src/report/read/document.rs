@@ -94,7 +94,8 @@ impl Document {
     fn title(&self) -> Option<&Node> {
         let mut headings = self.root.children.iter().filter(|node| node.is_heading());
         let first = headings.next()?;
-        let has_status = || first.children.iter().any(|it| Topic::of(it) == Some(Topic::Status));
+        let has_status =
+            || first.children.iter().any(|child| Topic::of(child) == Some(Topic::Status));
         let is_top = first.kind == Kind::Heading(HeadingLevel::H1);
         let is_title = match Topic::of(first) {
             None => is_top || headings.next().is_none(),
@@ -119,7 +120,8 @@ impl Document {
                     Topic::Results => &[Topic::FailingTests, Topic::Issues],
                     _ => continue,
                 };
-                let nested = node.children.iter().filter_map(|it| Some((Topic::of(it)?, it)));
+                let nested =
+                    node.children.iter().filter_map(|child| Some((Topic::of(child)?, child)));
                 found.extend(nested.filter(|(topic, _)| inner.contains(topic)));
             }
         }
@@ -147,8 +149,8 @@ impl Document {
                 let next = self.root.walk().find(|node| node.span.start >= section.span.end)?;
                 Some(next).filter(|next| !self.text[next.span.clone()].starts_with('#'))
             };
-            let own = Some(section).filter(|it| !it.key.is_empty() && !it.value().is_empty());
-            let first = own.or_else(|| section.children.iter().find(|it| is_meant(it)));
+            let own = Some(section).filter(|node| !node.key.is_empty() && !node.value().is_empty());
+            let first = own.or_else(|| section.children.iter().find(|child| is_meant(child)));
             stated.push(first.or_else(underlined).map_or("", |node| {
                 let is_labelled = is_status(&node) || node.key == "result" || node.key == "overall";
                 if is_labelled { node.value() } else { &node.text }

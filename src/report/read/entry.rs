@@ -92,8 +92,8 @@ impl<'a> Entry<'a> {
         let below = node
             .walk()
             .skip(1)
-            .filter(|it| it.kind != Kind::Verbatim && !std::ptr::eq(node, self.head));
-        let parts = std::iter::once(node.value()).chain(below.map(|it| it.text.as_str()));
+            .filter(|part| part.kind != Kind::Verbatim && !std::ptr::eq(node, self.head));
+        let parts = std::iter::once(node.value()).chain(below.map(|part| part.text.as_str()));
         Some(parts.filter(|part| !part.is_empty()).collect::<Vec<_>>().join("; "))
     }
 
@@ -129,15 +129,16 @@ impl<'a> Entry<'a> {
             node.key == "evidence" && self.remark(&["gaps", "gap"]).is_some_and(points_elsewhere)
         };
         let body = self.body.iter().filter(|node| !is_aside(node)).flat_map(|node| node.walk());
-        let lines = std::iter::once(self.head).chain(body).filter(|it| it.kind != Kind::Verbatim);
+        let lines =
+            std::iter::once(self.head).chain(body).filter(|line| line.kind != Kind::Verbatim);
         lines.flat_map(|line| references::mentioned_tasks(&line.text)).collect()
     }
 
     pub fn evidence(&self, source: &str, title: &str) -> Evidence {
         let lines: Vec<&str> = self
             .nodes()
-            .filter(|it| it.kind != Kind::Verbatim)
-            .map(|it| it.text.as_str())
+            .filter(|node| node.kind != Kind::Verbatim)
+            .map(|node| node.text.as_str())
             .collect();
         let in_prose = || {
             let what = self.field(WHAT).unwrap_or_default();

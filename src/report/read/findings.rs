@@ -61,10 +61,9 @@ impl Reader<'_> {
             let has_fields = [WHAT, WHERE, ACTION].iter().any(|keys| entry.node(keys).is_some());
             let groups = entry.head.is_heading()
                 && stated_severity(&entry).is_none()
-                && entry
-                    .body
-                    .iter()
-                    .any(|it| !is_a_field(it) && stated_severity(&Entry::of(it)).is_some());
+                && entry.body.iter().any(|child| {
+                    !is_a_field(child) && stated_severity(&Entry::of(child)).is_some()
+                });
             match label {
                 _ if has_fields => self.add(&entry, label.or(default), false),
                 Some(_) if entry.body.is_empty() && !entry.head.is_heading() => default = label,
@@ -88,7 +87,8 @@ impl Reader<'_> {
             None if head.kind == Kind::Row || is_a_field(head) => what.clone(),
             None => without_number(&words::take_severity(&head.text).1).to_owned(),
         };
-        let title = [title, what.clone(), head.text.clone()].into_iter().find(|it| !it.is_empty());
+        let title =
+            [title, what.clone(), head.text.clone()].into_iter().find(|text| !text.is_empty());
         let title = crate::text::one_line(&title.unwrap_or_default());
         // A bullet may hold both the title and the description.
         let (title, what) = match title.split_once(": ") {

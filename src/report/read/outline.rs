@@ -71,7 +71,7 @@ pub fn tidy(text: &str) -> String {
     let text = if text.contains('\u{1b}') { &crate::text::plain(text.as_bytes()) } else { text };
     let text = text.replace('\u{a0}', " ").replace(['\u{200b}', '\u{feff}'], "");
     let mut lines: Vec<&str> =
-        text.trim_end().lines().skip_while(|it| it.trim().is_empty()).collect();
+        text.trim_end().lines().skip_while(|line| line.trim().is_empty()).collect();
     if let [first, .., last] = lines[..]
         && first.starts_with("```")
         && matches!(first.trim_matches(['`', ' ']), "" | "md" | "markdown")

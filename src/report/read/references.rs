@@ -183,7 +183,7 @@ fn path(word: &str) -> String {
     let word = word.replace('\\', "/");
     let word = word
         .get(1..)
-        .and_then(|rest| rest.strip_prefix(':').filter(|it| it.starts_with('/')))
+        .and_then(|rest| rest.strip_prefix(':').filter(|path| path.starts_with('/')))
         .unwrap_or(&word);
     word.split([':', '#']).next().unwrap_or_default().trim_start_matches("./").to_owned()
 }

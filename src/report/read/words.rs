@@ -129,8 +129,9 @@ pub fn take_severity(title: &str) -> (Option<Severity>, String) {
             }
         }
     }
-    let title =
-        split_field(title).filter(|(key, _)| key_of(key) == "severity").map_or(title, |it| it.1);
+    let title = split_field(title)
+        .filter(|(key, _)| key_of(key) == "severity")
+        .map_or(title, |field| field.1);
     for separator in [":", " — ", " – ", " - "] {
         if let Some((head, tail)) = title.split_once(separator) {
             match (severity_label(head), severity_label(tail)) {
@@ -225,7 +226,7 @@ pub fn number(text: &str) -> Option<u32> {
     let (whole, mut rest) = text.split_at(digits(text));
     let mut whole = whole.to_owned();
     while let Some(group) =
-        rest.strip_prefix([',', '.', ' ', '_', '\'']).filter(|it| digits(it) == 3)
+        rest.strip_prefix([',', '.', ' ', '_', '\'']).filter(|rest| digits(rest) == 3)
     {
         whole += &group[..3];
         rest = &group[3..];
@@ -282,7 +283,8 @@ mod tests {
             assert_eq!(take_severity(title), (Some(Severity::High), "Leak".into()), "{title}");
         }
         assert_eq!(
-            ["High memory use: cache", "WARNING logs are noisy"].map(|it| take_severity(it).0),
+            ["High memory use: cache", "WARNING logs are noisy"]
+                .map(|title| take_severity(title).0),
             [None; 2]
         );
     }

@@ -225,8 +225,10 @@ pub fn remove(gate: &Gate, observer: &dyn Observer) -> Result<Vec<Change>> {
             changes.extend(remove_shim(&gate.repo, &Wiring::of(hook, dir, &checkout), dir)?);
         }
     }
-    let left = Hook::ALL.map(|it| Wiring::with_config(it, &current, &checkout, &gate.repo.config));
-    for link in left.iter().filter(|it| it.reaches_us()).map(|it| it.link.display()) {
+    let left =
+        Hook::ALL.map(|hook| Wiring::with_config(hook, &current, &checkout, &gate.repo.config));
+    for link in left.iter().filter(|wiring| wiring.reaches_us()).map(|wiring| wiring.link.display())
+    {
         observer.warn(&format!("{link} still calls git-ralph; that is yours to edit"));
     }
     gate.repo.unset_config("ralph.binary")?;
@@ -238,7 +240,7 @@ pub fn remove(gate: &Gate, observer: &dyn Observer) -> Result<Vec<Change>> {
 fn remove_shim(repo: &Repo, wiring: &Wiring, dir: &Path) -> Result<Option<Change>> {
     let Wiring { hook, link, .. } = wiring;
     if !wiring.has_shim()
-        || worktree_holding(repo, link)?.map_or(Ok(false), |it| it.tracks(link))?
+        || worktree_holding(repo, link)?.map_or(Ok(false), |worktree| worktree.tracks(link))?
     {
         return Ok(None);
     }

@@ -139,7 +139,7 @@ pub fn by_name(target: &TestRun, pairs: &Pairs<'_>, overlay: Option<&Overlay>) -
         let Overlay { run, files } = overlay?;
         if files
             .as_ref()
-            .is_some_and(|files| old.file.as_deref().is_none_or(|it| !files.contains(it)))
+            .is_some_and(|files| old.file.as_deref().is_none_or(|file| !files.contains(file)))
         {
             return None;
         }

@@ -163,8 +163,8 @@ impl Inspector<'_> {
                 .iter()
                 .filter_map(|path| self.suite.gate.repo.file_at(commit, path).ok()?);
             files
-                .filter(|it| it.len() <= MAX_SOURCE_BYTES)
-                .map(|it| text::decode_lossy(&it))
+                .filter(|bytes| bytes.len() <= MAX_SOURCE_BYTES)
+                .map(|bytes| text::decode_lossy(&bytes))
                 .collect()
         };
         let all = commands.iter_mut().filter_map(|command| command.pairs.as_mut());
@@ -185,7 +185,7 @@ impl Inspector<'_> {
         changed: &[String],
     ) -> Result<HashMap<String, Overlay>> {
         let touched: HashSet<&str> =
-            changed.iter().map(String::as_str).filter(|it| self.paths.matches(it)).collect();
+            changed.iter().map(String::as_str).filter(|path| self.paths.matches(path)).collect();
         if touched.is_empty() {
             return Ok(HashMap::new());
         }
@@ -214,7 +214,8 @@ impl Inspector<'_> {
         let overlay =
             self.suite.gate.repo.commit_with_paths_of(self.commit, self.base, is_test_path)?;
         let with_files = |run: TestRun| {
-            let criterion = self.suite.job.config.criteria.iter().find(|it| it.name == run.name);
+            let criterion =
+                self.suite.job.config.criteria.iter().find(|criterion| criterion.name == run.name);
             let files = criterion.and_then(focused).map(|(_, files)| files);
             (run.name.clone(), Overlay { run, files })
         };
@@ -233,10 +234,13 @@ fn test_files_to_run<'a>(
         let files = rows.filter_map(|row| row[0].file.as_deref());
         files.filter(|file| touched.contains(file)).map(str::to_owned).collect()
     };
-    let with_tests: HashSet<String> =
-        commands.iter().flat_map(|it| [it.target, it.tree]).flat_map(touched_files).collect();
+    let with_tests: HashSet<String> = commands
+        .iter()
+        .flat_map(|command| [command.target, command.tree])
+        .flat_map(touched_files)
+        .collect();
     let is_contained = |command: &&Command<'_>| {
-        let in_touched_file = |file: Option<&str>| file.is_some_and(|it| touched.contains(it));
+        let in_touched_file = |file: Option<&str>| file.is_some_and(|file| touched.contains(file));
         command.pairs.as_ref().is_some_and(|pairs| {
             pairs.gone.iter().all(|case| in_touched_file(case.file.as_deref()))
         })

@@ -132,7 +132,8 @@ fn result_of(criterion: &Criterion, inspection: &Inspection) -> CriterionResult 
     if findings.len() > LISTED {
         list += &format!("and {} more\n", findings.len() - LISTED);
     }
-    let names = text::some_of(&findings.iter().map(|it| it.name.clone()).collect::<Vec<_>>());
+    let names =
+        text::some_of(&findings.iter().map(|finding| finding.name.clone()).collect::<Vec<_>>());
     let mut result = CriterionResult { excerpt: list, ..CriterionResult::passed(criterion) };
     let (cause, what) = if criterion.name == TESTS_SILENCED {
         result.warnings.clone_from(&inspection.warnings);

@@ -124,7 +124,7 @@ impl Suite<'_> {
         if let Some(runs) = self.recall(&self.key_of(commit, 1)?) {
             return Ok(runs);
         }
-        let whole = self.config(|it| Some(it.clone()));
+        let whole = self.config(|criterion| Some(criterion.clone()));
         let verdict = criteria::aside(self.gate, self.job_on(commit, &whole), self.events)?;
         self.remember(commit, &verdict.criteria)?.context("the list of tests was not kept")
     }
@@ -135,7 +135,7 @@ impl Suite<'_> {
         if let Some(runs) = self.recall(&key) {
             return Ok(runs);
         }
-        let whole = self.config(|it| Some(it.clone()));
+        let whole = self.config(|criterion| Some(criterion.clone()));
         let results =
             criteria::aside(self.gate, self.job_on(commit, &whole), self.events)?.criteria;
         let remembered = self.read(&results).context("the list of tests was not kept")?;

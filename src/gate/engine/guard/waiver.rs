@@ -47,7 +47,8 @@ pub fn excuse(
     if let Some(theirs) = findings_with_only(inspector, beads, findings)? {
         findings.retain(|finding| theirs.contains(finding));
     }
-    let patterns = waivers.iter().map(|it| Globs::new(it.patterns)).collect::<Result<Vec<_>>>()?;
+    let patterns =
+        waivers.iter().map(|waiver| Globs::new(waiver.patterns)).collect::<Result<Vec<_>>>()?;
     let allows = |at: usize, finding: &Finding| {
         waivers[at].approved.contains(&finding.criterion()) || finding.is_among(&patterns[at])
     };
@@ -66,7 +67,7 @@ pub fn excuse(
         group.push(beads[at]);
         let after = findings_with_only(inspector, &group, &known)?.unwrap_or_default();
         let is_its_own =
-            |finding: &Finding| before.as_ref().is_some_and(|it| !it.contains(finding));
+            |finding: &Finding| before.as_ref().is_some_and(|earlier| !earlier.contains(finding));
         findings.retain(|finding| {
             let is_covered = is_its_own(finding) || below.iter().all(|at| allows(*at, finding));
             !(allows(at, finding) && after.contains(finding) && is_covered)

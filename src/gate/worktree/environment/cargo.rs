@@ -36,13 +36,13 @@ pub fn own_folders(
     let home = get("CARGO_HOME").or_else(|| Some(get("HOME")?.join(".cargo")));
     let folders = dir.ancestors().map(|folder| folder.join(".cargo")).chain(home);
     let files: Vec<PathBuf> =
-        folders.flat_map(|it| CONFIG_NAMES.map(|name| it.join(name))).collect();
+        folders.flat_map(|folder| CONFIG_NAMES.map(|name| folder.join(name))).collect();
     let is_outside = |folder: PathBuf| {
         folder.iter().any(|part| part == "{cargo-cache-home}")
             || !resolve(&folder).starts_with(gate)
     };
     let is_shared = |(key, names): &&(&str, &[&str])| {
-        if let Some(folder) = names.iter().find_map(|it| get(it)) {
+        if let Some(folder) = names.iter().find_map(|name| get(name)) {
             return is_outside(folder);
         }
         let nearest = files.iter().find_map(|file| configured(file, key));

@@ -42,12 +42,12 @@ fn replace_paths(value: &OsStr, redirect: Redirect<'_>) -> OsString {
 /// A path may contain any of the `separators`, so the text is tried whole before it is split.
 fn replace_in(text: &[u8], separators: &[u8], redirect: Redirect<'_>) -> Vec<u8> {
     replace_one(text, redirect).unwrap_or_else(|| {
-        let Some(at) = separators.iter().position(|it| text.contains(it)) else {
+        let Some(at) = separators.iter().position(|separator| text.contains(separator)) else {
             return text.to_vec();
         };
         let parts = text.split(|byte| *byte == separators[at]);
         let parts: Vec<_> =
-            parts.map(|it| replace_in(it, &separators[at + 1..], redirect)).collect();
+            parts.map(|part| replace_in(part, &separators[at + 1..], redirect)).collect();
         parts.join(&separators[at])
     })
 }
@@ -104,8 +104,9 @@ impl<'a> Environment<'a> {
         if let Some(path) = variables.get(OsStr::new("PATH")) {
             command.env("PATH", self.search_path(path)?);
         }
-        let python_path = variables.get(OsStr::new("PYTHONPATH")).filter(|it| !it.is_empty());
-        let theirs = python_path.map(|it| replace_paths(it, &|path| self.checkouts.redirect(path)));
+        let python_path = variables.get(OsStr::new("PYTHONPATH")).filter(|paths| !paths.is_empty());
+        let theirs =
+            python_path.map(|paths| replace_paths(paths, &|path| self.checkouts.redirect(path)));
         let ours = self.shims.python_folder().into_os_string();
         let entries: Vec<OsString> = std::iter::once(ours).chain(theirs).collect();
         command.env("PYTHONPATH", entries.join(OsStr::new(":")));
@@ -116,7 +117,7 @@ impl<'a> Environment<'a> {
         let in_layer = || {
             let layered = self.in_layer(path)?;
             // A `.venv` that `setup` has made comes first, as it does on `PATH`.
-            let own = self.checkouts.foreign(path).map(|it| self.checkouts.in_gate(&it));
+            let own = self.checkouts.foreign(path).map(|foreign| self.checkouts.in_gate(&foreign));
             Some(own.filter(|own| own.exists()).unwrap_or(layered))
         };
         (self.shims.node_folders.get(path).cloned())
@@ -171,7 +172,9 @@ pub fn describe(checkouts: &Checkouts<'_>, checkout: &Path, has_setup: bool) -> 
     for folder in shims::path_folders() {
         let installs = python::editable_installs(&folder, checkouts);
         let links = shims::links(&folder, checkouts);
-        found.extend(installs.iter().map(|it| format!("the editable install {}", it.display())));
+        found.extend(
+            installs.iter().map(|install| format!("the editable install {}", install.display())),
+        );
         found.extend(links.iter().map(|(link, _)| format!("the link {}", link.display())));
     }
     found

@@ -176,7 +176,9 @@ pub fn editable_installs(bin: &Path, checkouts: &Checkouts<'_>) -> Vec<PathBuf> 
     };
     let versions = entries(&bin.with_file_name("lib")).map(|entry| entry.path());
     versions
-        .filter(|path| path.file_name().is_some_and(|it| it.as_encoded_bytes().starts_with(b"py")))
+        .filter(|path| {
+            path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"py"))
+        })
         .flat_map(|version| ["site-packages", "dist-packages"].map(|name| version.join(name)))
         .flat_map(|packages| entries(&packages).map(|entry| entry.path()))
         .filter(names_checkout)

@@ -39,7 +39,9 @@ pub fn path_folders() -> Vec<PathBuf> {
     let path = std::env::var_os("PATH").unwrap_or_default();
     let mut folders = Vec::new();
     for folder in std::env::split_paths(&path).filter(|folder| folder.is_absolute()) {
-        if !folders.contains(&folder) && !SYSTEM_FOLDERS.iter().any(|it| folder == Path::new(it)) {
+        if !folders.contains(&folder)
+            && !SYSTEM_FOLDERS.iter().any(|system| folder == Path::new(system))
+        {
             folders.push(folder);
         }
     }
@@ -126,12 +128,15 @@ impl Shims {
             }
             let scopes = entries(&folder).filter(is_scope).map(|scope| scope.path());
             let parents: Vec<PathBuf> = scopes.chain([folder.clone()]).collect();
-            let moved: HashMap<_, _> = parents.iter().flat_map(|it| links(it, checkouts)).collect();
+            let moved: HashMap<_, _> =
+                parents.iter().flat_map(|parent| links(parent, checkouts)).collect();
             if moved.is_empty() {
                 continue;
             }
             let copy = self.root.join(format!("node-{index}"));
-            for package in parents.iter().flat_map(|it| entries(it)).filter(|it| !is_scope(it)) {
+            for package in
+                parents.iter().flat_map(|parent| entries(parent)).filter(|entry| !is_scope(entry))
+            {
                 let (package, link) =
                     (package.path(), copy.join(package.path().strip_prefix(&folder)?));
                 fs::create_dir_all(link.with_file_name(""))?;

@@ -33,7 +33,7 @@ fn marker(heading: &[u8]) -> Option<Range<usize>> {
     let start = heading.iter().position(|byte| *byte == b'[' || byte.is_ascii_alphanumeric())?;
     let mut places = MARKERS.iter().map(|marker| (start..start + marker.len(), marker.as_bytes()));
     let is_there = |(place, marker): &(Range<usize>, &[u8])| {
-        heading.get(place.clone()).is_some_and(|it| it.eq_ignore_ascii_case(marker))
+        heading.get(place.clone()).is_some_and(|text| text.eq_ignore_ascii_case(marker))
     };
     places.find(is_there).map(|(place, _)| place)
 }
@@ -340,7 +340,7 @@ mod tests {
         ] {
             let found = tasks(&Document::read(format!("### Task 1: A\n{validation}\n").as_bytes()));
             assert!(
-                found[0].validation.as_ref().is_some_and(|it| it.ends_with("last")),
+                found[0].validation.as_ref().is_some_and(|text| text.ends_with("last")),
                 "{validation}"
             );
         }

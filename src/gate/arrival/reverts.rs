@@ -9,12 +9,12 @@ use crate::model::Oid;
 use crate::store::Landing;
 
 /// How far the clock of whoever made a revert may be behind, in seconds.
-const CLOCK_SKEW: i64 = 24 * 60 * 60;
+pub const CLOCK_SKEW: i64 = 24 * 60 * 60;
 
 #[derive(Clone)]
 pub struct Reverted {
     /// The commits that took a landing back, newest first.
-    commits: Vec<Oid>,
+    pub commits: Vec<Oid>,
     has_merges: bool,
 }
 
