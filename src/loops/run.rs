@@ -138,6 +138,8 @@ pub enum Backlog {
     None,
     Live,
     Stopped,
+    /// Stopped, and it can start no agent without a higher budget.
+    Spent,
 }
 
 impl Backlog {
@@ -146,8 +148,10 @@ impl Backlog {
             return Self::Live;
         }
         match store.recall::<Run>(BACKLOG) {
-            Some(run) if !run.is_cancelled => Self::Stopped,
-            _ => Self::None,
+            Some(run) if run.is_cancelled => Self::None,
+            Some(run) if run.used_up().is_some() => Self::Spent,
+            Some(_) => Self::Stopped,
+            None => Self::None,
         }
     }
 }

@@ -114,13 +114,22 @@ pub fn of(facts: &Facts) -> Option<Next> {
     }
 }
 
+/// How to go on with the run of `--all`, if it has stopped.
+fn resume_all(backlog: Backlog) -> Option<String> {
+    match backlog {
+        Backlog::Stopped => Some(RESUME_ALL.to_owned()),
+        Backlog::Spent => Some(format!("{RESUME_ALL} --budget USD")),
+        Backlog::None | Backlog::Live => None,
+    }
+}
+
 fn of_planned(facts: &Facts) -> Next {
     if let Some(broken) = facts.planned.as_ref().and_then(|planned| planned.spec_error.as_ref()) {
         let edit = format!("git ralph spec edit {}", quote(&facts.bead));
         return Next::new(NextStep::FixSpec, edit).needs(NeedKind::Fix, &broken.message);
     }
-    if facts.backlog == Backlog::Stopped && facts.waits_for().is_empty() {
-        return Next::new(NextStep::Waiting, RESUME_ALL)
+    if let Some(command) = resume_all(facts.backlog).filter(|_| facts.waits_for().is_empty()) {
+        return Next::new(NextStep::Waiting, command)
             .needs(NeedKind::Resume, "ready, and not yet started");
     }
     Next::new(NextStep::Waiting, START_ALL)
@@ -141,10 +150,10 @@ fn of_ended_loop(of_loop: &LoopFacts, facts: &Facts) -> Option<Next> {
     let state = &of_loop.state;
     let bead = quote(&state.bead);
     let resume = Next::new(NextStep::Resume, resume_command(state));
-    let is_in_stopped_run = state.settings.in_backlog && facts.backlog == Backlog::Stopped;
+    let resume_all = resume_all(facts.backlog).filter(|_| state.settings.in_backlog);
     // A run of `--all` goes on as a whole.
     let only_resume = |reason: &str| {
-        let command = if is_in_stopped_run { RESUME_ALL.to_owned() } else { resume_command(state) };
+        let command = resume_all.clone().unwrap_or_else(|| resume_command(state));
         Next::new(NextStep::Resume, command).needs(NeedKind::Resume, reason)
     };
     Some(match &state.ending {
@@ -174,9 +183,9 @@ fn of_ended_loop(of_loop: &LoopFacts, facts: &Facts) -> Option<Next> {
         }
         Some(Ending::TargetRed { reason }) => resume.needs(NeedKind::Fix, reason),
         Some(Ending::Limit { limit: Limit::Budget, .. }) => {
-            let mut next = only_resume("the run's budget is spent");
-            next.command += " --budget USD";
-            next
+            let command = if resume_all.is_some() { RESUME_ALL } else { &resume.command };
+            Next::new(NextStep::Resume, format!("{command} --budget USD"))
+                .needs(NeedKind::Resume, "the run's budget is spent")
         }
         Some(Ending::Limit { limit: Limit::Paused, .. }) => {
             Next { step: NextStep::Review, ..resume }.needs(NeedKind::Fix, why_stopped(state))
@@ -353,6 +362,7 @@ mod tests {
     fn a_stopped_run_of_all_beads_goes_on_as_a_whole_and_a_live_one_needs_nobody() {
         assert_eq!(after(None, Backlog::None).command, "git ralph loop resume a");
         assert_eq!(after(None, Backlog::Stopped).command, RESUME_ALL);
+        assert_eq!(after(None, Backlog::Spent).command, format!("{RESUME_ALL} --budget USD"));
         assert!(after(None, Backlog::Live).need.is_none());
     }
 

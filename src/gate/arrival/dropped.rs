@@ -95,7 +95,8 @@ pub fn reverted(
     let commits = landings.iter().map(|(_, landing)| &landing.commit);
     let lacking = repo.graph(commits, std::slice::from_ref(tip))?;
     landings.retain(|(_, landing)| !lacking.contains(&landing.commit));
-    let found = reverts::find(repo, tip, &Vec::from_iter(landings.iter().map(|(_, one)| one)))?;
+    let held: Vec<&Landing> = landings.iter().map(|(_, landing)| landing).collect();
+    let found = reverts::find(repo, tip, &held)?;
     let mut dropped = Vec::new();
     for ((bead, landing), reverted) in landings.into_iter().zip(found) {
         let Some(reverted) = reverted else { continue };
