@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::survey::Survey;
-use super::{absorbed, dropped, rewritten};
+use super::{absorbed, rewritten};
 use crate::error::{Result, contain};
 use crate::gate::bead::records;
 use crate::gate::bead::specs::Lineage;
@@ -68,8 +68,7 @@ fn returning(
     if arriving.is_empty() {
         return Ok(Vec::new());
     }
-    let reverted = dropped::reverted(survey.gate, survey.receiver, arriving)?;
-    let mut dropped: Vec<_> = reverted.iter().collect();
+    let mut dropped: Vec<_> = survey.reverted_landings(arriving)?.iter().collect();
     if !arriving.is_subset(&owned) || was_reset() {
         dropped.extend(survey.dropped_landings()?);
     }

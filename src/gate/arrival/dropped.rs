@@ -9,6 +9,7 @@ use super::reverts::{self, CLOCK_SKEW};
 use crate::context::Gate;
 use crate::error::Result;
 use crate::gate::policy::Receiver;
+use crate::git::Repo;
 use crate::model::{BeadId, Oid};
 use crate::store::Landing;
 
@@ -68,15 +69,9 @@ pub fn find(gate: &Gate, receiver: &Receiver) -> Result<Vec<Dropped>> {
     Ok(dropped)
 }
 
-/// The landings that the receiver has reverted. None, unless it has a revert that is recent enough
-/// for one of `arriving` to undo it.
-pub fn reverted(
-    gate: &Gate,
-    receiver: &Receiver,
-    arriving: &HashSet<&Oid>,
-) -> Result<Vec<Dropped>> {
-    let repo = &gate.repo;
-    let Some(tip) = receiver.tip() else { return Ok(Vec::new()) };
+/// A time before which no revert can be undone by one of `arriving`. It is the start of a day, so that
+/// most beads of a batch ask the same question.
+pub fn earliest_revert(repo: &Repo, arriving: &HashSet<&Oid>) -> Result<i64> {
     let mut since = i64::MAX;
     for commit in arriving {
         // A copy keeps the author's date.
@@ -85,9 +80,12 @@ pub fn reverted(
             since = since.min(repo.commit(&undone)?.time);
         }
     }
-    if repo.declared_reverts(tip, since.saturating_sub(CLOCK_SKEW))?.is_empty() {
-        return Ok(Vec::new());
-    }
+    Ok((since / CLOCK_SKEW - 1) * CLOCK_SKEW)
+}
+
+/// The landings that the receiver has reverted below its `tip`.
+pub fn reverted(gate: &Gate, receiver: &Receiver, tip: &Oid) -> Result<Vec<Dropped>> {
+    let repo = &gate.repo;
     let mut landings = landings_on(gate, receiver);
     if landings.is_empty() {
         return Ok(Vec::new());

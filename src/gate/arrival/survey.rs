@@ -9,6 +9,7 @@ use super::memo::Memo;
 use super::ownership::{self, Holder, Role};
 use crate::context::Gate;
 use crate::error::Result;
+use crate::gate::bead::records;
 use crate::gate::bead::specs::{Lineage, Sources};
 use crate::gate::policy::{Policy, Receiver};
 use crate::git::{Branch, Commit, Graph, Moved, ReflogEntry};
@@ -50,6 +51,9 @@ pub(super) struct Known {
     donors: RefCell<HashMap<Oid, usize>>,
     replaced: OnceCell<HashSet<Oid>>,
     dropped: OnceCell<Vec<Dropped>>,
+    /// Whether the receiver may have reverted a landing since a time.
+    has_reverts: Memo<i64, bool>,
+    reverted: OnceCell<Vec<Dropped>>,
     reflog: OnceCell<Vec<ReflogEntry>>,
     /// The receiver's commits since a time.
     recent: RefCell<Option<(i64, HashSet<Oid>)>>,
@@ -154,6 +158,25 @@ impl<'a> Survey<'a> {
         }
         let found = dropped::find(self.gate, self.receiver)?;
         Ok(self.known.dropped.get_or_init(|| found))
+    }
+
+    /// Empty unless the receiver has a revert that is recent enough for one of `arriving` to undo it.
+    pub(super) fn reverted_landings(&self, arriving: &HashSet<&Oid>) -> Result<&[Dropped]> {
+        let Gate { repo, store } = self.gate;
+        let Some(tip) = self.receiver.tip() else { return Ok(&[]) };
+        let since = dropped::earliest_revert(repo, arriving)?;
+        let has_reverts = self.known.has_reverts.get(since, || {
+            Ok(!records::landed_tips(store).is_empty()
+                && !repo.declared_reverts(tip, since)?.is_empty())
+        })?;
+        if !has_reverts {
+            return Ok(&[]);
+        }
+        if let Some(known) = self.known.reverted.get() {
+            return Ok(known);
+        }
+        let found = dropped::reverted(self.gate, self.receiver, tip)?;
+        Ok(self.known.reverted.get_or_init(|| found))
     }
 
     fn holder(&self, branch: &Branch) -> Result<Holder> {
