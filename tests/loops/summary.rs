@@ -175,6 +175,7 @@ fn a_backlog_that_stopped_short_is_resumed_as_a_whole() {
     lab.ok("git ralph summary").says("Nothing needs you").says("planned");
     lab.agent(r#"touch $RALPH_BEAD; echo '{"type":"result","result":"<promise>DONE</promise>","total_cost_usd":1}'"#);
     lab.sh("git ralph loop start --all --merge --jobs 1 --budget 1").exits(5);
-    lab.ok("git ralph summary")
-        .says("2 beads: ready, and not yet started\n    git ralph loop resume --all\n");
+    lab.ok("git ralph summary").says(
+        "2 beads: ready, and not yet started\n    git ralph loop resume --all --budget USD\n",
+    );
 }
