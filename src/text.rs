@@ -106,6 +106,11 @@ pub fn cut(text: &str, limit: usize) -> String {
     text.chars().take(limit).collect()
 }
 
+/// A key or a status without its letter case and separators, on which other tools' files differ.
+pub fn letters(word: &str) -> impl Iterator<Item = char> {
+    word.chars().filter(|c| c.is_alphanumeric()).map(|c| c.to_ascii_lowercase())
+}
+
 /// `1 warning`, `2 warnings`.
 pub fn count(n: usize, noun: &str) -> String {
     format!("{n} {noun}{}", if n == 1 { "" } else { "s" })
@@ -195,10 +200,10 @@ pub fn gist(said: &str) -> String {
 /// `4m 32s`.
 pub fn span(millis: u64) -> String {
     match millis / 1000 {
-        0 => format!("{millis}ms"),
+        0 if millis > 0 => format!("{millis}ms"),
         seconds @ ..60 => format!("{seconds}s"),
-        seconds @ ..3600 => format!("{}m {}s", seconds / 60, seconds % 60),
-        seconds => format!("{}h {}m", seconds / 3600, seconds / 60 % 60),
+        seconds @ ..3600 => format!("{}m{:02}s", seconds / 60, seconds % 60),
+        seconds => format!("{}h{:02}m", seconds / 3600, seconds / 60 % 60),
     }
 }
 

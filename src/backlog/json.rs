@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::task::{Fault, Spot, shown};
+use crate::text::letters;
 
 #[derive(Clone)]
 pub struct Item<'a> {
@@ -29,11 +30,6 @@ pub fn documents(text: &str) -> impl Iterator<Item = Result<(Value, Spot), Fault
             spot.fault(format!("this is not valid JSON ({cause})"))
         }))
     })
-}
-
-/// Letter case and separators do not matter in a key or a status.
-fn letters(word: &str) -> impl Iterator<Item = char> {
-    word.chars().filter(|c| c.is_alphanumeric()).map(|c| c.to_ascii_lowercase())
 }
 
 impl<'a> Item<'a> {

@@ -2,8 +2,9 @@
 
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
+use std::sync::PoisonError;
 
-use super::{Git, Graph, Repo};
+use super::{Graph, Repo};
 use crate::error::Result;
 use crate::model::Oid;
 
@@ -40,10 +41,14 @@ impl Repo {
         Ok(all.args([&format!("^{parent}"), "--"]).text()?.contains(commit.as_str()))
     }
 
+    /// The commonest cases of ancestry, which need no process.
+    fn is_same_or_parent(&self, ancestor: &Oid, descendant: &Oid) -> bool {
+        ancestor == descendant
+            || self.commit(descendant).is_ok_and(|commit| commit.parents.contains(ancestor))
+    }
+
     pub fn is_ancestor(&self, ancestor: &Oid, descendant: &Oid) -> Result<bool> {
-        let is_parent =
-            || self.commit(descendant).is_ok_and(|commit| commit.parents.contains(ancestor));
-        if ancestor == descendant || is_parent() {
+        if self.is_same_or_parent(ancestor, descendant) {
             return Ok(true);
         }
         self.git()
@@ -59,6 +64,9 @@ impl Repo {
     }
 
     pub fn merge_base(&self, one: &Oid, other: &Oid) -> Result<Option<Oid>> {
+        if self.is_same_or_parent(one, other) {
+            return Ok(Some(one.clone()));
+        }
         let found = self.git().args(["merge-base", one.as_str(), other.as_str()]).optional()?;
         Ok(found.as_deref().and_then(Oid::parse))
     }
@@ -90,21 +98,30 @@ impl Repo {
 
     /// The paths that differ between two commits or trees. A rename is both of its names.
     pub fn changed(&self, from: &Oid, to: &Oid) -> Result<Vec<String>> {
-        self.difference(from, to).fields()
+        let paths = self.changed_paths(from, to)?;
+        Ok(paths.iter().map(|path| path.to_string_lossy().into_owned()).collect())
     }
 
-    /// The same, byte for byte.
+    /// The same, byte for byte. The parts of one landing all ask about the same two commits, so the
+    /// last answer is kept.
     pub fn changed_paths(&self, from: &Oid, to: &Oid) -> Result<Vec<PathBuf>> {
-        self.difference(from, to).paths()
-    }
-
-    fn difference(&self, from: &Oid, to: &Oid) -> Git {
+        let last = || self.last_difference.lock().unwrap_or_else(PoisonError::into_inner);
+        let ends = [from.clone(), to.clone()];
+        if let Some((known, paths)) = &*last()
+            && *known == ends
+        {
+            return Ok(paths.clone());
+        }
         // git would load the whole index, though nothing in it bears on these names.
-        self.git()
+        let paths = self
+            .git()
             .env("GIT_INDEX_FILE", self.common_dir.join("ralph-no-index"))
             .args(["diff-tree", "-r", "--ignore-submodules=none"])
             .names_only()
             .args([from.as_str(), to.as_str()])
+            .paths()?;
+        *last() = Some((ends, paths.clone()));
+        Ok(paths)
     }
 
     /// The paths that these commits changed; for a merge, beyond what git would have merged.

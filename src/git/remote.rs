@@ -8,6 +8,11 @@ use crate::error::{Code, Result};
 use crate::model::Oid;
 use crate::spec::parse_duration;
 
+/// A fetch that writes only the refs that it names. Without the empty refmap, a configured notes
+/// refspec would overwrite the local notes.
+pub(super) const BARE_FETCH: [&str; 6] =
+    ["fetch", "-q", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--refmap="];
+
 const TIMEOUT_KEY: &str = "ralph.remotetimeout";
 const DEFAULT_TIMEOUT: Duration = Duration::from_mins(5);
 
@@ -102,15 +107,7 @@ impl Repo {
             return Ok(None);
         }
         self.git_for_remote()?
-            // An empty refmap, or a configured notes refspec would overwrite the local notes.
-            .args([
-                "fetch",
-                "-q",
-                "--no-tags",
-                "--no-write-fetch-head",
-                "--no-recurse-submodules",
-                "--refmap=",
-            ])
+            .args(BARE_FETCH)
             .args(["--", remote, &format!("+{reference}:{into}")])
             .run()?;
         self.resolve(into)

@@ -28,6 +28,7 @@ pub struct Repo {
     /// The objects last read, newest first.
     pub(super) recent: Mutex<VecDeque<(Oid, gix::objs::Kind, Vec<u8>)>>,
     pub(super) trees: Mutex<HashMap<Oid, Arc<Listing>>>,
+    pub(super) last_difference: Mutex<Option<([Oid; 2], Vec<PathBuf>)>>,
     version: OnceLock<Option<(u32, u32)>>,
     /// Where git writes new objects if it cannot write them to the repository.
     scratch: Option<tempfile::TempDir>,
@@ -61,6 +62,7 @@ impl Repo {
             gix: gix.map(Mutex::new),
             recent: Mutex::default(),
             trees: Mutex::default(),
+            last_difference: Mutex::default(),
             version: OnceLock::new(),
             scratch: None,
         })

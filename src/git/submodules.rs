@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use anyhow::bail;
 
+use super::remote::BARE_FETCH;
 use super::{Git, Repo};
 use crate::error::{Code, Result};
 use crate::model::Oid;
@@ -164,17 +165,7 @@ impl Submodule {
             .filter(|name| name.starts_with("refs/heads/"))
             .collect();
         for some in branches.chunks(500) {
-            remote()
-                .args([
-                    "fetch",
-                    "-q",
-                    "--no-tags",
-                    "--no-write-fetch-head",
-                    "--no-recurse-submodules",
-                ])
-                .args(["--refmap=", "--", url])
-                .args(some)
-                .run()?;
+            remote().args(BARE_FETCH).args(["--", url]).args(some).run()?;
         }
         is_reached()
     }

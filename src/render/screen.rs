@@ -95,13 +95,9 @@ pub fn table<const N: usize>(
     rows.iter().map(|row| line(row).trim_end().to_owned()).collect()
 }
 
-/// `42s`, `4m32s`, `1h05m`.
-pub fn short_span(millis: u64) -> String {
-    match millis / 1000 {
-        seconds @ ..60 => format!("{seconds}s"),
-        seconds @ ..3600 => format!("{}m{:02}s", seconds / 60, seconds % 60),
-        seconds => format!("{}h{:02}m", seconds / 3600, seconds / 60 % 60),
-    }
+/// A span without the milliseconds, which would make a column jump.
+pub fn whole_seconds(millis: u64) -> String {
+    crate::text::span(millis - millis % 1000)
 }
 
 /// A loop's status in a narrow column.

@@ -135,3 +135,32 @@ fn reverted_work_that_comes_back_under_another_bead_is_judged() {
         }
     }
 }
+
+#[test]
+fn a_damaged_record_does_not_let_dropped_work_return_unjudged() {
+    for dropped in ["git reset -q --hard HEAD~1", "git revert --no-edit HEAD"] {
+        let lab = Lab::new();
+        lab.bead("first", "touch first", "test ! -e rival");
+        lab.ok("git ralph merge first --squash --cleanup; git tag landed");
+        lab.ok(&format!(
+            "{dropped}; for record in .git/ralph/beads/*; do echo '{{' > $record; done"
+        ));
+        lab.commit("touch rival");
+        lab.green("other");
+        lab.lands("other", "git ralph merge other");
+        lab.bead("second", "git cherry-pick landed; touch second", "true");
+        lab.sh("git ralph merge second").exits(2).says("the record of first");
+        lab.ok("test ! -e first");
+    }
+}
+
+#[test]
+fn a_landing_that_was_amended_on_the_target_is_still_held() {
+    let lab = Lab::new();
+    lab.green("x");
+    lab.ok("git ralph merge x --squash");
+    lab.ok("for word in better best; do echo $word > x.txt; git commit -qa --amend -m $word; done");
+    lab.ok("git ralph status").never_says("no longer holds");
+    lab.ok("git ralph merge x; grep -q best x.txt");
+    lab.ok("git reset -q --hard HEAD~1; git ralph status").says("no longer holds");
+}

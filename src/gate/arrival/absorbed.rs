@@ -6,7 +6,7 @@ use super::survey::Survey;
 use crate::context::Gate;
 use crate::error::Result;
 use crate::gate::bead::records;
-use crate::git::Merged;
+use crate::git::{Merged, Moved};
 use crate::model::Oid;
 use crate::store::{Landing, Record, Stored, digest};
 
@@ -61,7 +61,7 @@ fn has_commits_or_copies(survey: &Survey<'_>, tip: &Oid, landing: &Landing) -> R
     {
         return Ok(true);
     }
-    if survey.receiver_has(&landing.commit)? {
+    if survey.receiver_has(&landing.commit)? || is_amended(survey, &landing.commit)? {
         return Ok(true);
     }
     let found = repo.has_patches(tip, &landing.base, &landing.commit)?;
@@ -70,4 +70,20 @@ fn has_commits_or_copies(survey: &Survey<'_>, tip: &Oid, landing: &Landing) -> R
         store.save(&key, &Copied { into: tip.clone() }).ok();
     }
     Ok(found)
+}
+
+/// Whether the receiver has the commit in the form that `git commit --amend` gave it.
+fn is_amended(survey: &Survey<'_>, commit: &Oid) -> Result<bool> {
+    let repo = &survey.gate.repo;
+    let parents = repo.commit(commit)?.parents;
+    let mut latest = commit;
+    for [before, after] in survey.reflog().array_windows() {
+        if before.new == *latest
+            && after.reason == Moved::Committed
+            && repo.commit(&after.new).is_ok_and(|made| made.parents == parents)
+        {
+            latest = &after.new;
+        }
+    }
+    Ok(latest != commit && survey.receiver_has(latest)?)
 }

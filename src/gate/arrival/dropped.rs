@@ -3,15 +3,16 @@
 //! Another bead may bring it back: it forked before the reset, copies the commits, or undoes the revert.
 //! That stays the work of the bead that landed it, also when its branch is gone, so it is judged again.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::reverts::{self, CLOCK_SKEW};
 use crate::context::Gate;
 use crate::error::Result;
+use crate::gate::bead::records;
 use crate::gate::policy::Receiver;
 use crate::git::Repo;
-use crate::model::{BeadId, Oid};
-use crate::store::Landing;
+use crate::model::{BeadId, EventKind, Oid};
+use crate::store::{BeadRecord, Landing, Record};
 
 pub struct Dropped {
     pub bead: BeadId,
@@ -23,22 +24,31 @@ pub struct Dropped {
 }
 
 /// It reads every bead's record, so it is asked only when there is a sign of a dropped landing.
-fn landings_on(gate: &Gate, receiver: &Receiver) -> Vec<(BeadId, Landing)> {
-    let mut landings = Vec::new();
-    for record in gate.store.bead_records() {
-        if let Some(landing) = record.landing
-            && landing.target == receiver.name
-            && gate.repo.has_commit(&landing.commit)
-        {
-            landings.push((BeadId::from(record.bead), landing));
+fn landings_on(gate: &Gate, receiver: &Receiver) -> Result<Vec<(BeadId, Landing)>> {
+    let store = &gate.store;
+    let readable: Vec<BeadRecord> = store.bead_records().collect();
+    let mut landings = BTreeMap::new();
+    if readable.len() < store.keys(Record::Bead).len() {
+        // A damaged record must not hide a landing, so the history stands in for it.
+        for event in store.history()? {
+            let EventKind::Landing { tip, .. } = &event.kind else { continue };
+            for bead in event.beads.iter().filter(|bead| store.bead(bead).is_err()) {
+                landings.extend(records::load_landing(store, tip)?.map(|one| (bead.clone(), one)));
+            }
         }
     }
-    landings
+    for record in readable {
+        landings.extend(record.landing.map(|landing| (BeadId::from(record.bead), landing)));
+    }
+    landings.retain(|_, landing| {
+        landing.target == receiver.name && gate.repo.has_commit(&landing.commit)
+    });
+    Ok(landings.into_iter().collect())
 }
 
 /// The landings that are no longer in the receiver's history.
 pub fn find(gate: &Gate, receiver: &Receiver) -> Result<Vec<Dropped>> {
-    let landings = landings_on(gate, receiver);
+    let landings = landings_on(gate, receiver)?;
     if landings.is_empty() {
         return Ok(Vec::new());
     }
@@ -86,7 +96,7 @@ pub fn earliest_revert(repo: &Repo, arriving: &HashSet<&Oid>) -> Result<i64> {
 /// The landings that the receiver has reverted below its `tip`.
 pub fn reverted(gate: &Gate, receiver: &Receiver, tip: &Oid) -> Result<Vec<Dropped>> {
     let repo = &gate.repo;
-    let mut landings = landings_on(gate, receiver);
+    let mut landings = landings_on(gate, receiver)?;
     if landings.is_empty() {
         return Ok(Vec::new());
     }
@@ -142,16 +152,18 @@ impl Dropped {
                 found.push([(*commit).clone(), self.landing.commit.clone()]);
             }
         }
+        let mut suspects = Vec::new();
         for commit in &self.work {
             if arriving.contains(commit) {
                 found.push([commit.clone(), commit.clone()]);
-                continue;
+            } else if let Some(others) = alike.get(&gate.repo.commit(commit)?.authored) {
+                suspects.extend(others.iter().map(|other| [*other, commit]));
             }
-            for other in alike.get(&gate.repo.commit(commit)?.authored).into_iter().flatten() {
-                let patches = gate.repo.patch_ids([commit, *other])?;
-                if patches.contains_key(commit) && patches.get(commit) == patches.get(*other) {
-                    found.push([(*other).clone(), commit.clone()]);
-                }
+        }
+        let patches = gate.repo.patch_ids(suspects.iter().flatten().copied())?;
+        for [other, commit] in suspects {
+            if patches.contains_key(commit) && patches.get(commit) == patches.get(other) {
+                found.push([other.clone(), commit.clone()]);
             }
         }
         Ok(found)

@@ -35,6 +35,8 @@ pub struct Step<'a> {
     /// Commits of the candidate whose changes are in already, though the commits are not.
     pub absorbed: &'a [Oid],
     pub target: &'a BranchName,
+    /// It is known that neither side holds the other, so git need not walk back to their fork.
+    pub are_diverged: bool,
 }
 
 /// `onto` with the candidate added; `onto` itself if the candidate brings nothing.
@@ -47,7 +49,7 @@ pub fn apply(
 ) -> Result<Oid> {
     let Step { candidate, target, .. } = step;
     let tip = &candidate.branch.tip;
-    let fork = repo.merge_base(onto, tip)?;
+    let fork = if step.are_diverged { None } else { repo.merge_base(onto, tip)? };
     if fork.as_ref() == Some(tip) {
         return Ok(onto.clone());
     }

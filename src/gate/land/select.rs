@@ -209,7 +209,7 @@ pub fn bead(
     let candidate = candidate::find(survey, branch, config)?;
     // Found now, so that nobody waits for a test suite only to be told this.
     if let Some((checkout, base)) = checkout.zip(survey.receiver.base.as_ref()) {
-        let fork = gate.repo.merge_base(base, &branch.tip)?.unwrap_or_else(|| base.clone());
+        let fork = gate.repo.fork_of(&survey.graph, &branch.tip)?.unwrap_or_else(|| base.clone());
         let in_the_way = checkout.edits_among(&gate.repo.changed(&fork, &branch.tip)?)?;
         if !in_the_way.is_empty() {
             bail!(

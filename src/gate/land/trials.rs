@@ -87,7 +87,13 @@ impl<'a> Trials<'a> {
                 earlier.filter(|other| other.commits.iter().any(|commit| own.contains(commit)));
             absorbed.extend(related.map(|other| other.branch.tip.clone()));
         }
-        let step = combine::Step { candidate, absorbed: &absorbed, target };
+        let tip = &candidate.branch.tip;
+        let is_in = |other: &usize| candidates[*other].commits.contains(tip);
+        // A commit above the target is in the candidate's history only if it is among its commits.
+        let is_foreign = onto != self.setting.baseline.commit && !candidate.commits.contains(onto);
+        let are_diverged =
+            is_foreign && candidate.commits.contains(tip) && !before.iter().any(is_in);
+        let step = combine::Step { candidate, absorbed: &absorbed, target, are_diverged };
         combine::apply(&gate.repo, onto, &step, strategy, Authorship::User)
     }
 

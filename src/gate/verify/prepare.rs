@@ -18,7 +18,8 @@ use crate::store::{Record, Stored, digest};
 
 /// `onto` with the candidate merged in, as a commit that is only for judging.
 pub fn merged(survey: &Survey<'_>, onto: &Oid, candidate: &Candidate) -> Result<Oid> {
-    let step = Step { candidate, absorbed: &candidate.absorbed, target: &survey.receiver.name };
+    let target = &survey.receiver.name;
+    let step = Step { candidate, absorbed: &candidate.absorbed, target, are_diverged: false };
     combine::apply(&survey.gate.repo, onto, &step, Strategy::Merge, Authorship::Scratch)
 }
 

@@ -106,7 +106,7 @@ impl<'a> Loop<'a> {
         self.state.outside.behind = self.mirrors.has_any();
         let saved = self.save().and_then(|()| {
             if run::check_interrupt().is_ok() {
-                self.state.outside = self.mirrors.end(&self.cx, &self.state, self.narrator);
+                self.state.outside = self.mirrors.tell(&self.cx, &self.state, self.narrator);
             }
             self.save()
         });
@@ -139,7 +139,7 @@ impl<'a> Loop<'a> {
     fn drive(&mut self) -> Result<Ending> {
         run::check_interrupt()?;
         self.begin()?;
-        self.state.outside = self.mirrors.start(&self.cx, &self.state, self.narrator);
+        self.state.outside = self.mirrors.tell(&self.cx, &self.state, self.narrator);
         loop {
             self.state.progress.news.told = self.cx.folder.guidance()?.notes.len();
             self.save()?;
@@ -148,8 +148,7 @@ impl<'a> Loop<'a> {
                 Next::Work { wait_ms } => self.work(wait_ms)?,
                 Next::Settle => {
                     self.settle()?;
-                    self.state.outside =
-                        self.mirrors.iterated(&self.cx, &self.state, self.narrator);
+                    self.state.outside = self.mirrors.tell(&self.cx, &self.state, self.narrator);
                     None
                 }
                 Next::Assess => {

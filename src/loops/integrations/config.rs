@@ -54,7 +54,7 @@ struct Group<'a> {
 }
 
 fn folded(key: &str) -> String {
-    key.chars().filter(char::is_ascii_alphanumeric).collect::<String>().to_lowercase()
+    text::letters(key).collect()
 }
 
 impl<'a> Group<'a> {

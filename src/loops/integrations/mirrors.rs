@@ -24,30 +24,14 @@ impl Mirrors {
         self.0.is_some()
     }
 
-    pub fn start(
+    /// For a loop's start, the end of each iteration, and its end. Archon takes the whole state each
+    /// time, so one call that gets there makes up for the others.
+    pub fn tell(
         &mut self,
         cx: &LoopContext<'_>,
         state: &State,
         narrator: &dyn Narrator,
     ) -> Outside {
-        self.sync(cx, state, narrator)
-    }
-
-    pub fn iterated(
-        &mut self,
-        cx: &LoopContext<'_>,
-        state: &State,
-        narrator: &dyn Narrator,
-    ) -> Outside {
-        self.sync(cx, state, narrator)
-    }
-
-    pub fn end(&mut self, cx: &LoopContext<'_>, state: &State, narrator: &dyn Narrator) -> Outside {
-        self.sync(cx, state, narrator)
-    }
-
-    /// Archon takes the whole state each time, so one call that gets there makes up for the others.
-    fn sync(&mut self, cx: &LoopContext<'_>, state: &State, narrator: &dyn Narrator) -> Outside {
         let mut state = state.clone();
         if let Some(mirror) = &mut self.0 {
             mirror.sync(cx, &mut state, narrator);

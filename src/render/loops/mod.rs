@@ -59,19 +59,10 @@ pub fn closing(ran: &Ran, all: bool) -> String {
         false => format!("[loop] {bead}: {reason}\n"),
     });
     let changed = states.iter().filter_map(|state| match state.delivery() {
-        Some(Delivery::Landed { spec_changed, .. }) if !spec_changed.is_empty() => Some(format!(
-            "SPEC_CHANGED: {} {}
-",
-            state.bead,
-            spec_changed.join(", ")
-        )),
-        _ => state.progress.spec_changed.then(|| {
-            format!(
-                "SPEC_CHANGED: {}
-",
-                state.bead
-            )
-        }),
+        Some(Delivery::Landed { spec_changed, .. }) if !spec_changed.is_empty() => {
+            Some(format!("SPEC_CHANGED: {} {}\n", state.bead, spec_changed.join(", ")))
+        }
+        _ => state.progress.spec_changed.then(|| format!("SPEC_CHANGED: {}\n", state.bead)),
     });
     let line = |state: &State| {
         let bead = &state.bead;
@@ -98,12 +89,10 @@ fn awaited(state: &State) -> Option<String> {
     let word = quote(&state.bead);
     match state.ending {
         Some(Ending::Asked { .. }) => Some(format!(
-            "[loop] {bead} is blocked; first answer it with `git ralph loop tell {word} TEXT`.
-"
+            "[loop] {bead} is blocked; first answer it with `git ralph loop tell {word} TEXT`.\n"
         )),
         Some(Ending::AwaitsSignOff { .. }) => Some(format!(
-            "[loop] {bead} is blocked; first sign it off, as `git ralph summary` shows.
-"
+            "[loop] {bead} is blocked; first sign it off, as `git ralph summary` shows.\n"
         )),
         _ => None,
     }

@@ -8,7 +8,7 @@ use anstyle::Style;
 
 use crate::model::{BeadId, Event, EventKind, LoopProgress, LoopStage};
 use crate::render::progress::{self, LiveText};
-use crate::render::screen::{self, Cell, Screen, short_span, short_status};
+use crate::render::screen::{self, Cell, Screen, short_status};
 use crate::render::{CAUTION, GOOD, STRONG};
 use crate::spec::millis;
 use crate::text;
@@ -109,7 +109,7 @@ fn cells(Row { bead, progress, updated, output }: &Row) -> [Cell; 7] {
         (style, short_status(&progress.status)),
         or_dash(has_begun.then(|| format!("{}/{}", progress.iteration, progress.max_iterations))),
         or_dash(progress.criteria.map(|(passed, total)| format!("{passed}/{total}"))),
-        or_dash((has_begun || is_running).then(|| short_span(elapsed))),
+        or_dash((has_begun || is_running).then(|| screen::whole_seconds(elapsed))),
         or_dash(progress.cost_usd.map(dollars)),
         plain(text::one_line(&text::cut(if says_output { output } else { &progress.reason }, 400))),
     ]

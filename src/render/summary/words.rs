@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use jiff::tz::TimeZone;
 
 use crate::overview::summary::{Line, Mark, Summary};
-use crate::render::screen::{short_span, short_status};
+use crate::render::screen::{short_status, whole_seconds};
 use crate::text::count;
 use crate::text::dollars;
 
@@ -20,7 +20,7 @@ pub fn cells(line: &Line) -> [String; 7] {
     [
         short_status(&line.outcome.to_string()),
         or_dash(line.iterations.map(|n| n.to_string())),
-        or_dash(line.elapsed_ms.map(short_span)),
+        or_dash(line.elapsed_ms.map(whole_seconds)),
         or_dash(line.cost_usd.map(dollars)),
         or_dash(line.lines_changed.map(|n| n.to_string())),
         or_dash(line.tests_added.map(|n| format!("+{n}"))),
@@ -61,10 +61,7 @@ pub fn totals(summary: &Summary) -> Vec<String> {
     let totals = &summary.totals;
     let mut parts = vec![format!("{} of {} landed", totals.landed, count(totals.beads, "bead"))];
     if totals.iterations > 0 {
-        parts.extend([
-            count(totals.iterations as usize, "iteration"),
-            short_span(totals.elapsed_ms),
-        ]);
+        parts.extend([count(totals.iterations as usize, "iteration"), whole_seconds(totals.elapsed_ms)]);
     }
     parts.extend(totals.cost_usd.map(dollars));
     parts.push(count(totals.lines_changed.try_into().unwrap_or(usize::MAX), "line"));
