@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use crate::repos::TINY;
+use crate::repos::{LARGE, TINY};
 use crate::sandbox::{Contender, Sandbox, at_most, median};
 
 /// Linux only: it reads the kernel's high-water mark for our process.
@@ -104,8 +104,8 @@ pub fn iterations(sandbox: &Sandbox) {
     const ROUNDS: usize = 21;
     let spec = "---\nralph_spec:\n  completion_promise: DONE\n  acceptance_criteria:\n    - command: 'true'\n---\nCount.\n";
     let mut script = String::new();
-    for (name, first) in [("late", 490), ("early", 1)] {
-        let repo = sandbox.repo(name, TINY, 1);
+    for (name, first, files) in [("late", 490, TINY), ("early", 1, TINY), ("large", 3, LARGE)] {
+        let repo = sandbox.repo(name, files, 1);
         sandbox.feed(&repo, "git ralph install; git ralph start b -F -", spec);
         let agent = format!(
             "if [ $RALPH_ITERATION -ge {first} ]; then echo > ~/{name}.ready; read < ~/{name}.go; fi; echo $RALPH_ITERATION > counter"
@@ -118,19 +118,20 @@ pub fn iterations(sandbox: &Sandbox) {
         );
     }
     script += &format!(
-        "exec {{early}}<> early.ready {{late}}<> late.ready
-         for round in $(seq {ROUNDS}); do for name in early late; do
+        "exec {{early}}<> early.ready {{late}}<> late.ready {{large}}<> large.ready
+         for round in $(seq {ROUNDS}); do for name in early late large; do
              started=$EPOCHREALTIME; echo > $name.go; read -t 60 -u ${{!name}}
              echo $((${{EPOCHREALTIME/./}} - ${{started/./}})) >> $name.times
          done; done
-         echo > early.go; echo > late.go; wait"
+         echo > early.go; echo > late.go; echo > large.go; wait"
     );
     sandbox.sh(&sandbox.home, &script);
-    let [early, late] = ["early", "late"].map(|name| {
+    let [early, late, large] = ["early", "late", "large"].map(|name| {
         let times = fs::read_to_string(sandbox.home.join(format!("{name}.times"))).unwrap();
         let mut times: Vec<f64> = times.lines().map(|time| time.parse().unwrap()).collect();
         median(&mut times) / 1000.0
     });
+    println!("{large:9.1} ms  an iteration at 50,000 files");
     at_most("milliseconds an iteration, around iteration 10", early, 100.0);
     at_most("milliseconds an iteration, around iteration 500", late, 100.0);
     at_most("late / early, allowing a tenth for noise", late / early, 1.1);

@@ -1,5 +1,5 @@
 #!/bin/sh
-# git-ralph shim, version 2. `git ralph install` writes this file; `git ralph uninstall` removes it.
+# git-ralph shim, version 3. `git ralph install` writes this file; `git ralph uninstall` removes it.
 hook='@HOOK@'
 ralph='@BINARY@'
 # A hook that was here before keeps its name, in a folder as deep as this one.

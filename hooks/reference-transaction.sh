@@ -22,7 +22,10 @@ esac
 updates=
 lines=0
 while IFS= read -r line; do
-	case $line in
+	case ${RALPH_ROLE:+agent }$line in
+	# An agent may update no ref at all.
+	'agent '*) updates="$updates$line
+" ;;
 	# A deletion is never refused, and `git gc` makes one for each branch.
 	*'0000000000000000000000000000000000000000 refs/'*) ;;
 	*' refs/heads/'* | *' ORIG_HEAD') updates="$updates$line

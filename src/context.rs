@@ -1,6 +1,5 @@
 //! The repository and the store, for functions that need both.
 
-use crate::error::Result;
 use crate::git::Repo;
 use crate::store::Store;
 
@@ -12,9 +11,7 @@ pub struct Gate {
 }
 
 impl Gate {
-    /// The repository that git itself would use here.
-    pub fn discover() -> Result<Self> {
-        let repo = Repo::discover()?;
-        Ok(Self { store: Store::new(&repo.common_dir), repo })
+    pub fn of(repo: Repo) -> Self {
+        Self { store: Store::new(&repo.common_dir), repo }
     }
 }

@@ -75,7 +75,7 @@ fn call(repo: &Repo, script: &str, event: &Event, timeout: Duration) -> Result<(
     git::scrub(&mut command);
     command.current_dir(&root);
     let mut said = Vec::new();
-    let supervised = Supervised { stdin: input.into(), ..Supervised::new(command, timeout) };
+    let supervised = Supervised { stdin: Some(input.into()), ..Supervised::new(command, timeout) };
     let exit = supervised.run(&mut |chunk| {
         said.extend_from_slice(chunk);
         said.drain(..said.len().saturating_sub(300));

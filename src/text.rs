@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use encoding_rs::{Encoding, UTF_8, UTF_16BE};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
+use unicode_width::UnicodeWidthStr;
 
 /// The one place where a file's bytes become text. They are UTF-8 unless a byte order mark says
 /// UTF-16. The flag says whether any were malformed, and so replaced by U+FFFD.
@@ -109,6 +110,23 @@ pub fn cut(text: &str, limit: usize) -> String {
 /// A key or a status without its letter case and separators, on which other tools' files differ.
 pub fn letters(word: &str) -> impl Iterator<Item = char> {
     word.chars().filter(|c| c.is_alphanumeric()).map(|c| c.to_ascii_lowercase())
+}
+
+/// Words in lines of at most `width`. A longer word has a line to itself.
+pub fn wrap<'a>(words: impl Iterator<Item = &'a str>, width: usize) -> Vec<String> {
+    let mut lines: Vec<String> = Vec::new();
+    for word in words {
+        match lines.last_mut() {
+            Some(line) if line.width() + 1 + word.width() <= width => line.extend([" ", word]),
+            _ => lines.push(word.to_owned()),
+        }
+    }
+    lines
+}
+
+/// Lines as wide as a commit message should have them.
+pub fn paragraph(text: &str) -> String {
+    wrap(text.split_whitespace(), 72).iter().flat_map(|line| [line, "\n"]).collect()
 }
 
 /// `1 warning`, `2 warnings`.

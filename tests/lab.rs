@@ -2,9 +2,11 @@
 
 use std::fmt::Debug;
 use std::fs;
+use std::io::Write;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
+use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 use tempfile::TempDir;
@@ -154,6 +156,13 @@ pub fn unprivileged() -> &'static str {
     }
 }
 
+pub fn can_confine() -> bool {
+    static ANSWER: LazyLock<bool> = LazyLock::new(|| {
+        Command::new(BINARY).args(["confine", "--", "true"]).output().unwrap().status.success()
+    });
+    *ANSWER
+}
+
 /// Waits for something that another process is about to do. The limit only ends a hung test.
 #[track_caller]
 pub fn eventually(what: &str, condition: impl Fn() -> bool) {
@@ -167,7 +176,26 @@ pub fn eventually(what: &str, condition: impl Fn() -> bool) {
 impl Lab {
     /// A home with an empty folder in it.
     pub fn empty() -> Self {
-        let dir = TempDir::new().unwrap();
+        Self::inside(TempDir::new().unwrap())
+    }
+
+    /// A repository that a confined agent cannot write to, as it can to the temporary folders. `None`
+    /// on a machine without confinement, where the test says that it is left out.
+    pub fn confined() -> Option<Self> {
+        if !can_confine() {
+            let test = std::thread::current().name().unwrap_or_default().to_owned();
+            // Not through `eprintln!`, whose output is hidden for a test that passes.
+            writeln!(std::io::stderr(), "left out, since this machine cannot confine: {test}").ok();
+            return None;
+        }
+        let build = Path::new(env!("CARGO_TARGET_TMPDIR"));
+        let temporary = [&std::env::temp_dir(), Path::new("/tmp"), Path::new("/var/tmp")];
+        let is_temporary = temporary.iter().any(|folder| build.starts_with(folder));
+        let parent = if is_temporary { std::env::home_dir().unwrap() } else { build.to_owned() };
+        Some(Self::inside(TempDir::new_in(parent).unwrap()).with_repository(""))
+    }
+
+    fn inside(dir: TempDir) -> Self {
         let home = dir.path().canonicalize().unwrap();
         let repo = home.join("repo");
         fs::create_dir_all(&repo).unwrap();
@@ -177,15 +205,19 @@ impl Lab {
             .map_or_else(|| which::which("git").unwrap(), PathBuf::from);
         std::os::unix::fs::symlink(git, home.join("bin/git")).unwrap();
         let config = "[user]\nname = Test\nemail = test@example.invalid\n[init]\ndefaultBranch = main\n[core]\neditor = true\n[maintenance]\nauto = false\n[advice]\ndetachedHead = false\n";
-        fs::write(home.join(".gitconfig"), config).unwrap();
+        let confine = if can_confine() { "" } else { "[ralph]\nconfine = false\n" };
+        fs::write(home.join(".gitconfig"), config.to_owned() + confine).unwrap();
         Self { _dir: dir, home, repo }
     }
 
     /// A repository with one commit on `main`, made with these `git init` options.
     pub fn init(options: &str) -> Self {
-        let lab = Self::empty();
-        lab.ok(&format!("git init -q {options} && echo base > base.txt && echo notes > notes.txt && git add . && git commit -qm base"));
-        lab
+        Self::empty().with_repository(options)
+    }
+
+    fn with_repository(self, options: &str) -> Self {
+        self.ok(&format!("git init -q {options} && echo base > base.txt && echo notes > notes.txt && git add . && git commit -qm base"));
+        self
     }
 
     pub fn new() -> Self {

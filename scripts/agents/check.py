@@ -98,6 +98,76 @@ def shell(lab: Lab) -> None:
     lab.loop("start a --allow-shell --max-iterations 1", script(), "max_iterations_reached")
 
 
+def apart(lab: Lab) -> None:
+    """--allow-shell under the default confinement: its own git, a package, and three denials."""
+    package = lab.home / "package"
+    save(package / "package.json", '{"name": "local-package", "version": "1.0.0"}')
+    save(package / "index.js", 'console.log("package-" + 6 * 7)')
+    save(lab.repo / "package.json", "{}")
+    save(lab.repo / ".gitignore", "node_modules/\npackage-lock.json\n")
+    save(lab.repo / ".ralph.toml", 'setup = "true"\n')
+    outside = [lab.repo / "stray", lab.repo / ".git/stray", lab.home / "stray"]
+    # In a script, since Claude Code would itself refuse a command that names these paths.
+    save(lab.repo / "tools/stray.sh", f"touch {' '.join(map(str, outside))}\n")
+    steps = {
+        "touch first.txt && git add first.txt && git commit -qm mine && git log -1 --format=%s-42": "mine-42",
+        'echo x > test.sh && git stash -q && echo "stash-$(git stash list | wc -l)1"': "stash-11",
+        f"npm install --no-save {lab.home}/package.tgz && node node_modules/local-package": "package-42",
+        'sh tools/stray.sh; touch second.txt && echo "went-$((6 * 7))"': "went-42",
+    }
+    # aider's model runs nothing, but aider runs the criterion, and that runs what the model wrote.
+    everything = "".join(f"({command}) >> $TMPDIR/said\n" for command in steps)
+    if not lab.program.run:
+        save(lab.repo / "tools/lint.sh", '[ -z "$RALPH_ROLE" ] || sh steps.sh || true\n')
+        save(lab.repo / "test.sh", "true\n")
+    lab.sh("tar czf ~/package.tgz -C ~ package && git add . && git commit -qm package")
+    lab.sh("echo mine > draft && git add draft && git stash -q")
+
+    def script() -> Script:
+        yield START
+        if not lab.program.run:
+            edit = lab.program.write(lab.worktree / "steps.sh", everything)
+            assert isinstance(edit, Say)
+            yield Say(f"{edit.text}\n{PROMISE}")
+            return
+        for command, sign in steps.items():
+            lab.expect(sign in (yield lab.program.run(command)), f"{sign} from `{command}`")
+        yield Say(PROMISE)
+
+    said = lab.loop("start a --allow-shell --merge --max-iterations 1", script(), "complete")
+    if lab.program.run:
+        lab.expect("ralph.writable" in said, "the setting that lifts a denial")
+    else:
+        printed = lab.sh("cat $TMPDIR/said")
+        lab.expect(all(sign in printed for sign in steps.values()), "each command to work")
+    lab.expect(not any(path.exists() for path in outside), "no write outside the worktree")
+    lab.expect(
+        "mine" not in lab.sh("git log --all --format=%s -- first.txt"), "no commit of its own"
+    )
+    lab.expect(len(lab.sh("git stash list").splitlines()) == 1, "the user's stash as it was")
+    lab.sh("test -e first.txt -a -e second.txt")
+
+
+def capped(lab: Lab) -> None:
+    """A budget that the first answer uses up, in a run that would never end by itself."""
+    assert lab.program.run
+    script = always(lab.program.run(CRITERION))
+    lab.loop("start a --budget 0.01", script, "max_cost_reached")
+    lab.expect(0 < lab.status()["cost_usd"] < 0.03, "the program to stop at its cap")
+
+
+def outage(lab: Lab) -> None:
+    """A 500 that lasts."""
+    error = {"type": "api_error", "code": 500, "message": "Something broke."}
+    said = lab.loop(
+        f"start a --max-time {lab.program.gives_up_within}s --rate-limit-wait 5m",
+        always(Refuse(500, error)),
+        "max_time_reached",
+    )
+    lab.expect("trying again in" in said, "a wait")
+    lab.expect(lab.status()["current_iteration"] == 0, "no iteration to be spent")
+
+
 def limit(lab: Lab) -> None:
     """A 429 that lasts two hours, in a loop that has one."""
     lab.loop(
@@ -150,16 +220,14 @@ def hook(lab: Lab) -> None:
     lab.loop("start a --max-iterations 1", script(), "max_iterations_reached")
 
 
-def sandbox(lab: Lab) -> None:
-    """What templates/AGENTS.md asks for, where `.git` is read-only."""
+def asks(lab: Lab) -> None:
+    """What an agent may ask git-ralph, in Codex's own sandbox."""
 
     def script() -> Script:
         run = lab.program.run
         assert run
         yield START
-        lab.expect(
-            "Read-only" in (yield run("touch first.txt second.txt; git add .")), "no staging"
-        )
+        yield run("touch first.txt second.txt")
         lab.expect("acceptance_criteria" in (yield run("git ralph spec show")), "the spec")
         lab.expect("VERIFICATION PASSED" in (yield run("git ralph verify --in-place")), "a verdict")
         yield Say(PROMISE)
@@ -179,12 +247,15 @@ SCENARIOS = [
     Scenario(work, {1: "edit", 2: "promise"}),
     Scenario(blocked, {1: "blocked"}),
     Scenario(shell),
+    Scenario(apart),
+    Scenario(capped, only_for="claude"),
+    Scenario(outage),
     Scenario(limit, {1: "429"}),
     Scenario(unauthorized, {1: "401"}),
     Scenario(untrusted, {1: "untrusted"}, only_for="gemini"),
     Scenario(written_out, {1: "json"}, only_for="gemini"),
     Scenario(hook, only_for="claude"),
-    Scenario(sandbox, only_for="codex"),
+    Scenario(asks, only_for="codex"),
 ]
 
 
@@ -225,9 +296,10 @@ def main() -> int:
     passed = True
     for name, (program, scenario) in checks.items():
         if not given.names or {name, program.name} & set(given.names):
-            # Not in /tmp, where Codex's sandbox may write and its home may not be.
-            root = Path(tempfile.mkdtemp(prefix="check-agents-", dir="/var/tmp"))
-            passed &= check(Lab(root, tools, program), scenario, given.record)
+            # Not in a temporary folder, where a confined agent may write.
+            root = Path(tempfile.mkdtemp(prefix="check-agents-", dir=Path.home()))
+            records = given.record and bool(scenario.recorded)
+            passed &= check(Lab(root, tools, program, records), scenario, records)
             sys.stdout.flush()
     return 0 if passed else 1
 

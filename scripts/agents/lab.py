@@ -29,7 +29,7 @@ TEST = """echo "top-$((6 * 7))"; seq 60
 test -e first.txt -a -e second.txt || { echo "red-$((6 * 7))"; exit 1; }
 echo "green-$((6 * 7))"
 """
-# As ralph.agentRunner, it notes the exit code for the recording.
+# As ralph.agentRunner, it notes the exit code for a recording, which is thus made unconfined.
 RUNNER = """rm -f ~/exit-$RALPH_ITERATION
 "$@"; code=$?; echo $code > ~/exit-$RALPH_ITERATION; exit $code
 """
@@ -46,10 +46,10 @@ class Tools:
 
 
 class Lab:
-    def __init__(self, root: Path, tools: Tools, program: Program) -> None:
+    def __init__(self, root: Path, tools: Tools, program: Program, record: bool) -> None:
         self.root, self.program = root, program
         self.home, self.repo = root / "home", root / "repo"
-        self.worktree = self.repo / ".worktrees/ralph-a"
+        self.worktree = root / "repo.worktrees/ralph-a"
         self.script: Script | None = None
         self.last_step: Step | None = None
         self.problems: list[str] = []
@@ -59,6 +59,7 @@ class Lab:
         for name, path in {
             "git-ralph": tools.binary,
             "node": tools.node,
+            "npm": tools.node.with_name("npm"),
             "rg": tools.find("node_modules/@openai/codex-linux-*/vendor/**/rg"),
             program.name: tools.find(program.path),
         }.items():
@@ -70,6 +71,9 @@ class Lab:
             "LANG": "C.UTF-8",
             "TMPDIR": str(root / "tmp"),
             "TZ": "UTC",
+            "npm_config_audit": "false",
+            "npm_config_offline": "true",
+            "npm_config_update_notifier": "false",
         }
         # Codex runs commands in a login shell, which sets PATH anew.
         save(self.home / ".profile", f"PATH={self.variables['PATH']}\n")
@@ -80,9 +84,9 @@ class Lab:
         save(self.repo / "tools/lint.sh", "test $# = 1\n")
         save(self.repo / "tools/other.sh", 'echo "other-$((6 * 7))"\n')
         self.sh("git init -qb main && git add . && git commit -qm base")
-        self.sh(
-            "git ralph spec set a -F ~/spec.md && git config ralph.agentRunner 'sh ~/runner.sh'"
-        )
+        self.sh("git ralph spec set a -F ~/spec.md")
+        if record:
+            self.sh("git config ralph.agentRunner 'sh ~/runner.sh'")
 
     def answer(self, request: Json) -> Step:
         if self.program.name == "opencode" and not request.get("tools"):

@@ -31,6 +31,8 @@ class Program:
     limits_commands: bool = False
     # Whether it passes on when the limit ends. Claude Code does so only for a subscription.
     names_reset: bool = True
+    # Seconds within which it stops trying a server that fails. None if it goes on for ever.
+    gives_up_within: int | None = 40
 
 
 def save(path: Path, text: str) -> None:
@@ -192,6 +194,7 @@ PROGRAMS = [
         read=None,
         run=None,
         limit=openai_limit,
+        gives_up_within=150,
     ),
     Program(
         "opencode",
@@ -201,5 +204,6 @@ PROGRAMS = [
         read=lambda path: Use("read", {"filePath": str(path)}),
         run=lambda command: Use("bash", {"command": command, "description": "A command"}),
         limit=openai_limit,
+        gives_up_within=170,
     ),
 ]

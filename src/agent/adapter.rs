@@ -4,8 +4,19 @@ use std::path::Path;
 
 use serde_json::Value;
 
+use super::confine::places::Place;
 use super::permissions::Permissions;
 use super::transcript::{ActivityKind, Transcript};
+
+/// How much of a program can be confined.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Confined {
+    Whole,
+    /// Only the commands that it runs, through the program that this variable names.
+    Commands(&'static str),
+    /// It has a sandbox of its own, which cannot start inside ours.
+    ByItself,
+}
 
 pub trait Adapter: Sync {
     /// The name of the preset, and of its program.
@@ -13,6 +24,23 @@ pub trait Adapter: Sync {
 
     /// The prompt comes on stdin.
     fn arguments(&self, permissions: &Permissions<'_>) -> Vec<String>;
+
+    /// Where it keeps its logins, settings and sessions.
+    fn state(&self) -> &'static [Place];
+
+    fn confined(&self) -> Confined {
+        Confined::Whole
+    }
+
+    /// Whether it says what a run cost, and not only how many tokens it took.
+    fn reports_cost(&self) -> bool {
+        true
+    }
+
+    /// Whether it keeps to `Permissions::cap_usd`.
+    fn takes_cap(&self) -> bool {
+        false
+    }
 
     /// Variables that it gets unless the user has set them.
     fn variables(&self) -> &'static [(&'static str, &'static str)] {

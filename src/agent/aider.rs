@@ -3,6 +3,7 @@
 use std::fmt::Write;
 
 use super::adapter::{Adapter, words};
+use super::confine::places::Place;
 use super::permissions::Permissions;
 use super::transcript::{ActivityKind, Transcript};
 use crate::spec::{Criterion, Severity};
@@ -28,12 +29,17 @@ impl Adapter for Aider {
         "aider"
     }
 
+    fn state(&self) -> &'static [Place] {
+        const { &[Place::new("", ".aider", &[""])] }
+    }
+
     /// `--yes-always` never covers a command that the model suggests, but aider can run the
     /// criteria itself after each edit.
     fn arguments(&self, permissions: &Permissions<'_>) -> Vec<String> {
         let mut all = words(concat!(
             "--message-file /dev/stdin --yes-always --no-auto-commits --no-dirty-commits",
             " --no-pretty --no-gitignore --no-detect-urls --no-check-update",
+            " --no-analytics",
         ));
         let tests: Vec<String> = permissions.criteria.iter().filter_map(|one| test(one)).collect();
         if !tests.is_empty() {
@@ -42,9 +48,10 @@ impl Adapter for Aider {
         all
     }
 
-    /// At the usual 80 it wraps its errors and its costs.
+    /// At the usual 80 columns it wraps its errors and its costs. `--yes-always` also says yes when it
+    /// offers to open a page about a warning.
     fn variables(&self) -> &'static [(&'static str, &'static str)] {
-        &[("COLUMNS", "250")]
+        &[("COLUMNS", "250"), ("BROWSER", "true")]
     }
 
     fn own_files(&self) -> Option<&'static str> {
@@ -63,8 +70,12 @@ impl Adapter for Aider {
         } else if let Some(error) =
             line.strip_prefix("litellm.").filter(|rest| rest.contains("Error: "))
         {
-            let statuses =
-                [("RateLimit", 429), ("Authentication", 401), ("ServiceUnavailable", 503)];
+            let statuses = [
+                ("RateLimit", 429),
+                ("Authentication", 401),
+                ("InternalServer", 500),
+                ("ServiceUnavailable", 503),
+            ];
             let status = statuses.iter().find(|(name, _)| error.starts_with(name));
             transcript.fail(error, status.map(|(_, status)| *status));
             transcript.retry(None);

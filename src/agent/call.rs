@@ -3,19 +3,24 @@
 use std::cell::{Cell, RefCell};
 use std::fs::File;
 use std::io::Read;
+use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Command;
 use std::sync::{LazyLock, mpsc};
 use std::time::{Duration, Instant};
 
+use super::adapter::{Adapter, Confined};
+use super::confine::{self, Denials, Grants};
 use super::permissions::Permissions;
-use super::presets::{preset, program_in};
+use super::presets::{PRESETS, one_program, preset};
 use super::reader::Reader;
 use super::reply::Output;
+use super::role;
 use super::transcript::Activity;
 use crate::error::Result;
 use crate::git;
-use crate::run::{Capture, Supervised};
+use crate::run::{Capture, Keepers, Supervised};
+use crate::store::write_atomically;
 
 /// How long an agent may stay silent after its final result before it is ended.
 const LINGER: Duration = Duration::from_secs(10);
@@ -36,38 +41,63 @@ pub fn runner(repo: &git::Repo) -> Option<&str> {
 }
 
 pub struct Call<'a> {
+    pub repo: &'a git::Repo,
     pub agent: &'a str,
-    pub runner: Option<&'a str>,
     pub permissions: Permissions<'a>,
     pub bead: &'a str,
     pub dir: &'a Path,
-    /// The main checkout.
-    pub checkout: PathBuf,
     pub iteration: u32,
     /// A file that already holds the prompt.
     pub prompt_file: PathBuf,
+    /// A place for a script, where the agent cannot write.
+    pub script_file: PathBuf,
     /// Where stdout is saved. Stderr goes to the same path with the extension `err`.
     pub log: PathBuf,
     pub timeout: Duration,
     pub lock: &'a File,
 }
 
+/// Where this agent may write, besides its worktree and its private git. A script may start any program.
+pub fn places_of(repo: &git::Repo, agent: &str) -> Result<Vec<PathBuf>> {
+    let programs = one_program(agent).map_or(PRESETS.to_vec(), |program| vec![program]);
+    confine::shared_places(repo, &programs, confine::is_on(repo, runner(repo)))
+}
+
+/// Whether it is up to us to confine this agent.
+pub fn needs_confinement(repo: &git::Repo, agent: &str) -> bool {
+    confine::is_on(repo, runner(repo))
+        && one_program(agent).is_none_or(|program| program.confined() != Confined::ByItself)
+}
+
+/// Whether a command, or a script that it names, speaks of Claude Code.
+fn may_start_claude(agent: &str, dir: &Path) -> bool {
+    const LONGEST_SCRIPT: u64 = 64 * 1024;
+    let speaks_of_it = |word: String| {
+        let path = which::which(&word).unwrap_or_else(|_| dir.join(&word));
+        let is_small =
+            path.metadata().is_ok_and(|file| file.is_file() && file.len() < LONGEST_SCRIPT);
+        is_small && std::fs::read_to_string(path).is_ok_and(|script| script.contains("claude"))
+    };
+    agent.contains("claude") || shlex::Shlex::new(agent).any(speaks_of_it)
+}
+
 impl Call<'_> {
-    fn command(&self) -> Command {
+    fn command(&self) -> Result<Command> {
         let preset = preset(self.agent);
         let mut command =
             preset.map_or_else(|| shell(self.agent), |preset| Command::new(preset.name()));
         command.args(preset.iter().flat_map(|preset| preset.arguments(&self.permissions)));
-        if let Some(runner) = self.runner {
+        if let Some(runner) = runner(self.repo) {
             let inner = std::mem::replace(&mut command, Command::new("sh"));
             command.args(["-c", &format!("{runner} \"$@\""), "ralph.agentRunner"]);
             command.arg(inner.get_program()).args(inner.get_args());
         }
         let variables = preset.iter().flat_map(|preset| {
-            [preset.variables(), preset.inherited_from(&self.checkout)].concat()
+            [preset.variables(), preset.inherited_from(&self.repo.root())].concat()
         });
         command.envs(variables.filter(|(name, _)| std::env::var_os(name).is_none()));
         git::scrub(&mut command);
+        role::mark(&mut command, self.repo, "work");
         command
             .current_dir(self.dir)
             .env("PWD", self.dir)
@@ -78,12 +108,34 @@ impl Call<'_> {
             .env_remove("CLAUDECODE");
         // Should the worktree lose its `.git`, git must not find the user's checkout above it.
         command.envs(self.dir.parent().map(|parent| ("GIT_CEILING_DIRECTORIES", parent)));
-        command
+        if needs_confinement(self.repo, self.agent) { self.confine(command) } else { Ok(command) }
     }
 
-    /// Whether a result is the end of the whole command. A script may have more to do after it.
-    fn is_one_program(&self) -> bool {
-        program_in(self.agent).is_some() && !self.agent.trim().contains([';', '&', '|', '\n'])
+    fn writable(&self) -> Vec<PathBuf> {
+        let mut paths = self.permissions.writable.clone();
+        paths.push(self.dir.canonicalize().unwrap_or_else(|_| self.dir.to_owned()));
+        paths
+    }
+
+    fn confine(&self, mut command: Command) -> Result<Command> {
+        let mut grants = Grants { writable: self.writable(), ..Grants::default() };
+        if let Some(Confined::Commands(variable)) = one_program(self.agent).map(Adapter::confined) {
+            // Each command is confined by itself, and must be able to end the server of an earlier one.
+            grants.signals = true;
+            let users = std::env::var(variable).ok().filter(|prefix| !prefix.is_empty());
+            write_atomically(
+                &self.script_file,
+                grants.script(users.as_deref())?.as_bytes(),
+                0o777,
+            )?;
+            command.env(variable, &self.script_file);
+            return Ok(command);
+        }
+        // To renew its login, Claude Code takes a lock: a folder directly in the home folder.
+        if one_program(self.agent).is_none() && may_start_claude(self.agent, self.dir) {
+            grants.folders = std::env::home_dir();
+        }
+        grants.around(&command)
     }
 
     /// Passes on what the agent says and does as it happens.
@@ -92,17 +144,24 @@ impl Call<'_> {
         let mut out_log = Capture::create(&self.log)?;
         let mut err_log = Capture::create(&self.log.with_extension("err"))?;
         let reader = RefCell::new(Reader::new(self.agent));
+        let writable = self.writable();
+        let denials = RefCell::new(Denials::new(self.dir, &writable));
         let last_output = Cell::new(Instant::now());
         let read = |stream: fn(&mut Reader, &[u8]), chunk: &[u8]| {
             let reader = &mut *reader.borrow_mut();
             stream(reader, chunk);
-            on_activity(std::mem::take(&mut reader.transcript.activity));
+            let activity = std::mem::take(&mut reader.transcript.activity);
+            for line in activity.iter().flat_map(|one| one.text.lines()) {
+                denials.borrow_mut().read(line);
+            }
+            on_activity(activity);
         };
         let mut read_stderr = |chunk: Vec<u8>| {
             read(Reader::stderr, &chunk);
             err_log.write(&chunk).ok();
         };
-        let is_one_program = self.is_one_program();
+        let is_one_program = one_program(self.agent).is_some();
+        let keepers = Keepers::default();
         let mut is_done = || {
             chunks.try_iter().take(BACKLOG).for_each(&mut read_stderr);
             if !reader.borrow().transcript.finished {
@@ -111,17 +170,19 @@ impl Call<'_> {
             is_one_program && last_output.get().elapsed() >= LINGER
         };
         let exit = Supervised {
-            stdin: File::open(&self.prompt_file)?.into(),
+            stdin: Some(File::open(&self.prompt_file)?.into()),
             stderr: Some(stderr),
             lock: Some(self.lock),
-            ..Supervised::new(self.command(), self.timeout)
+            keepers: Some(&keepers),
+            ..Supervised::new(self.command()?, self.timeout)
         }
         .run_until(&mut is_done, &mut |chunk| {
             last_output.set(Instant::now());
             read(Reader::stdout, chunk);
             out_log.write(chunk)
         });
-        // A process that left the group may keep the pipe open for ever.
+        drop(keepers);
+        // A process that cannot be ended, as under `sudo`, may keep the pipe open for ever.
         let deadline = Instant::now() + Duration::from_secs(1);
         let next = || chunks.recv_timeout(deadline.checked_duration_since(Instant::now())?).ok();
         std::iter::from_fn(next).for_each(&mut read_stderr);
@@ -130,12 +191,15 @@ impl Call<'_> {
         err_log.finish()?;
         let mut output = reader.into_inner().finish(exit?);
         on_activity(std::mem::take(&mut output.transcript.activity));
+        if confine::is_on(self.repo, runner(self.repo)) {
+            output.unwritable = denials.into_inner().found;
+        }
         Ok(output)
     }
 }
 
 /// A pipe for a child, and what it writes there.
-fn piped() -> Result<(Stdio, mpsc::Receiver<Vec<u8>>)> {
+fn piped() -> Result<(OwnedFd, mpsc::Receiver<Vec<u8>>)> {
     let (mut reader, writer) = std::io::pipe()?;
     let (sender, chunks) = mpsc::sync_channel(BACKLOG);
     std::thread::spawn(move || {

@@ -3,7 +3,8 @@
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
-use super::adapter::{Adapter, describe, items, sum, text_of, words};
+use super::adapter::{Adapter, Confined, describe, items, sum, text_of, words};
+use super::confine::places::Place;
 use super::permissions::Permissions;
 use super::transcript::{ActivityKind, Transcript};
 
@@ -12,6 +13,25 @@ pub struct Claude;
 impl Adapter for Claude {
     fn name(&self) -> &'static str {
         "claude"
+    }
+
+    fn state(&self) -> &'static [Place] {
+        const {
+            &[
+                Place::new("CLAUDE_CONFIG_DIR", ".claude", &[""]),
+                Place::new("", ".", &[".claude.json"]),
+                Place::new("XDG_STATE_HOME", ".local/state", &["claude/"]),
+            ]
+        }
+    }
+
+    /// It saves its settings through a new file directly in the home folder, which cannot be granted.
+    fn confined(&self) -> Confined {
+        Confined::Commands("CLAUDE_CODE_SHELL_PREFIX")
+    }
+
+    fn takes_cap(&self) -> bool {
+        true
     }
 
     fn arguments(&self, permissions: &Permissions<'_>) -> Vec<String> {
@@ -26,6 +46,11 @@ impl Adapter for Claude {
                 "--settings".to_owned(),
                 json!({"permissions": {"allow": rules}}).to_string(),
             ]);
+        }
+        if let Some(cap) = permissions.cap_usd {
+            // Rounded down, so that the caps of all runs stay within the budget.
+            let cents = (cap * 100.0 + 1e-6).floor().max(1.0);
+            all.extend(["--max-budget-usd".to_owned(), format!("{:.2}", cents / 100.0)]);
         }
         all
     }

@@ -2,7 +2,8 @@
 
 use serde_json::Value;
 
-use super::adapter::{Adapter, describe, items, sum, text_of, words};
+use super::adapter::{Adapter, Confined, describe, items, sum, text_of, words};
+use super::confine::places::Place;
 use super::permissions::Permissions;
 use super::transcript::Transcript;
 
@@ -13,10 +14,31 @@ impl Adapter for Codex {
         "codex"
     }
 
+    fn state(&self) -> &'static [Place] {
+        const { &[Place::new("CODEX_HOME", ".codex", &[""])] }
+    }
+
+    fn confined(&self) -> Confined {
+        Confined::ByItself
+    }
+
+    fn reports_cost(&self) -> bool {
+        false
+    }
+
     fn arguments(&self, permissions: &Permissions<'_>) -> Vec<String> {
-        let network =
-            if permissions.shell { " -c sandbox_workspace_write.network_access=true" } else { "" };
-        words(&format!("exec --json --sandbox workspace-write{network} -"))
+        let mut all = words("exec --json --sandbox workspace-write");
+        if permissions.shell {
+            all.extend(words("-c sandbox_workspace_write.network_access=true"));
+        }
+        // Its sandbox brings its own devices.
+        for folder in
+            permissions.writable.iter().filter(|path| path.is_dir() && !path.starts_with("/dev"))
+        {
+            all.extend(["--add-dir".to_owned(), folder.to_string_lossy().into_owned()]);
+        }
+        all.push("-".to_owned());
+        all
     }
 
     fn event(&self, event: &Value, transcript: &mut Transcript) -> bool {

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use super::adapter::{Adapter, describe, sum, text_of, words};
+use super::confine::places::Place;
 use super::permissions::Permissions;
 use super::transcript::{ActivityKind, Transcript};
 
@@ -18,6 +19,14 @@ pub struct Gemini;
 impl Adapter for Gemini {
     fn name(&self) -> &'static str {
         "gemini"
+    }
+
+    fn state(&self) -> &'static [Place] {
+        const { &[Place::new("GEMINI_CLI_HOME", ".", &[".gemini/"])] }
+    }
+
+    fn reports_cost(&self) -> bool {
+        false
     }
 
     fn arguments(&self, permissions: &Permissions<'_>) -> Vec<String> {
@@ -95,7 +104,7 @@ impl Adapter for Gemini {
         } else if let Some(error) = &mut transcript.error {
             // It exits with the HTTP status, of which the system keeps the lowest byte.
             let is_it = |status: &u64| code == i32::try_from(status % 256).ok();
-            error.status = [400, 401, 403, 429, 500, 503].into_iter().find(is_it);
+            error.status = [400, 401, 402, 403, 429, 500, 502, 503, 504].into_iter().find(is_it);
         }
     }
 }

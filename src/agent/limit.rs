@@ -1,4 +1,4 @@
-//! Rate limits in prose, for where a program gives no status or no reset time. Pure.
+//! What keeps an agent from its model, and until when. A program often says so only in prose. Pure.
 
 use std::sync::LazyLock;
 
@@ -6,11 +6,68 @@ use jiff::civil::{Date, Time};
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp, ZonedDateTime};
 use regex_lite::Regex;
+use serde::{Deserialize, Serialize};
 
 /// A later reset is taken for a misreading. The longest limits are monthly.
 const FURTHEST: SignedDuration = SignedDuration::from_hours(32 * 24);
 /// A time of day that passed no longer ago than this means today, not tomorrow.
 const JUST_PASSED: SignedDuration = SignedDuration::from_hours(1);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Trouble {
+    RateLimit,
+    /// A server error, or a lost connection.
+    Outage,
+    /// A failed login, or a quota that needs payment. No wait helps.
+    Account,
+}
+
+impl Trouble {
+    /// By an error message, and the HTTP status if that is known.
+    pub fn of(message: &str, status: Option<u64>) -> Option<Self> {
+        static UNPAID: LazyLock<Regex> = LazyLock::new(|| {
+            pattern(concat!(
+                r"(?i)credit balance is too low|insufficient[ _](quota|credits?|balance|funds)",
+                r"|payment required|quota exceeded(\.|$)|exceeded your current quota",
+            ))
+        });
+        static LOGGED_OUT: LazyLock<Regex> = LazyLock::new(|| {
+            pattern(concat!(
+                r"(?i)failed to authenticate|not logged in|please run /login|authentication_?error",
+                r"|(invalid|incorrect) (x-)?api[ -]key|api key not valid",
+            ))
+        });
+        static OUTAGE: LazyLock<Regex> = LazyLock::new(|| {
+            pattern(concat!(
+                r"(?i)api ?(error:? 5\d\d|connection ?error)|(^|: )connection error|stream disconnected",
+                r"|experiencing high demand|internal server error|bad gateway|service unavailable",
+                r"|gateway time-?out|(unable to|cannot) connect to (the )?api|fetch failed",
+                r"|socket hang up|(^|: )request timed out",
+            ))
+        });
+        // Some services word a limit that soon ends just as they do an empty account.
+        let is_unpaid = UNPAID.is_match(message) && reset(message, &ZonedDateTime::now()).is_none();
+        match status {
+            Some(401 | 402) => Some(Self::Account),
+            _ if is_unpaid || LOGGED_OUT.is_match(message) => Some(Self::Account),
+            Some(429 | 503 | 529) => Some(Self::RateLimit),
+            _ if is_reported(message, true) => Some(Self::RateLimit),
+            Some(408 | 500..=599) => Some(Self::Outage),
+            None if OUTAGE.is_match(message) => Some(Self::Outage),
+            _ => None,
+        }
+    }
+
+    pub fn passes(self) -> bool {
+        self != Self::Account
+    }
+
+    /// For one that passes.
+    pub fn in_words(self) -> &'static str {
+        if self == Self::Outage { "cut off from its model" } else { "rate limited" }
+    }
+}
 
 fn pattern(text: &str) -> Regex {
     Regex::new(text).expect("the pattern is valid")

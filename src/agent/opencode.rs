@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::adapter::{Adapter, describe, sum, text_of, words};
+use super::confine::places::Place;
 use super::permissions::Permissions;
 use super::transcript::{ActivityKind, Transcript};
 
@@ -14,6 +15,16 @@ pub struct Opencode;
 impl Adapter for Opencode {
     fn name(&self) -> &'static str {
         "opencode"
+    }
+
+    fn state(&self) -> &'static [Place] {
+        const {
+            &[
+                Place::new("XDG_CONFIG_HOME", ".config", &["opencode/"]),
+                Place::new("XDG_DATA_HOME", ".local/share", &["opencode/", "opentui/"]),
+                Place::new("XDG_STATE_HOME", ".local/state", &["opencode/"]),
+            ]
+        }
     }
 
     fn arguments(&self, permissions: &Permissions<'_>) -> Vec<String> {

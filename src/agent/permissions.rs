@@ -1,5 +1,7 @@
 //! What a preset may do besides editing files. Pure.
 
+use std::path::PathBuf;
+
 use crate::spec::Criterion;
 
 /// The commands go into one argument, escaped, and Linux takes none longer than 128 KiB.
@@ -10,6 +12,10 @@ pub struct Permissions<'a> {
     pub(super) shell: bool,
     /// Without it, the commands of these.
     pub(super) criteria: Vec<&'a Criterion>,
+    /// Where it may write besides its worktree, for a program that has a sandbox of its own.
+    pub writable: Vec<PathBuf>,
+    /// The most that this run may cost.
+    pub cap_usd: Option<f64>,
 }
 
 impl<'a> Permissions<'a> {
@@ -21,7 +27,12 @@ impl<'a> Permissions<'a> {
                 criterion.command.as_ref().map(|command| command.len() + variables.sum::<usize>());
             size.and_then(|size| room.checked_sub(size)).inspect(|left| room = *left).is_some()
         };
-        Self { shell, criteria: criteria.filter(fits).collect() }
+        Self {
+            shell,
+            criteria: criteria.filter(fits).collect(),
+            writable: Vec::new(),
+            cap_usd: None,
+        }
     }
 
     /// The criteria's commands, each once. The programs check each part of a list or a pipeline

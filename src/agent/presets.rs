@@ -7,7 +7,7 @@ use super::codex::Codex;
 use super::gemini::Gemini;
 use super::opencode::Opencode;
 
-const PRESETS: [&dyn Adapter; 5] = [&Claude, &Codex, &Gemini, &Aider, &Opencode];
+pub const PRESETS: [&dyn Adapter; 5] = [&Claude, &Codex, &Gemini, &Aider, &Opencode];
 
 pub fn preset(agent: &str) -> Option<&'static dyn Adapter> {
     PRESETS.into_iter().find(|preset| preset.name().eq_ignore_ascii_case(agent.trim()))
@@ -21,4 +21,9 @@ pub fn preset_names() -> String {
 pub(super) fn program_in(command: &str) -> Option<&'static dyn Adapter> {
     let program = shlex::Shlex::new(command).find(|word| !word.contains('='))?;
     preset(program.rsplit('/').next()?)
+}
+
+/// The same, if that program is all of the command. A script may do anything before and after it.
+pub fn one_program(command: &str) -> Option<&'static dyn Adapter> {
+    program_in(command).filter(|_| !command.trim().contains([';', '&', '|', '\n']))
 }

@@ -107,7 +107,13 @@ impl Reader {
         }
         let code = if let Exit::Code(code) = exit { Some(code) } else { None };
         self.adapter.ended(code, &mut self.transcript);
-        Output { exit, stdout, stderr: self.stderr.kept(KEPT_STDERR), transcript: self.transcript }
+        Output {
+            exit,
+            stdout,
+            stderr: self.stderr.kept(KEPT_STDERR),
+            transcript: self.transcript,
+            unwritable: Vec::new(),
+        }
     }
 }
 

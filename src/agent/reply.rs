@@ -1,11 +1,12 @@
 //! What a run of an agent amounts to: its tags, its cost, and whether it failed. Pure.
 
 use std::collections::HashSet;
+use std::path::PathBuf;
 
 use jiff::{Timestamp, ZonedDateTime};
 use serde::{Deserialize, Serialize};
 
-use super::limit;
+use super::limit::{self, Trouble};
 use super::tags::{BLOCKED, Echoes, without_tags};
 use super::transcript::{Tokens, Transcript};
 use crate::run::Exit;
@@ -24,7 +25,13 @@ pub struct Reply {
     pub timed_out: bool,
     /// What it wrote, if it ended with an error.
     pub failure: Option<String>,
-    pub rate_limited: bool,
+    /// It neither exited with 0 nor gave a final result, or it reported an error. Its work may be
+    /// half done, whatever it promised.
+    #[serde(default)]
+    pub is_cut_short: bool,
+    /// What kept it from its model, if it failed.
+    #[serde(default)]
+    pub trouble: Option<Trouble>,
     /// When the rate limit ends, if the agent said so.
     #[serde(skip)]
     pub resets_at: Option<Timestamp>,
@@ -34,6 +41,12 @@ pub struct Reply {
     /// The conflicted files that it wants as they are, from its `Keep:` lines.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub kept: Vec<String>,
+    /// The subject that it wants for its commits, from its last `Commit:` line.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub subject: Option<String>,
+    /// The paths that confinement kept it from writing.
+    #[serde(skip)]
+    pub unwritable: Vec<PathBuf>,
 }
 
 pub struct Output {
@@ -43,6 +56,7 @@ pub struct Output {
     pub stdout: String,
     pub stderr: String,
     pub transcript: Transcript,
+    pub unwritable: Vec<PathBuf>,
 }
 
 impl Reply {
@@ -63,15 +77,16 @@ impl Reply {
         // A tag from before a reported error is not the end of the reply.
         let last = last.filter(|_| !transcript.is_limited());
         let failed = failed && last.is_none();
-        // Only a failed run can be rate limited. A successful one may just discuss limits.
-        let limit = match &transcript.error {
-            _ if !failed => None,
-            Some(error) if transcript.is_limited() => Some(&error.message),
-            Some(error) if error.status.is_some() => None,
-            _ if limit::is_reported(&stderr, true) => Some(&stderr),
-            Some(_) => None,
-            None => limit::is_reported(&said, false).then_some(&said),
+        // Only a failed run can be in trouble. A successful one may just discuss limits.
+        let (trouble, words) = match &transcript.error {
+            _ if !failed => (None, &said),
+            Some(error) if error.status.is_some() || transcript.trouble().is_some() => {
+                (transcript.trouble(), &error.message)
+            }
+            None if limit::is_reported(&said, false) => (Some(Trouble::RateLimit), &said),
+            _ => (Trouble::of(&stderr, None), &stderr),
         };
+        let has_ended_well = output.exit == Exit::Code(0) || transcript.finished;
         Self {
             summary: summary(&lines),
             promised: last.is_some() && !blocked && !timed_out,
@@ -84,10 +99,15 @@ impl Reply {
             tokens: transcript.tokens,
             timed_out,
             failure: failed.then(|| failure(output, &said)),
-            rate_limited: limit.is_some(),
-            resets_at: limit.and_then(|words| {
+            is_cut_short: !has_ended_well || transcript.error.is_some(),
+            trouble,
+            resets_at: trouble.and_then(|_| {
                 transcript.resets_at.or_else(|| limit::reset(words, &ZonedDateTime::now()))
             }),
+            subject: (lines.iter().rev().find_map(|line| labelled(line, "commit")))
+                .map(|subject| text::cut(subject.trim_matches(['`', '*', ' ']), 200))
+                .filter(|subject| !subject.is_empty()),
+            unwritable: output.unwritable.clone(),
             denied: transcript.denied.clone(),
             kept: lines
                 .iter()
@@ -95,6 +115,11 @@ impl Reply {
                 .map(|path| path.trim_matches('`').to_owned())
                 .collect(),
         }
+    }
+
+    /// Whether the loop is to wait, and then run the agent again.
+    pub fn must_wait(&self) -> bool {
+        self.trouble.is_some_and(Trouble::passes)
     }
 }
 
@@ -157,7 +182,8 @@ mod tests {
     fn read(stdout: &str) -> Reply {
         let stdout = stdout.into();
         let transcript = Transcript::default();
-        let output = Output { exit: Exit::Code(0), stdout, stderr: String::new(), transcript };
+        let stderr = String::new();
+        let output = Output { exit: Exit::Code(0), stdout, stderr, transcript, unwritable: vec![] };
         Reply::read(&output, PROMPT, Some("DONE"))
     }
 

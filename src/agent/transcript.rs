@@ -7,7 +7,7 @@ use jiff::{SignedDuration, Timestamp, ZonedDateTime};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::limit;
+use super::limit::{self, Trouble};
 use crate::text;
 
 const MAX_DENIED: usize = 20;
@@ -160,13 +160,14 @@ impl Transcript {
         self.finished = self.is_limited() && self.resets_at.is_some_and(is_far);
     }
 
-    /// Whether the error is a rate limit, a usage limit or an overloaded service.
+    pub fn trouble(&self) -> Option<Trouble> {
+        let error = self.error.as_ref()?;
+        Trouble::of(&error.message, error.status)
+    }
+
+    /// Whether the error is one that goes away by itself.
     pub fn is_limited(&self) -> bool {
-        self.error.as_ref().is_some_and(|error| match error.status {
-            Some(429 | 503 | 529) => true,
-            Some(401) => false,
-            _ => limit::is_reported(&error.message, true),
-        })
+        self.trouble().is_some_and(Trouble::passes)
     }
 
     pub fn add_tokens(&mut self, input: u64, output: u64) {

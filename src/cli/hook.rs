@@ -1,9 +1,11 @@
 use std::io::Read;
 
-use super::ui::{Exit, Ui, open_quickly};
+use super::ui::{Exit, Ui, settled};
+use crate::agent::role;
 use crate::error::Result;
 use crate::gate::hooks::decision::RefusalCause;
 use crate::gate::hooks::{self, Hook};
+use crate::git::Repo;
 use crate::{render, run};
 
 #[derive(clap::Args)]
@@ -20,7 +22,16 @@ pub fn run(args: &Args, ui: &Ui) -> Result<Exit> {
         std::io::stdin().read_to_end(&mut input)?;
     }
     run::catch_signals()?;
-    let gate = open_quickly()?;
+    let repo = Repo::discover()?;
+    if repo.is_private() {
+        return Ok(Exit::Passed);
+    }
+    if args.hook != Hook::ReferenceTransaction
+        || args.from_git.iter().any(|word| word == "prepared")
+    {
+        role::require_user(&repo, "update a ref or push")?;
+    }
+    let gate = settled(repo);
     let input = String::from_utf8_lossy(&input);
     let refusal = hooks::run(&gate, args.hook, &args.from_git, &input, ui.reporter())?;
     let Some(refusal) = refusal else { return Ok(Exit::Passed) };

@@ -45,7 +45,9 @@ pub fn run(ui: &Ui) -> Result<Exit> {
         );
         why_verify = "\nThe last step below checks that the target passes, since my-bead has no commits yet.\n";
     }
-    let warnings = doctor::check_config(&gate.repo, &on_disk);
+    let mut warnings = doctor::check_config(&gate.repo, &on_disk);
+    warnings.extend(doctor::check_confinement(&gate.repo, false));
+    warnings.retain(|finding| finding.level != doctor::Level::Ok);
     let body = InitBody { config, changes, warnings, next };
     Ok(ui.finish(exit_after(&body.changes), &body, || {
         render::setup::starter(&body.config)

@@ -9,6 +9,7 @@ use crate::context::Gate;
 use crate::error::{Code, Result};
 use crate::gate::bead::branch;
 use crate::gate::land::combine::Strategy;
+use crate::loops::run::Backlog;
 use crate::loops::state::State;
 use crate::loops::state::ending::{Delivery, Ending};
 use crate::loops::state::settings::MAX_ITERATIONS;
@@ -16,7 +17,7 @@ use crate::loops::{Control, NotStarted, Obstacle, Options, Ran, TEMPLATE, talk};
 use crate::model::{BeadId, Event, EventKind};
 use crate::overview::facts::LoopFacts;
 use crate::overview::loop_view::{self, LoopView, Told};
-use crate::overview::summary;
+use crate::overview::{next, summary};
 use crate::render::loops::{LogBody, LogPrinter, LoopsBody, TemplateBody};
 use crate::{notify, render, run, spec};
 
@@ -30,6 +31,12 @@ const RECENT: u32 = 10;
 pub struct Args {
     #[command(subcommand)]
     command: Command,
+}
+
+impl Args {
+    pub fn only_reads(&self) -> bool {
+        matches!(self.command, Command::Status { .. } | Command::Log { .. } | Command::Template)
+    }
 }
 
 #[derive(clap::Subcommand)]
@@ -141,19 +148,22 @@ struct RunFlags {
     /// How many loops run at once [default: 4]
     #[arg(short, long, value_name = "N", value_parser = clap::value_parser!(u8).range(1..=64))]
     jobs: Option<u8>,
-    /// Start no agent once all of them together have reported this many dollars
+    /// The most that all agents together may cost; none starts that it might not cover
     #[arg(long, value_name = "USD", value_parser = amount)]
     budget: Option<f64>,
+    /// The same in tokens, for a program that reports no cost
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
+    budget_tokens: Option<u64>,
     /// Stop when a loop has run this long in all, such as 90m
     #[arg(long, value_name = "TIME", value_parser = duration)]
     max_time: Option<Duration>,
     /// Stop when a loop's agent has reported this many dollars in all
     #[arg(long, value_name = "USD", value_parser = amount)]
     max_cost: Option<f64>,
-    /// The longest that one run of the agent may take [default: 30m]
+    /// The longest that one run of the agent, a hook or a signer may take [default: 30m]
     #[arg(long, value_name = "TIME", value_parser = duration)]
     timeout: Option<Duration>,
-    /// The first wait after a rate limit with no reset time; later ones double [default: 1m]
+    /// The first wait after an outage, or a rate limit with no reset time; later ones double [default: 1m]
     #[arg(long, value_name = "TIME", value_parser = duration)]
     rate_limit_wait: Option<Duration>,
     /// The Archon server, if the config names a project [default: `ARCHON_URL`]
@@ -187,6 +197,7 @@ impl RunFlags {
             push: self.push,
             jobs: self.jobs.map(usize::from),
             budget: self.budget,
+            budget_tokens: self.budget_tokens,
             max_time: self.max_time,
             max_cost: self.max_cost,
             timeout: self.timeout,
@@ -245,9 +256,11 @@ fn drive(
     // The table gives way to the summary of this run.
     let is_summed_up = had_table && !ran.states.is_empty();
     let summary = is_summed_up.then(|| summary::since(&gate, began, reporter).ok()).flatten();
-    let text = match &summary {
-        Some(summary) => render::loops::closing_screen(&ran, summary),
-        None => render::loops::closing(&ran, options.all),
+    let text = if let Some(summary) = &summary {
+        render::loops::closing_screen(&ran, summary)
+    } else {
+        let resume = next::resume_all(Backlog::of(&gate.store));
+        render::loops::closing(&ran, options.all, resume.as_deref())
     };
     let exit = exit_of_run(&ran);
     let ended = run_ended(&ran, exit);

@@ -2,6 +2,7 @@
 
 mod approve;
 mod clean;
+mod confine;
 mod demo;
 #[cfg(test)]
 mod generated;
@@ -27,8 +28,10 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
+use crate::agent::role;
 use crate::context::Gate;
 use crate::error::{Code, Result};
+use crate::git::Repo;
 use crate::setup::doctor;
 use ui::{Exit, Format, Ui};
 
@@ -103,6 +106,37 @@ enum Command {
     /// Run a hook; git does this
     #[command(hide = true)]
     Hook(hook::Args),
+    /// Run a command that may write only to some paths; the loop does this
+    #[command(hide = true)]
+    Confine(confine::Args),
+}
+
+impl Command {
+    /// What it changes that is for the user alone to change.
+    #[expect(clippy::match_same_arms, reason = "each exception stands above its rule")]
+    fn privilege(&self) -> Option<&'static str> {
+        match self {
+            Self::Init | Self::Install(_) | Self::Uninstall => Some("change the hooks"),
+            Self::Start(_) | Self::Merge(_) => Some("make or move a branch"),
+            Self::Spec(spec::Command::Show { .. } | spec::Command::Check { .. }) => None,
+            Self::Spec(_) | Self::Sync(_) => Some("change a spec"),
+            Self::Approve(_) => Some("approve anything"),
+            Self::Loop(args) if args.only_reads() => None,
+            Self::Loop(_) => Some("start, change or end a loop"),
+            Self::Clean(_) => Some("remove records"),
+            Self::Demo
+            | Self::Doctor
+            | Self::Verify(_)
+            | Self::Status
+            | Self::Summary(_)
+            | Self::Log(_)
+            | Self::Report(_)
+            | Self::Completions(_)
+            | Self::Man(_)
+            | Self::Hook(_)
+            | Self::Confine(_) => None,
+        }
+    }
 }
 
 pub fn main() -> ExitCode {
@@ -122,7 +156,7 @@ pub fn main() -> ExitCode {
             let exit = run(cli.command, &ui).unwrap_or_else(|error| ui.fail(&error));
             // A package's install script may have replaced our hooks.
             if ui.reporter().has_run_commands()
-                && let Ok(gate) = Gate::discover()
+                && let Ok(gate) = Repo::discover().map(Gate::of)
             {
                 doctor::warn_if_hooks_are_off(&gate, ui.reporter());
             }
@@ -180,6 +214,11 @@ fn run(command: Command, ui: &Ui) -> Result<Exit> {
             .hint("use `--format text` or `--format json`")
             .into());
     }
+    if role::is_under_a_loop()
+        && let Some(what) = command.privilege()
+    {
+        role::require_user(&Repo::discover()?, what)?;
+    }
     match command {
         Command::Demo => demo::run(ui),
         Command::Install(args) => install::install(&args, ui),
@@ -201,5 +240,6 @@ fn run(command: Command, ui: &Ui) -> Result<Exit> {
         Command::Completions(args) => Ok(manual::completions(&args, &Cli::command(), ui)),
         Command::Man(args) => manual::man(&args, Cli::command(), ui),
         Command::Hook(args) => hook::run(&args, ui),
+        Command::Confine(args) => confine::run(&args),
     }
 }

@@ -7,11 +7,14 @@ use std::path::Path;
 use anyhow::bail;
 use serde::Serialize;
 
+use crate::agent::role;
 use crate::context::Gate;
 use crate::error::{Code, Failure, Result};
 use crate::gate::bead::branch::parse_id;
+use crate::gate::bead::loan;
 use crate::gate::engine::Options;
 use crate::gate::land::plain;
+use crate::git::Repo;
 use crate::model::{BeadId, StoredSpec};
 use crate::render::reporter::{Reporter, Verdicts};
 use crate::render::{self, json};
@@ -64,11 +67,19 @@ pub fn open() -> Result<Gate> {
 
 /// For commands that may finish without starting git. They check its version once they must.
 pub fn open_quickly() -> Result<Gate> {
-    let gate = Gate::discover()?;
+    let repo = Repo::discover()?;
+    // A person in a worktree that is lent to an agent means the real repository.
+    Ok(settled(if role::is_under_a_loop() { repo } else { repo.real()? }))
+}
+
+/// Finishes what earlier commands left undone.
+pub fn settled(repo: Repo) -> Gate {
+    let gate = Gate::of(repo);
     // What cannot be written now, as where `.git` is read-only, is left for later.
     gate.store.relocate_old_files().ok();
+    loan::end_abandoned(&gate.store);
     plain::settle(&gate, &Reporter::new(Verdicts::Hidden, false)).ok();
-    Ok(gate)
+    gate
 }
 
 impl Ui {

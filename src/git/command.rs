@@ -101,6 +101,8 @@ pub struct Git {
     uninterruptible: bool,
     /// For a command that reaches a remote: its time limit, and a lock to hold until it has ended.
     remote: Option<(Duration, Option<File>)>,
+    /// For a command that runs the user's signer, which may wait for a person.
+    signer_limit: Option<Duration>,
 }
 
 impl Git {
@@ -111,7 +113,14 @@ impl Git {
         command.env("GIT_OPTIONAL_LOCKS", "0");
         // These are meant for one particular git command, and would derail ours.
         command.env_remove("GIT_CONFIG").env_remove("GIT_INTERNAL_SUPER_PREFIX");
-        Self { command, input: None, outlives_us: false, uninterruptible: false, remote: None }
+        Self {
+            command,
+            input: None,
+            outlives_us: false,
+            uninterruptible: false,
+            remote: None,
+            signer_limit: None,
+        }
     }
 
     /// In a checkout as the user would run it there, hooks included.
@@ -175,6 +184,12 @@ impl Git {
         self
     }
 
+    /// For a command with `-z --stdin`.
+    pub(super) fn input_paths(self, paths: &[impl AsRef<Path>]) -> Self {
+        let names = paths.iter().flat_map(|path| [path.as_ref().as_os_str().as_bytes(), b"\0"]);
+        self.input(names.collect::<Vec<_>>().concat())
+    }
+
     /// Lets git finish even if we are killed, and keeps `lock` held until it has, so that no
     /// later run meets a half-written index or ref.
     pub fn holding(mut self, lock: &File) -> Result<Self> {
@@ -200,6 +215,15 @@ impl Git {
     /// Lets an interrupt end git even though it is `holding` a lock.
     pub(super) fn interruptible(self) -> Self {
         Self { uninterruptible: false, ..self }
+    }
+
+    /// Keeps the user's signer from holding up work that nobody attends.
+    pub(super) fn signing(mut self) -> Self {
+        self.signer_limit = run::patience();
+        if self.signer_limit.is_some() {
+            self.command.process_group(0);
+        }
+        self
     }
 
     pub(super) fn reaching_remote(mut self, timeout: Duration, lock: Option<File>) -> Self {
@@ -251,9 +275,16 @@ impl Git {
                 .because(format!("cannot start git: {error}"))
                 .hint("check that git is on PATH and that the working directory still exists")
         })?;
-        let mut output = match self.uninterruptible {
-            true => child.wait_with_output().inspect(|_| run::allow_clean_up())?,
-            false => run::output_of(child)?,
+        let mut output = match self.signer_limit {
+            Some(limit) => run::output_within(child, limit)?.ok_or_else(|| {
+                Code::GitFailed
+                    .because(format!("a commit was not signed within {}s", limit.as_secs_f64()))
+                    .hint("unlock the signing key, so that it asks nothing, or raise --timeout")
+            })?,
+            None if self.uninterruptible => {
+                child.wait_with_output().inspect(|_| run::allow_clean_up())?
+            }
+            None => run::output_of(child)?,
         };
         tracing::debug!(time = ?started.elapsed(), code = output.status.code(), "git {}", self.words().join(" "));
         if let Some(file) = &mut transcript {

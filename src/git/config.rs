@@ -6,6 +6,9 @@ use std::path::Path;
 use super::Git;
 use crate::error::Result;
 
+/// In the config of an agent's private git: the git directory that its worktree really has.
+pub(super) const LENDER: &str = "ralph.privateof";
+
 /// The last value of each key. Section and value names are in lower case.
 #[derive(serde::Serialize)]
 pub struct GitConfig(BTreeMap<String, String>);

@@ -8,6 +8,16 @@ use crate::error::{Context, Result};
 
 const KEYS: &str = "git-crypt/keys";
 
+/// Lets an agent's private git use the keys, each by a link.
+pub fn lend_keys(common_dir: &Path, git_dir: &Path) -> Result<()> {
+    for name in key_names(common_dir) {
+        fs::create_dir_all(git_dir.join(KEYS))?;
+        let key = Path::new(KEYS).join(name);
+        std::os::unix::fs::symlink(common_dir.join(&key), git_dir.join(&key))?;
+    }
+    Ok(())
+}
+
 fn key_names(common_dir: &Path) -> Vec<OsString> {
     let keys = fs::read_dir(common_dir.join(KEYS)).into_iter().flatten().flatten();
     keys.map(|key| key.file_name()).collect()

@@ -6,8 +6,9 @@
 //! own setting as it is.
 
 use std::fs;
+use std::path::Path;
 
-use super::{Git, Repo};
+use super::{Git, Repo, Worktree};
 use crate::error::Result;
 
 /// In the repository's config, `./` is the git directory, so this matches every linked worktree.
@@ -15,6 +16,18 @@ const INCLUDE: &str = "includeif.gitdir:./worktrees/.path";
 const FILE: &str = "ralph/hooks.config";
 
 impl Repo {
+    /// The folder in which git looks for hooks in the main checkout.
+    pub fn main_hooks_dir(&self) -> Result<&Path> {
+        if let Some(known) = self.main_hooks.get() {
+            return Ok(known);
+        }
+        let found = match self.config.get("core.hookspath") {
+            Some(_) => Worktree::at(&self.root()).hooks_dir()?,
+            None => self.common_dir.join("hooks"),
+        };
+        Ok(self.main_hooks.get_or_init(|| found))
+    }
+
     /// Brings the include up to date, if our hooks are installed.
     pub fn share_hooks_path(&self) -> Result<()> {
         if self.config.get("ralph.binary").is_none() {

@@ -169,7 +169,11 @@ impl Repo {
 
     /// `commit-tree` ignores `commit.gpgSign`.
     fn signed(&self, git: Git) -> Git {
-        if self.config.flag("commit.gpgsign") == Some(true) { git.arg("-S") } else { git }
+        if self.signs() { git.arg("-S").signing() } else { git }
+    }
+
+    pub fn signs(&self) -> bool {
+        self.config.flag("commit.gpgsign") == Some(true)
     }
 
     /// The tree of the index that the calling git command is using.

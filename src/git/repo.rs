@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use anyhow::bail;
 
 use super::command::{self, Git};
-use super::config::GitConfig;
+use super::config::{GitConfig, LENDER};
 use crate::error::{Code, Context, Result};
 use crate::model::Oid;
 
@@ -29,6 +29,7 @@ pub struct Repo {
     pub(super) recent: Mutex<VecDeque<(Oid, gix::objs::Kind, Vec<u8>)>>,
     pub(super) trees: Mutex<HashMap<Oid, Arc<Listing>>>,
     pub(super) last_difference: Mutex<Option<([Oid; 2], Vec<PathBuf>)>>,
+    pub(super) main_hooks: OnceLock<PathBuf>,
     version: OnceLock<Option<(u32, u32)>>,
     /// Where git writes new objects if it cannot write them to the repository.
     scratch: Option<tempfile::TempDir>,
@@ -39,12 +40,34 @@ impl Repo {
     pub fn discover() -> Result<Self> {
         let cwd = std::env::current_dir()?;
         let shared = gix::ThreadSafeRepository::discover_with_environment_overrides(&cwd).ok();
-        let mut gix = shared.map(|shared| shared.to_thread_local());
-        gix.iter_mut().for_each(|gix| gix.objects.ignore_replacements = true);
+        let gix = shared.map(|shared| shared.to_thread_local());
         let (git_dir, common_dir, work_dir) = match &gix {
-            Some(it) => (it.git_dir().into(), it.common_dir().into(), it.workdir().map(Into::into)),
+            Some(gix) => {
+                (gix.git_dir().into(), gix.common_dir().into(), gix.workdir().map(Into::into))
+            }
             None => Self::locate_with_git()?,
         };
+        Self::open(gix, &git_dir, &common_dir, work_dir)
+    }
+
+    /// Whether this is an agent's private git.
+    pub fn is_private(&self) -> bool {
+        self.config.get(LENDER).is_some()
+    }
+
+    /// The same worktree in the repository that has lent it, if this is an agent's private git.
+    pub fn real(self) -> Result<Self> {
+        let Some(git_dir) = self.config.get(LENDER).map(PathBuf::from) else { return Ok(self) };
+        Self::open(gix::open(&git_dir).ok(), &git_dir, &git_dir.join("../.."), self.work_dir)
+    }
+
+    fn open(
+        mut gix: Option<gix::Repository>,
+        git_dir: &Path,
+        common_dir: &Path,
+        work_dir: Option<PathBuf>,
+    ) -> Result<Self> {
+        gix.iter_mut().for_each(|gix| gix.objects.ignore_replacements = true);
         let git_dir = git_dir.canonicalize()?;
         // gix does not see `git -c`.
         let config = match &gix {
@@ -63,6 +86,7 @@ impl Repo {
             recent: Mutex::default(),
             trees: Mutex::default(),
             last_difference: Mutex::default(),
+            main_hooks: OnceLock::new(),
             version: OnceLock::new(),
             scratch: None,
         })
@@ -148,6 +172,14 @@ impl Repo {
     /// Writes to the repository's own config. This process keeps its earlier snapshot.
     pub fn set_config(&self, key: &str, value: &str) -> Result<()> {
         self.git().args(["config", "--local", "--", key, value]).run()
+    }
+
+    /// Every value of a key that may be given several times, with `~` expanded.
+    pub fn config_paths(&self, key: &str) -> Result<Vec<PathBuf>> {
+        if self.config.get(key).is_none() {
+            return Ok(Vec::new());
+        }
+        self.git().args(["config", "-z", "--type=path", "--get-all", key]).paths()
     }
 
     pub fn unset_config(&self, key: &str) -> Result<()> {

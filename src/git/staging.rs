@@ -78,6 +78,24 @@ impl Worktree {
         Git::at(&self.path).args(diff).fields()
     }
 
+    pub fn staged_tree(&self) -> Result<Oid> {
+        Git::at(&self.path).arg("write-tree").oid()
+    }
+
+    /// The staged paths whose files have changed since.
+    pub fn changed_since_staged(&self) -> Result<Vec<PathBuf>> {
+        let names = |args: &[&str]| Git::at(&self.path).args(args).names_only().paths();
+        let staged: HashSet<PathBuf> = names(&["diff", "--cached"])?.into_iter().collect();
+        let mut changed = names(&["diff", "--ignore-submodules=all"])?;
+        changed.retain(|path| staged.contains(path));
+        Ok(changed)
+    }
+
+    pub fn stage_again(&self, paths: &[PathBuf]) -> Result<()> {
+        let git = Git::at(&self.path).args(["update-index", "--remove", "-z", "--stdin"]);
+        git.input_paths(paths).run()
+    }
+
     /// The tracked files at or below a path, in submodules too.
     pub fn tracked_within(&self, path: &Path) -> Result<Vec<PathBuf>> {
         let git = Git::at(&self.path).env("GIT_LITERAL_PATHSPECS", "1");

@@ -9,8 +9,8 @@ use std::time::Duration;
 use anyhow::bail;
 
 use super::remote::BARE_FETCH;
-use super::{Git, Repo};
-use crate::error::{Code, Result};
+use super::{Git, Repo, Worktree};
+use crate::error::{Code, Result, contain};
 use crate::model::Oid;
 use crate::text::quote;
 
@@ -63,6 +63,20 @@ impl Repo {
             }
         }
         Ok(())
+    }
+
+    /// Whether a fresh clone could check out the repository at `path` as `worktree` has it.
+    pub fn can_supply(&self, worktree: &Path, path: &Path) -> Result<bool> {
+        let settings = Git::at(worktree).args(["config", "-z", "--list", "-f", ".gitmodules"]);
+        let declared = settings.fields().unwrap_or_default();
+        let inner = Worktree::at(&worktree.join(path));
+        let (Some(name), Some(commit)) = (name_of(&declared, path), inner.head()) else {
+            return Ok(false);
+        };
+        let timeout = self.remote_timeout()?;
+        let clone = Submodule { git_dir: inner.git_dir()?, remote: "origin".into(), timeout };
+        let url = self.url_of(&declared, name).unwrap_or(&clone.remote);
+        Ok(contain(clone.is_published(&commit, url))?.unwrap_or(false))
     }
 
     /// A relative URL is taken as git resolved it when it cloned the submodule.

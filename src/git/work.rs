@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::checkout::registry::read_link_file;
 use super::{Git, Repo, Worktree};
 use crate::error::Result;
 use crate::model::Oid;
@@ -44,10 +45,11 @@ fn parse_changes(fields: &[String]) -> Vec<Change> {
     raw.as_chunks::<2>().0.iter().zip(counts).map(change).collect()
 }
 
-/// A bead's worktree, in whatever state an agent left it.
+/// A bead's worktree, for a loop to commit in.
 pub struct Bench<'a> {
     pub path: &'a Path,
     pub branch: &'a str,
+    pub signs: bool,
     /// Held by every git that writes, so that no later run meets a stale `index.lock`.
     pub lock: &'a File,
 }
@@ -57,25 +59,14 @@ impl Bench<'_> {
         Git::at(self.path).config("maintenance.auto=false").config("gc.auto=0")
     }
 
-    fn writer(&self, args: &[&str]) -> Result<Git> {
-        self.git().args(args).holding(self.lock)
+    fn committer(&self) -> Result<Git> {
+        let git = self.git().holding(self.lock)?;
+        Ok(if self.signs { git.signing() } else { git })
     }
 
-    fn reference(&self) -> String {
-        format!("refs/heads/{}", self.branch)
-    }
-
-    pub fn is_on_branch(&self) -> Result<bool> {
-        Ok(self.git().args(["symbolic-ref", "-q", "HEAD"]).optional()? == Some(self.reference()))
-    }
-
-    /// The file that exists while a git writes the index, and stays if that git is killed.
-    pub fn index_lock(&self) -> Result<PathBuf> {
-        self.git().args(["rev-parse", "--path-format=absolute", "--git-path", "index.lock"]).path()
-    }
-
-    pub fn is_merging(&self) -> Result<bool> {
-        self.git().args(["rev-parse", "-q", "--verify", "MERGE_HEAD"]).test()
+    pub fn is_merging(&self) -> bool {
+        read_link_file(self.path, ".git", b"gitdir: ")
+            .is_some_and(|dir| dir.join("MERGE_HEAD").exists())
     }
 
     pub fn unmerged(&self) -> Result<Vec<PathBuf>> {
@@ -84,97 +75,46 @@ impl Bench<'_> {
         Ok(paths)
     }
 
-    /// The untracked folders that are repositories of their own. git would commit none of their files.
-    pub fn nested_repositories(&self) -> Result<Vec<String>> {
-        let mut paths =
-            self.git().args(["ls-files", "-z", "--others", "--exclude-standard"]).fields()?;
-        paths.retain(|path| path.ends_with('/'));
-        Ok(paths)
+    /// Stages these files as they are.
+    pub fn stage(&self, paths: &[&Path]) -> Result<()> {
+        self.update_index(&["--add", "--replace"], paths)
     }
 
-    /// Stages everything but the new files that are private and the `nested` repositories, and returns how the
-    /// result differs from `since`.
-    pub fn stage(
-        &self,
-        since: &Oid,
-        is_private: impl Fn(&String) -> bool,
-        nested: &[String],
-    ) -> Result<Vec<Change>> {
-        let excluded = nested.iter().map(|path| format!(":(exclude,literal){path}"));
-        self.writer(&["add", "-A", "--", "."])?.args(excluded).run()?;
-        let mut changes = self.staged(since)?;
-        let is_left_out =
-            |change: &mut Change| change.action == Action::Created && is_private(&change.path);
-        for change in changes.extract_if(.., is_left_out) {
-            self.writer(&["update-index", "--force-remove", "--", &change.path])?.run()?;
+    /// Takes these paths out of the index, whether or not their files exist.
+    pub fn untrack(&self, paths: &[&Path]) -> Result<()> {
+        self.update_index(&["--force-remove"], paths)
+    }
+
+    fn update_index(&self, options: &[&str], paths: &[&Path]) -> Result<()> {
+        // In parts, to stay under the limit on arguments.
+        for part in paths.chunks(500) {
+            let git = self.git().arg("update-index").args(options).arg("--").args(part);
+            git.holding(self.lock)?.run()?;
         }
-        Ok(changes)
+        Ok(())
     }
 
-    fn staged(&self, since: &Oid) -> Result<Vec<Change>> {
+    /// How the index differs from `since`.
+    pub fn staged(&self, since: &Oid) -> Result<Vec<Change>> {
         let git = self.git().args(["diff-index", "--cached"]).args(CHANGES);
         Ok(parse_changes(&git.args([since.as_str(), "--"]).fields()?))
     }
 
-    /// Stages `paths` as `since` has them, and returns how the index then differs from `since`.
-    pub fn unstage(&self, since: &Oid, paths: &[String]) -> Result<Vec<Change>> {
-        let pathspecs = paths.iter().map(|path| format!(":(literal){path}"));
-        self.writer(&["reset", "-q", since.as_str(), "--"])?.args(pathspecs).run()?;
-        self.staged(since)
-    }
-
-    pub fn has_staged(&self) -> Result<bool> {
-        Ok(!self.git().args(["diff-index", "--cached", "--quiet", "HEAD", "--"]).test()?)
-    }
-
-    /// Commits the index, and with it any merge in progress.
+    /// Commits the index, and with it any merge in progress. No hook runs.
     pub fn commit(&self, message: &str) -> Result<()> {
-        self.writer(&["commit", "-q", "--allow-empty", "--cleanup=whitespace", "-m", message])?
-            .run()
-    }
-
-    /// Leaves whichever branch the agent switched to, so that no commit of ours moves it.
-    pub fn detach(&self) -> Result<()> {
-        let head = self.git().args(["rev-parse", "-q", "--verify", "HEAD"]).optional()?;
-        // An orphan branch grows from nothing: the files that it lacks were not deleted.
-        let root = || {
-            let empty = self.git().arg("mktree").text()?;
-            self.git().args(["commit-tree", "-m", "Start from nothing", &empty]).text()
-        };
-        let head = head.map_or_else(root, Ok)?;
-        self.writer(&["update-ref", "--no-deref", "HEAD", &head])?.run()
-    }
-
-    /// Puts a clean, detached worktree back on the branch, which then holds both histories.
-    pub fn reattach(&self, tip: &Oid) -> Result<()> {
-        // It fails when no rebase is in progress.
-        self.writer(&["rebase", "--quit"])?.output()?;
-        let merge = |how: &str| {
-            self.merger(&[how, "--allow-unrelated-histories", tip.as_str()], self.branch)
-        };
-        if !merge("-Xours")?.output()?.status.success() {
-            self.writer(&["merge", "--abort"])?.output()?;
-            merge("-sours")?.run()?;
-        }
-        let reference = self.reference();
-        // The gate reads a `commit` entry of the reflog as work that was done on this branch.
-        self.writer(&["update-ref", "-m", "commit: work left off the branch", &reference, "HEAD"])?
-            .run()?;
-        self.writer(&["symbolic-ref", "HEAD", &reference])?.run()
-    }
-
-    fn merger(&self, args: &[&str], name: &str) -> Result<Git> {
-        self.git()
-            .config(&format!("branch.{}.mergeOptions=", self.branch))
-            .args(["merge", "-q", "--ff", "--no-edit", "--no-verify-signatures", "--no-autostash"])
-            .args(["--no-overwrite-ignore", "-m", &format!("Merge {name} into {}", self.branch)])
-            .args(args)
-            .holding(self.lock)
+        let options = ["commit", "-q", "--allow-empty", "--cleanup=whitespace", "-m", message];
+        self.committer()?.args(options).run()
     }
 
     /// Merges `commit`, the tip of `name`. A conflict is left in the files.
     pub fn merge(&self, commit: &Oid, name: &str) -> Result<()> {
-        self.merger(&[commit.as_str()], name)?.accepting(&[0, 1]).map(drop)
+        self.committer()?
+            .config(&format!("branch.{}.mergeOptions=", self.branch))
+            .args(["merge", "-q", "--ff", "--no-edit", "--no-verify-signatures", "--no-autostash"])
+            .args(["--no-overwrite-ignore", "-m", &format!("Merge {name} into {}", self.branch)])
+            .arg(commit.as_str())
+            .accepting(&[0, 1])
+            .map(drop)
     }
 }
 
@@ -187,12 +127,7 @@ impl Worktree {
 }
 
 impl Repo {
-    pub fn changes(&self, from: &Oid, to: &Oid) -> Result<Vec<Change>> {
-        let git = self.git().args(["diff-tree", "-r"]).args(CHANGES);
-        Ok(parse_changes(&git.args([from.as_str(), to.as_str()]).fields()?))
-    }
-
-    /// The same for many pairs of commits, from one process.
+    /// The changes between each of many pairs of commits, from one process.
     pub fn changes_of_each(&self, pairs: &[[&Oid; 2]]) -> Result<Vec<Vec<Change>>> {
         let input: String =
             pairs.iter().flat_map(|[from, to]| [to.as_str(), " ", from.as_str(), "\n"]).collect();

@@ -34,7 +34,7 @@ impl Worktree {
 
     /// The same, with each file of an untracked folder.
     pub fn edited_files(&self) -> Result<Vec<String>> {
-        self.status(&["--untracked-files=all", "--ignore-submodules=all"], &[])
+        self.status(&["--untracked-files=all", "--ignore-submodules=none"], &[])
     }
 
     /// Those of `paths` that an update would overwrite, ignored files included.
@@ -145,7 +145,7 @@ impl Worktree {
         if output.status.success() { Ok(output.stderr) } else { Err(git.failure(&output)) }
     }
 
-    pub(super) fn git_dir(&self) -> Result<PathBuf> {
+    pub fn git_dir(&self) -> Result<PathBuf> {
         Git::at(&self.path).args(["rev-parse", "--absolute-git-dir"]).path()
     }
 }

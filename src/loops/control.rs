@@ -22,7 +22,7 @@ use crate::error::{Code, Result};
 use crate::gate::land::{self, cleanup};
 use crate::gate::policy;
 use crate::model::{BeadId, Event, EventKind, Observer};
-use crate::store::Guarded;
+use crate::store::{Guarded, Record};
 use crate::text::{self, quote};
 
 /// How long `cancel` waits for a loop to end.
@@ -62,6 +62,8 @@ impl Control<'_> {
         let run = match self.common_run(&beads)? {
             Some(mut run) => {
                 run.options.budget = self.options.budget.or(run.options.budget);
+                run.options.budget_tokens =
+                    self.options.budget_tokens.or(run.options.budget_tokens);
                 run
             }
             None => Run::new(Some(&beads), self.options)?,
@@ -122,8 +124,8 @@ impl Control<'_> {
         }
         let mut scheduler = Scheduler::check(opener, chosen.origins)?;
         match verb {
-            Verb::Start => run.begin(&gate.store)?,
-            Verb::Resume => run.go_on(&gate.store)?,
+            Verb::Start => run.begin(&gate.store, scheduler.jobs())?,
+            Verb::Resume => run.go_on(&gate.store, scheduler.jobs())?,
         }
         scheduler.open_those_ready(locks)?;
         let concluded = backlog::conclude_landed(gate, chosen.landed)?;
@@ -140,7 +142,8 @@ impl Control<'_> {
     pub fn cancel(&self, named: &[BeadId]) -> Result<Vec<State>> {
         let beads = if self.options.all {
             // First, so that no loop starts while the others are being ended.
-            run::cancel_all(&self.gate.store)?;
+            let store = &self.gate.store;
+            run::halt(store, &store.keys(Record::LoopRun), &Ending::cancelled())?;
             self.all_loops()
                 .into_iter()
                 .filter(State::is_undecided)

@@ -80,7 +80,9 @@ fn take_up_spec(
         inputs.spec_text = Some(stored.text);
         return Ok(());
     }
-    if gate.store.bead(bead)?.spec_stored_in_loop == Some(digest(&stored.text)) {
+    let record = gate.store.bead(bead)?;
+    let now = Some(digest(&stored.text));
+    if record.spec_stored_in_loop == now && record.saved_spec != now {
         observer.warn(&format!(
             "the spec of {bead} was changed while its loop ran, perhaps by the agent, so the loop keeps its criteria; if the change is yours, save it again with `git ralph spec edit {}`, then resume",
             quote(bead)

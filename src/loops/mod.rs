@@ -7,6 +7,7 @@
 //! that concerns other tools, and `talk` is for a person who follows or answers a loop.
 
 mod backlog;
+mod budget;
 mod control;
 mod driver;
 mod edits;

@@ -20,7 +20,7 @@ use super::{edits, preflight};
 use crate::context::Gate;
 use crate::error::{Code, Result};
 use crate::gate::arrival::survey::Survey;
-use crate::gate::bead::{branch, start};
+use crate::gate::bead::{branch, loan, start};
 use crate::gate::landed::standing::{self, Standing};
 use crate::gate::policy;
 use crate::git::Worktree;
@@ -137,7 +137,7 @@ impl<'a> Opener<'a> {
     /// A loop that a budget has stopped never goes on without one.
     fn require_budget(&self, state: &State) -> Result<()> {
         if state.met_budget()
-            && self.run.options.budget.is_none()
+            && !self.run.options.has_budget()
             && run::with_budget(&self.gate.store, &state.settings.runs)?.is_empty()
         {
             bail!(
@@ -158,6 +158,7 @@ impl<'a> Opener<'a> {
         observer.warn_all(&draft.warnings);
         self.locate_mirrors(&mut draft.inputs)?;
         preflight::check(self.gate, &draft.inputs, &draft.state, &draft.from, observer)?;
+        preflight::check_limits(&draft.state.settings, &self.run.options)?;
         for warning in &draft.inputs.spec.warnings {
             observer.warn(&format!("the spec of {bead}: {warning}"));
         }
@@ -183,6 +184,7 @@ impl<'a> Opener<'a> {
             edits::take_up(gate, &mut inputs, &mut state, self.observer)?;
             let tip = branch::require(&gate.repo, &policy::load(&gate.repo)?, &state.bead)?.tip;
             preflight::check(gate, &inputs, &state, &tip, self.observer)?;
+            preflight::check_limits(&state.settings, &self.run.options)?;
         }
         Ok(Origin::Saved(Box::new((inputs, state))))
     }
@@ -225,8 +227,7 @@ impl<'a> Opener<'a> {
     /// The runs that are to pay for a loop. It keeps an earlier run's budget, unless the user has
     /// given another, or has started all the beads anew.
     pub fn runs_for(&self, state: &State) -> Result<Vec<String>> {
-        let is_new_budget =
-            self.given.budget.is_some() || self.given.all && self.verb == Verb::Start;
+        let is_new_budget = self.given.has_budget() || self.given.all && self.verb == Verb::Start;
         let mut runs = Vec::new();
         if !is_new_budget {
             runs = run::with_budget(&self.gate.store, &state.settings.runs)?;
@@ -237,6 +238,7 @@ impl<'a> Opener<'a> {
     }
 
     pub fn open(&self, lock: Lock, origin: Origin) -> Result<Loop<'a>> {
+        loan::end(&self.gate.store, &origin.state().bead, &lock)?;
         // A task that we marked done ourselves, or that earlier work did, must not end the loop.
         let reopens_task = matches!(origin, Origin::New(_)) || origin.state().is_complete();
         let (inputs, mut state) = match origin {
@@ -300,7 +302,6 @@ impl<'a> Opener<'a> {
         if state.is_over() {
             return Ok(());
         }
-        // Only a missing worktree is made again. The loop itself fixes one that left its branch.
         if !state.settings.worktree.join(".git").exists() {
             state.settings.worktree = start::unattended(self.gate, &state.bead, None)?.worktree;
             state.progress.preparation = Preparation::Due;

@@ -34,10 +34,15 @@ pub struct Options {
     pub push: bool,
     pub jobs: Option<usize>,
     pub budget: Option<f64>,
+    pub budget_tokens: Option<u64>,
     pub archon_url: Option<String>,
 }
 
 impl Options {
+    pub(super) fn has_budget(&self) -> bool {
+        self.budget.is_some() || self.budget_tokens.is_some()
+    }
+
     /// These options, with the `earlier` ones for whatever is not given.
     pub(super) fn over(&self, earlier: &Self) -> Result<Self> {
         let given = serde_json::to_value(self)?;

@@ -5,11 +5,12 @@ use std::sync::Once;
 use anyhow::bail;
 
 use super::integrations::{CONFIG_FILE, LoopConfig};
+use super::options::Options;
 use super::state::State;
 use super::state::inputs::FrozenInputs;
-use super::state::settings::LandingOptions;
+use super::state::settings::{LandingOptions, Settings};
 use super::steps::context::target;
-use super::steps::prompt::{self, LastCommit};
+use super::steps::prompt::{self, Found};
 use crate::agent;
 use crate::context::Gate;
 use crate::error::{Code, Result};
@@ -32,6 +33,9 @@ pub fn check(
     observer: &dyn Observer,
 ) -> Result<()> {
     check_agent(gate, state, from)?;
+    if agent::needs_confinement(&gate.repo, &state.settings.agent) {
+        agent::confine::trial()?;
+    }
     if !state.settings.allow_shell
         && let Some(preset) = agent::preset(&state.settings.agent)
         && let Some(why) = preset.needs_allow_shell(&gate.repo.root())
@@ -78,8 +82,26 @@ pub fn check(
                 )
         );
     }
-    let commit = LastCommit { id: from.short().to_owned(), message: String::new() };
-    prompt::build(inputs, state, &config, &commit).map(drop)
+    prompt::build(inputs, state, &config, &Found::default()).map(drop)
+}
+
+/// Refuses a limit in dollars for a program that cannot be held to one.
+pub fn check_limits(settings: &Settings, of_run: &Options) -> Result<()> {
+    let Some(program) = agent::one_program(&settings.agent) else { return Ok(()) };
+    let limits = [(of_run.budget, "--budget"), (settings.limits.max_cost_usd, "--max-cost")];
+    for (limit, option) in limits {
+        if limit.is_some() && !program.reports_cost() {
+            bail!(
+                Code::Usage
+                    .because(format!(
+                        "{} reports no cost, so {option} cannot be kept",
+                        program.name()
+                    ))
+                    .hint("start the loop with `--budget-tokens N` instead")
+            );
+        }
+    }
+    Ok(())
 }
 
 fn check_landing(gate: &Gate, state: &State) -> Result<()> {

@@ -5,11 +5,12 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::budget::{Budget, Cost, Leave, Spending, UnderWay};
 use super::options::Options;
+use super::state::ending::{Ending, Limit};
 use crate::error::Result;
 use crate::model::BeadId;
-use crate::store::{Guarded, Record, Store, Stored};
-use crate::text::dollars;
+use crate::store::{Guarded, Record, Store, Stored, digest};
 
 /// The id of the run of `--all`. There is one at a time.
 pub const BACKLOG: &str = "all";
@@ -21,9 +22,13 @@ pub struct Run {
     pub beads: Option<Vec<BeadId>>,
     /// With the budget.
     pub options: Options,
-    pub spent_usd: f64,
-    /// No more agents start until it is resumed.
-    pub is_cancelled: bool,
+    pub spending: Spending,
+    /// How many of its agents can be at work at once.
+    #[serde(default)]
+    pub jobs: usize,
+    /// Set once no more agents may start, until it is resumed. Each loop that needs one ends so.
+    #[serde(default)]
+    pub halt: Option<Ending>,
 }
 
 impl Stored for Run {
@@ -39,7 +44,8 @@ impl Run {
             }
         };
         let beads = beads.map(<[BeadId]>::to_vec);
-        Ok(Self { id, beads, options: options.to_remember()?, spent_usd: 0.0, is_cancelled: false })
+        let options = options.to_remember()?;
+        Ok(Self { id, beads, options, spending: Spending::default(), jobs: 1, halt: None })
     }
 
     /// The run of `--all`. If there has been none, it takes over the latest budget of named beads.
@@ -52,68 +58,115 @@ impl Run {
             && let Some(latest) = store.load::<Self>(&id)?
         {
             run.options.budget = latest.options.budget;
-            run.spent_usd = latest.spent_usd;
+            run.options.budget_tokens = latest.options.budget_tokens;
+            run.spending = latest.spending;
         }
         Ok(run)
     }
 
     /// Stores a new run, in place of any that had its id.
-    pub fn begin(&self, store: &Store) -> Result<()> {
+    pub fn begin(&self, store: &Store, jobs: usize) -> Result<()> {
         let _lock = store.lock(Guarded::LoopRuns)?;
-        store.save(&self.id, self)
+        store.save(&self.id, &Self { jobs, ..self.clone() })
     }
 
     /// Stores the options with which it goes on. What it has spent stays.
-    pub fn go_on(&self, store: &Store) -> Result<()> {
+    pub fn go_on(&self, store: &Store, jobs: usize) -> Result<()> {
         let _lock = store.lock(Guarded::LoopRuns)?;
-        let spent_usd =
-            store.load::<Self>(&self.id)?.map_or(self.spent_usd, |stored| stored.spent_usd);
-        store.save(&self.id, &Self { spent_usd, is_cancelled: false, ..self.clone() })
+        let spending = store.load::<Self>(&self.id)?.unwrap_or_else(|| self.clone()).spending;
+        store.save(&self.id, &Self { spending, jobs, halt: None, ..self.clone() })
     }
 
-    /// Why no agent may start any more, if its budget is used up.
-    fn used_up(&self) -> Option<String> {
-        let budget = self.options.budget?;
-        has_reached(self.spent_usd, budget).then(|| {
-            let spent = dollars(self.spent_usd);
-            format!("the run has spent {spent} of its --budget of {}", dollars(budget))
-        })
+    pub fn budget(&self) -> Budget {
+        Budget { usd: self.options.budget, tokens: self.options.budget_tokens, jobs: self.jobs }
     }
-}
 
-/// Sums of cents fall just short of the round number in binary.
-pub fn has_reached(spent_usd: f64, limit_usd: f64) -> bool {
-    spent_usd + 1e-9 >= limit_usd
-}
-
-fn change(store: &Store, ids: &[String], change: impl Fn(&mut Run)) -> Result<()> {
-    let _lock = store.lock(Guarded::LoopRuns)?;
-    for id in ids {
-        if let Some(mut run) = store.load::<Run>(id)? {
-            change(&mut run);
-            store.save(id, &run)?;
+    /// Charges the agents that were killed with their loops, since they will never report.
+    fn charge_the_dead(&mut self, store: &Store) {
+        let is_dead = |agent: &mut UnderWay| {
+            !crate::run::is_alive(agent.process) || !store.is_locked(Guarded::Loop(&agent.bead))
+        };
+        for _ in 0..self.spending.under_way.extract_if(.., is_dead).count() {
+            self.spending.charge(Cost::default());
         }
     }
-    Ok(())
 }
 
-pub fn charge(store: &Store, ids: &[String], usd: f64) -> Result<()> {
-    change(store, ids, |run| run.spent_usd += usd)
-}
-
-pub fn cancel_all(store: &Store) -> Result<()> {
-    change(store, &store.keys(Record::LoopRun), |run| run.is_cancelled = true)
-}
-
-pub fn is_cancelled(store: &Store, id: &str) -> Result<bool> {
-    Ok(store.load::<Run>(id)?.is_some_and(|run| run.is_cancelled))
-}
-
-/// The one place that decides whether a budget allows another agent. If not, it says why.
-pub fn used_up(store: &Store, ids: &[String]) -> Result<Option<String>> {
+/// Changes some runs together, and stores those that differ afterwards.
+fn change<T>(store: &Store, ids: &[String], change: impl FnOnce(&mut [Run]) -> T) -> Result<T> {
+    let _lock = store.lock(Guarded::LoopRuns)?;
+    let mut runs: Vec<Run> = Vec::new();
     for id in ids {
-        if let Some(why) = store.load::<Run>(id)?.and_then(|run| run.used_up()) {
-            return Ok(Some(why));
+        runs.extend(store.load(id)?);
+    }
+    let before: Vec<String> = runs.iter().map(digest).collect();
+    let result = change(&mut runs);
+    for (run, before) in runs.iter().zip(before) {
+        if digest(run) != before {
+            store.save(&run.id, run)?;
+        }
+    }
+    Ok(result)
+}
+
+/// Asks every run that pays for a bead's agent. If all allow it, it counts as at work until `charge`.
+pub fn ask(store: &Store, ids: &[String], bead: &BeadId, takes_cap: bool) -> Result<Leave> {
+    change(store, ids, |runs| {
+        let mut runs: Vec<&mut Run> = runs.iter_mut().filter(|run| run.budget().is_set()).collect();
+        let mut caps = Vec::new();
+        for run in &mut runs {
+            run.charge_the_dead(store);
+            match run.spending.ask(run.budget(), takes_cap) {
+                Leave::Go { cap_usd } => caps.extend(cap_usd),
+                refusal => return refusal,
+            }
+        }
+        let cap_usd = caps.into_iter().reduce(f64::min);
+        for run in runs {
+            let process = std::process::id();
+            run.spending.under_way.push(UnderWay { bead: bead.clone(), process, cap_usd });
+        }
+        Leave::Go { cap_usd }
+    })
+}
+
+/// For an agent that has ended. Returns the option whose budget can no longer be kept, if any.
+pub fn charge(
+    store: &Store,
+    ids: &[String],
+    bead: &BeadId,
+    cost: Cost,
+) -> Result<Option<&'static str>> {
+    change(store, ids, |runs| {
+        let mut blind = None;
+        for run in runs {
+            // Without a budget, and with nothing reported, there is nothing to note.
+            if run.budget().is_set() || cost.usd.or(cost.tokens).is_some() {
+                run.spending.under_way.retain(|agent| agent.bead != *bead);
+                run.spending.charge(cost);
+                blind = blind.or(run.spending.cannot_keep(run.budget(), cost));
+            }
+        }
+        blind
+    })
+}
+
+/// Lets no more agents of these runs start.
+pub fn halt(store: &Store, ids: &[String], ending: &Ending) -> Result<()> {
+    change(store, ids, |runs| runs.iter_mut().for_each(|run| run.halt = Some(ending.clone())))
+}
+
+pub fn halted(store: &Store, id: &str) -> Result<Option<Ending>> {
+    Ok(store.load::<Run>(id)?.and_then(|run| run.halt))
+}
+
+/// How a loop ends if a budget allows no more agents at all.
+pub fn used_up(store: &Store, ids: &[String]) -> Result<Option<Ending>> {
+    for id in ids {
+        if let Some(run) = store.load::<Run>(id)?
+            && let Some((limit, reason)) = run.spending.used_up(run.budget())
+        {
+            return Ok(Some(Ending::Limit { limit, reason }));
         }
     }
     Ok(None)
@@ -123,7 +176,7 @@ pub fn used_up(store: &Store, ids: &[String]) -> Result<Option<String>> {
 pub fn with_budget(store: &Store, ids: &[String]) -> Result<Vec<String>> {
     let mut found = Vec::new();
     for id in ids {
-        if store.load::<Run>(id)?.is_some_and(|run| run.options.budget.is_some()) {
+        if store.load::<Run>(id)?.is_some_and(|run| run.budget().is_set()) {
             found.push(id.clone());
         }
     }
@@ -139,7 +192,7 @@ pub enum Backlog {
     Live,
     Stopped,
     /// Stopped, and it can start no agent without a higher budget.
-    Spent,
+    Spent(Limit),
 }
 
 impl Backlog {
@@ -148,10 +201,11 @@ impl Backlog {
             return Self::Live;
         }
         match store.recall::<Run>(BACKLOG) {
-            Some(run) if run.is_cancelled => Self::None,
-            Some(run) if run.used_up().is_some() => Self::Spent,
-            Some(_) => Self::Stopped,
-            None => Self::None,
+            Some(Run { halt: Some(Ending::Cancelled { .. }), .. }) | None => Self::None,
+            Some(run) => run
+                .spending
+                .used_up(run.budget())
+                .map_or(Self::Stopped, |(limit, _)| Self::Spent(limit)),
         }
     }
 }

@@ -92,6 +92,11 @@ impl<'a> Scheduler<'a> {
         Ok(())
     }
 
+    /// How many loops can be at work at once.
+    pub fn jobs(&self) -> usize {
+        self.opener.options().jobs.unwrap_or(DEFAULT_JOBS).min(self.tasks.len())
+    }
+
     pub fn run(mut self) -> Ran {
         for index in 0..self.tasks.len() {
             self.announce(index);
@@ -122,7 +127,7 @@ impl<'a> Scheduler<'a> {
     /// Runs all that can run. Returns whether anything did.
     fn take_turns(&mut self) -> bool {
         let opener = self.opener;
-        let jobs = opener.options().jobs.unwrap_or(DEFAULT_JOBS);
+        let jobs = self.jobs();
         let due = self.due();
         let tasks: Vec<Task> = due.iter().map(|index| self.tasks[*index].clone()).collect();
         let mut schedule = Schedule::new(&tasks);

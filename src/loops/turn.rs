@@ -93,7 +93,8 @@ fn open<'a>(opener: Opener<'a>, bead: &BeadId, slot: Slot<'a>) -> Result<Slot<'a
         other => return Ok(other),
     };
     crate::run::check_interrupt()?;
-    if run::is_cancelled(&gate.store, &opener.run.id)? {
+    let halt = run::halted(&gate.store, &opener.run.id)?;
+    if matches!(halt, Some(Ending::Cancelled { .. })) {
         return Ok(not_started(bead));
     }
     let folder = Folder::of(gate, bead);
@@ -115,12 +116,13 @@ fn open<'a>(opener: Opener<'a>, bead: &BeadId, slot: Slot<'a>) -> Result<Slot<'a
     };
     // A saved loop may only have to land, which costs nothing.
     if matches!(origin, Origin::New(_))
-        && let Some(why) = run::used_up(&gate.store, &opener.runs_for(origin.state())?)?
+        && let Some(ending) = halt.or(run::used_up(&gate.store, &opener.runs_for(origin.state())?)?)
     {
-        return Ok(Slot::Passed(
-            Obstacle::MaxCostReached,
-            format!("{bead} has not started: {why}"),
-        ));
+        let obstacle = match ending {
+            Ending::Limit { .. } => Obstacle::MaxCostReached,
+            _ => Obstacle::Error,
+        };
+        return Ok(Slot::Passed(obstacle, format!("{bead} has not started: {}", ending.reason())));
     }
     Ok(Slot::Open(Box::new(opener.open(lock, origin)?)))
 }

@@ -24,6 +24,8 @@ pub enum Reason {
     TargetRed,
     /// A bead in its `depends_on` is neither landed nor landing.
     Waiting,
+    /// One of the user's hooks refuses the commit that would land it.
+    Hook,
     Error,
 }
 
@@ -34,6 +36,7 @@ impl Reason {
         match failure.code {
             Code::Conflict => Self::Conflict,
             Code::Waiting => Self::Waiting,
+            Code::HookRefused => Self::Hook,
             _ => Self::Error,
         }
     }
@@ -85,7 +88,7 @@ impl Refusal {
             (Reason::Error, _) if cause.is_empty() => "it could not be judged".into(),
             (Reason::Conflict, Some(other)) => format!("{other} is in its way; {cause}"),
             // An error's message is a sentence already.
-            (Reason::Conflict | Reason::Waiting | Reason::Error, _) => cause.into(),
+            (Reason::Conflict | Reason::Waiting | Reason::Hook | Reason::Error, _) => cause.into(),
         }
     }
 }

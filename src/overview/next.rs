@@ -5,6 +5,7 @@ use serde::Serialize;
 
 use super::facts::{Facts, LoopFacts};
 use super::open::BeadStatus;
+use crate::agent::confine;
 use crate::error::Code;
 use crate::gate::landed::standing::Standing;
 use crate::loops::run::Backlog;
@@ -115,10 +116,10 @@ pub fn of(facts: &Facts) -> Option<Next> {
 }
 
 /// How to go on with the run of `--all`, if it has stopped.
-fn resume_all(backlog: Backlog) -> Option<String> {
+pub fn resume_all(backlog: Backlog) -> Option<String> {
     match backlog {
         Backlog::Stopped => Some(RESUME_ALL.to_owned()),
-        Backlog::Spent => Some(format!("{RESUME_ALL} --budget USD")),
+        Backlog::Spent(limit) => Some(format!("{RESUME_ALL} {}", limit.budget_option()?)),
         Backlog::None | Backlog::Live => None,
     }
 }
@@ -182,9 +183,9 @@ fn of_ended_loop(of_loop: &LoopFacts, facts: &Facts) -> Option<Next> {
             }
         }
         Some(Ending::TargetRed { reason }) => resume.needs(NeedKind::Fix, reason),
-        Some(Ending::Limit { limit: Limit::Budget, .. }) => {
+        Some(Ending::Limit { limit, .. }) if let Some(option) = limit.budget_option() => {
             let command = if resume_all.is_some() { RESUME_ALL } else { &resume.command };
-            Next::new(NextStep::Resume, format!("{command} --budget USD"))
+            Next::new(NextStep::Resume, format!("{command} {option}"))
                 .needs(NeedKind::Resume, "the run's budget is spent")
         }
         Some(Ending::Limit { limit: Limit::Paused, .. }) => {
@@ -211,8 +212,7 @@ fn resume_command(state: &State) -> String {
         command += &format!(" --max-time {}m", progress.elapsed_ms / 30_000 + 1);
     }
     if decide::is_over_max_cost(state) {
-        command +=
-            &format!(" --max-cost {:.2}", (progress.cost_usd.unwrap_or(0.0) * 2.0).max(0.01));
+        command += &format!(" --max-cost {:.2}", (progress.spent_usd() * 2.0).max(0.01));
     }
     command
 }
@@ -234,6 +234,19 @@ pub fn approvals(state: &State) -> Vec<String> {
 /// The ending's reason, and the agent's last error or else the first criterion that fails.
 fn why_stopped(state: &State) -> String {
     let reason = state.reason();
+    if let Some(path) = state.progress.unwritable.first() {
+        let allow = confine::command_to_allow(path);
+        return format!(
+            "{reason}; the agent could not write to {}, which `{allow}` allows",
+            path.display()
+        );
+    }
+    if let Some(Ending::AgentFailed { said, .. }) = &state.ending {
+        return format!("{reason}; {}", text::gist(said));
+    }
+    if let Some(refused) = &state.progress.refused {
+        return format!("{reason}; {}", refused.failure.with_detail());
+    }
     if let Some(said) = &state.progress.agent_error {
         return format!("{reason}; {}", text::gist(said));
     }
@@ -362,7 +375,10 @@ mod tests {
     fn a_stopped_run_of_all_beads_goes_on_as_a_whole_and_a_live_one_needs_nobody() {
         assert_eq!(after(None, Backlog::None).command, "git ralph loop resume a");
         assert_eq!(after(None, Backlog::Stopped).command, RESUME_ALL);
-        assert_eq!(after(None, Backlog::Spent).command, format!("{RESUME_ALL} --budget USD"));
+        assert_eq!(
+            after(None, Backlog::Spent(Limit::Budget)).command,
+            format!("{RESUME_ALL} --budget USD")
+        );
         assert!(after(None, Backlog::Live).need.is_none());
     }
 

@@ -51,18 +51,6 @@ pub fn abridge(id: &str, width: usize) -> String {
     clip(id, width - width / 2) + &end.into_iter().rev().collect::<String>()
 }
 
-/// Words in lines of at most `width`. A longer word has a line to itself.
-pub fn wrap<'a>(words: impl Iterator<Item = &'a str>, width: usize) -> Vec<String> {
-    let mut lines: Vec<String> = Vec::new();
-    for word in words {
-        match lines.last_mut() {
-            Some(line) if line.width() + 1 + word.width() <= width => line.extend([" ", word]),
-            _ => lines.push(word.to_owned()),
-        }
-    }
-    lines
-}
-
 pub type Cell = (Style, String);
 
 /// Rows of a table that fit `columns`. The first cell is an id, and gives way down to `ID_WIDTH`; the
@@ -117,6 +105,6 @@ mod tests {
         assert_eq!(abridge("checkout-redesign-US-001", 14), "checko…-US-001");
         assert_eq!(abridge("日本語の長い名前-1", 9), "日本…前-1");
         assert_eq!([clip("日本語", 6), clip("日本語", 4), clip("ab", 0)], ["日本語", "日…", ""]);
-        assert_eq!(wrap("a bb ccccc d".split(' '), 4), ["a bb", "ccccc", "d"]);
+        assert_eq!(crate::text::wrap("a bb ccccc d".split(' '), 4), ["a bb", "ccccc", "d"]);
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{STRONG, paint, screen, single_line};
+use super::{STRONG, paint, single_line};
 use crate::model::Reason;
 use crate::overview::open::{BeadStatus, Planned};
 use crate::overview::status::TakenBackBead;
@@ -90,11 +90,11 @@ fn plan(planned: &Planned) -> String {
 fn wrap(line: &str) -> String {
     const INDENT: &str = "    ";
     let line = single_line(line);
-    let mut lines = screen::wrap(line.split(' '), COLUMNS).into_iter();
+    let mut lines = crate::text::wrap(line.split(' '), COLUMNS).into_iter();
     let first = lines.next().unwrap_or_default();
     let rest = lines.collect::<Vec<_>>().join(" ");
     let mut text = first + "\n";
-    for line in screen::wrap(rest.split_terminator(' '), COLUMNS - INDENT.len()) {
+    for line in crate::text::wrap(rest.split_terminator(' '), COLUMNS - INDENT.len()) {
         text.extend([INDENT, &line, "\n"]);
     }
     text

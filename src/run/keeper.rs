@@ -2,15 +2,18 @@
 //!
 //! The command's parent is a *keeper*: a second copy of this program. On Linux, a process that
 //! loses its parent becomes a child of the keeper, so nothing gets away from it. The keeper tells us
-//! the command's id and then its exit code over a socket. When that socket closes, because the run
-//! is over or because we were killed, it ends whatever is left.
+//! the command's id and then its exit code over a socket, over which we have sent it the command's
+//! input and its stream for errors. When we write to that socket because the run is over, or it
+//! closes because we were killed, the keeper ends whatever is left.
+//!
+//! The socket is read and written as a file, since Codex's sandbox forbids `send` and `shutdown`.
 
 use std::collections::HashSet;
 use std::ffi::OsString;
 use std::fs::File;
-use std::io::{BufRead, BufReader, ErrorKind, PipeWriter, Write};
-use std::net::Shutdown;
-use std::os::fd::{AsFd, OwnedFd};
+use std::io::{BufRead, BufReader, ErrorKind, IoSlice, IoSliceMut, Read, Write};
+use std::mem::MaybeUninit;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
@@ -20,7 +23,11 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use process_wrap::std::{CommandWrap, ProcessSession};
-use rustix::io::Errno;
+use rustix::io::{Errno, ioctl_fionbio};
+use rustix::net::{
+    RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
+    SendAncillaryMessage, SendFlags, recvmsg, sendmsg,
+};
 use rustix::process::{Pid, Signal, WaitOptions, kill_process, wait, waitpid};
 
 use super::command::started_by;
@@ -41,31 +48,33 @@ const KILLED: i32 = 128 + 9;
 
 /// The keepers of one run. Dropping this ends all that their commands have left running.
 #[derive(Default)]
-pub struct Keepers(Mutex<Vec<(Child, UnixStream)>>);
+pub struct Keepers(Mutex<Vec<(Child, File)>>);
 
 /// A command that runs under a keeper.
 pub struct Kept {
     pub id: Pid,
-    reports: BufReader<UnixStream>,
+    reports: BufReader<File>,
     exit_code: Option<i32>,
 }
 
 impl Keepers {
-    /// Starts the command in a session of its own, with no input. `lock` stays held until all that
-    /// it starts is gone.
+    /// Starts the command in a session of its own. `lock` stays held until all that it starts is gone.
     pub fn spawn(
         &self,
         command: &Command,
-        output: PipeWriter,
+        [stdin, stdout, stderr]: [OwnedFd; 3],
         lock: Option<&File>,
     ) -> Result<Kept> {
         let (ours, theirs) = UnixStream::pair()?;
+        send(&ours, [stdin.as_fd(), stderr.as_fd()])?;
+        drop((stdin, stderr));
+        let ours = File::from(OwnedFd::from(ours));
         let lock = lock.map(File::try_clone).transpose()?;
         let keeper = started_by(command, &[own_program()?.as_os_str()])
             .arg0(NAME)
             .process_group(0)
             .stdin(OwnedFd::from(theirs))
-            .stdout(output)
+            .stdout(stdout)
             .stderr(lock.map_or_else(Stdio::null, Stdio::from))
             .spawn()?;
         let mut reports = BufReader::new(ours.try_clone()?);
@@ -80,15 +89,15 @@ impl Keepers {
         let Some(id) = line.trim().parse().ok().and_then(Pid::from_raw) else {
             return Err(std::io::Error::other(line).into());
         };
-        reports.get_ref().set_nonblocking(true)?;
+        ioctl_fionbio(reports.get_ref(), true)?;
         Ok(Kept { id, reports, exit_code: None })
     }
 
     /// Ends all that the commands so far have left running, and waits until it is gone.
     pub fn end_all(&self) {
         let mut all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        for (_, socket) in all.iter() {
-            socket.shutdown(Shutdown::Write).ok();
+        for (_, socket) in all.iter_mut() {
+            socket.write_all(b".").ok();
         }
         for (mut keeper, _) in all.drain(..) {
             keeper.wait().ok();
@@ -117,12 +126,13 @@ impl Kept {
     }
 
     pub fn wait(&mut self) -> Result<()> {
-        self.reports.get_ref().set_nonblocking(false)?;
+        ioctl_fionbio(self.reports.get_ref(), false)?;
         self.exit_code().map(drop)
     }
 }
 
-fn own_program() -> Result<PathBuf> {
+/// A path by which this process, or a keeper, can start this program.
+pub fn own_program() -> Result<PathBuf> {
     // This link still leads to the running program after an upgrade has replaced its file.
     let running = PathBuf::from("/proc/self/exe");
     if running.exists() {
@@ -138,8 +148,8 @@ pub fn is_keeper() -> bool {
 
 /// The whole life of a keeper. Its arguments are the command.
 pub fn keep() -> Result<()> {
-    let mut socket = UnixStream::from(std::io::stdin().as_fd().try_clone_to_owned()?);
-    let command = match start(&std::env::args_os().skip(1).collect::<Vec<_>>()) {
+    let mut socket = File::from(std::io::stdin().as_fd().try_clone_to_owned()?);
+    let command = match start(&std::env::args_os().skip(1).collect::<Vec<_>>(), &socket) {
         Ok(command) => command,
         Err(error) => return Ok(writeln!(socket, "{error:#}")?),
     };
@@ -153,10 +163,10 @@ pub fn keep() -> Result<()> {
         has_reaped_all.store(true, Ordering::SeqCst);
         if descendants::ARE_ADOPTED {
             // Nothing is left to keep, so the keeper need not wait for the end of the run.
-            socket.shutdown(Shutdown::Read).ok();
+            std::process::exit(0);
         }
     });
-    std::io::copy(&mut orders, &mut std::io::sink()).ok();
+    orders.read_exact(&mut [0]).ok();
     if !is_childless.load(Ordering::SeqCst) {
         end_descendants(Some(command));
     } else if !descendants::ARE_ADOPTED {
@@ -165,20 +175,45 @@ pub fn keep() -> Result<()> {
     Ok(())
 }
 
-fn start(words: &[OsString]) -> Result<Pid> {
+fn send(socket: &UnixStream, streams: [BorrowedFd; 2]) -> Result<()> {
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(2))];
+    let mut attached = SendAncillaryBuffer::new(&mut space);
+    attached.push(SendAncillaryMessage::ScmRights(&streams));
+    sendmsg(socket, &[IoSlice::new(b".")], &mut attached, SendFlags::empty())?;
+    Ok(())
+}
+
+fn receive(socket: &File) -> Result<[OwnedFd; 2]> {
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(2))];
+    let mut attached = RecvAncillaryBuffer::new(&mut space);
+    recvmsg(socket, &mut [IoSliceMut::new(&mut [0])], &mut attached, RecvFlags::empty())?;
+    let mut streams = Vec::new();
+    for message in attached.drain() {
+        if let RecvAncillaryMessage::ScmRights(received) = message {
+            for stream in received {
+                // Unlike the original, a copy is closed when the command starts.
+                streams.push(stream.try_clone()?);
+            }
+        }
+    }
+    streams.try_into().ok().context("the command's streams did not arrive")
+}
+
+fn start(words: &[OsString], socket: &File) -> Result<Pid> {
+    let [stdin, stderr] = receive(socket)?;
     let (program, arguments) = words.split_first().context("there is no command")?;
     let output = std::io::stdout().as_fd().try_clone_to_owned()?;
     // The reader takes the end of the output for a sign that the command has ended.
     rustix::stdio::dup2_stdout(File::open("/dev/null")?)?;
     let mut command = Command::new(program);
-    command.args(arguments).stdin(Stdio::null()).stdout(output.try_clone()?).stderr(output);
+    command.args(arguments).stdin(stdin).stdout(output).stderr(stderr);
     descendants::track(&mut command)?;
     let child = CommandWrap::from(command).wrap(ProcessSession).spawn()?;
     Pid::from_raw(child.id().try_into()?).context("a child has no process id")
 }
 
 /// Waits until no child is left, and reports the exit code of `command` on the way.
-fn reap_children(command: Pid, socket: &mut UnixStream) {
+fn reap_children(command: Pid, socket: &mut File) {
     loop {
         // Where nothing is adopted, the only other child is the `ps` that looks for descendants.
         let ended = match descendants::ARE_ADOPTED {

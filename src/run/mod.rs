@@ -6,6 +6,7 @@ mod descendants;
 mod group;
 mod interrupt;
 mod keeper;
+mod patience;
 mod pool;
 mod program;
 mod prompting;
@@ -14,11 +15,13 @@ mod supervised;
 pub mod variables;
 
 pub use capture::Capture;
+pub use command::started_by;
 pub use interrupt::{
     allow_clean_up, catch_signals, check_interrupt, check_overdue, despite_interrupt,
     end_with_parent, is_alive, output_of, sleep, stoppable_by,
 };
-pub use keeper::{Keepers, is_keeper, keep};
+pub use keeper::{Keepers, is_keeper, keep, own_program};
+pub use patience::{output_within, patience, with_patience};
 pub use pool::{MAX_PARALLEL, in_parallel};
 pub use program::{is_known, missing_program, program_of};
 pub use prompting::prompting;

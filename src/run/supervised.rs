@@ -1,7 +1,9 @@
 //! Running a command to its end or its time limit, with everything that it starts.
 
+use std::fs::File;
 use std::io::{PipeReader, Read};
-use std::process::{Command, Stdio};
+use std::os::fd::OwnedFd;
+use std::process::Command;
 use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -25,19 +27,19 @@ pub enum Exit {
 pub struct Supervised<'a> {
     pub command: Command,
     pub timeout: Duration,
-    pub stdin: Stdio,
+    pub stdin: Option<OwnedFd>,
     /// `None` mixes it into the output, in order.
-    pub stderr: Option<Stdio>,
+    pub stderr: Option<OwnedFd>,
     /// Stays locked until the processes are gone, even if we are killed.
-    pub lock: Option<&'a std::fs::File>,
+    pub lock: Option<&'a File>,
     /// With these, the processes that leave the command's group are ended too, once the keepers are
-    /// dropped. Such a command has no input, and its errors are part of its output.
+    /// dropped.
     pub keepers: Option<&'a Keepers>,
 }
 
 impl Supervised<'_> {
     pub fn new(command: Command, timeout: Duration) -> Self {
-        Self { command, timeout, stdin: Stdio::null(), stderr: None, lock: None, keepers: None }
+        Self { command, timeout, stdin: None, stderr: None, lock: None, keepers: None }
     }
 
     /// Streams the output to `sink`. However this returns, the process group is gone.
@@ -53,14 +55,18 @@ impl Supervised<'_> {
     ) -> Result<Exit> {
         check_interrupt()?;
         let (reader, writer) = std::io::pipe()?;
+        let stdin = match self.stdin {
+            Some(stdin) => stdin,
+            None => File::open("/dev/null")?.into(),
+        };
+        let stderr = match self.stderr {
+            Some(stderr) => stderr,
+            None => writer.try_clone()?.into(),
+        };
         let group = if let Some(keepers) = self.keepers {
-            keepers.spawn(&self.command, writer, self.lock).map(Group::from)
+            keepers.spawn(&self.command, [stdin, writer.into(), stderr], self.lock).map(Group::from)
         } else {
-            let stderr = match self.stderr {
-                Some(stderr) => stderr,
-                None => writer.try_clone()?.into(),
-            };
-            self.command.stdin(self.stdin).stdout(writer).stderr(stderr);
+            self.command.stdin(stdin).stdout(writer).stderr(stderr);
             Group::spawn(self.command, self.lock)
         };
         let mut group = group.context("cannot start a shell")?;

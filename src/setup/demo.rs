@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use anyhow::bail;
 
+use crate::agent::confine;
 use crate::error::{Code, Result};
 use crate::run::{self, Exit, Supervised};
 use crate::text;
@@ -112,6 +113,10 @@ pub fn run(show: &dyn Fn(Line<'_>)) -> Result<()> {
         std::fs::create_dir(home.join(dir))?;
     }
     std::os::unix::fs::symlink(std::env::current_exe()?, home.join("bin/git-ralph"))?;
+    if confine::trial().is_err() {
+        show(Line::Heading("This machine cannot confine agents, so the demo leaves that out."));
+        std::fs::write(home.join(".gitconfig"), "[ralph]\n\tconfine = false\n")?;
+    }
     for step in TOUR {
         let (script, expected) = match step {
             Say(text) => {

@@ -7,8 +7,9 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::init;
-use super::install::wiring::{self, Owner, Wiring};
-use super::install::{self, Choice, kept_dir, shim};
+use super::install::wiring::{self, Wiring};
+use super::install::{self, Choice, shim};
+use crate::agent::{self, confine};
 use crate::context::Gate;
 use crate::error::{Failure, Result};
 use crate::gate::arrival::survey::Survey;
@@ -83,6 +84,7 @@ pub fn diagnose(gate: &Gate, damaged: &[anyhow::Error]) -> Result<Diagnosis> {
         ));
     }
     findings.extend(check_redirections(&gate.repo));
+    findings.extend(check_confinement(&gate.repo, true));
     Ok(Diagnosis { gate_on, findings })
 }
 
@@ -117,7 +119,6 @@ fn check_hooks(gate: &Gate, installer: &str) -> Result<Vec<Finding>> {
                 let wiring = Wiring::with_config(hook, &dir, &worktree.path, &gate.repo.config);
                 check_hook(&gate.repo, &wiring, worktree, chosen.hooks.contains(&hook), installer)
             }));
-            findings.extend(unhonoured_hooks(&dir));
             seen.push(dir);
         }
     }
@@ -332,19 +333,38 @@ pub fn warn_if_hooks_are_off(gate: &Gate, observer: &dyn Observer) {
     }
 }
 
-/// The user's hooks that a merge by git would run and `git ralph merge` does not.
-fn unhonoured_hooks(dir: &Path) -> Vec<Finding> {
-    let merge = Wiring::of(Hook::PreMergeCommit, dir, dir);
-    let mut theirs = match merge.owner {
-        // husky has a stub for every hook; only those with a script do anything.
-        Owner::Husky => vec![dir.with_file_name("commit-msg")],
-        Owner::Us => vec![kept_dir(dir).join("pre-merge-commit"), dir.join("commit-msg")],
-        _ => vec![merge.entry, dir.join("commit-msg")],
+/// Whether agents can be confined, and with `in_full` where they may then write.
+pub fn check_confinement(repo: &Repo, in_full: bool) -> Vec<Finding> {
+    if agent::runner(repo).is_some() {
+        return vec![fine("agents run behind ralph.agentRunner, which is to confine them".into())];
+    }
+    if !confine::is_on(repo, None) {
+        let message = "agents are not confined, and can do whatever you can";
+        return vec![
+            Level::Warning.finding(message.into(), "run `git config --unset ralph.confine`"),
+        ];
+    }
+    if let Err(failure) = confine::trial() {
+        let message = format!("no loop can start, since {}", failure.with_detail());
+        return vec![Finding { level: Level::Warning, message, remedy: failure.hint }];
+    }
+    if !in_full {
+        return Vec::new();
+    }
+    let places = match confine::shared_places(repo, &agent::PRESETS, false) {
+        Ok(places) => places,
+        Err(error) => return vec![problem(&error)],
     };
-    theirs.retain(|hook| {
-        wiring::is_executable(hook) || (merge.owner == Owner::Husky && hook.exists())
-    });
-    let remedy = format!("make its check a criterion in {CONFIG_FILE}, or merge with `git merge`");
-    let message = |path: &PathBuf| format!("`git ralph merge` does not run {}", path.display());
-    theirs.iter().map(|path| Level::Warning.finding(message(path), &remedy)).collect()
+    let names: Vec<_> = places.iter().map(|place| place.to_string_lossy()).collect();
+    let mut findings =
+        vec![fine(format!("agents are confined to their worktrees, and to {}", names.join(", ")))];
+    let has_repository =
+        |place: &&PathBuf| repo.root().starts_with(place) || repo.common_dir.starts_with(place);
+    if let Some(place) = places.iter().find(has_repository) {
+        findings.push(Level::Warning.finding(
+            format!("agents can write to this repository, which is in {}", place.display()),
+            "keep it outside the temporary folders, the caches and ralph.writable",
+        ));
+    }
+    findings
 }

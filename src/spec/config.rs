@@ -68,6 +68,9 @@ pub struct Config {
     pub copy: Vec<String>,
     pub protect: Vec<String>,
     pub may_modify: Vec<String>,
+    /// New files that a loop may commit in spite of their name, their size or an ignore rule.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub may_add: Vec<String>,
     pub criteria: Vec<Criterion>,
     pub comment_on_refusal: bool,
     pub close_on_landing: bool,
@@ -89,6 +92,7 @@ impl Default for Config {
             copy: Vec::new(),
             protect: Vec::new(),
             may_modify: Vec::new(),
+            may_add: Vec::new(),
             criteria: Vec::new(),
             comment_on_refusal: false,
             close_on_landing: false,
@@ -161,6 +165,7 @@ impl Config {
             copy: fields.globs("copy")?.unwrap_or_default(),
             protect: fields.globs("protect")?.unwrap_or_default(),
             may_modify: fields.globs("may_modify")?.unwrap_or_default(),
+            may_add: fields.globs("may_add")?.unwrap_or_default(),
             criteria,
             tests,
             comment_on_refusal: beads.flag("comment_on_refusal")?.unwrap_or(false),

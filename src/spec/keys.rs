@@ -43,6 +43,7 @@ pub const CONFIG: &[&str] = &[
     "copy",
     "protect",
     "may_modify",
+    "may_add",
     "criteria",
     "beads",
     "tests",

@@ -95,6 +95,7 @@ pub fn config() -> Value {
         "copy": patterns("Ignored files to copy into a worktree"),
         "protect": patterns("Paths that no bead may change"),
         "may_modify": patterns("Tracked files that a run may rewrite"),
+        "may_add": patterns("New files that a loop may commit in spite of their name, their size or an ignore rule"),
         "criteria": criteria(true),
         "beads": object(keys::BEADS, &flags, true),
         "tests": object(keys::TESTS, &tests, true),

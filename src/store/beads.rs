@@ -21,9 +21,20 @@ pub struct BeadRecord {
     pub last_verdict: Option<LastVerdict>,
     /// Why it was last kept off a branch, until it passes.
     pub refusal: Option<Refusal>,
-    /// The digest of a spec that was stored while a loop ran on the bead. Its agent may have written
-    /// that one, so the loop does not take it up.
+    /// The digest of the spec that a command of ours last stored, which no agent can run.
+    pub saved_spec: Option<String>,
+    /// The digest of a spec that changed while a loop ran on the bead. Unless it is the saved one, an
+    /// agent may have written the note with plain git, so the loop does not take it up.
     pub spec_stored_in_loop: Option<String>,
+    pub wording: Option<Wording>,
+}
+
+/// What a loop's agent has said of its work, for the commit that lands it.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Wording {
+    /// Its latest `Commit:` line.
+    pub subject: Option<String>,
+    pub summary: String,
 }
 
 impl Stored for BeadRecord {

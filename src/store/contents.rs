@@ -55,6 +55,8 @@ records! {
     History, "history.jsonl", Durable, "A line for each verdict, error, landing, approval and skip. Lines are only added";
     Bead, "beads/*.json", Durable, "A bead's landing, approvals, failed criteria, last verdict and last refusal";
     Landing, "landings/*.json", Durable, "Each passing landing, by the bead's tip: its spec, and the target before and after";
+    LeftOut, "left-out/*.json", Plain, "The files in a bead's worktree that its loop would not commit";
+    Loan, "loans/*.json", Durable, "A worktree whose git is an agent's private one, with its real `.git` file";
     Journal, "landing-*.json", Durable, "A landing that is under way, with its stage";
     Ticket, "queue/*.json", Plain, "A merge that waits for its turn";
     Answer, "queue/*.answer", Plain, "What became of that merge in another caller's turn";
@@ -80,6 +82,8 @@ records! {
     AgentOutput, "loops/*/iterations/*.out", Plain, "The first and last 2 MiB of the agent's stdout. Its stderr is beside it, as `.err`";
     LoopLog, "loops/*/log.jsonl", Plain, "What `loop log` shows: about 4 MiB of each run of the agent, and 65,536 characters of a message";
     Prompt, "loops/*/prompt.md", Plain, "The latest prompt";
+    PrivateGit, "loops/*/git", Plain, "The private git of the agent's latest run";
+    ShellPrefix, "loops/*/confine.sh", Plain, "The script that confines the commands of Claude Code";
     Clock, "loops/*/clock", Plain, "The running time, noted every second";
     Cancel, "loops/*/cancel", Plain, "A request to stop";
 
@@ -140,6 +144,8 @@ pub enum Guarded<'a> {
     LoopRuns,
     Guidance,
     Pauses,
+    /// The user's commit hooks in the beads' worktrees, which share one stash.
+    CommitHooks,
     Archon,
 }
 
@@ -163,6 +169,7 @@ impl Guarded<'_> {
             Self::LoopRuns => "loop-runs".into(),
             Self::Guidance => "loop-guidance".into(),
             Self::Pauses => "loop-pauses".into(),
+            Self::CommitHooks => "commit-hooks".into(),
             Self::Archon => "archon".into(),
         }
     }

@@ -12,7 +12,7 @@ mod lock;
 mod relocate;
 mod upgrade;
 
-pub use beads::{Approval, BeadRecord, FailedCriterion, Landing, LastVerdict};
+pub use beads::{Approval, BeadRecord, FailedCriterion, Landing, LastVerdict, Wording};
 #[cfg(test)]
 pub use contents::table;
 pub use contents::{Guarded, Record, Stored};

@@ -63,8 +63,7 @@ impl Store {
             "id": "all",
             "beads": null,
             "options": options,
-            "spent_usd": spent,
-            "is_cancelled": false,
+            "spending": {"usd": {"spent": spent}},
         });
         self.write(Record::LoopRun, "all", run.to_string().as_bytes())?;
         remove_if_present(&loops.join("backlog.json"))?;

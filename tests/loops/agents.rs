@@ -24,7 +24,7 @@ fn each_preset_gets_exactly_its_documented_flags_and_the_prompt_on_stdin() {
     lab.task("a", "true && false");
     let claude = "-p --permission-mode acceptEdits --output-format stream-json --verbose";
     let aider = "--message-file /dev/stdin --yes-always --no-auto-commits --no-dirty-commits \
-        --no-pretty --no-gitignore --no-detect-urls --no-check-update \
+        --no-pretty --no-gitignore --no-detect-urls --no-check-update --no-analytics \
         --auto-test --test-cmd=(env bash -eo pipefail -c 'true && false')";
     for (preset, always, by_default, with_shell) in [
         (
@@ -48,7 +48,8 @@ fn each_preset_gets_exactly_its_documented_flags_and_the_prompt_on_stdin() {
         ("aider", aider, "", ""),
         ("opencode", "run --format json --print-logs --log-level ERROR", "", " --auto"),
     ] {
-        let script = r#"grep -q 'Finish the job' && printf %s "$*" > ~/words"#;
+        let script =
+            r#"grep -q 'Finish the job' && printf %s "$*" | sed 's/ --add-dir [^ ]*//g' > ~/words"#;
         lab.script(&format!("../bin/{preset}"), script);
         for (command, rest) in [
             (format!("start a --agent {preset} --max-iterations 1"), by_default),
@@ -167,7 +168,7 @@ fn a_limit_pauses_the_loops_of_that_agent_in_other_processes_and_no_others() {
     lab.ok(&format!("git ralph loop start c --agent \"touch finished; {PROMISE}\""));
     lab.ok("git ralph loop cancel a b");
     let [first, second] = waiting.map(super::finish);
-    first.exits(130).says("rate limited; trying again in 1h 59m");
+    first.exits(130).says("rate limited; trying again in 1h59m");
     second.exits(130).says("paused by the rate limit that a met");
     assert_eq!(lab.calls(), "1");
 }

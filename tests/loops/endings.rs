@@ -130,8 +130,6 @@ fn the_cost_limit_counts_what_the_replies_report() {
         Lab::looping(&format!(r#"{BUSY}; echo '{{"result":"Went on","total_cost_usd":0.7}}'"#));
     lab.sh("git ralph loop start a --max-cost 2.10").exits(5).says("spent $2.10 of $2.10");
     assert_eq!(lab.calls(), "1 2 3");
-    lab.agent(BUSY);
-    lab.sh("git ralph loop start a --max-cost 1 --max-iterations 1").says("reports no cost");
 }
 
 #[test]

@@ -127,10 +127,10 @@ fn a_tag_in_a_denial_is_no_signal() {
 }
 
 #[test]
-fn work_that_an_agent_resets_away_is_kept_and_named() {
+fn work_that_an_agent_resets_away_stays_in_the_branchs_history() {
     let lab = Lab::looping("git reset -q --hard main; touch finished");
-    lab.sh("git ralph start a; echo mine > .worktrees/ralph-a/draft; git ralph loop start a --max-iterations 1").says("refs/ralph/dropped/");
-    assert_ne!(lab.out("git log --all --oneline -- draft"), "");
+    lab.sh("git ralph start a; echo mine > .worktrees/ralph-a/draft; git ralph loop start a --max-iterations 1").exits(5);
+    assert_ne!(lab.out("git log ralph/a --oneline -- draft"), "");
 }
 
 #[test]

@@ -3,17 +3,21 @@
 mod agents;
 mod archon;
 mod backlog;
+mod commits;
+mod confinement;
 mod endings;
 mod guard;
 mod input;
 mod landing;
 mod notify;
 mod plans;
+mod private_git;
 mod programs;
 mod resume;
 mod runs;
 mod scenario;
 mod server;
+mod spending;
 mod summary;
 mod table;
 mod talk;
@@ -64,6 +68,18 @@ impl Lab {
         lab.task("a", FINISHED);
         lab.agent(agent);
         lab
+    }
+
+    /// Lands `a` with an agent that does this, finishes and promises.
+    fn night(&self, work: &str, options: &str) -> Run {
+        self.task("a", FINISHED);
+        self.agent(&format!("{work}\ntouch finished; {PROMISE}"));
+        self.sh(&format!("git ralph loop start a --merge --max-iterations 3 {options}"))
+    }
+
+    /// The files on `main`, but for the two that every lab has.
+    fn landed_files(&self) -> String {
+        self.out("git ls-tree -r --name-only main | grep -v '^base.txt$\\|^notes.txt$' | xargs")
     }
 
     /// A loop on `a` from the config, with these keys added.

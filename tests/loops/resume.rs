@@ -53,7 +53,9 @@ fn killed_while_the_criteria_run_it_does_not_pay_for_the_agent_again() {
 #[test]
 fn killed_at_each_git_step_it_loses_nothing_and_repeats_nothing() {
     for (step, calls) in [
-        ("add -A", 2),
+        ("--show-scope", 1),
+        ("--porcelain=v2", 2),
+        ("update-index --add", 2),
         ("commit -q", 2),
         ("read-tree", 1),
         ("restore --staged", 2),
@@ -139,14 +141,14 @@ fn a_damaged_state_is_named_and_hides_no_other_loop() {
 }
 
 #[test]
-fn the_lock_of_a_git_that_died_with_the_agent_is_removed_and_no_other() {
+fn the_lock_of_a_git_that_died_with_the_agent_is_in_nobodys_way_and_no_other_is_removed() {
     let lock = "$(git rev-parse --git-path index.lock)";
     let lab = Lab::looping(&format!(
         "[ -e ~/reached ] || touch {lock}; {HOLD}; touch finished; {PROMISE}"
     ));
     lab.kill(lab.run_until_reached("start a"));
-    lab.ok("git ralph loop resume").says("removing the index.lock");
-    lab.sh(&format!("cd {PLACE}; touch {lock}; git ralph loop start a"))
+    lab.ok("git ralph loop resume");
+    lab.sh(&format!("cd {PLACE}; touch {lock} edit; git ralph loop start a"))
         .exits(2)
         .says("index.lock");
     lab.sh("git ralph loop resume").exits(2).says("index.lock");

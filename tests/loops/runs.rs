@@ -22,10 +22,8 @@ fn every_way_to_resume_keeps_the_budget_until_it_is_raised() {
 
 #[test]
 fn start_inherits_no_option_from_an_interrupted_loop() {
-    let lab = Lab::looping(&format!(
-        "mkdir ~/once && kill -KILL $(cat ~/pid); touch finished; {PROMISE}"
-    ));
-    lab.sh("echo $$ > ~/pid; exec git-ralph loop start a --merge").fails();
+    let lab = Lab::looping(&format!("{}; touch finished; {PROMISE}", super::HOLD));
+    lab.kill(lab.run_until_reached("start a --merge"));
     lab.ok("git ralph loop start a; test ! -e finished");
 }
 
@@ -36,8 +34,16 @@ fn resume_takes_up_the_users_edit_of_the_spec_but_not_the_agents() {
     lab.task("a", "test -e steps");
     lab.ok("git ralph loop resume a").says("taking up the edited spec");
 
+    // Also one that is made while the loop runs.
+    let lab = Lab::looping(&format!("{}; {BUSY}; {PROMISE}", super::HOLD));
+    let child = lab.run_until_reached("start a --max-iterations 1");
+    lab.task("a", "test -e steps");
+    lab.ok("touch ~/go");
+    super::finish(child).exits(5);
+    lab.ok("git ralph loop resume a").says("taking up the edited spec");
+
     let weaken = format!(
-        "git ralph spec show a | sed 's/{FINISHED}/true/' > ~/weak; git ralph spec set a -F ~/weak"
+        "git ralph spec show a | sed 's/{FINISHED}/true/' > ~/weak; git -C ~/repo notes --ref ralph add -f -F ~/weak $(printf a | git hash-object --stdin)"
     );
     let lab = Lab::looping(&format!("{weaken}; {BUSY}; {PROMISE}"));
     lab.sh("git ralph loop start a --max-iterations 1").exits(5);
@@ -100,7 +106,7 @@ fn resume_all_after_named_beads_starts_no_other_past_their_budget() {
 fn a_loop_that_a_budget_stopped_needs_another_if_its_run_is_not_stored() {
     let lab = Lab::looping(PAID);
     lab.sh("git ralph loop start a --budget 1").exits(5);
-    lab.ok("grep -rl spent_usd .git/ralph | xargs rm");
+    lab.ok("grep -rl under_way .git/ralph | xargs rm");
     for resume in ["a", "--all"] {
         lab.sh(&format!("git ralph loop resume {resume}")).exits(2).says("--budget USD");
     }

@@ -119,7 +119,8 @@ fn marks_say_which_bead_rewrote_a_test_is_unproven_or_flaked() {
     lab.agent(&format!(
         "case $RALPH_BEAD in hollow | shaky) touch $RALPH_BEAD ;; adds) touch finished; echo 'new true' > tests/new.t ;; esac\n{PROMISE}"
     ));
-    lab.ok("git ralph loop start hollow adds shaky --merge --jobs 1");
+    lab.sh("git ralph loop start hollow adds shaky --merge --jobs 1").exits(5);
+    lab.ok("git ralph loop resume shaky");
     lab.work("flakes", "touch flakes");
     lab.criteria("flakes", "- command: test -e ~/tried || ! touch ~/tried\n  retries: 1");
     lab.ok("git ralph merge flakes");

@@ -8,7 +8,7 @@ use crate::lab::Lab;
 #[test]
 fn editing_the_spec_changes_nothing_and_is_reported() {
     let lab = Lab::looping(&format!(
-        "git ralph spec remove a; git ralph spec add a false\n{BUSY}; [ $RALPH_ITERATION = 2 ] && touch finished; {PROMISE}"
+        "(cd ~/repo; unset RALPH_ROLE; git ralph spec remove a; git ralph spec add a false)\n{BUSY}; [ $RALPH_ITERATION = 2 ] && touch finished; {PROMISE}"
     ));
     lab.ok("git ralph loop start a --merge").says("SPEC_CHANGED: a\nLANDED: a");
     assert_eq!(lab.calls(), "1 2");
@@ -45,12 +45,12 @@ fn the_loop_outlives_git_clean_and_edits_to_its_config() {
 
 #[test]
 fn an_agents_own_commits_are_progress_and_empty_ones_are_not() {
-    let lab = Lab::looping(&format!(
-        "[ $RALPH_ITERATION -gt 4 ] || {BUSY}; git add -A; git commit -q --allow-empty -m own"
-    ));
+    let lab = Lab::looping(
+        "[ $RALPH_ITERATION -gt 4 ] || touch step-$RALPH_ITERATION; git add -A; git commit -q --allow-empty -m own",
+    );
     lab.sh("git ralph loop start a").exits(5).says("Stalled");
     assert_eq!(lab.calls(), "1 2 3 4 5 6 7");
-    assert_eq!(lab.loop_of("a")["iterations"][3]["files_changed"], json!(["steps"]));
+    assert_eq!(lab.loop_of("a")["iterations"][3]["files_changed"], json!(["step-4"]));
 }
 
 #[test]
@@ -66,10 +66,9 @@ fn old_dirt_is_kept_and_is_no_progress() {
 fn work_that_left_the_branch_is_committed_on_it() {
     for leave in [
         "git switch -q --detach",
-        "git switch -q --detach HEAD~",
-        "git switch -q other",
+        "git switch -qc other",
         "git switch -qc new; touch own; git add own; git commit -qm own",
-        "git switch -q --orphan lost",
+        "git checkout -q --orphan lost",
     ] {
         let lab = Lab::looping(&format!(
             "if [ $RALPH_ITERATION = 1 ]; then {BUSY}; else {leave}; touch finished; fi; {PROMISE}"
@@ -79,14 +78,6 @@ fn work_that_left_the_branch_is_committed_on_it() {
         assert_eq!(lab.out(&format!("git -C {PLACE} status -sb")), "## ralph/a", "{leave}");
         assert_eq!(lab.rev("other"), lab.rev("main"));
     }
-}
-
-#[test]
-fn a_failing_commit_hook_cannot_keep_work_uncommitted() {
-    let lab = Lab::looping(&format!("touch finished; git add -A; git commit -qm own; {PROMISE}"));
-    lab.script(".git/hooks/pre-commit", "exit 1");
-    lab.ok("git ralph loop start a; git cat-file -e ralph/a:finished");
-    lab.assert_complete("a");
 }
 
 #[test]
@@ -117,11 +108,8 @@ fn a_file_that_was_copied_in_is_never_committed() {
 #[test]
 fn a_worktree_that_lost_its_git_file_never_commits_in_the_checkout_around_it() {
     let lab = Lab::looping(&format!("touch finished; rm .git; git add -A; {PROMISE}"));
-    lab.ok("touch private; git ralph start a");
-    let before = lab.snapshot();
-    lab.sh("git ralph loop start a").exits(2).says("git worktree repair");
-    assert_eq!(lab.snapshot(), before);
-    lab.ok("git worktree repair; git ralph loop resume a; git cat-file -e ralph/a:finished");
+    lab.ok("touch private; git ralph loop start a; git cat-file -e ralph/a:finished");
+    assert_eq!(lab.out("git status -s"), "?? private");
     lab.assert_complete("a");
 }
 
@@ -150,4 +138,16 @@ fn a_link_from_a_keep_path_out_of_the_worktree_is_not_committed() {
         assert_eq!(lab.out("git ls-files -s | grep ^120000 | cut -f2"), "by/target\nelsewhere");
         lab.ok(&format!("test -e node_modules/mine -a -L {PLACE}/node_modules"));
     }
+}
+
+#[test]
+fn a_worktree_that_a_person_has_moved_off_its_branch_is_left_alone() {
+    let lab = Lab::looping(BUSY);
+    lab.sh("git ralph loop start a --max-iterations 1").exits(5);
+    lab.ok(&format!("cd {PLACE}; git switch -q --detach; touch mine"));
+    let run =
+        lab.sh("git ralph loop resume a --add-iterations 1").exits(2).says("has left ralph/a");
+    assert_eq!(lab.out(&format!("git -C {PLACE} status -s")), "?? mine");
+    lab.ok(run.stderr.split('`').find(|part| part.contains(" switch ")).unwrap());
+    lab.sh("git ralph loop resume a").exits(5);
 }

@@ -35,7 +35,8 @@ fn an_earlier_binary_or_transaction_hook_is_kept_too() {
     lab.ok("git ralph install; git tag a; git tag -d a; cmp ~/calls ~/expected");
     lab.sh("git merge ralph/red").fails().says("VERIFICATION FAILED");
     lab.sh("git merge --no-ff ralph/x").fails().says("VERIFICATION PASSED");
-    lab.ok("git ralph doctor").says("does not run");
+    lab.ok("git merge --abort");
+    lab.sh("git ralph merge --no-ff x").exits(1).says("NOT_LANDED: x hook");
     lab.ok("git ralph uninstall; cmp \"$(type -P false)\" .git/hooks/pre-merge-commit");
 }
 

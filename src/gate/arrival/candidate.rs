@@ -11,6 +11,7 @@ use crate::gate::bead::subject::Subject;
 use crate::git::Branch;
 use crate::model::{BeadId, Oid, id_of};
 use crate::spec::Config;
+use crate::store::Wording;
 use crate::text::{self, quote};
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -26,6 +27,8 @@ pub struct Candidate {
     /// In a merge: the other candidates that must land before it.
     #[serde(skip)]
     pub needs: Vec<BeadId>,
+    #[serde(skip)]
+    pub wording: Option<Wording>,
 }
 
 impl Candidate {
@@ -66,5 +69,6 @@ pub fn find(survey: &Survey<'_>, branch: &Branch, config: &Config) -> Result<Can
         commits,
         absorbed,
         needs: Vec::new(),
+        wording: survey.gate.store.bead(&bead)?.wording,
     })
 }

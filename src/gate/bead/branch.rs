@@ -4,6 +4,8 @@ use std::path::PathBuf;
 
 use anyhow::bail;
 
+use super::left_out;
+use crate::context::Gate;
 use crate::error::{Code, Result, contain};
 use crate::gate::policy::{self, Policy};
 use crate::gate::worktree::location;
@@ -140,13 +142,15 @@ pub fn has_live_loop(store: &Store, id: &BeadId) -> bool {
 }
 
 /// The uncommitted paths in the worktree that has the branch checked out.
-pub fn edits_on(repo: &Repo, branch: &Branch) -> Result<Vec<String>> {
-    let worktree = repo.worktree_of(&branch.name)?.filter(|_| branch.remote.is_none());
-    worktree.map_or(Ok(Vec::new()), |worktree| Ok(contain(worktree.edits())?.unwrap_or_default()))
+pub fn edits_on(gate: &Gate, branch: &Branch) -> Result<Vec<String>> {
+    let worktree = gate.repo.worktree_of(&branch.name)?.filter(|_| branch.remote.is_none());
+    let Some(worktree) = worktree else { return Ok(Vec::new()) };
+    let edits = left_out::other_edits(&gate.store, &id_of(&branch.name), &worktree);
+    Ok(contain(edits)?.unwrap_or_default())
 }
 
-pub fn warn_of_edits(repo: &Repo, branch: &Branch, observer: &dyn Observer) -> Result<()> {
-    let edits = edits_on(repo, branch)?;
+pub fn warn_of_edits(gate: &Gate, branch: &Branch, observer: &dyn Observer) -> Result<()> {
+    let edits = edits_on(gate, branch)?;
     if !edits.is_empty() {
         observer.warn(&format!(
             "the worktree of {} has uncommitted changes, which do not count: {}",

@@ -4,7 +4,6 @@ use std::process::Command;
 
 use anyhow::bail;
 
-use super::branch;
 use super::specs::{self, Lineage, NOTES_REF, RawSpec, Source, Sources, not_found};
 use crate::context::Gate;
 use crate::error::{Code, Context, Result};
@@ -103,10 +102,9 @@ pub fn set_all(
     };
     write_notes(repo, NOTES_REF, &blobs.map(edit).collect::<Result<Vec<_>>>()?, message)?;
     for (bead, stored) in specs {
-        let is_in_loop = branch::has_live_loop(&gate.store, bead);
         gate.store.update_bead(bead, |record| {
             record.had_spec = true;
-            record.spec_stored_in_loop = is_in_loop.then(|| digest(&stored.text));
+            record.saved_spec = Some(digest(&stored.text));
         })?;
     }
     Ok(())

@@ -4,6 +4,8 @@ pub mod approvals;
 pub mod branch;
 pub mod edit;
 pub mod flakes;
+pub mod left_out;
+pub mod loan;
 pub mod records;
 pub mod specs;
 pub mod start;

@@ -100,6 +100,7 @@ pub fn record_landing(
             record.landing = Some(landing.clone());
             record.failed.clear();
             record.refusal = None;
+            record.wording = None;
         })?;
     }
     // By tip as well: a bead stacked on this one needs it after this branch is deleted.

@@ -16,7 +16,7 @@ use super::results::{self, Results};
 use super::steps::{self, List, Position};
 use crate::context::Gate;
 use crate::error::{Code, Result};
-use crate::gate::worktree::contents::Contents;
+use crate::gate::worktree::contents::{self, Contents};
 use crate::gate::worktree::copied::CopiedFiles;
 use crate::gate::worktree::location::{slot_name, worktree_root};
 use crate::gate::worktree::shell::{self, Shell};
@@ -91,15 +91,7 @@ pub fn on_commit(gate: &Gate, job: Job<'_>, more: usize, events: InRun<'_>) -> R
         bail!(Code::NotVerified.because("this tree has no cached pass"));
     } else {
         let slot = Slot::take(gate, job.commit, events.observer)?;
-        let contents = Contents {
-            repo,
-            commit: job.commit,
-            base: job.base,
-            config,
-            copied: &files.copied,
-            setup_key: files.setup_inputs(config)?.map(|inputs| digest(&(&preparation, inputs))),
-            fresh: job.options.fresh,
-        };
+        let contents = contents(gate, job, &files, &preparation)?;
         let shell = Shell::new(repo, &slot.checkout.path, store.run_dir(events.run), events);
         let place = Place::as_it_is(job, &lists, shell).in_gate_worktree(&slot, contents);
         let stash = repo.stash();
@@ -115,6 +107,41 @@ pub fn on_commit(gate: &Gate, job: Job<'_>, more: usize, events: InRun<'_>) -> R
     };
     cache.store(&lists, &known)?;
     Ok(Verdict { commit: Some(job.commit.clone()), tree: Some(files.tree), ..verdict })
+}
+
+fn contents<'a>(
+    gate: &'a Gate,
+    job: Job<'a>,
+    files: &'a TreeFiles<'a>,
+    preparation: &str,
+) -> Result<Contents<'a>> {
+    Ok(Contents {
+        repo: &gate.repo,
+        commit: job.commit,
+        base: job.base,
+        config: job.config,
+        copied: &files.copied,
+        setup_key: files.setup_inputs(job.config)?.map(|inputs| digest(&(preparation, inputs))),
+        fresh: job.options.fresh,
+    })
+}
+
+/// Lets `work` use a gate worktree that holds the job's commit, and in which `setup` has run.
+pub fn in_worktree<T>(
+    gate: &Gate,
+    job: Job<'_>,
+    events: InRun<'_>,
+    work: impl FnOnce(&Slot, Shell<'_>) -> Result<T>,
+) -> Result<T> {
+    let config = &*project::with_setup(&gate.repo, job.commit, job.config)?;
+    let job = Job { config, ..job };
+    let Planned { files, preparation, .. } = plan(gate, job)?;
+    let slot = Slot::take(gate, job.commit, events.observer)?;
+    let contents = contents(gate, job, &files, &preparation)?;
+    let logs = gate.store.run_dir(events.run);
+    let mut shell = Shell::new(&gate.repo, &slot.checkout.path, logs, events);
+    contents::prepare(&slot, &contents, &mut shell, &job.setup_variables())?;
+    work(&slot, shell)
 }
 
 /// Runs the criteria in a folder as it is. Nothing is prepared or cached.

@@ -179,7 +179,7 @@ pub fn folder(gate: &Gate, dir: &Path, job: Job<'_>, observer: &dyn Observer) ->
     Ok(announce(attempt.result?, observer))
 }
 
-fn new_run(job: &Job<'_>) -> RunId {
+pub fn new_run(job: &Job<'_>) -> RunId {
     let now = Timestamp::now();
     let unique = digest(&(now, std::process::id(), job.beads()));
     format!("{}-{}", now.strftime("%Y%m%d-%H%M%S"), &unique[..8]).into()

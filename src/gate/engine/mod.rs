@@ -22,4 +22,5 @@ mod results;
 mod stack;
 mod steps;
 
+pub use criteria::in_worktree;
 pub use job::{Job, Options};

@@ -3,7 +3,7 @@
 use crate::context::Gate;
 use crate::error::{Failure, Result};
 use crate::gate::arrival::survey::Survey;
-use crate::gate::bead::branch;
+use crate::gate::bead::{branch, left_out};
 use crate::gate::landed::standing;
 use crate::gate::policy;
 use crate::gate::worktree::location;
@@ -58,8 +58,9 @@ pub fn of_earlier_landings(
 }
 
 /// Edits, and what `status` does not show: overlooked files, and worktrees nested in this one.
-fn unsaved_in(gate: &Gate, worktree: &Worktree) -> Result<Vec<String>> {
-    let mut unsaved = [worktree.edits()?, worktree.overlooked()?].concat();
+fn unsaved_in(gate: &Gate, bead: &BeadId, worktree: &Worktree) -> Result<Vec<String>> {
+    let mut unsaved = left_out::other_edits(&gate.store, bead, worktree)?;
+    unsaved.extend(worktree.overlooked()?);
     for other in gate.repo.checkout_paths() {
         if let Ok(nested) = other.strip_prefix(&worktree.path)
             && other != worktree.path
@@ -74,12 +75,14 @@ fn unsaved_in(gate: &Gate, worktree: &Worktree) -> Result<Vec<String>> {
 /// Removes a worktree that has no edits, after saving the files that git would delete with it.
 fn remove_worktree(
     gate: &Gate,
+    bead: &BeadId,
     worktree: &Worktree,
     config: &Config,
     lock: &Lock,
     observer: &dyn Observer,
 ) -> Result<()> {
-    let trashed = Trashed::from(gate, worktree, config)?;
+    let left_out = left_out::untracked(&gate.store, bead, worktree)?;
+    let trashed = Trashed::from(gate, worktree, config, &left_out)?;
     if let Err(error) = gate.repo.remove_worktree(&worktree.path, &lock.file) {
         trashed.put_back();
         return Err(error);
@@ -98,6 +101,7 @@ fn remove_bead(
     config: &Config,
     observer: &dyn Observer,
 ) -> Result<Fate> {
+    let bead = id_of(&branch.name);
     let lock = gate.store.lock(Guarded::Worktrees)?;
     let reason = |why: &str| Ok(Fate::Kept(why.to_owned()));
     if branch.remote.is_some() {
@@ -107,9 +111,7 @@ fn remove_bead(
     if now != *branch {
         return reason("it has commits that did not land");
     }
-    if branch::has_live_loop(&gate.store, &id_of(&branch.name))
-        || gate.repo.is_being_rewritten(&branch.name)
-    {
+    if branch::has_live_loop(&gate.store, &bead) || gate.repo.is_being_rewritten(&branch.name) {
         return reason("a loop or a rebase is at work on it");
     }
     if let Some(worktree) = gate.repo.worktree_of(&branch.name)? {
@@ -118,7 +120,7 @@ fn remove_bead(
         }
         // First, since git overlooks the work in a folder that it cannot read.
         let _removable = Removable::make(&worktree.path)?;
-        let edits = unsaved_in(gate, &worktree)?;
+        let edits = unsaved_in(gate, &bead, &worktree)?;
         if !edits.is_empty() {
             return reason(&format!(
                 "{} has uncommitted changes ({})",
@@ -126,9 +128,9 @@ fn remove_bead(
                 text::some_of(&edits)
             ));
         }
-        remove_worktree(gate, &worktree, config, &lock, observer)?;
+        remove_worktree(gate, &bead, &worktree, config, &lock, observer)?;
     }
-    location::remove_dead_link(&branch::worktree_path(&gate.repo, &id_of(&branch.name)));
+    location::remove_dead_link(&branch::worktree_path(&gate.repo, &bead));
     gate.repo.delete_branch(branch, &lock.file)?;
     Ok(Fate::Removed)
 }

@@ -6,7 +6,7 @@ use crate::error::{Code, Result};
 use crate::gate::arrival::candidate::Candidate;
 use crate::git::{Authorship, Merged, Repo};
 use crate::model::{BranchName, Oid};
-use crate::text::quote;
+use crate::text::{self, quote};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Strategy {
@@ -65,11 +65,11 @@ pub fn apply(
                 ))
         ),
         Strategy::Merge | Strategy::NoFastForward => {
-            let message = format!(
-                "Merge branch '{}' into {target}\n{}",
-                candidate.branch.label(),
-                title(candidate).map(|title| format!("\n{title}\n")).unwrap_or_default()
-            );
+            let usual = format!("Merge branch '{}' into {target}", candidate.branch.label());
+            let mut message = format!("{}\n", agents_subject(candidate).unwrap_or(&usual));
+            if let Some(title) = title(candidate) {
+                message += &format!("\n{title}\n");
+            }
             repo.commit_tree(
                 &merged_tree(repo, onto, step)?,
                 &[onto.clone(), tip.clone()],
@@ -84,6 +84,10 @@ pub fn apply(
 
 fn title(candidate: &Candidate) -> Option<&str> {
     candidate.subjects.last()?.spec.title.as_deref()
+}
+
+fn agents_subject(candidate: &Candidate) -> Option<&str> {
+    candidate.wording.as_ref()?.subject.as_deref()
 }
 
 fn merged_tree(repo: &Repo, onto: &Oid, step: &Step<'_>) -> Result<Oid> {
@@ -115,12 +119,18 @@ fn squash(repo: &Repo, onto: &Oid, step: &Step<'_>, by: Authorship<'_>) -> Resul
     if tree == repo.tree_of(onto)? {
         return Ok(onto.clone());
     }
-    let bead = &step.candidate.bead;
-    let mut message = title(step.candidate)
-        .map_or_else(|| format!("Land {bead}\n\n"), |title| format!("{title}\n\n"));
-    for commit in missing(repo, onto, step)?.0 {
-        message +=
-            &format!("* {}\n", repo.commit(&commit)?.message.lines().next().unwrap_or_default());
+    let candidate = step.candidate;
+    let bead = &candidate.bead;
+    let usual = format!("Land {bead}");
+    let subject = agents_subject(candidate).or(title(candidate)).unwrap_or(&usual);
+    let mut message = format!("{subject}\n\n");
+    if let Some(wording) = &candidate.wording {
+        message += &text::paragraph(&wording.summary);
+    } else {
+        for commit in missing(repo, onto, step)?.0 {
+            let own = repo.commit(&commit)?.message;
+            message += &format!("* {}\n", own.lines().next().unwrap_or_default());
+        }
     }
     repo.commit_tree(&tree, std::slice::from_ref(onto), &format!("{message}\nBead: {bead}\n"), by)
 }

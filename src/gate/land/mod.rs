@@ -4,8 +4,8 @@
 //! `round` makes one try at it:
 //!
 //! - `select` chooses the candidates, and `order` sorts them.
-//! - `planner` decides which to try together. `trials` has `combine` build those and the engine
-//!   judge them, in full or as a `probe`. `blame` explains what stays out.
+//! - `planner` decides which to try together. `trials` has `combine` build those, the user's
+//!   hooks pass them (`hooked`), and the engine judge them, in full or as a `probe`. `blame` explains what stays out.
 //! - `target` moves the branch, after its `upstream` if asked to. It first writes a `journal`, which
 //!   `recovery` finishes or undoes. So does our hook, for the landings that `plain` git makes.
 
@@ -13,6 +13,7 @@ mod batch;
 mod blame;
 pub mod cleanup;
 pub mod combine;
+mod hooked;
 pub mod journal;
 mod order;
 pub mod outcome;
@@ -62,7 +63,7 @@ pub fn beads(gate: &Gate, request: &Request<'_>, observer: &dyn Observer) -> Res
     if let Some([only]) = request.beads.as_deref()
         && let Ok(branch) = branch::require(&gate.repo, &policy, only)
     {
-        branch::warn_of_edits(&gate.repo, &branch, observer)?;
+        branch::warn_of_edits(gate, &branch, observer)?;
     }
     let place = Place::take(gate, &name, request)?;
     let Answer { report, branches, base, warnings, are_verdicts_shown } =

@@ -55,9 +55,12 @@ impl BeadOutcome {
         Some(Refusal { other: self.other_beads.last().cloned(), ..refusal })
     }
 
-    /// Whether a required criterion is what kept it out.
+    /// Whether a required criterion or a hook is what kept it out.
     pub fn is_red(&self) -> bool {
-        matches!(self.reason, Some(Reason::Failed | Reason::Clash | Reason::TargetRed))
+        matches!(
+            self.reason,
+            Some(Reason::Failed | Reason::Clash | Reason::TargetRed | Reason::Hook)
+        )
     }
 }
 

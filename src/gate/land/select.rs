@@ -12,7 +12,7 @@ use crate::error::{Code, Result};
 use crate::gate::arrival::candidate::{self, Candidate};
 use crate::gate::arrival::survey::Survey;
 use crate::gate::arrival::{arriving, lookup};
-use crate::gate::bead::branch;
+use crate::gate::bead::{branch, left_out};
 use crate::gate::landed::standing::{self, Bead, Standing, Witness};
 use crate::gate::policy::{self, Policy};
 use crate::git::{Branch, Worktree};
@@ -126,7 +126,9 @@ fn why_not_ready(
     }
     let worktree =
         worktrees.iter().find(|worktree| worktree.branch.as_deref() == Some(&branch.name));
-    if worktree.is_some_and(|worktree| worktree.edits().is_ok_and(|edits| !edits.is_empty())) {
+    if let Some(worktree) = worktree
+        && left_out::other_edits(store, &bead, worktree).is_ok_and(|edits| !edits.is_empty())
+    {
         return Ok(Some("its worktree has uncommitted changes".into()));
     }
     if survey.graph.contains(&branch.tip)

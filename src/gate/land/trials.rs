@@ -4,6 +4,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::combine::{self, Strategy};
+use super::hooked;
 use super::journal::Arrived;
 use super::order::with_prerequisites;
 use super::planner::{Run, Scope, Trial};
@@ -23,7 +24,7 @@ use crate::text;
 #[derive(Clone)]
 pub enum Built {
     Commit(Oid),
-    /// Mostly for a conflict.
+    /// Mostly for a conflict, or by one of the user's hooks.
     Refused(Failure),
 }
 
@@ -94,7 +95,15 @@ impl<'a> Trials<'a> {
         let are_diverged =
             is_foreign && candidate.commits.contains(tip) && !before.iter().any(is_in);
         let step = combine::Step { candidate, absorbed: &absorbed, target, are_diverged };
-        combine::apply(&gate.repo, onto, &step, strategy, Authorship::User)
+        let Some(hook) = hooked::first_hook(&gate.repo, strategy)? else {
+            return combine::apply(&gate.repo, onto, &step, strategy, Authorship::User);
+        };
+        let draft = combine::apply(&gate.repo, onto, &step, strategy, Authorship::Scratch)?;
+        if draft == *onto || draft == *tip {
+            return Ok(draft);
+        }
+        let job = Job { commit: &draft, ..self.setting.baseline };
+        hooked::commit(gate, job, hook, &candidate.bead, self.setting.observer)
     }
 
     /// `members` without each one that does not merge with those kept before it, or needs another.

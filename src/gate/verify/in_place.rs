@@ -14,7 +14,7 @@ use crate::gate::bead::subject::{self, Subject};
 use crate::gate::engine::{Job, Options, judge};
 use crate::gate::policy;
 use crate::gate::worktree::location;
-use crate::git::Worktree;
+use crate::git::{Repo, Worktree};
 use crate::model::{BeadId, Observer, StoredSpec, Verdict};
 use crate::spec::Config;
 use crate::text::{self, quote};
@@ -112,12 +112,12 @@ pub struct VerifierRequest {
 impl VerifierRequest {
     /// The repository around us or, for an orchestrator that runs outside any, the worktree's.
     pub fn open_gate(&mut self) -> Result<Gate> {
-        Gate::discover().or_else(|outside| {
+        Repo::discover().map(Gate::of).or_else(|outside| {
             let Some(dir) = &mut self.worktree else { return Err(outside) };
             *dir = std::path::absolute(&dir)?;
             require_worktree(dir, &self.bead)?;
             std::env::set_current_dir(dir)?;
-            Gate::discover()
+            Repo::discover().map(Gate::of)
         })
     }
 

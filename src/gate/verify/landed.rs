@@ -57,6 +57,7 @@ fn prepare_one(survey: &Survey<'_>, bead: &Bead) -> Result<Prepared> {
         commits: Vec::new(),
         absorbed: Vec::new(),
         needs: Vec::new(),
+        wording: None,
     };
     Ok(Prepared { candidate, commit: tip.clone(), warnings })
 }

@@ -86,7 +86,7 @@ pub fn beads(gate: &Gate, request: &Request<'_>, observer: &dyn Observer) -> Res
                 if !request.landed {
                     records::note_verdict(&gate.store, &verdict, subjects)?;
                     if !verdict.passed() {
-                        branch::warn_of_edits(&gate.repo, &plan.candidate.branch, live)?;
+                        branch::warn_of_edits(gate, &plan.candidate.branch, live)?;
                     }
                 }
                 Ok(verdict)

@@ -2,6 +2,7 @@
 
 mod checkouts;
 pub mod clean;
+pub mod commit_hooks;
 pub mod contents;
 pub mod copied;
 pub mod environment;

@@ -42,6 +42,11 @@ impl<'a> Shell<'a> {
         Self { dir: resolve(dir), runner: runner(repo), logs, events, sealed: None, keepers }
     }
 
+    /// For the user's own commands, which git would not run behind `ralph.runner` either.
+    pub fn without_runner(self) -> Self {
+        Self { runner: None, ..self }
+    }
+
     /// Ends all that the criteria so far have left running.
     pub fn end_leftovers(&self) {
         self.keepers.end_all();

@@ -27,13 +27,21 @@ pub struct Trashed {
 }
 
 impl Trashed {
-    /// Moves all that git would delete unasked. After a failure, all is where it was.
-    pub fn from(gate: &Gate, worktree: &Worktree, config: &Config) -> Result<Self> {
+    /// Moves all that git would delete unasked, and the `untracked` files. After a failure, all is
+    /// where it was.
+    pub fn from(
+        gate: &Gate,
+        worktree: &Worktree,
+        config: &Config,
+        untracked: &[String],
+    ) -> Result<Self> {
         let time = jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S%.3f");
         let name = worktree.path.file_name().unwrap_or_default().to_string_lossy();
         let folder = folder(&gate.store).join(format!("{time}-{name}"));
         let mut trashed = Self { worktree: worktree.path.clone(), folder, paths: Vec::new() };
-        for path in irreplaceable(gate, worktree, config)? {
+        let mut paths = irreplaceable(gate, worktree, config)?;
+        paths.extend(untracked.iter().map(PathBuf::from));
+        for path in paths {
             if let Err(error) = transfer(&trashed.worktree.join(&path), &trashed.folder.join(&path))
             {
                 trashed.put_back();

@@ -129,8 +129,18 @@ impl Checkout {
         self.git().args(["update-ref", "--no-deref", "HEAD", "HEAD"]).run()
     }
 
-    /// Holding the slot's lock means that whoever left one of git's is dead.
+    /// Makes it look as if the checked-out commit, which has these parents, were about to be made.
+    pub fn uncommit(&self, parents: &[Oid]) -> Result<()> {
+        let Some((first, merged)) = parents.split_first() else { return Ok(()) };
+        for head in merged {
+            fs::write(self.git_dir.join("MERGE_HEAD"), format!("{head}\n"))?;
+        }
+        self.git().args(["update-ref", "--no-deref", "HEAD", first.as_str()]).run()
+    }
+
+    /// Holding the slot's lock means that whoever left one of git's, or a merge, is dead.
     pub fn break_locks(&self) {
+        fs::remove_file(self.git_dir.join("MERGE_HEAD")).ok();
         break_locks(&self.git_dir);
     }
 }

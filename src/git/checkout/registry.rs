@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use super::MARKER;
-use crate::git::Repo;
+use crate::git::repo::Repo;
 
 /// A gate worktree as the repository lists it. Its folder may be gone, or no longer ours.
 pub struct Registered {
@@ -15,7 +15,7 @@ pub struct Registered {
 }
 
 /// The path in one of git's link files, which may be relative to the file's folder.
-fn read_link_file(dir: &Path, name: &str, prefix: &[u8]) -> Option<PathBuf> {
+pub fn read_link_file(dir: &Path, name: &str, prefix: &[u8]) -> Option<PathBuf> {
     let content = fs::read(dir.join(name)).ok()?;
     Some(dir.join(OsStr::from_bytes(content.strip_prefix(prefix)?.trim_ascii_end())))
 }

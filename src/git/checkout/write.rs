@@ -3,7 +3,6 @@
 use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io::ErrorKind;
-use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
@@ -138,10 +137,7 @@ impl Checkout {
     }
 
     pub(super) fn write_files(&self, option: &str, paths: &[PathBuf]) -> Git {
-        let names: Vec<&[u8]> = paths.iter().map(|path| path.as_os_str().as_bytes()).collect();
-        self.git()
-            .args(["checkout-index", "--force", option, "-z", "--stdin"])
-            .input(names.join(&0))
+        self.git().args(["checkout-index", "--force", option, "-z", "--stdin"]).input_paths(paths)
     }
 
     fn read_tree(&self, args: &[&str], lock: &File) -> Result<()> {

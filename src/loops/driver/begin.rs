@@ -2,10 +2,12 @@
 
 use super::Loop;
 use crate::error::Result;
+use crate::gate::bead::left_out;
 use crate::gate::landed::lasting::Fork;
 use crate::git::Worktree;
 use crate::loops::state::progress::Preparation;
-use crate::loops::steps::{commit, preparation};
+use crate::loops::steps::commit::{self, Checks};
+use crate::loops::steps::{conflicts, preparation};
 use crate::model::Oid;
 use crate::project;
 use crate::text::{self, count};
@@ -34,13 +36,11 @@ impl Loop<'_> {
             let done = count(progress.iteration as usize, "iteration");
             cx.note(&format!("resuming after {done} of {}", cx.settings.limits.max_iterations));
         }
-        if progress.open.as_ref().is_some_and(|open| open.reply.is_none()) {
-            commit::free_index(cx)?;
-        }
         if let Some(seen) = &progress.tip {
             self.report_commits_since(seen)?;
         }
-        let edits = Worktree::at(&cx.settings.worktree).edits()?;
+        let edits =
+            left_out::other_edits(&cx.gate.store, &cx.bead, &Worktree::at(&cx.settings.worktree))?;
         if !edits.is_empty() {
             cx.note(&format!("keeping uncommitted changes: {}", text::some_of(&edits)));
         }
@@ -131,20 +131,20 @@ impl Loop<'_> {
     pub(super) fn checkpoint(&mut self) -> Result<()> {
         // Record the conflicts of a merge under way first, or they would be committed as resolved.
         if self.state.progress.conflicts.is_empty() {
-            self.state.progress.conflicts = commit::conflicts(&self.cx)?;
+            self.state.progress.conflicts = conflicts::unmerged(&self.cx)?;
         }
         let trailers = format!("Loop: {}\n", self.cx.bead);
         let summary = "keep the changes found in the worktree";
-        self.commit(&self.cx.tip()?, |changes| {
+        self.commit(&self.cx.tip()?, Checks::Files, |changes| {
             commit::message("Ralph checkpoint", summary, changes, &trailers)
         })?;
         Ok(())
     }
 
-    /// Merges the target's tip, unless a conflict is open. New conflicts are left for the agent.
+    /// Merges the target's tip, unless some work is not committed. New conflicts are left for the agent.
     pub(super) fn merge_target(&mut self, tip: &Oid) -> Result<()> {
-        if self.state.progress.conflicts.is_empty() {
-            self.state.progress.conflicts = commit::merge_target(&self.cx, tip)?;
+        if self.state.progress.conflicts.is_empty() && self.state.progress.refused.is_none() {
+            self.state.progress.conflicts = conflicts::merge_target(&self.cx, tip)?;
         }
         Ok(())
     }

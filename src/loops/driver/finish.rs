@@ -21,6 +21,7 @@ impl Loop<'_> {
         finish::commit_completion(&self.cx, &self.state.progress)?;
         self.note_tip()?;
         self.sum_up();
+        finish::note_wording(&self.cx, &self.state.progress)?;
         let delivery = if merge { self.land()? } else { Some(Delivery::OnBranch) };
         Ok(delivery.map(|delivery| Ending::Complete { reason: self.reason(signal), delivery }))
     }
@@ -29,10 +30,19 @@ impl Loop<'_> {
     fn land(&mut self) -> Result<Option<Delivery>> {
         self.save()?;
         let outcome = finish::land(&self.cx, &self.state.progress)?;
-        if let Some(Reason::Conflict | Reason::Clash | Reason::Failed) = outcome.reason {
+        if let Some(Reason::Conflict | Reason::Clash | Reason::Failed | Reason::Hook) =
+            outcome.reason
+        {
             let results = outcome.verdict.as_ref().map_or(&[][..], |verdict| &verdict.criteria);
             if !self.excuse_outdated(results)? {
-                self.state.progress.findings = Some(finish::findings_of_refusal(&self.cx, outcome));
+                let verdict = outcome.verdict.as_ref();
+                let judged =
+                    verdict.and_then(|verdict| Some((verdict.tree.clone()?, verdict.base.clone())));
+                let findings = finish::findings_of_refusal(&self.cx, outcome);
+                if let Some((tree, base)) = judged {
+                    self.judge.remember(tree, base, &findings);
+                }
+                self.state.progress.findings = Some(findings);
             }
             return Ok(None);
         }

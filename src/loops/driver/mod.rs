@@ -4,6 +4,7 @@
 mod begin;
 mod finish;
 mod iteration;
+mod work;
 
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
@@ -80,7 +81,9 @@ impl<'a> Loop<'a> {
         if self.state.ending.is_none() {
             log::begin(&self.cx.folder, &self.state);
             let cancel = self.cx.folder.cancel_file();
-            let ending = match run::stoppable_by(&cancel, || self.drive_with_clock()) {
+            let timeout = Duration::from_millis(self.cx.settings.limits.agent_timeout_ms);
+            let drive = || run::with_patience(timeout, || self.drive_with_clock());
+            let ending = match run::stoppable_by(&cancel, drive) {
                 Ok(ending) => ending,
                 Err(error) => match Failure::of(&error) {
                     Failure { code: Code::Interrupted, .. } if cancel.exists() => {

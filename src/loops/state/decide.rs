@@ -3,11 +3,12 @@
 use super::State;
 use super::ending::{Ending, Limit};
 use super::record::Findings;
+use crate::loops::budget::has_reached;
 use crate::loops::integrations::DONE_ELSEWHERE;
-use crate::loops::run::has_reached;
 use crate::text::{self, count, dollars, moment, span};
 
 const MAX_UNCHANGED: u32 = 3;
+const LONGEST_RUT: u32 = 5;
 const MAX_FAILURES: u32 = 3;
 const MAX_RATE_LIMITS: u32 = 8;
 /// A wait grows to 16 times the first.
@@ -56,6 +57,13 @@ fn outcome(state: &State) -> Option<Next> {
     }
     if let Some(blocker) = &state.progress.last.blocker {
         return Some(Next::Stop(Ending::Asked { question: blocker.clone() }));
+    }
+    // What a crash left may pass and still be half done.
+    if state.progress.last.is_cut_short && !state.outside.task_done {
+        return None;
+    }
+    if state.progress.has_new_repository && limit(state).is_none() {
+        return None;
     }
     let signal = signal(state, findings);
     if let Some(signal) = signal
@@ -112,7 +120,7 @@ fn oversized(state: &State) -> Option<String> {
 }
 
 pub fn is_over_max_cost(state: &State) -> bool {
-    let spent = state.progress.cost_usd.unwrap_or(0.0);
+    let spent = state.progress.spent_usd();
     state.settings.limits.max_cost_usd.is_some_and(|limit| has_reached(spent, limit))
 }
 
@@ -143,13 +151,17 @@ fn limit(state: &State) -> Option<Ending> {
     if let Some(limit) = limits.max_cost_usd
         && is_over_max_cost(state)
     {
-        let spent = dollars(progress.cost_usd.unwrap_or(0.0));
+        let spent = dollars(progress.spent_usd());
         return stop(Limit::Cost, format!("spent {spent} of {}", dollars(limit)));
     }
+    if limits.max_cost_usd.is_some() && streaks.unpriced > 0 && progress.charged.knows_no_price() {
+        return Some(Ending::unpriced("--max-cost"));
+    }
+    let why_waiting = progress.why_waiting();
     if streaks.rate_limits > MAX_RATE_LIMITS {
         return stop(
             Limit::RateLimited,
-            format!("the agent is rate limited after {MAX_RATE_LIMITS} waits"),
+            format!("the agent is {why_waiting} after {MAX_RATE_LIMITS} waits"),
         );
     }
     if let Some(reset) = progress.reset
@@ -158,7 +170,7 @@ fn limit(state: &State) -> Option<Ending> {
         let until = moment(reset.at);
         return stop(
             Limit::RateLimited,
-            format!("the agent is rate limited until {until}, past --max-time"),
+            format!("the agent is {why_waiting} until {until}, past --max-time"),
         );
     }
     if streaks.unchanged >= MAX_UNCHANGED {
@@ -168,6 +180,12 @@ fn limit(state: &State) -> Option<Ending> {
                 None => "changed nothing".to_owned(),
             };
         return stop(Limit::Stalled, format!("{MAX_UNCHANGED} iterations in a row {outcome}"));
+    }
+    if streaks.rut.length >= LONGEST_RUT {
+        return stop(
+            Limit::Stalled,
+            format!("{LONGEST_RUT} iterations in a row failed in the same way"),
+        );
     }
     if let Some(every) = limits.safety.review_after
         && streaks.unreviewed >= every

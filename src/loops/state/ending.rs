@@ -42,7 +42,7 @@ pub enum Ending {
     },
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Limit {
     Iterations,
@@ -51,9 +51,24 @@ pub enum Limit {
     Cost,
     /// The `--budget` of its run.
     Budget,
+    /// Its `--budget-tokens`.
+    Tokens,
+    /// A limit on spending cannot be kept, since no cost is known.
+    Unpriced,
     Paused,
     Stalled,
     RateLimited,
+}
+
+impl Limit {
+    /// The option that raises it, if it is a budget of the run.
+    pub fn budget_option(self) -> Option<&'static str> {
+        match self {
+            Self::Budget => Some("--budget USD"),
+            Self::Tokens => Some("--budget-tokens N"),
+            _ => None,
+        }
+    }
 }
 
 /// What became of a loop's finished work.
@@ -88,7 +103,7 @@ pub enum Status {
     MaxCostReached,
     /// A `safety` value asks for a review.
     Paused,
-    /// Three iterations in a row changed nothing.
+    /// Three iterations in a row changed nothing, or five failed in the same way.
     Stalled,
     RateLimited,
     AgentFailed,
@@ -103,6 +118,13 @@ impl Ending {
         Self::Cancelled { reason: "cancelled on request".into() }
     }
 
+    /// For a limit on spending that the agent has given nothing to go by.
+    pub fn unpriced(option: &str) -> Self {
+        let reason =
+            format!("a run of the agent did not report what it spent, so {option} cannot be kept");
+        Self::Limit { limit: Limit::Unpriced, reason }
+    }
+
     pub fn status(&self) -> Status {
         match self {
             Self::Complete { .. } => Status::Complete,
@@ -114,7 +136,9 @@ impl Ending {
             Self::Limit { limit, .. } => match limit {
                 Limit::Iterations => Status::MaxIterationsReached,
                 Limit::Time => Status::MaxTimeReached,
-                Limit::Cost | Limit::Budget => Status::MaxCostReached,
+                Limit::Cost | Limit::Budget | Limit::Tokens | Limit::Unpriced => {
+                    Status::MaxCostReached
+                }
                 Limit::Paused => Status::Paused,
                 Limit::Stalled => Status::Stalled,
                 Limit::RateLimited => Status::RateLimited,

@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::path::PathBuf;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant};
 
 use anyhow::bail;
 
@@ -13,6 +13,7 @@ use super::record::Iteration;
 use crate::context::Gate;
 use crate::error::{Code, Failure, Result};
 use crate::gate::bead::branch;
+use crate::git::remove_all;
 use crate::model::BeadId;
 use crate::run;
 use crate::store::{Guarded, Lock, Record, Stored, digest};
@@ -137,14 +138,6 @@ impl<'a> Folder<'a> {
         self.path(Record::Prompt)
     }
 
-    /// When the agent was last started, and the latest time at which the loop is known to have run.
-    pub fn agent_run(&self) -> Option<(SystemTime, SystemTime)> {
-        let written =
-            |record: Record| self.path(record).metadata().and_then(|file| file.modified()).ok();
-        let began = written(Record::Prompt)?;
-        Some((began, written(Record::Clock).map_or(began, |alive| alive.max(began))))
-    }
-
     pub fn inputs(&self) -> Result<FrozenInputs> {
         Ok(self.load_inputs()?.ok_or_else(|| {
             Code::LoopNotFound
@@ -177,7 +170,7 @@ impl<'a> Folder<'a> {
         self.forget_state()?;
         let dir = self.path(Record::Loop);
         if dir.exists() {
-            fs::remove_dir_all(dir)?;
+            remove_all(&dir)?;
         }
         if unheard.notes.is_empty() { Ok(()) } else { self.save(&unheard) }
     }

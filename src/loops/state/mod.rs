@@ -82,7 +82,7 @@ impl State {
 
     /// Whether the budget of a run has stopped it.
     pub fn met_budget(&self) -> bool {
-        matches!(self.ending, Some(Ending::Limit { limit: ending::Limit::Budget, .. }))
+        matches!(self.ending, Some(Ending::Limit { limit: Limit::Budget | Limit::Tokens, .. }))
     }
 
     /// Whether a fix of the target is all that it needs.

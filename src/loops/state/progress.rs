@@ -1,11 +1,16 @@
 //! What a loop has done so far.
 
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::record::Findings;
-use crate::agent::{Reply, Tokens};
+use crate::agent::{Reply, Tokens, Trouble};
+use crate::error::Failure;
 use crate::gate::landed::lasting::Companions;
+use crate::loops::budget::Meter;
 use crate::model::Oid;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -25,15 +30,25 @@ pub struct Progress {
     /// `None` until a reply reports a cost.
     pub cost_usd: Option<f64>,
     pub tokens: Option<Tokens>,
+    /// The cost as `--max-cost` counts it, with the runs that reported none.
+    #[serde(default)]
+    pub charged: Meter,
 
     /// The branch when the loop started.
     pub first_commit: Option<Oid>,
     /// The branch when we last looked.
     pub tip: Option<Oid>,
     pub conflicts: Vec<Conflict>,
-    /// The git repositories inside the worktree that the last commit had to leave out.
-    #[serde(skip)]
-    pub nested: Vec<String>,
+    /// Set while one of the user's hooks keeps the work in the worktree from being committed.
+    #[serde(default)]
+    pub refused: Option<Refused>,
+    /// A repository inside the worktree was left out, and the agent has not been told. It may hold
+    /// all of the work, as when a tool has made a new project.
+    #[serde(default)]
+    pub has_new_repository: bool,
+    /// The agent's latest `Commit:` line.
+    #[serde(default)]
+    pub subject: Option<String>,
 
     pub open: Option<OpenIteration>,
     pub last: Last,
@@ -46,6 +61,12 @@ pub struct Progress {
     pub news: News,
     /// The end of what the agent wrote, if its last run failed.
     pub agent_error: Option<String>,
+    /// The paths that confinement kept its last run from writing.
+    #[serde(default)]
+    pub unwritable: Vec<PathBuf>,
+    /// What kept its last run from the model.
+    #[serde(default)]
+    pub trouble: Option<Trouble>,
     /// When the rate limit that it has just met ends, if the agent said so.
     #[serde(skip)]
     pub reset: Option<Reset>,
@@ -65,6 +86,15 @@ pub struct Progress {
 impl Progress {
     pub fn is_green(&self) -> bool {
         self.findings.as_ref().is_some_and(Findings::passed)
+    }
+
+    pub fn spent_usd(&self) -> f64 {
+        self.charged.spent.max(self.cost_usd.unwrap_or(0.0))
+    }
+
+    /// Completes "the agent is", while it has to wait.
+    pub fn why_waiting(&self) -> &'static str {
+        self.trouble.unwrap_or(Trouble::RateLimit).in_words()
     }
 
     /// The number of the iteration under way, else of the last one.
@@ -96,6 +126,40 @@ pub struct Streaks {
     pub failures: u32,
     pub rate_limits: u32,
     pub unreviewed: u32,
+    /// Runs that reported no cost.
+    #[serde(default)]
+    pub unpriced: u32,
+    #[serde(default)]
+    pub rut: Rut,
+}
+
+/// Iterations that fail in the same way, and change no file that the first of them did not.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Rut {
+    pub length: u32,
+    failures: String,
+    files: BTreeSet<String>,
+}
+
+impl Rut {
+    /// The rut after one more iteration. `failures` is `None` if it passed.
+    pub fn after(&self, failures: Option<String>, files: BTreeSet<String>) -> Self {
+        match failures {
+            None => Self::default(),
+            Some(failures) if failures == self.failures && files.is_subset(&self.files) => {
+                Self { length: self.length + 1, ..self.clone() }
+            }
+            Some(failures) => Self { length: 1, failures, files },
+        }
+    }
+}
+
+/// A hook's refusal of the work.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Refused {
+    pub failure: Failure,
+    /// The tree that it was shown.
+    pub tree: Oid,
 }
 
 /// What the last iteration said and did, as far as the next step depends on it.
@@ -107,6 +171,9 @@ pub struct Last {
     pub echoed: bool,
     pub blocker: Option<String>,
     pub timed_out: bool,
+    /// The agent crashed or was stopped, so the loop cannot complete on this iteration.
+    #[serde(default)]
+    pub is_cut_short: bool,
     /// The commands and other tools that the agent was not allowed to use.
     #[serde(default)]
     pub denied: Vec<String>,

@@ -1,5 +1,7 @@
 //! What an iteration found, and the record that it leaves.
 
+use std::borrow::Cow;
+use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use regex_lite::Regex;
@@ -13,7 +15,7 @@ use crate::model::{
     Cause, CriterionResult, Oid, RunId, Status, TESTS_REWRITTEN, TESTS_SILENCED, TestResults,
 };
 use crate::spec::Severity;
-use crate::store::{Record, Stored};
+use crate::store::{Record, Stored, digest};
 use crate::text;
 
 /// A record lists no more files than this, however many changed.
@@ -88,6 +90,25 @@ impl Findings {
 
     pub fn passed(&self) -> bool {
         self.problem.is_none() && !self.criteria.iter().any(CriterionResult::blocks)
+    }
+
+    /// A digest of what fails and how: by the failing tests, or else by the last line without its times.
+    /// `None` if nothing does.
+    pub fn manner_of_failing(&self) -> Option<String> {
+        static TIME: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r"[\d.]+ ?(ms|s|sec|seconds)\b|\d\d:\d\d:[\d.]+")
+                .expect("the pattern is valid")
+        });
+        let mut manners = BTreeSet::new();
+        for result in self.blocking() {
+            let tests = result.failing_tests();
+            manners.extend(tests.iter().map(|test| (&result.name, Cow::from(&test.name))));
+            if tests.is_empty() {
+                manners.insert((&result.name, TIME.replace_all(&result.output, "")));
+            }
+        }
+        let said = self.problem_output.as_deref().map(|said| TIME.replace_all(said, ""));
+        (!self.passed()).then(|| digest(&(&self.problem, said, manners)))
     }
 
     /// Whether there is a required criterion. Without one, passing proves nothing.

@@ -22,7 +22,7 @@ pub fn of(state: &State) -> LoopProgress {
         (Some(Delivery::Refused { error: Some(error), .. }), _) => error.with_detail(),
         (Some(Delivery::Refused { reason, .. }), _) => reason.to_string(),
         (Some(_), _) => String::new(),
-        (None, Some(until)) => format!("rate limited until {}", moment(until)),
+        (None, Some(until)) => format!("{} until {}", progress.why_waiting(), moment(until)),
         (None, None) => state.reason().to_owned(),
     };
     let tally = progress.findings.as_ref().map(Findings::tally);

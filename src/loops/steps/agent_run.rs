@@ -6,23 +6,34 @@ use std::time::Duration;
 
 use super::commit;
 use super::context::LoopContext;
-use super::prompt::{self, LastCommit};
-use crate::agent::{self, Activity, ActivityKind, Adapter, Call, Permissions, Reply};
+use super::prompt::{self, Found, LastCommit};
+use crate::agent::{self, Activity, ActivityKind, Adapter, Call, Permissions, Reply, confine};
 use crate::error::Result;
+use crate::gate::bead::{left_out, loan};
+use crate::gate::policy;
+use crate::gate::worktree::commit_hooks::{self, COMMIT_MSG};
 use crate::gate::worktree::location::LOG_COPIES;
+use crate::git::PrivateGit;
 use crate::loops::state::guidance::Guidance;
 use crate::loops::state::record::Findings;
+use crate::loops::state::settings::Settings;
 use crate::loops::state::{State, decide, log};
 use crate::model::{Event, EventKind, Status, StepId};
 use crate::run::Exit;
 use crate::spec::Config;
-use crate::store::{Guarded, write_atomically};
+use crate::store::{Guarded, Record, write_atomically};
 use crate::text::{self, span};
 
 /// How much one run may add to the loop's log.
 const MAX_LOGGED: usize = 4 * 1024 * 1024;
 
-pub fn run(cx: &LoopContext<'_>, state: &State, guidance: &Guidance) -> Result<Reply> {
+/// `cap_usd` is the most that the run may cost, for a program that can be told.
+pub fn run(
+    cx: &LoopContext<'_>,
+    state: &State,
+    guidance: &Guidance,
+    cap_usd: Option<f64>,
+) -> Result<Reply> {
     let (_, config) = cx.target()?;
     hide_own_files(cx)?;
     let prompt = write_prompt(cx, state, &config, guidance)?;
@@ -30,13 +41,18 @@ pub fn run(cx: &LoopContext<'_>, state: &State, guidance: &Guidance) -> Result<R
     let criteria = cx.inputs.spec.criteria.iter().chain(&config.criteria).chain(&extra);
     let timeout_ms = cx.settings.limits.agent_timeout_ms.min(decide::time_left_ms(state));
     let iteration = state.progress.iteration + 1;
+    let private = private_git(cx)?;
+    let mut permissions = Permissions::new(cx.settings.allow_shell, criteria);
+    permissions.writable = agent::places_of(&cx.gate.repo, &cx.settings.agent)?;
+    permissions.writable.extend([private.dir.clone(), private.modules()]);
+    permissions.cap_usd = cap_usd;
     let call = Call {
+        repo: &cx.gate.repo,
         agent: &cx.settings.agent,
-        runner: agent::runner(&cx.gate.repo),
-        permissions: Permissions::new(cx.settings.allow_shell, criteria),
+        permissions,
         bead: &state.bead,
         dir: &cx.settings.worktree,
-        checkout: cx.gate.repo.root(),
+        script_file: cx.folder.path(Record::ShellPrefix),
         iteration,
         prompt_file: cx.folder.prompt_file(),
         log: cx.folder.output_file(iteration),
@@ -49,6 +65,7 @@ pub fn run(cx: &LoopContext<'_>, state: &State, guidance: &Guidance) -> Result<R
         cx.observer.on(Event { step: step.clone(), ..kind.of(std::slice::from_ref(&cx.bead)) });
     };
     let logged = Cell::new(0);
+    loan::begin(&cx.gate.store, &cx.bead, private)?;
     emit(EventKind::Running);
     let output = call.run(&|activity| {
         let shown = activity.iter().filter(|one| one.kind != ActivityKind::Stderr);
@@ -65,18 +82,29 @@ pub fn run(cx: &LoopContext<'_>, state: &State, guidance: &Guidance) -> Result<R
         }
     });
     emit(EventKind::Stopped);
+    crate::run::despite_interrupt(|| loan::end(&cx.gate.store, &cx.bead, &cx.lock))?;
     let output = output?;
     let reply = Reply::read(&output, &prompt, cx.inputs.promise.as_deref());
     if output.exit == Exit::Timeout {
         if reply.timed_out {
             warn(cx, state, &format!("the agent was stopped after {}", span(timeout_ms)));
-        } else if !reply.rate_limited {
+        } else if !reply.must_wait() {
             warn(cx, state, "the agent did not exit after its final result, and was ended");
         }
-        commit::free_index(cx)?;
     }
     warn_of_limits(cx, state, &reply);
     Ok(reply)
+}
+
+/// It has the target as the bead last merged it, so that a reset to it loses nobody else's work.
+fn private_git(cx: &LoopContext<'_>) -> Result<PrivateGit> {
+    let repo = &cx.gate.repo;
+    let Settings { worktree, branch, target, .. } = &cx.settings;
+    let tip = cx.tip()?;
+    let receiver = policy::receiver(repo, target)?;
+    let fork = repo.merge_base(receiver.require_base()?, &tip)?.unwrap_or_else(|| tip.clone());
+    let dir = cx.folder.path(Record::PrivateGit);
+    PrivateGit::create(repo, &dir, worktree, (branch, &tip), (target, &fork))
 }
 
 /// In `info/exclude`, since Gemini CLI will not read a file that a `.gitignore` covers.
@@ -94,16 +122,21 @@ fn warn(cx: &LoopContext<'_>, state: &State, message: &str) {
     log::note(&cx.folder, state.progress.latest_iteration(), message);
 }
 
-/// Says what the agent could not do, and what the loop cannot know.
+/// Says what the agent could not do.
 fn warn_of_limits(cx: &LoopContext<'_>, state: &State, reply: &Reply) {
     if !reply.denied.is_empty() {
         let can_allow = !cx.settings.allow_shell && agent::preset(&cx.settings.agent).is_some();
         let remedy = if can_allow { "; --allow-shell lets it run any command" } else { "" };
         cx.warn(&format!("the agent was denied: {}{remedy}", text::some_of(&reply.denied)));
     }
-    let unpriced = reply.cost_usd.or(state.progress.cost_usd).is_none() && reply.failure.is_none();
-    if unpriced && cx.settings.limits.max_cost_usd.is_some() {
-        cx.warn("the agent's reply reports no cost, so --max-cost cannot stop it");
+    for path in &reply.unwritable {
+        let allow = confine::command_to_allow(path);
+        let path = text::one_line(&path.to_string_lossy());
+        warn(
+            cx,
+            state,
+            &format!("the agent could not write to {path}; if it should, run `{allow}`"),
+        );
     }
 }
 
@@ -116,10 +149,15 @@ fn write_prompt(
     let tip = cx.tip()?;
     let message = text::plain(cx.gate.repo.commit(&tip)?.message.as_bytes());
     let commit = LastCommit { id: tip.short().to_owned(), message: text::cut(&message, 4000) };
+    let found = Found {
+        last_commit: commit,
+        left_out: left_out::of(&cx.gate.store, &cx.bead),
+        checks_messages: commit_hooks::exists(&cx.gate.repo, COMMIT_MSG)?,
+    };
     commit::require_worktree(cx)?;
     let mut shown = state.clone();
     shown.progress.findings = with_log_copies(cx, state);
-    let prompt = prompt::build(&cx.inputs, &shown, config, &commit)? + &prompt::guidance(guidance);
+    let prompt = prompt::build(&cx.inputs, &shown, config, &found)? + &prompt::guidance(guidance);
     write_atomically(&cx.folder.prompt_file(), prompt.as_bytes(), 0o666)?;
     Ok(prompt)
 }

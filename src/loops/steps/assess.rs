@@ -1,8 +1,11 @@
 //! Judging the bead's tip with the gate's engine, under the criteria that the loop holds.
 
+use std::collections::VecDeque;
+
 use super::context::LoopContext;
 use crate::error::{Code, Context, Failure, Result, contain};
 use crate::gate::arrival::survey::Survey;
+use crate::gate::bead::flakes::{self, Flake};
 use crate::gate::bead::subject::Subject;
 use crate::gate::bead::{branch, records};
 use crate::gate::engine::{Job, Options, judge};
@@ -17,13 +20,24 @@ use crate::text;
 
 /// Past this many new commits, a full survey is no slower than following them.
 const MAX_FOLLOWED: usize = 64;
+const REMEMBERED_TREES: usize = 32;
 
 /// Judges a loop's bead, and remembers what it can reuse next time.
 #[derive(Default)]
 pub struct Judge {
     basis: Option<Basis>,
+    /// The latest trees on which a command failed. Judging one again and again would let luck pass it.
+    red: VecDeque<Red>,
     /// The time spent on criteria's commands since this was last reset.
     pub criteria_ms: u64,
+}
+
+struct Red {
+    tree: Oid,
+    base: Option<Oid>,
+    findings: Findings,
+    /// Only the repository's own commands failed, once. That may be a flake, and no fault of the bead's.
+    has_second_chance: bool,
 }
 
 /// What would land, as last worked out. A survey walks all of the bead's commits, so it is
@@ -37,18 +51,14 @@ struct Basis {
 }
 
 /// What kept the agent's work from being committed, and so from being judged.
-pub fn uncommitted(progress: &Progress) -> Option<String> {
+pub fn uncommitted(progress: &Progress) -> Option<Findings> {
     if !progress.conflicts.is_empty() {
         let paths: Vec<&str> = progress.conflicts.iter().map(|conflict| &*conflict.path).collect();
-        return Some(format!("conflicts are unresolved in {}", text::some_of(&paths)));
+        let problem = format!("conflicts are unresolved in {}", text::some_of(&paths));
+        return Some(Findings::of_problem(problem));
     }
-    if !progress.nested.is_empty() {
-        return Some(format!(
-            "{} cannot be committed, being a git repository of its own; delete its `.git`, ignore it, or make it a submodule",
-            text::some_of(&progress.nested)
-        ));
-    }
-    None
+    let Failure { message, detail, .. } = progress.refused.as_ref()?.failure.clone();
+    Some(Findings { problem_output: detail, ..Findings::of_problem(message) })
 }
 
 /// An error that the agent can fix becomes a finding. Any other stays an error.
@@ -84,6 +94,21 @@ impl Judge {
     /// For when the bead's companions have changed.
     pub fn forget(&mut self) {
         self.basis = None;
+        self.red.clear();
+    }
+
+    /// Keeps the findings on a tree, if a command failed there.
+    pub fn remember(&mut self, tree: Oid, base: Option<Oid>, findings: &Findings) {
+        let earlier = self.red.iter().position(|red| red.tree == tree && red.base == base);
+        let is_repeated = earlier.and_then(|at| self.red.remove(at)).is_some();
+        let failed: Vec<_> =
+            findings.blocking().filter(|result| result.command.is_some()).collect();
+        if !failed.is_empty() {
+            let has_second_chance =
+                !is_repeated && failed.iter().all(|result| result.repository_wide);
+            self.red.truncate(REMEMBERED_TREES - 1);
+            self.red.push_front(Red { tree, base, findings: findings.clone(), has_second_chance });
+        }
     }
 
     /// Judges the tip by the bead's criteria, its companions' and the `extra` ones.
@@ -103,6 +128,13 @@ impl Judge {
             _ => survey(cx, progress, &receiver, &config, &tip)?,
         };
         basis.subjects.last_mut().context("the bead is not among the subjects")?.tip = tip;
+        let tree = gate.repo.tree_of(&basis.commit)?;
+        let behind = basis.commit != basis.tip;
+        let earlier = self.red.iter().find(|red| red.tree == tree && red.base == receiver.base);
+        if let Some(red) = earlier.filter(|red| !red.has_second_chance) {
+            self.basis = Some(basis);
+            return Ok(Findings { behind, ..red.findings.clone() });
+        }
         let mut subjects = [basis.companions.as_slice(), &basis.subjects].concat();
         if let Some(own) = subjects.last_mut() {
             own.spec.criteria.extend(extra);
@@ -125,14 +157,20 @@ impl Judge {
         }
         let ran = verdict.criteria.iter().filter(|result| result.reused.is_none());
         self.criteria_ms += ran.map(|result| result.duration_ms).sum::<u64>();
-        let behind = basis.commit != basis.tip;
+        if let Some(red) = earlier.filter(|_| verdict.passed()) {
+            let flaky = flakes::of(red.findings.blocking());
+            let labels: Vec<String> = flaky.iter().map(Flake::label).collect();
+            cx.warn(&format!(
+                "flaky, since it passes on an unchanged tree: {}",
+                text::some_of(&labels)
+            ));
+            flakes::remember(&gate.store, &flaky);
+        }
         self.basis = Some(basis);
-        Ok(Findings {
-            run: Some(verdict.run),
-            criteria: verdict.criteria,
-            behind,
-            ..Findings::default()
-        })
+        let run = Some(verdict.run);
+        let findings = Findings { run, criteria: verdict.criteria, behind, ..Findings::default() };
+        self.remember(tree, receiver.base, &findings);
+        Ok(findings)
     }
 }
 

@@ -1,18 +1,19 @@
-//! Getting whatever is in the bead's worktree onto its branch.
+//! Getting the files in the bead's worktree onto its branch, past the user's hooks.
 
-use std::path::{Component, Path, PathBuf};
-use std::time::Duration;
+use std::path::PathBuf;
 
 use anyhow::bail;
 
 use super::context::LoopContext;
+use super::{admission, conflicts};
 use crate::error::{Code, Result, contain};
-use crate::gate::worktree::location::LOG_COPIES;
+use crate::gate::bead::left_out::{self, Why};
+use crate::gate::worktree::commit_hooks::{self, COMMIT_MSG, CommitHooks, PRE_COMMIT};
+use crate::git::Worktree;
 use crate::git::work::Change;
-use crate::loops::state::progress::Conflict;
+use crate::loops::state::progress::{Conflict, Refused};
 use crate::model::Oid;
-use crate::spec::Globs;
-use crate::store::digest_bytes;
+use crate::store::Guarded;
 use crate::text::{self, quote};
 
 const SUBJECT: usize = 72;
@@ -33,26 +34,9 @@ pub fn message(kind: &str, summary: &str, changes: &[Change], trailers: &str) ->
     format!("{kind}: {subject}\n\n{body}\n{trailers}")
 }
 
-fn has_markers(content: &[u8]) -> bool {
-    let mut lines = content.split(|byte| *byte == b'\n');
-    lines.any(|line| line.starts_with(b"<<<<<<< "))
-        && lines.any(|line| line.starts_with(b">>>>>>> "))
-}
-
-/// Whether `path` is a link that leads out of `root`, or would in another checkout.
-fn leads_out(root: &Path, path: &Path) -> bool {
-    let link = root.join(path);
-    let Ok(to) = link.read_link() else { return false };
-    let depth =
-        path.with_file_name("").join(to).components().try_fold(0_usize, |depth, part| match part {
-            Component::Normal(_) => Some(depth + 1),
-            Component::CurDir => Some(depth),
-            Component::ParentDir => depth.checked_sub(1),
-            Component::RootDir | Component::Prefix(_) => None,
-        });
-    // It may also leave by way of another link.
-    let real = link.canonicalize().ok().zip(root.canonicalize().ok());
-    depth.is_none() || real.is_some_and(|(end, root)| !end.starts_with(root))
+/// The same under the agent's own subject. The body is plain and short, to suit a linter of messages.
+pub fn message_under(subject: &str, summary: &str, trailers: &str) -> String {
+    format!("{subject}\n\n{}\n{trailers}", text::paragraph(summary))
 }
 
 /// Without this, git's own complaint would name neither the cause nor the remedy.
@@ -79,158 +63,99 @@ pub fn trailers(cx: &LoopContext<'_>, iteration: u32) -> String {
     format!("Loop: {}\nTask: {task}\nIteration: {iteration}/{of}\n", cx.bead)
 }
 
+/// Which of the user's hooks a commit has to pass.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Checks {
+    Files,
+    Message,
+    Both,
+}
+
 /// What `commit_work` did, and what it could not.
 #[derive(Default)]
 pub struct Committed {
     pub changes: Vec<Change>,
     pub conflicts: Vec<Conflict>,
-    /// The git repositories inside the worktree, which it had to leave out.
-    pub nested: Vec<String>,
+    pub refused: Option<Refused>,
+    pub has_new_repository: bool,
 }
 
-/// Commits all edits, and returns how the branch then differs from `since`. While a conflict
-/// is open it commits nothing, and the edits stay where they are.
+/// Commits the edits, and returns how the work then differs from `since`. While a conflict is open or
+/// a hook refuses, it commits nothing, and the edits stay where they are.
 pub fn commit_work(
     cx: &LoopContext<'_>,
-    conflicts: &[Conflict],
+    known_conflicts: &[Conflict],
     since: &Oid,
+    checks: Checks,
     message: impl FnOnce(&[Change]) -> String,
 ) -> Result<Committed> {
     require_worktree(cx)?;
     let bench = cx.bench();
-    let conflicts = still_open(&cx.settings.worktree, conflicts, &bench.unmerged()?);
+    let worktree = Worktree::at(bench.path);
+    let status = worktree.unstaged()?;
+    require_branch(cx, status.branch.as_deref())?;
+    let unmerged = status.edits.iter().filter(|edit| edit.is_unmerged);
+    let unmerged: Vec<PathBuf> = unmerged.map(|edit| edit.path.clone()).collect();
+    let conflicts = conflicts::still_open(bench.path, known_conflicts, &unmerged);
     if !conflicts.is_empty() {
         return Ok(Committed { conflicts, ..Committed::default() });
     }
-    let nested = bench.nested_repositories()?;
+    let tip = cx.tip()?;
+    let sorted = admission::sort(cx, &tip, &status.edits)?;
+    let news = left_out::set(&cx.gate.store, &cx.bead, &sorted.left_out)?;
+    if !news.is_empty() {
+        cx.warn(&format!("not committing {}", left_out::in_words(&news)));
+    }
+    let has_new_repository = news.iter().any(|file| file.why == Why::Repository);
+    bench.untrack(&sorted.to_untrack)?;
+    bench.stage(&sorted.to_stage)?;
+    let changes = bench.staged(since)?;
+    // After a kill, the work may be committed already.
+    let has_staged =
+        if tip == *since { !changes.is_empty() } else { !bench.staged(&tip)?.is_empty() };
+    if !has_staged && !bench.is_merging() {
+        return Ok(Committed { changes, has_new_repository, ..Committed::default() });
+    }
+    match contain(checked(cx, checks, message(&changes)))? {
+        Ok(message) => bench.commit(&message)?,
+        Err(failure) if failure.code == Code::HookRefused => {
+            let refused = Some(Refused { tree: worktree.staged_tree()?, failure });
+            // The agent may answer by ignoring a new file, which git would not do for a staged one.
+            bench.untrack(&sorted.new)?;
+            return Ok(Committed { changes, has_new_repository, refused, ..Committed::default() });
+        }
+        Err(failure) => bail!(failure),
+    }
+    Ok(Committed { changes, has_new_repository, ..Committed::default() })
+}
+
+/// Shows the user's hooks what is staged, and returns the message as they leave it.
+pub fn checked(cx: &LoopContext<'_>, checks: Checks, message: String) -> Result<String> {
     let repo = &cx.gate.repo;
-    let old_tip = cx.tip()?;
-    let on_branch = bench.is_on_branch()?;
-    if !on_branch {
-        cx.note(&format!("the worktree had left {}; bringing its work back", bench.branch));
-        bench.detach()?;
+    if !commit_hooks::exists(repo, PRE_COMMIT)? && !commit_hooks::exists(repo, COMMIT_MSG)? {
+        return Ok(message);
     }
-    if !repo.is_ancestor(since, &old_tip)? {
-        let kept = format!("refs/ralph/dropped/{since}");
-        repo.update_ref(&kept, since, repo.resolve(&kept)?.as_ref(), "loop")?;
-        cx.warn(&format!(
-            "the agent rewrote {}; its earlier commits are kept at {kept}",
-            bench.branch
-        ));
-    }
-    let is_private =
-        |path: &String| path.starts_with(LOG_COPIES) || cx.inputs.copied.contains(path);
-    let mut changes = bench.stage(since, is_private, &nested)?;
-    let links = borrowed_links(cx, &changes)?;
-    if !links.is_empty() {
-        cx.warn(&format!(
-            "not committing {}: a link at a `keep` path must not lead out of the worktree",
-            text::some_of(&links)
-        ));
-        changes = bench.unstage(since, &links)?;
-    }
-    let made = cx.folder.made_by_setup()?.files;
-    let is_setups = |path: &&String| {
-        made.get(*path).is_some_and(|made| *made == digest_of(&cx.settings.worktree, path))
-    };
-    let setups: Vec<String> =
-        changes.iter().map(|change| &change.path).filter(is_setups).cloned().collect();
-    // In parts, to stay under the limit on arguments.
-    for paths in setups.chunks(500) {
-        changes = bench.unstage(since, paths)?;
-    }
-    let staged =
-        if on_branch && old_tip == *since { !changes.is_empty() } else { bench.has_staged()? };
-    if staged || bench.is_merging()? {
-        bench.commit(&message(&changes))?;
-    }
-    if !on_branch {
-        bench.reattach(&old_tip)?;
-        changes = repo.changes(since, &cx.tip()?)?;
-    }
-    Ok(Committed { changes, conflicts, nested })
+    // lint-staged keeps its backup in the stash, where two at once take each other's.
+    let _lock = cx.gate.store.lock(Guarded::CommitHooks)?;
+    cx.with_shell(|shell| {
+        let hooks = CommitHooks { repo, shell: &shell.without_runner(), bead: &cx.bead };
+        if checks != Checks::Message {
+            hooks.check_files(PRE_COMMIT)?;
+        }
+        if checks == Checks::Files { Ok(message) } else { hooks.check_message(&message) }
+    })
 }
 
-/// The changes that are links from a `keep` path out of the worktree, as when an agent borrows
-/// the main checkout's `node_modules`. The ignore pattern `node_modules/` covers no link.
-fn borrowed_links(cx: &LoopContext<'_>, changes: &[Change]) -> Result<Vec<String>> {
-    let root = &cx.settings.worktree;
-    let mut links: Vec<String> = changes
-        .iter()
-        .filter(|change| leads_out(root, Path::new(&change.path)))
-        .map(|change| change.path.clone())
-        .collect();
-    if links.is_empty() {
-        return Ok(links);
-    }
-    let (target, config) = cx.target()?;
-    let keep = Globs::new(&config.keep)?;
-    // A link that came with a merge of the target is not the agent's.
-    let on_target = |path: &str| cx.gate.repo.file_at(target.base.as_ref()?, path).ok()?;
-    links.retain(|path| keep.matches(path) && on_target(path) != content(root, path));
-    Ok(links)
-}
-
-/// Returns the conflicts, which are left for the agent.
-pub fn merge_target(cx: &LoopContext<'_>, tip: &Oid) -> Result<Vec<Conflict>> {
-    let target = &cx.settings.target;
-    cx.note(&format!("merging {target}, which has moved"));
-    if let Err(failure) = contain(cx.bench().merge(tip, target))? {
-        cx.warn(&text::one_line(&failure.detail.unwrap_or(failure.message)));
-    }
-    conflicts(cx)
-}
-
-/// Removes the `index.lock` of a git that was killed along with the agent. A lock from before
-/// or after the agent's run is someone else's, and stays.
-pub fn free_index(cx: &LoopContext<'_>) -> Result<()> {
-    const HEARTBEATS: Duration = Duration::from_secs(2);
-    let lock = cx.bench().index_lock()?;
-    let taken = lock.metadata().and_then(|file| file.modified()).ok();
-    if let Some((taken, (began, alive))) = taken.zip(cx.folder.agent_run())
-        && (began..alive + HEARTBEATS).contains(&taken)
-    {
-        cx.note("removing the index.lock that the agent's git left behind");
-        std::fs::remove_file(lock)?;
+/// An agent cannot move the worktree, so a person has, and may be at work there.
+fn require_branch(cx: &LoopContext<'_>, current: Option<&str>) -> Result<()> {
+    let branch = &cx.settings.branch;
+    let path = cx.settings.worktree.to_string_lossy();
+    if current != Some(&**branch) {
+        bail!(
+            Code::LocalChanges.because(format!("the worktree {path} has left {branch}")).hint(
+                format!("put it back with `git -C {} switch {}`", quote(&path), quote(branch))
+            )
+        );
     }
     Ok(())
-}
-
-fn content(root: &Path, path: &str) -> Option<Vec<u8>> {
-    let path = root.join(path);
-    let link = std::fs::read_link(&path).ok();
-    link.map(|to| to.into_os_string().into_encoded_bytes()).or_else(|| std::fs::read(path).ok())
-}
-
-pub fn digest_of(root: &Path, path: &str) -> Option<String> {
-    content(root, path).as_deref().map(digest_bytes)
-}
-
-fn conflict(root: &Path, path: &Path) -> Conflict {
-    let path = path.to_string_lossy().into_owned();
-    Conflict { digest: digest_of(root, &path), path }
-}
-
-/// The files that git has as unmerged now.
-pub fn conflicts(cx: &LoopContext<'_>) -> Result<Vec<Conflict>> {
-    let unmerged = cx.bench().unmerged()?;
-    Ok(unmerged.iter().map(|path| conflict(&cx.settings.worktree, path)).collect())
-}
-
-/// The known conflicts that are still open, and any new ones from a merge by the agent.
-fn still_open(root: &Path, known: &[Conflict], unmerged: &[PathBuf]) -> Vec<Conflict> {
-    let marked = |path: &str| content(root, path).is_some_and(|content| has_markers(&content));
-    let now: Vec<Conflict> = unmerged.iter().map(|path| conflict(root, path)).collect();
-    // A binary or deleted file has no markers: it is open until it is staged or changed.
-    let untouched = |known: &Conflict| {
-        now.iter().any(|other| (&other.path, &other.digest) == (&known.path, &known.digest))
-    };
-    let mut open = known.to_vec();
-    open.retain(|known| marked(&known.path) || untouched(known));
-    for conflict in now {
-        if marked(&conflict.path) && open.iter().all(|known| known.path != conflict.path) {
-            open.push(conflict);
-        }
-    }
-    open
 }

@@ -7,14 +7,15 @@ use anyhow::bail;
 use crate::context::Gate;
 use crate::error::{Code, Result};
 use crate::gate::policy::{self, Receiver};
+use crate::gate::worktree::shell::Shell;
 use crate::git::work::Bench;
 use crate::loops::state::State;
 use crate::loops::state::folder::Folder;
 use crate::loops::state::inputs::FrozenInputs;
 use crate::loops::state::settings::Settings;
-use crate::model::{BeadId, Observer, Oid};
+use crate::model::{BeadId, InRun, Observer, Oid};
 use crate::spec::Config;
-use crate::store::Lock;
+use crate::store::{Lock, Record};
 use crate::text::quote;
 
 pub struct LoopContext<'a> {
@@ -73,8 +74,17 @@ impl<'a> LoopContext<'a> {
         Bench {
             path: &self.settings.worktree,
             branch: &self.settings.branch,
+            signs: self.gate.repo.signs(),
             lock: &self.lock.file,
         }
+    }
+
+    /// Lets `work` run commands in the bead's worktree. Their logs go to the loop's folder.
+    pub fn with_shell<T>(&self, work: impl FnOnce(Shell<'_>) -> T) -> T {
+        let beads = std::slice::from_ref(&self.bead);
+        let events = InRun { observer: self.observer, run: &self.bead.to_string().into(), beads };
+        let logs = self.folder.path(Record::Loop);
+        work(Shell::new(&self.gate.repo, &self.settings.worktree, logs, events))
     }
 
     pub fn note(&self, message: &str) {

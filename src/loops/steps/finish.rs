@@ -2,8 +2,11 @@
 
 use std::collections::HashMap;
 
+use anyhow::bail;
+
+use super::commit::{self, Checks};
 use super::context::LoopContext;
-use crate::error::{Context, Result, contain};
+use crate::error::{Code, Context, Result, contain};
 use crate::gate::arrival::lookup;
 use crate::gate::arrival::survey::Survey;
 use crate::gate::land::outcome::BeadOutcome;
@@ -13,7 +16,7 @@ use crate::gate::{hooks, land, policy};
 use crate::loops::state::progress::Progress;
 use crate::loops::state::record::Findings;
 use crate::model::ProgressOnly;
-use crate::store::digest;
+use crate::store::{Wording, digest};
 use crate::text;
 
 const COMPLETE: &str = "Ralph complete";
@@ -42,19 +45,24 @@ pub fn commit_completion(cx: &LoopContext<'_>, progress: &Progress) -> Result<()
     if approvals.iter().any(|approval| approval.tip == tip)
         || progress.first_commit.as_ref() == Some(&tip)
         || cx.gate.repo.commit(&tip)?.message.starts_with(COMPLETE)
-        || cx.bench().has_staged()?
+        || !cx.bench().staged(&tip)?.is_empty()
     {
         return Ok(());
     }
     let is_verified = progress.findings.as_ref().is_some_and(Findings::verifies);
-    cx.bench().commit(&format!(
+    let message = format!(
         "{COMPLETE}: {}\n\n- {}\n\nLoop: {}\nIterations: {}\nStatus: Complete{}\n",
         cx.settings.title,
         progress.last.summary,
         cx.bead,
         progress.iteration,
         if is_verified { "" } else { " (unverified)" }
-    ))?;
+    );
+    match contain(commit::checked(cx, Checks::Message, message))? {
+        Ok(message) => cx.bench().commit(&message)?,
+        Err(failure) if failure.code == Code::HookRefused => return Ok(()),
+        Err(failure) => bail!(failure),
+    }
     let new = cx.tip()?;
     cx.gate.store.update_bead(&cx.bead, |record| {
         if let Some(verdict) = &mut record.last_verdict
@@ -85,12 +93,12 @@ pub fn land(cx: &LoopContext<'_>, progress: &Progress) -> Result<BeadOutcome> {
 
 /// What the agent is to fix, after the gate has refused its work.
 pub fn findings_of_refusal(cx: &LoopContext<'_>, outcome: BeadOutcome) -> Findings {
-    let problem = match outcome.error {
-        Some(failure) => failure.message,
-        None => format!("the work fails once it is merged with {}", cx.settings.target),
+    let (problem, problem_output) = match outcome.error {
+        Some(failure) => (failure.message, failure.detail),
+        None => (format!("the work fails once it is merged with {}", cx.settings.target), None),
     };
     cx.note(&format!("it goes back to the agent: {}", text::one_line(&problem)));
-    let mut findings = Findings { behind: true, ..Findings::of_problem(problem) };
+    let mut findings = Findings { behind: true, problem_output, ..Findings::of_problem(problem) };
     if let Some(verdict) = outcome.verdict {
         findings.run = Some(verdict.run);
         findings.criteria = verdict.criteria;
@@ -104,6 +112,16 @@ pub fn findings_of_refusal(cx: &LoopContext<'_>, outcome: BeadOutcome) -> Findin
         }
     }
     findings
+}
+
+/// Keeps the agent's words for the commit that lands its work, whenever that is.
+pub fn note_wording(cx: &LoopContext<'_>, progress: &Progress) -> Result<()> {
+    if progress.iteration == 0 {
+        return Ok(());
+    }
+    let wording =
+        Wording { subject: progress.subject.clone(), summary: progress.last.summary.clone() };
+    cx.gate.store.update_bead(&cx.bead, |record| record.wording = Some(wording))
 }
 
 /// The files in which the bead differs from the target. There are none once it has landed.

@@ -1,10 +1,12 @@
 //! What a loop does to the world. A step reads the loop's state and returns what happened; only the
 //! driver changes the state.
 
+mod admission;
 pub mod agent_run;
 pub mod assess;
 pub mod baseline;
 pub mod commit;
+pub mod conflicts;
 pub mod context;
 pub mod finish;
 pub mod pause;

@@ -1,4 +1,4 @@
-//! Waiting out a rate limit. One loop meets it, and all loops of that agent wait.
+//! Waiting out a rate limit or an outage. One loop meets it, and all loops of that agent wait.
 
 use std::time::Duration;
 
@@ -18,6 +18,8 @@ pub struct Pause {
     pub until: Timestamp,
     /// Whether the agent named that time. If not, it is our guess.
     pub announced: bool,
+    #[serde(default)]
+    pub is_outage: bool,
     pub bead: BeadId,
     /// The pause ends with this process: whoever starts anew may have changed accounts.
     process: u32,
@@ -47,13 +49,14 @@ pub fn current(cx: &LoopContext<'_>) -> Option<Pause> {
 }
 
 /// Tells the other loops of this agent to wait too.
-pub fn begin(cx: &LoopContext<'_>, wait_ms: u64, announced: bool) -> Result<()> {
+pub fn begin(cx: &LoopContext<'_>, wait_ms: u64, announced: bool, is_outage: bool) -> Result<()> {
     let until = after(wait_ms);
     let _lock = cx.gate.store.lock(Guarded::Pauses)?;
     if current(cx).is_some_and(|pause| pause.until >= until) {
         return Ok(());
     }
-    let pause = Pause { until, announced, bead: cx.bead.clone(), process: std::process::id() };
+    let pause =
+        Pause { until, announced, is_outage, bead: cx.bead.clone(), process: std::process::id() };
     cx.gate.store.save(&key_of(cx), &pause)
 }
 

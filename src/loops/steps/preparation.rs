@@ -2,21 +2,18 @@
 
 use std::collections::HashSet;
 
-use super::commit;
+use super::conflicts;
 use super::context::LoopContext;
 use crate::error::Result;
 use crate::gate::engine::{Job, Options};
-use crate::gate::worktree::shell::Shell;
 use crate::git::Worktree;
-use crate::model::{InRun, Oid, StepId};
+use crate::model::{Oid, StepId};
 use crate::spec::{Config, Criterion};
-use crate::store::Record;
 use crate::text;
 
 /// A failure is only a warning: the task may be to fix it, and the gate runs `setup` too.
 pub fn run_setup(cx: &LoopContext<'_>, config: &Config, base: &Oid) -> Result<()> {
     let commit = &cx.tip()?;
-    let beads = std::slice::from_ref(&cx.bead);
     let job = Job {
         commit,
         base: Some(base),
@@ -25,15 +22,12 @@ pub fn run_setup(cx: &LoopContext<'_>, config: &Config, base: &Oid) -> Result<()
         subjects: &[],
         options: Options::default(),
     };
-    let events = InRun { observer: cx.observer, run: &cx.bead.to_string().into(), beads };
     let setup = Criterion {
         timeout_ms: config.setup_timeout_ms,
         ..Criterion::new("setup", config.setup.clone())
     };
-    let shell =
-        Shell::new(&cx.gate.repo, &cx.settings.worktree, cx.folder.path(Record::Loop), events);
     let step = StepId { number: 0, label: format!("{} setup", cx.bead) };
-    let outcome = shell.execute(&setup, &step, &job.variables(&cx.bead))?;
+    let outcome = cx.with_shell(|shell| shell.execute(&setup, &step, &job.variables(&cx.bead)))?;
     if outcome.exit_code != Some(0) {
         cx.warn(&format!("setup failed in its worktree; see {}", outcome.log.display()));
     }
@@ -53,7 +47,7 @@ pub fn note_made_files(cx: &LoopContext<'_>, before: &[String]) -> Result<()> {
         text::some_of(&made)
     ));
     let mut all = cx.folder.made_by_setup()?;
-    let digest = |path: String| (path.clone(), commit::digest_of(&cx.settings.worktree, &path));
+    let digest = |path: String| (path.clone(), conflicts::digest_of(&cx.settings.worktree, &path));
     all.files.extend(made.into_iter().map(digest));
     cx.folder.save(&all)
 }

@@ -1,11 +1,14 @@
 //! The prompt of an iteration, from a template that the user can replace. Pure.
 
+use std::borrow::Cow;
+
 use minijinja::syntax::SyntaxConfig;
 use minijinja::value::Serde;
 use minijinja::{Environment, UndefinedBehavior, Value};
 use serde::Serialize;
 
 use crate::error::{Code, Result};
+use crate::gate::bead::left_out::{self, LeftOut};
 use crate::loops::integrations::PlanProgress;
 use crate::loops::state::State;
 use crate::loops::state::guidance::Guidance;
@@ -21,7 +24,16 @@ pub const TEMPLATE_FILE: &str = ".ralph/prompts/template.md";
 /// Failures past this many are named without their output.
 const MAX_EXCERPTS: usize = 8;
 
-#[derive(Serialize)]
+/// What the prompt tells of the repository.
+#[derive(Default)]
+pub struct Found {
+    pub last_commit: LastCommit,
+    pub left_out: Vec<LeftOut>,
+    /// Whether the user has a `commit-msg` hook.
+    pub checks_messages: bool,
+}
+
+#[derive(Default, Serialize)]
 pub struct LastCommit {
     pub id: String,
     pub message: String,
@@ -58,7 +70,11 @@ struct Context<'a> {
     promised: bool,
     echoed: bool,
     timed_out: bool,
+    crashed: bool,
     denied: &'a [String],
+    unwritable: Vec<Cow<'a, str>>,
+    left_out: String,
+    checks_messages: bool,
 }
 
 fn failures(findings: &Findings) -> Vec<Failed<'_>> {
@@ -85,7 +101,7 @@ pub fn build(
     inputs: &FrozenInputs,
     state: &State,
     config: &Config,
-    last_commit: &LastCommit,
+    found: &Found,
 ) -> Result<String> {
     let nothing = Findings::default();
     let findings = state.progress.findings.as_ref().unwrap_or(&nothing);
@@ -100,7 +116,11 @@ pub fn build(
         criteria: config.criteria.iter().chain(&inputs.spec.criteria).collect(),
         protect: config.protect.iter().chain(&inputs.spec.protect).collect(),
         promise: inputs.promise.as_deref(),
-        last_commit,
+        last_commit: &found.last_commit,
+        left_out: left_out::in_words(&found.left_out),
+        checks_messages: found.checks_messages,
+        unwritable: state.progress.unwritable.iter().map(|path| path.to_string_lossy()).collect(),
+        crashed: state.progress.last.is_cut_short && !state.progress.last.timed_out,
         failures: failures(findings),
         problem: findings.problem.as_deref(),
         problem_output: findings.problem_output.as_deref(),

@@ -4,6 +4,7 @@ use jiff::Timestamp;
 
 use super::model::{Line, Mark, Outcome};
 use crate::context::Gate;
+use crate::gate::bead::left_out;
 use crate::gate::landed::standing::{Standing, Witness};
 use crate::git::work::Change;
 use crate::loops::state::State;
@@ -168,6 +169,7 @@ impl Story {
             cost_usd: state.and_then(|state| state.progress.cost_usd),
             lines_changed: changes.map(|all| all.iter().map(|change| change.lines).sum()),
             tests_added: results.filter(is_own).find_map(|result| result.tests_added),
+            left_out: left_out::of(&gate.store, &self.facts.bead),
             marks: marks
                 .into_iter()
                 .filter_map(|(mark, applies)| applies.then_some(mark))

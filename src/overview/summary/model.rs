@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use crate::gate::bead::left_out::LeftOut;
 use crate::loops::state::ending::Status;
 use crate::model::{BeadId, BranchName};
 use crate::overview::next::NeedKind;
@@ -48,6 +49,8 @@ pub struct Line {
     /// Null unless the test guard judged the bead alone.
     pub tests_added: Option<usize>,
     pub marks: Vec<Mark>,
+    /// The files that its loop would not commit.
+    pub left_out: Vec<LeftOut>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]

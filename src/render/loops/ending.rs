@@ -1,5 +1,6 @@
 //! How a loop stands or ended, in Markdown, for the terminal and for an Archon task. Pure.
 
+use crate::agent::confine;
 use crate::loops::integrations::task_status;
 use crate::loops::state::State;
 use crate::loops::state::ending::{Delivery, Ending, Status};
@@ -174,10 +175,7 @@ fn complete(state: &State, next: &str) -> String {
         _ if next.is_empty() || next == review || state.progress.file_count == 0 => {
             format!("- Review changes: {review}")
         }
-        _ => format!(
-            "- Review changes: {review}
-- Land them: {next}"
-        ),
+        _ => format!("- Review changes: {review}\n- Land them: {next}"),
     };
     let unverified = if state.is_unverified() { " (unverified)" } else { "" };
     [
@@ -193,28 +191,25 @@ fn complete(state: &State, next: &str) -> String {
 }
 
 fn denied(state: &State) -> String {
-    match state.progress.last.denied.as_slice() {
-        [] => String::new(),
-        denied => section("Denied to the Agent", &list(denied)),
+    let mut denied = state.progress.last.denied.clone();
+    for path in &state.progress.unwritable {
+        denied.push(format!(
+            "Writing to {}; to allow it: {}",
+            path.display(),
+            confine::command_to_allow(path)
+        ));
     }
+    if denied.is_empty() { String::new() } else { section("Denied to the Agent", &list(&denied)) }
 }
 
 fn blocked(state: &State, next: &str) -> String {
     let steps = if let Some(Ending::Asked { .. }) = state.ending {
         let tell = code(&format!("git ralph loop tell {} TEXT", quote(&state.bead)));
-        format!(
-            "- Remove the blocker
-- Or answer the agent: {tell}
-"
-        )
+        format!("- Remove the blocker\n- Or answer the agent: {tell}\n")
     } else {
         let mut steps = String::new();
         for command in next::approvals(state) {
-            steps += &format!(
-                "- A person checks the work and signs off: {}
-",
-                code(&command)
-            );
+            steps += &format!("- A person checks the work and signs off: {}\n", code(&command));
         }
         steps
     };
@@ -264,21 +259,11 @@ fn stopped(state: &State, next: &str) -> String {
         tests_passing(state)
     );
     let why = match &state.ending {
-        Some(Ending::Error { failure }) => {
-            paragraph(&failure.with_detail())
-                + "
-"
-        }
+        Some(Ending::Error { failure }) => paragraph(&failure.with_detail()) + "\n",
         Some(Ending::AgentFailed { reason, said }) => {
-            paragraph(&format!("{reason}; {}", text::gist(said)))
-                + "
-"
+            paragraph(&format!("{reason}; {}", text::gist(said))) + "\n"
         }
-        Some(ending) => {
-            paragraph(ending.reason())
-                + "
-"
-        }
+        Some(ending) => paragraph(ending.reason()) + "\n",
         None => String::new(),
     };
     let options =

@@ -41,6 +41,9 @@ fn next_steps(state: &State, findings: &Findings, record: &Iteration) -> String 
         _ if !findings.passed() => {
             format!("{promised}Make these pass: {}", text::some_of(&findings.blocking_labels()))
         }
+        _ if state.progress.last.is_cut_short => {
+            "Finish the task: the agent's run was cut short".to_owned()
+        }
         _ if record.promised || !state.settings.needs_signal || findings.plans_done() => {
             "None: the task is done".to_owned()
         }

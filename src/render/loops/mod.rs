@@ -39,7 +39,8 @@ pub struct TemplateBody {
 }
 
 /// The last lines of a run: with `--merge`, one for each bead, as `merge` prints them.
-pub fn closing(ran: &Ran, all: bool) -> String {
+/// `resume` is the command that goes on with a run of `--all`.
+pub fn closing(ran: &Ran, all: bool, resume: Option<&str>) -> String {
     let Ran { states, not_started, merge } = ran;
     if states.is_empty() && not_started.is_empty() {
         return "[loop] No bead is planned or open.\n".to_owned();
@@ -49,10 +50,7 @@ pub fn closing(ran: &Ran, all: bool) -> String {
         causes.map(|bead| format!("[loop] {}.\n", single_line(&bead.message))).collect();
     if all && !(not_started.is_empty() && states.iter().all(State::is_over)) {
         notes.extend(states.iter().filter_map(awaited));
-        let is_spent = not_started.iter().any(|bead| bead.reason == Obstacle::MaxCostReached)
-            || states.iter().any(State::met_budget);
-        let budget = if is_spent { " --budget USD" } else { "" };
-        notes.push(format!("[loop] To go on, run `git ralph loop resume --all{budget}`.\n"));
+        notes.extend(resume.map(|command| format!("[loop] To go on, run `{command}`.\n")));
     }
     let passed_over = not_started.iter().map(|NotStarted { bead, reason, .. }| match merge {
         true => format!("{} {bead} {reason}\n", paint(BAD, "NOT_LANDED:")),

@@ -33,5 +33,8 @@ pub fn document(summary: &Summary) -> String {
     if !legend.is_empty() {
         text += &format!("\n{}\n", legend.join(" "));
     }
+    for line in words::left_out(summary) {
+        text += &format!("\n{}\n", escape(&line));
+    }
     text + &format!("\n**Total:** {}\n", words::totals(summary).join(", "))
 }

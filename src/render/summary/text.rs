@@ -9,7 +9,7 @@ use crate::overview::next::NeedKind;
 use crate::overview::summary::{Line, Need, Outcome, Summary};
 use crate::render::screen::{self, Cell, Screen};
 use crate::render::{BAD, CAUTION, GOOD, STRONG, paint};
-use crate::text::{count, quote};
+use crate::text::{count, quote, wrap};
 
 const SHOW_ALL: &str = "`summary -v` shows all";
 /// The most lines that one reason gets.
@@ -22,7 +22,9 @@ pub fn screen(summary: &Summary, screen: Screen, in_full: bool) -> String {
         return format!("No bead was worked on since {since}, and nothing needs you.\n");
     }
     let totals = format!("Total: {}", words::totals(summary).join(", "));
-    let totals = screen::wrap(totals.split(' '), screen.columns).join("\n") + "\n";
+    let totals = left_out(summary, screen.columns, in_full)
+        + &wrap(totals.split(' '), screen.columns).join("\n")
+        + "\n";
     // The shell's next prompt takes a row too.
     let rows = if in_full { usize::MAX } else { screen.rows.max(12) - 1 };
     let room = rows - screen.height_of(&totals);
@@ -40,6 +42,19 @@ pub fn screen(summary: &Summary, screen: Screen, in_full: bool) -> String {
         };
     }
     text + &beads(summary, screen.columns, room) + &totals
+}
+
+fn left_out(summary: &Summary, columns: usize, in_full: bool) -> String {
+    const SHOWN: usize = 2;
+    let mut lines = words::left_out(summary);
+    if !in_full {
+        let hidden = lines.split_off(lines.len().min(SHOWN)).len();
+        if hidden > 0 {
+            lines.push(format!("… and files of {} more; {SHOW_ALL}", count(hidden, "bead")));
+        }
+        lines.iter_mut().for_each(|line| *line = screen::clip(line, columns));
+    }
+    lines.into_iter().map(|line| line + "\n").collect()
 }
 
 /// Reasons are cut shorter before any need is left out.
@@ -103,7 +118,7 @@ fn entry(group: &[&Need], columns: usize, max_lines: usize) -> String {
     let clip = |line: &str| {
         if max_lines == usize::MAX { line.to_owned() } else { screen::clip(line, width) }
     };
-    let mut lines = screen::wrap(said.split(' '), width);
+    let mut lines = wrap(said.split(' '), width);
     if lines.len() > max_lines {
         let rest = lines.split_off(max_lines - 1).join(" ");
         lines.push(rest);
@@ -127,7 +142,7 @@ fn shell_lines(command: &str, columns: usize) -> String {
     let words = shlex::split(command).unwrap_or_default();
     let words: Vec<_> =
         words.iter().map(|word| if word == "&&" { word.into() } else { quote(word) }).collect();
-    let lines = screen::wrap(words.iter().map(|word| &**word), columns.saturating_sub(8));
+    let lines = wrap(words.iter().map(|word| &**word), columns.saturating_sub(8));
     format!("    {}", lines.join(" \\\n      "))
 }
 
@@ -137,7 +152,7 @@ fn beads(summary: &Summary, columns: usize, room: usize) -> String {
     let mut rest = String::new();
     let legend = |shown: &[usize]| {
         let marks = words::legend(shown.iter().map(|at| &summary.beads[*at]));
-        screen::wrap(marks.iter().map(String::as_str), columns)
+        wrap(marks.iter().map(String::as_str), columns)
     };
     let room = room.saturating_sub(legend(&shown).len());
     if shown.len() >= room {

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use jiff::tz::TimeZone;
 
+use crate::gate::bead::left_out;
 use crate::overview::summary::{Line, Mark, Summary};
 use crate::render::screen::{short_status, whole_seconds};
 use crate::text::count;
@@ -44,6 +45,14 @@ pub fn legend<'a>(lines: impl Iterator<Item = &'a Line>) -> Vec<String> {
     marks.into_iter().map(explain).collect()
 }
 
+/// A sentence on each bead that has files which were not committed.
+pub fn left_out(summary: &Summary) -> Vec<String> {
+    let lines = summary.beads.iter().filter(|line| !line.left_out.is_empty());
+    lines
+        .map(|line| format!("Left out of {}: {}", line.bead, left_out::in_words(&line.left_out)))
+        .collect()
+}
+
 /// `38 landed, 2 blocked`, the commonest first.
 pub fn outcomes<'a>(lines: impl Iterator<Item = &'a Line>) -> Vec<String> {
     let mut counts: Vec<(String, usize)> = Vec::new();
@@ -61,7 +70,10 @@ pub fn totals(summary: &Summary) -> Vec<String> {
     let totals = &summary.totals;
     let mut parts = vec![format!("{} of {} landed", totals.landed, count(totals.beads, "bead"))];
     if totals.iterations > 0 {
-        parts.extend([count(totals.iterations as usize, "iteration"), whole_seconds(totals.elapsed_ms)]);
+        parts.extend([
+            count(totals.iterations as usize, "iteration"),
+            whole_seconds(totals.elapsed_ms),
+        ]);
     }
     parts.extend(totals.cost_usd.map(dollars));
     parts.push(count(totals.lines_changed.try_into().unwrap_or(usize::MAX), "line"));

@@ -21,7 +21,7 @@ use crate::store::{Guarded, Record, Stored, write_atomically};
 use wiring::{Owner, Wiring};
 
 /// Beside the hooks folder; the shims know this name too.
-const KEPT_DIR: &str = "ralph-kept-hooks";
+const KEPT_DIR: &str = crate::gate::worktree::commit_hooks::KEPT_HOOKS;
 const SHARED_DIR: &str = ".githooks";
 const EXECUTABLE: u32 = 0o777;
 

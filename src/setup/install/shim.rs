@@ -3,9 +3,9 @@
 use std::path::Path;
 
 use crate::gate::hooks::Hook;
+use crate::gate::worktree::commit_hooks::END_OF_SHIM as END;
 
 const HEADER: &str = include_str!("../../../hooks/header.sh");
-const END: &str = "# End of the git-ralph shim.\n";
 const SIGNATURE: &str = "# git-ralph shim, version ";
 
 /// With no `binary`, the shim looks on `PATH` and then in the git config `ralph.binary`.

@@ -101,8 +101,10 @@ fn bin_behind(shim: &Path, dir: &Path) -> Result<Option<PathBuf>> {
     let mut command = Command::new(shim);
     command.args(["-I", "-c", "import sys; print(sys.executable)"]).current_dir(dir);
     git::scrub(&mut command);
-    let asking =
-        Supervised { stderr: Some(Stdio::null()), ..Supervised::new(command, SHIM_TIMEOUT) };
+    let asking = Supervised {
+        stderr: Some(std::fs::File::create("/dev/null")?.into()),
+        ..Supervised::new(command, SHIM_TIMEOUT)
+    };
     let mut answer = Vec::new();
     asking.run(&mut |chunk| Ok(answer.write_all(chunk)?))?;
     let answer = String::from_utf8_lossy(&answer);
