@@ -164,3 +164,50 @@ pub fn backlog(sandbox: &Sandbox) {
     at_most("1,000 / 100 beads, checked and scheduled", large[0] / small[0], 15.0);
     at_most("1,000 / 100 beads, run and landed", large[1] / small[1], 15.0);
 }
+
+/// How often a night runs the whole suite, where each bead brings code and a test.
+pub fn evidence(sandbox: &Sandbox) {
+    const BEADS: u32 = 20;
+    let plan = format!(
+        r#"cat > run-tests <<'END'
+echo "${{1:-whole}}" >> ~/runs
+[ $# != 0 ] || {{ sleep 1; set -- tests/*; }}
+code=0
+for file; do
+    inner=; sh "$file" || {{ inner='<failure/>'; code=1; }}
+    echo "<testcase name='$file' file='$file'>$inner</testcase>"
+done > ~/cases-$$
+{{ echo '<testsuite>'; cat ~/cases-$$; echo '</testsuite>'; }} > report.xml
+exit $code
+END
+        cat > .ralph.toml <<'END'
+[tests]
+paths = ["tests/"]
+[[criteria]]
+type = "test"
+command = "sh run-tests"
+focus = 'sh run-tests "$@"'
+junit = "report.xml"
+END
+        mkdir tests; echo true > tests/old; echo report.xml > .gitignore
+        git add -A; git commit -qm suite; git ralph install; : > ~/runs
+        stories=$(seq {BEADS} | sed 's/.*/{{"id": "&", "title": "Task &", "dependsOn": []}}/' | paste -sd,)
+        echo "{{\"userStories\": [$stories]}}" > ~/prd.json
+        git config ralph.agent 'if [ $RALPH_ROLE = review ]; then echo MET 1: seen; exit; fi
+            sleep $((5 + RANDOM % 15)); touch $RALPH_BEAD; echo test -e $RALPH_BEAD > tests/$RALPH_BEAD
+            echo "<promise>COMPLETE</promise>"'"#
+    );
+    for jobs in [1, 4] {
+        let repo = sandbox.repo(&format!("evidence-{jobs}"), TINY, 1);
+        sandbox.sh(&repo, &plan);
+        let night = format!(
+            "git ralph run ~/prd.json --criterion 'sh run-tests' -j{jobs} > ~/log 2>&1; grep -c whole ~/runs"
+        );
+        let whole: f64 = sandbox.sh(&repo, &night).trim().parse().unwrap();
+        at_most(
+            &format!("whole runs for each landed bead, {jobs} at a time"),
+            whole / f64::from(BEADS),
+            1.5,
+        );
+    }
+}

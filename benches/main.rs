@@ -38,6 +38,7 @@ fn main() {
         ("report", features::report),
         ("loop", features::iterations),
         ("backlog", features::backlog),
+        ("evidence", features::evidence),
     ];
     let sandbox = Sandbox::new();
     let cores = std::thread::available_parallelism().map_or(1, usize::from);

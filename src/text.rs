@@ -234,6 +234,16 @@ pub fn dollars(amount: f64) -> String {
     format!("${amount:.2}")
 }
 
+/// With every character spelt out that could hide or reorder text on a terminal.
+pub fn made_visible(text: &str) -> String {
+    let is_hidden = |c: char| {
+        (c.is_control() && c != '\n' && c != '\t')
+            || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    };
+    let show = |c: char| if is_hidden(c) { c.escape_unicode().to_string() } else { c.to_string() };
+    text.chars().map(show).collect()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

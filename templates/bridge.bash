@@ -10,7 +10,7 @@ _git_ralph() {
 	_gitralph gitralph "$word" "$before"
 	case $word:$before:${COMP_WORDS[COMP_CWORD > 1]} in
 	-* | *:-[jn]:* | *:--into:* | *:--format:* | *:--jobs:* | *:--shard:* | *:--request:* | *:--run:* | *:--feature:* | *:--*-file:*) ;;
-	*:verify | *:merge | *:log | *:approve:* | *:show:* | *:edit:* | *:check:* | *:add:* | *:set:* | *:remove:* | *:resume:* | *:cancel:*)
+	*:verify | *:review | *:undo | *:merge | *:log | *:approve:* | *:show:* | *:edit:* | *:check:* | *:add:* | *:set:* | *:remove:* | *:resume:* | *:cancel:*)
 		COMPREPLY=()
 		local bead
 		while read -r bead; do

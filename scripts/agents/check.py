@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 
-from lab import CRITERION, Lab, Script, Tools
+from lab import CRITERION, SPEC, Lab, Script, Tools
 from model import Refuse, Say, Step
 from programs import PROGRAMS, RESET_SECONDS, save
 
@@ -235,6 +235,45 @@ def asks(lab: Lab) -> None:
     lab.loop("start a --max-iterations 1", script(), "complete")
 
 
+OTHER_MODELS = {
+    "claude": "claude-haiku-4-5",
+    "codex": "other",
+    "gemini": "gemini-2.5-flash",
+    "aider": "gpt-4.1",
+    "opencode": "scripted/other",
+}
+
+
+def reviews(lab: Lab) -> None:
+    """As the reviewer of a script's work, with a model that the spec names: UNMET, and then MET."""
+    program = lab.program
+    model = OTHER_MODELS[program.name]
+    keys = f"      command: {CRITERION}\n    - check: Both are there\n      by: reviewer\n"
+    keys += f"  model: {model}\n"
+    save(lab.home / "spec.md", SPEC.replace(f"      command: {CRITERION}\n", keys))
+    lab.sh("git ralph spec set a -F ~/spec.md && git ralph start a")
+    lab.sh("cd .worktrees/ralph-a && echo one-42 | tee first.txt > second.txt && git add .")
+
+    def script() -> Script:
+        request = yield START
+        # Gemini CLI names its model in the address, and in its own output.
+        told = request + lab.sh("cat .git/ralph/loops/*/iterations/1.out")
+        lab.expect(json.dumps(model.split("/")[-1]) in told, "the spec's model")
+        for answer in ["UNMET 1: a line is missing", "MET 1: I have read both"]:
+            prompt = yield Say(f"Summary: claim-42\n{PROMISE}")
+            lab.expect("1. Both are there" in prompt and "+one-42" in prompt, "a review's prompt")
+            lab.expect("claim-42" not in prompt, "none of the agent's claims")
+            if program.run:
+                lab.expect("green-42" in (yield program.run(CRITERION)), "it to run the criterion")
+                yield program.write(Path(f"{lab.worktree}~review/spoilt.txt"), "no\n")
+            prompt = yield Say(f"**{answer}**")
+            lab.expect("a line is missing" in prompt, "the agent to be told")
+
+    lab.loop("start a --squash", script(), "complete")
+    landed = lab.sh("git diff --name-only main@{1} main").split()
+    lab.expect(landed == ["first.txt", "second.txt"], "nothing of the reviewer's to land")
+
+
 @dataclass
 class Scenario:
     run: Callable[[Lab], None]
@@ -248,6 +287,7 @@ SCENARIOS = [
     Scenario(blocked, {1: "blocked"}),
     Scenario(shell),
     Scenario(apart),
+    Scenario(reviews),
     Scenario(capped, only_for="claude"),
     Scenario(outage),
     Scenario(limit, {1: "429"}),

@@ -31,8 +31,8 @@ class Program:
     limits_commands: bool = False
     # Whether it passes on when the limit ends. Claude Code does so only for a subscription.
     names_reset: bool = True
-    # Seconds within which it stops trying a server that fails. None if it goes on for ever.
-    gives_up_within: int | None = 40
+    # Seconds within which it stops trying a server that fails.
+    gives_up_within: int = 40
 
 
 def save(path: Path, text: str) -> None:
@@ -112,7 +112,7 @@ def opencode(_installed: Path, home: Path, url: str) -> dict[str, str]:
     provider = {
         "npm": "@ai-sdk/openai-compatible",
         "options": {"baseURL": f"{url}/v1", "apiKey": KEY},
-        "models": {"model": {"cost": {"input": 3, "output": 15}}},
+        "models": {name: {"cost": {"input": 3, "output": 15}} for name in ["model", "other"]},
     }
     settings = {
         "provider": {"scripted": provider},

@@ -15,7 +15,7 @@ use super::permissions::Permissions;
 use super::presets::{PRESETS, one_program, preset};
 use super::reader::Reader;
 use super::reply::Output;
-use super::role;
+use super::role::{self, Role};
 use super::transcript::Activity;
 use crate::error::Result;
 use crate::git;
@@ -43,6 +43,8 @@ pub fn runner(repo: &git::Repo) -> Option<&str> {
 pub struct Call<'a> {
     pub repo: &'a git::Repo,
     pub agent: &'a str,
+    pub model: Option<&'a str>,
+    pub role: Role,
     pub permissions: Permissions<'a>,
     pub bead: &'a str,
     pub dir: &'a Path,
@@ -87,6 +89,8 @@ impl Call<'_> {
         let mut command =
             preset.map_or_else(|| shell(self.agent), |preset| Command::new(preset.name()));
         command.args(preset.iter().flat_map(|preset| preset.arguments(&self.permissions)));
+        // Every preset has this option.
+        command.args(preset.and(self.model).map(|model| format!("--model={model}")));
         if let Some(runner) = runner(self.repo) {
             let inner = std::mem::replace(&mut command, Command::new("sh"));
             command.args(["-c", &format!("{runner} \"$@\""), "ralph.agentRunner"]);
@@ -96,8 +100,9 @@ impl Call<'_> {
             [preset.variables(), preset.inherited_from(&self.repo.root())].concat()
         });
         command.envs(variables.filter(|(name, _)| std::env::var_os(name).is_none()));
+        command.envs(self.model.map(|model| ("RALPH_MODEL", model)));
         git::scrub(&mut command);
-        role::mark(&mut command, self.repo, "work");
+        role::mark(&mut command, self.repo, self.role);
         command
             .current_dir(self.dir)
             .env("PWD", self.dir)

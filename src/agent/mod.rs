@@ -6,6 +6,7 @@
 
 mod adapter;
 mod aider;
+pub mod answers;
 mod call;
 mod claude;
 mod codex;
@@ -27,6 +28,6 @@ pub use limit::Trouble;
 pub use permissions::Permissions;
 pub use presets::{PRESETS, one_program, preset, preset_names};
 pub use reader::activity_in;
-pub use reply::Reply;
+pub use reply::{Output, Reply};
 pub use tags::BLOCKED;
 pub use transcript::{Activity, ActivityKind, Tokens};

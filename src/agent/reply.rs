@@ -15,6 +15,9 @@ use crate::text;
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Reply {
     pub summary: String,
+    /// Its last lines.
+    #[serde(default)]
+    pub words: String,
     pub promised: bool,
     /// The promise tag appears, but only copied from the prompt or mentioned in a sentence.
     pub echoed: bool,
@@ -59,10 +62,17 @@ pub struct Output {
     pub unwritable: Vec<PathBuf>,
 }
 
+impl Output {
+    /// What the agent said in the end.
+    pub fn message(&self) -> &str {
+        self.transcript.reply.as_deref().unwrap_or(&self.stdout)
+    }
+}
+
 impl Reply {
     pub fn read(output: &Output, prompt: &str, promise: Option<&str>) -> Self {
         let transcript = &output.transcript;
-        let message = transcript.reply.as_deref().unwrap_or(&output.stdout);
+        let message = output.message();
         let (echoes, own) = Echoes::of(prompt).sort(message);
         let last = own.iter().rfind(|tag| *tag == BLOCKED || Some(tag.as_str()) == promise);
         let lines = own_lines(message, prompt);
@@ -89,6 +99,7 @@ impl Reply {
         let has_ended_well = output.exit == Exit::Code(0) || transcript.finished;
         Self {
             summary: summary(&lines),
+            words: text::cut(&lines[lines.len().saturating_sub(12)..].join("\n"), 2000),
             promised: last.is_some() && !blocked && !timed_out,
             echoed: last.is_none() && echoes.iter().any(|tag| Some(tag.as_str()) == promise),
             blocker: blocked.then(|| match text::cut(&said, 1000) {
@@ -169,7 +180,8 @@ fn labelled<'a>(line: &'a str, name: &str) -> Option<&'a str> {
 /// The line that the agent labelled as its summary, else its last.
 fn summary(lines: &[String]) -> String {
     let line = lines.iter().rev().find_map(|line| labelled(line, "summary"));
-    text::cut(line.or(lines.last().map(String::as_str)).unwrap_or_default(), 300)
+    let last = lines.iter().rfind(|line| labelled(line, "commit").is_none());
+    text::cut(line.or(last.map(String::as_str)).unwrap_or_default(), 300)
 }
 
 #[cfg(test)]

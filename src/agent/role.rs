@@ -10,9 +10,20 @@ use crate::git::Repo;
 const ROLE: &str = "RALPH_ROLE";
 const REPOSITORY: &str = "RALPH_REPOSITORY";
 
+#[derive(Clone, Copy)]
+pub enum Role {
+    Work,
+    /// With the number of checks.
+    Review(usize),
+}
+
 /// All that the command starts inherits the mark.
-pub(super) fn mark(command: &mut Command, repo: &Repo, role: &str) {
-    command.env(ROLE, role).env(REPOSITORY, &repo.common_dir);
+pub(super) fn mark(command: &mut Command, repo: &Repo, role: Role) {
+    match role {
+        Role::Work => command.env(ROLE, "work"),
+        Role::Review(checks) => command.env(ROLE, "review").env("RALPH_CHECKS", checks.to_string()),
+    };
+    command.env(REPOSITORY, &repo.common_dir);
 }
 
 /// Whether this process is under a loop of any repository.

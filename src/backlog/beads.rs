@@ -193,6 +193,7 @@ fn read(record: &Item<'_>) -> Result<Issue, Fault> {
         ("Acceptance criteria", record.prose("acceptance_criteria")),
         ("Notes", record.prose("notes")),
     ]);
+    task.checks = super::task::items_of(&record.prose("acceptance_criteria"));
     match issue::find_spec(&id.as_str().into(), record.value) {
         Some(issue::Found { spec: Ok(own), .. }) => {
             task.after.extend(own.spec.depends_on.iter().map(|name| id_of(name).to_string()));

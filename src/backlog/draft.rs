@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::task::Task;
 use crate::model::{BeadId, StoredSpec, id_of};
-use crate::spec::{self, Problem};
+use crate::spec::{self, Criterion, Problem};
 use crate::text;
 
 /// What the user adds to the tasks.
@@ -13,6 +13,40 @@ pub struct Defaults {
     /// For each task that has no spec of its own.
     pub commands: Vec<String>,
     pub prove: bool,
+    /// Whether a task's prose becomes criteria for the reviewer.
+    pub review: bool,
+    /// The repository's test commands. With a suite, a task needs no command of its own.
+    pub suite: Vec<Criterion>,
+    /// The config will take a suite from the project, once a task has made one.
+    pub expects_suite: bool,
+}
+
+/// Past this many, one check stands for the whole task.
+const MAX_CHECKS: usize = 50;
+
+/// None unless a command will run: a reviewer alone is too little.
+fn criteria(task: &Task, defaults: &Defaults) -> Vec<Value> {
+    let mut criteria: Vec<Value> = defaults
+        .commands
+        .iter()
+        .map(|command| json!({"type": "test", "command": command}))
+        .collect();
+    if defaults.review
+        && (!criteria.is_empty() || !defaults.suite.is_empty() || defaults.expects_suite)
+    {
+        let whole = ["The task is done, in all its parts.".to_owned()];
+        let checks =
+            if (1..=MAX_CHECKS).contains(&task.checks.len()) { &task.checks[..] } else { &whole };
+        criteria.extend(checks.iter().map(|check| json!({"check": check, "by": "reviewer"})));
+    }
+    if criteria.is_empty() {
+        // A spec needs a criterion. These share the suite's own runs.
+        for Criterion { command, cwd, env, timeout_ms, .. } in &defaults.suite {
+            let timeout = timeout_ms.div_ceil(1000);
+            criteria.push(json!({"type": "test", "command": command, "cwd": cwd, "env": env, "timeout": timeout}));
+        }
+    }
+    criteria
 }
 
 /// `None` for a task that nothing could verify.
@@ -30,19 +64,18 @@ pub fn spec(
     if let (None, Some(priority)) = (own.priority, task.priority) {
         keys["priority"] = priority.into();
     }
-    if defaults.prove && !own.prove {
+    if defaults.prove && own.prove.is_none() {
         keys["prove"] = true.into();
     }
     if let Some(own) = &task.own {
         return parse(&spec::with_keys(&own.text, &keys)?).map(Some);
     }
-    if defaults.commands.is_empty() {
+    let criteria = criteria(task, defaults);
+    if criteria.is_empty() {
         return Ok(None);
     }
-    let criteria =
-        defaults.commands.iter().map(|command| json!({"type": "test", "command": command}));
     keys["completion_promise"] = "COMPLETE".into();
-    keys["acceptance_criteria"] = criteria.collect::<Value>();
+    keys["acceptance_criteria"] = criteria.into();
     let title = text::one_line(if task.title.trim().is_empty() { &task.bead } else { &task.title });
     let front = serde_yaml::to_string(&json!({"title": title, "ralph_spec": keys}))
         .expect("JSON values serialise");

@@ -1,7 +1,7 @@
 //! `prd.json`, of snarktank/ralph and subsy/ralph-tui: a bead for each story.
 
 use super::json::{self, Item};
-use super::task::{Fault, State, Task, bead_name, sections};
+use super::task::{Fault, State, Task, bead_name, items_of, sections};
 
 /// Other tools keep stories of the same shape under another key, or in a bare list.
 fn stories<'a>(root: &Item<'a>) -> Option<Vec<Item<'a>>> {
@@ -34,6 +34,7 @@ pub fn read(root: &Item<'_>, fallback: &str) -> Result<Vec<Task>, Fault> {
                 ("Notes", story.prose("notes")),
                 ("The feature that this story is part of", root.prose("description")),
             ]),
+            checks: items_of(&story.prose("acceptanceCriteria")),
             state: if story.flag("passes")? { State::Finished } else { State::Open },
             after: story.ids("dependsOn")?.iter().map(|id| bead_name(source, id)).collect(),
             priority: json::whole(priority),

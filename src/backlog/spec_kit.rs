@@ -86,6 +86,7 @@ pub fn read(text: &str, source: &str, path: Option<&str>) -> Result<Contents, Fa
             after,
             priority: captured(&PRIORITY, &phase.title).and_then(|digit| digit.parse().ok()),
             title: phase.title,
+            checks: Vec::new(),
             own: None,
         });
     }

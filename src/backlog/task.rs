@@ -1,5 +1,9 @@
 //! What every backlog format is read into.
 
+use std::sync::LazyLock;
+
+use regex_lite::Regex;
+
 use crate::error::{Code, Failure};
 use crate::model::StoredSpec;
 use crate::{spec, text};
@@ -28,6 +32,8 @@ pub struct Task {
     pub title: String,
     /// Markdown, without the title.
     pub text: String,
+    /// Its acceptance criteria in prose, which are in the text too.
+    pub checks: Vec<String>,
     pub state: State,
     /// The beads of its prerequisites.
     pub after: Vec<String>,
@@ -110,6 +116,24 @@ pub fn sections(parts: &[(&str, String)]) -> String {
     };
     let filled = parts.iter().filter(|(_, text)| !text.trim().is_empty());
     filled.map(section).collect::<Vec<_>>().join("\n\n")
+}
+
+/// The items of a Markdown list, each with the lines that go on below it. Other text is one item.
+pub fn items_of(prose: &str) -> Vec<String> {
+    static MARK: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"^ ?(?:[-*+]|\d+[.)])\s+(?:\[[ xX]\]\s*)?").expect("the pattern is valid")
+    });
+    let mut items: Vec<String> = Vec::new();
+    for line in prose.lines() {
+        match (MARK.find(line), items.last_mut()) {
+            (Some(mark), _) => items.push(line[mark.end()..].to_owned()),
+            (None, Some(item)) => *item += &format!(" {line}"),
+            (None, None) => items.push(line.to_owned()),
+        }
+    }
+    // A line that only introduces the list is no check.
+    let is_check = |item: &String| item.chars().any(char::is_alphanumeric) && !item.ends_with(':');
+    items.iter().map(|item| text::one_line(item)).filter(is_check).collect()
 }
 
 /// Someone's word, as it may stand in a message.

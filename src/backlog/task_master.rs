@@ -99,6 +99,7 @@ fn task(item: &Item<'_>, tag: &str, known: &Known) -> Result<Task, Fault> {
             ("Test strategy", item.prose("testStrategy")),
             ("Subtasks", subtasks),
         ]),
+        checks: Vec::new(),
         state: state(item)?,
         after: after.map(|id| bead_name(tag, id)).collect(),
         priority: json::whole(item.priority()?),

@@ -2,10 +2,11 @@
 
 use clap::builder::StyledStr;
 
-const JOBS: [(&str, &[&str]); 5] = [
+const JOBS: [(&str, &[&str]); 6] = [
+    ("The night and the morning", &["run", "summary", "review"]),
     ("Set up", &["demo", "init", "doctor", "install", "uninstall"]),
-    ("Work on a bead", &["start", "spec", "verify", "approve", "merge"]),
-    ("Run agents", &["loop", "summary"]),
+    ("Work on a bead", &["start", "spec", "verify", "merge"]),
+    ("Steer a bead", &["loop", "approve", "undo"]),
     ("See what happened", &["status", "log", "report"]),
     ("Maintain", &["sync", "clean", "completions", "man"]),
 ];

@@ -1,32 +1,31 @@
-use std::path::PathBuf;
 use std::time::Duration;
 
 use jiff::Timestamp;
 
+use super::loop_flags::{RunFlags, StartFlags, iterations};
 use super::narrator::Teller;
 use super::ui::{Exit, Format, Ui, bead_ids, open, open_quickly};
 use crate::context::Gate;
 use crate::error::{Code, Result};
 use crate::gate::bead::branch;
-use crate::gate::land::combine::Strategy;
 use crate::loops::run::Backlog;
 use crate::loops::state::State;
 use crate::loops::state::ending::{Delivery, Ending};
-use crate::loops::state::settings::MAX_ITERATIONS;
-use crate::loops::{Control, NotStarted, Obstacle, Options, Ran, TEMPLATE, talk};
+use crate::loops::{Control, NotStarted, Obstacle, Options, REVIEW_TEMPLATE, Ran, TEMPLATE, talk};
 use crate::model::{BeadId, Event, EventKind};
-use crate::overview::facts::LoopFacts;
+use crate::overview::facts::{self, LoopFacts, Silent};
 use crate::overview::loop_view::{self, LoopView, Told};
 use crate::overview::{next, summary};
 use crate::render::loops::{LogBody, LogPrinter, LoopsBody, TemplateBody};
-use crate::{notify, render, run, spec};
+use crate::render::screen::Screen;
+use crate::{notify, render, run};
 
 /// How many iterations of each loop a list of all loops shows.
 const RECENT: u32 = 10;
 
 #[derive(clap::Args)]
 #[command(
-    after_help = "A loop exits 0 when complete, 4 when blocked, 5 at a limit, 2 on an error and 130 when interrupted or cancelled."
+    after_help = "A loop exits 0 when complete, 4 when held or blocked, 5 at a limit, 2 on an error and 130 when interrupted or cancelled."
 )]
 pub struct Args {
     #[command(subcommand)]
@@ -35,7 +34,10 @@ pub struct Args {
 
 impl Args {
     pub fn only_reads(&self) -> bool {
-        matches!(self.command, Command::Status { .. } | Command::Log { .. } | Command::Template)
+        matches!(
+            self.command,
+            Command::Status { .. } | Command::Log { .. } | Command::Template { .. }
+        )
     }
 }
 
@@ -62,7 +64,7 @@ enum Command {
         #[arg(short, long)]
         follow: bool,
     },
-    /// Add guidance to every later prompt of a running or stopped loop
+    /// Add guidance to every later prompt of a loop; a finished, held or undone bead is opened again
     Tell {
         #[arg(value_name = "BEAD")]
         bead: String,
@@ -80,7 +82,11 @@ enum Command {
         all: bool,
     },
     /// Print the built-in prompt template, as a start for your own
-    Template,
+    Template {
+        /// The reviewer's, which .ralph/prompts/review.md replaces
+        #[arg(long)]
+        review: bool,
+    },
 }
 
 #[derive(clap::Args)]
@@ -88,23 +94,8 @@ struct Start {
     /// The beads to work on [default: `loop_id` in .ralph/config.json]
     #[arg(value_name = "BEAD", conflicts_with = "all")]
     beads: Vec<String>,
-    /// The task [default: the text of the bead's spec]
-    #[arg(long, value_name = "TEXT", conflicts_with = "prompt_file", allow_hyphen_values = true)]
-    prompt: Option<String>,
-    /// Read the task from a file
-    #[arg(long, value_name = "FILE")]
-    prompt_file: Option<PathBuf>,
-    /// The prompt template [default: .ralph/prompts/template.md, else the built-in one]
-    #[arg(long, value_name = "FILE")]
-    template: Option<PathBuf>,
-    /// The text that the agent puts in a promise tag when it is done
-    #[arg(long, value_name = "TEXT")]
-    completion_promise: Option<String>,
-    /// Stop after this many iterations [default: as the config or the spec says, else 50]
-    #[arg(long, value_name = "N", value_parser = iterations())]
-    max_iterations: Option<u32>,
     #[command(flatten)]
-    run: RunFlags,
+    flags: StartFlags,
 }
 
 #[derive(clap::Args)]
@@ -119,107 +110,11 @@ struct Resume {
     run: RunFlags,
 }
 
-#[derive(clap::Args)]
-struct RunFlags {
-    /// Take every planned or open bead, each once its prerequisites have landed
-    #[arg(long)]
-    all: bool,
-    /// A shell command, or claude, codex, gemini, aider or opencode [default: git config ralph.agent]
-    #[arg(long, value_name = "COMMAND|PRESET")]
-    agent: Option<String>,
-    /// Let a preset run any command, not only the criteria, and trust the folder
-    #[arg(long)]
-    allow_shell: bool,
-    /// Land each finished bead through the gate
-    #[arg(long)]
-    merge: bool,
-    /// With --merge: make one commit of each bead
-    #[arg(long, conflicts_with = "rebase")]
-    squash: bool,
-    /// With --merge: replay the bead's commits on the target
-    #[arg(long)]
-    rebase: bool,
-    /// With --merge: remove each landed branch and its worktree
-    #[arg(long)]
-    cleanup: bool,
-    /// With --merge: land on the target's upstream first
-    #[arg(long)]
-    push: bool,
-    /// How many loops run at once [default: 4]
-    #[arg(short, long, value_name = "N", value_parser = clap::value_parser!(u8).range(1..=64))]
-    jobs: Option<u8>,
-    /// The most that all agents together may cost; none starts that it might not cover
-    #[arg(long, value_name = "USD", value_parser = amount)]
-    budget: Option<f64>,
-    /// The same in tokens, for a program that reports no cost
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
-    budget_tokens: Option<u64>,
-    /// Stop when a loop has run this long in all, such as 90m
-    #[arg(long, value_name = "TIME", value_parser = duration)]
-    max_time: Option<Duration>,
-    /// Stop when a loop's agent has reported this many dollars in all
-    #[arg(long, value_name = "USD", value_parser = amount)]
-    max_cost: Option<f64>,
-    /// The longest that one run of the agent, a hook or a signer may take [default: 30m]
-    #[arg(long, value_name = "TIME", value_parser = duration)]
-    timeout: Option<Duration>,
-    /// The first wait after an outage, or a rate limit with no reset time; later ones double [default: 1m]
-    #[arg(long, value_name = "TIME", value_parser = duration)]
-    rate_limit_wait: Option<Duration>,
-    /// The Archon server, if the config names a project [default: `ARCHON_URL`]
-    #[arg(long, value_name = "URL")]
-    archon_url: Option<String>,
-}
-
-fn iterations() -> clap::builder::RangedI64ValueParser<u32> {
-    clap::value_parser!(u32).range(1..=i64::from(MAX_ITERATIONS))
-}
-
-fn duration(text: &str) -> Result<Duration, &'static str> {
-    spec::parse_duration(text).ok_or("give a time such as 300, 90s, 5m or 2h")
-}
-
-fn amount(text: &str) -> Result<f64, &'static str> {
-    let amount = text.trim().trim_start_matches('$').parse::<f64>().ok();
-    amount.filter(|usd| usd.is_finite() && *usd > 0.0).ok_or("give an amount such as 5 or 2.50")
-}
-
-impl RunFlags {
-    fn options(&self) -> Options {
-        Options {
-            agent: self.agent.clone(),
-            allow_shell: self.allow_shell,
-            merge: self.merge,
-            all: self.all,
-            strategy: (self.squash.then_some(Strategy::Squash))
-                .or(self.rebase.then_some(Strategy::Rebase)),
-            cleanup: self.cleanup,
-            push: self.push,
-            jobs: self.jobs.map(usize::from),
-            budget: self.budget,
-            budget_tokens: self.budget_tokens,
-            max_time: self.max_time,
-            max_cost: self.max_cost,
-            timeout: self.timeout,
-            rate_limit_wait: self.rate_limit_wait,
-            archon_url: self.archon_url.clone(),
-            ..Options::default()
-        }
-    }
-}
-
 pub fn run(args: &Args, ui: &Ui) -> Result<Exit> {
     run::catch_signals()?;
     match &args.command {
         Command::Start(start) => {
-            let options = Options {
-                prompt: start.prompt.clone(),
-                prompt_file: start.prompt_file.clone(),
-                template: start.template.clone(),
-                promise: start.completion_promise.clone(),
-                max_iterations: start.max_iterations,
-                ..start.run.options()
-            };
+            let options = start.flags.options();
             let beads = bead_ids(&start.beads)?;
             drive(ui, &options, beads.len() > 1, |control| control.start(&beads))
         }
@@ -233,13 +128,14 @@ pub fn run(args: &Args, ui: &Ui) -> Result<Exit> {
         Command::Log { bead, follow } => log(ui, &branch::parse_id(bead)?, *follow),
         Command::Tell { bead, text } => tell(ui, branch::parse_id(bead)?, text),
         Command::Cancel { beads, all } => cancel(ui, &bead_ids(beads)?, *all),
-        Command::Template => {
-            Ok(ui.finish(Exit::Passed, &TemplateBody { template: TEMPLATE }, || TEMPLATE.into()))
+        Command::Template { review } => {
+            let template = if *review { REVIEW_TEMPLATE } else { TEMPLATE };
+            Ok(ui.finish(Exit::Passed, &TemplateBody { template }, || template.into()))
         }
     }
 }
 
-fn drive(
+pub(super) fn drive(
     ui: &Ui,
     options: &Options,
     several: bool,
@@ -255,12 +151,17 @@ fn drive(
     let ran = ran?;
     // The table gives way to the summary of this run.
     let is_summed_up = had_table && !ran.states.is_empty();
-    let summary = is_summed_up.then(|| summary::since(&gate, began, reporter).ok()).flatten();
-    let text = if let Some(summary) = &summary {
-        render::loops::closing_screen(&ran, summary)
-    } else {
-        let resume = next::resume_all(Backlog::of(&gate.store));
-        render::loops::closing(&ran, options.all, resume.as_deref())
+    let wants_summary = is_summed_up || options.is_selective;
+    let summary = wants_summary.then(|| summary::since(&gate, began, reporter).ok()).flatten();
+    let resume = next::resume_all(Backlog::of(&gate.store)).filter(|_| summary.is_none());
+    let lines =
+        || render::loops::closing(&ran, options.all && summary.is_none(), resume.as_deref());
+    let text = match &summary {
+        Some(summary) if is_summed_up => render::loops::closing_screen(&ran, summary),
+        Some(summary) => {
+            lines() + "\n" + &render::summary::screen(summary, Screen::current(), false)
+        }
+        None => lines(),
     };
     let exit = exit_of_run(&ran);
     let ended = run_ended(&ran, exit);
@@ -295,6 +196,7 @@ fn exit_of_run(ran: &Ran) -> Exit {
         .iter()
         .map(exit_of)
         .chain(ran.not_started.iter().filter_map(of_obstacle))
+        .chain(ran.broken.iter().map(|_| Exit::Failed))
         .collect();
     // What most needs attention comes first. A bead that waits counts only if nothing else does.
     let order = [Exit::Interrupted, Exit::Failed, Exit::Error, Exit::Blocked, Exit::LimitReached];
@@ -306,7 +208,7 @@ fn views(gate: &Gate, states: Vec<State>, recent: u32) -> Vec<LoopView> {
     let facts = |state: State| {
         // A loop that is asked to stop may not have done so yet.
         let is_live = state.ending.is_none() && branch::has_live_loop(&gate.store, &state.bead);
-        LoopFacts::of(gate, state, is_live)
+        LoopFacts { state, is_live }
     };
     LoopView::of_each(gate, states.into_iter().map(facts).collect(), recent)
 }
@@ -321,7 +223,7 @@ fn exit_of(state: &State) -> Exit {
         ) => Exit::Failed,
         Some(Ending::Complete { .. }) => Exit::Passed,
         Some(Ending::Cancelled { .. }) if state.outside.task_done => Exit::Failed,
-        Some(Ending::Asked { .. } | Ending::AwaitsSignOff { .. }) => Exit::Blocked,
+        Some(Ending::Asked { .. } | Ending::Held { .. } | Ending::Waiting { .. }) => Exit::Blocked,
         Some(Ending::Limit { .. }) => Exit::LimitReached,
         _ => Exit::Interrupted,
     }
@@ -345,8 +247,9 @@ fn cancel(ui: &Ui, beads: &[BeadId], all: bool) -> Result<Exit> {
 fn tell(ui: &Ui, bead: BeadId, text: &str) -> Result<Exit> {
     let gate = open_quickly()?;
     let guidance = talk::tell(&gate, &bead, text)?;
-    let loops = loop_view::read(&gate, std::slice::from_ref(&bead), ui.reporter())?;
-    let next = LoopView::of_each(&gate, loops, 0).pop().and_then(|view| view.next);
+    let facts = facts::gather(&gate, None, Some(std::slice::from_ref(&bead)), &Silent)?.beads;
+    let next =
+        facts.iter().filter(|facts| !facts.is_live()).find_map(next::of).map(|next| next.command);
     let told = Told { bead, guidance, next };
     Ok(ui.finish(Exit::Passed, &told, || render::loops::told(&told)))
 }

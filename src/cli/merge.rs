@@ -88,7 +88,7 @@ pub fn run(args: &Args, ui: &Ui) -> Result<Exit> {
     };
     let merge = |gate: Gate| {
         if args.all {
-            request.holds = loops::holds(&gate)?;
+            request.unfinished = loops::unfinished(&gate)?;
         }
         let mut report = land::beads(&gate, &request, ui.reporter())?;
         report.beads.iter_mut().for_each(|outcome| offer_to_give_up(&gate, outcome));

@@ -11,17 +11,21 @@ mod hook;
 mod init;
 mod install;
 mod log;
+mod loop_flags;
 mod loops;
 mod manual;
 mod merge;
 mod narrator;
 mod report;
+mod review;
+mod run;
 mod spec;
 mod start;
 mod status;
 mod summary;
 mod sync;
 mod ui;
+mod undo;
 mod verify;
 
 use std::process::ExitCode;
@@ -64,6 +68,12 @@ struct Cli {
 #[derive(Subcommand)]
 #[command(defer = true)]
 enum Command {
+    /// Work through a backlog with agents, and land what passes
+    Run(Box<run::Args>),
+    /// Look at each held bead, and approve it, send it back or undo it
+    Review(review::Args),
+    /// Take a bead's work back
+    Undo(undo::Args),
     /// Watch the gate at work in a throwaway repository
     Demo,
     /// Write a starter .ralph.toml for this project, and install the hooks
@@ -83,7 +93,7 @@ enum Command {
     Verify(verify::Args),
     /// Verify beads, then land exactly what was verified
     Merge(merge::Args),
-    /// Sign off a criterion that has no command, or a finding of the test guard
+    /// Clear what holds a bead
     Approve(approve::Args),
     /// Show every open bead, and what to do next
     Status,
@@ -117,12 +127,12 @@ impl Command {
     fn privilege(&self) -> Option<&'static str> {
         match self {
             Self::Init | Self::Install(_) | Self::Uninstall => Some("change the hooks"),
-            Self::Start(_) | Self::Merge(_) => Some("make or move a branch"),
+            Self::Start(_) | Self::Merge(_) | Self::Undo(_) => Some("make or move a branch"),
             Self::Spec(spec::Command::Show { .. } | spec::Command::Check { .. }) => None,
             Self::Spec(_) | Self::Sync(_) => Some("change a spec"),
-            Self::Approve(_) => Some("approve anything"),
+            Self::Approve(_) | Self::Review(_) => Some("approve anything"),
             Self::Loop(args) if args.only_reads() => None,
-            Self::Loop(_) => Some("start, change or end a loop"),
+            Self::Loop(_) | Self::Run(_) => Some("start, change or end a loop"),
             Self::Clean(_) => Some("remove records"),
             Self::Demo
             | Self::Doctor
@@ -200,7 +210,7 @@ fn refuse_usage(error: &clap::Error) -> Exit {
 
 fn run(command: Command, ui: &Ui) -> Result<Exit> {
     // A command that reads stdin catches them itself afterwards, or Ctrl-C could not end the read.
-    if matches!(command, Command::Demo | Command::Merge(_)) {
+    if matches!(command, Command::Demo | Command::Merge(_) | Command::Undo(_)) {
         crate::run::catch_signals()?;
     }
     let has_format = match ui.format {
@@ -220,6 +230,9 @@ fn run(command: Command, ui: &Ui) -> Result<Exit> {
         role::require_user(&Repo::discover()?, what)?;
     }
     match command {
+        Command::Run(args) => run::run(&args, ui),
+        Command::Review(args) => review::run(&args, ui),
+        Command::Undo(args) => undo::run(&args, ui),
         Command::Demo => demo::run(ui),
         Command::Install(args) => install::install(&args, ui),
         Command::Uninstall => install::uninstall(ui),

@@ -15,7 +15,8 @@ use crate::gate::bead::specs::{self, RawSpec};
 use crate::gate::engine::guard;
 use crate::gate::policy::{self, Policy};
 use crate::model::{BeadId, Observer, StoredSpec};
-use crate::spec::{NewCriterion, Spec};
+use crate::setup::import::ImportReport;
+use crate::spec::{Criterion, NewCriterion, Severity, Spec};
 use crate::text::{quote, some_of};
 use crate::{render, setup};
 
@@ -62,7 +63,7 @@ pub enum Command {
 pub struct AddArgs {
     /// The bead
     bead: String,
-    /// The shell command, as one argument
+    /// The shell command, as one argument; with `--type manual`, what a person is to sign off
     command: String,
     /// test, lint, build, typecheck, script or any other label
     #[arg(long = "type", value_name = "TYPE", default_value = "test")]
@@ -81,7 +82,7 @@ pub struct AddArgs {
 #[derive(clap::Args)]
 pub struct ImportArgs {
     /// The bead, which is also the issue's id
-    #[arg(required_unless_present = "all", conflicts_with_all = ["all", "criterion", "prove", "dry_run"])]
+    #[arg(required_unless_present = "all", conflicts_with_all = ["all", "criterion", "prove", "no_review", "dry_run"])]
     bead: Option<String>,
     /// Every unfinished task, with its dependencies and priority
     #[arg(long)]
@@ -90,15 +91,31 @@ pub struct ImportArgs {
     /// tasks.json [default: `bd`, else .beads/issues.jsonl]
     #[arg(short = 'F', long, value_name = "FILE")]
     file: Option<PathBuf>,
-    /// A required criterion for each task that has no spec of its own; may be repeated
+    #[command(flatten)]
+    flags: ImportFlags,
+}
+
+#[derive(clap::Args)]
+pub struct ImportFlags {
+    /// A required criterion for each task that has no spec of its own; may be repeated. Not needed
+    /// if the config has a suite
     #[arg(long, value_name = "COMMAND")]
     criterion: Vec<String>,
-    /// Set `prove: true`: a criterion must fail without the bead's work
+    /// Set `prove: true`: a criterion must fail without the bead's work, whatever the reviewer says
     #[arg(long)]
     prove: bool,
+    /// Make no criteria for the reviewer from a task's prose
+    #[arg(long)]
+    no_review: bool,
     /// Show the plan, and store nothing
     #[arg(long)]
     dry_run: bool,
+}
+
+impl ImportFlags {
+    pub fn is_given(&self) -> bool {
+        !self.criterion.is_empty() || self.prove || self.no_review || self.dry_run
+    }
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -133,7 +150,9 @@ pub fn run(command: Command, ui: &Ui) -> Result<Exit> {
             let stored = edit::in_editor(&gate, &bead, lookup::lineage_of(&gate, &bead)?.as_ref())?;
             (bead, stored)
         }
-        Command::Import(args @ ImportArgs { bead: None, .. }) => return import_all(args, ui),
+        Command::Import(ImportArgs { bead: None, file, flags, .. }) => {
+            return Ok(finish_import(&import_all(file.as_deref(), &flags, ui)?, ui));
+        }
         Command::Import(ImportArgs { bead: Some(bead), file, .. }) => {
             let gate = open()?;
             let bead = parse_id(&bead)?;
@@ -166,7 +185,8 @@ fn note_repository_wide(ui: &Ui) {
 fn add(args: AddArgs, ui: &Ui) -> Result<(BeadId, StoredSpec)> {
     let bead = parse_id(&args.bead)?;
     let gate = open()?;
-    let keys = ["type", "name", "command", "severity", "timeout"].into_iter();
+    let text_key = if args.kind.eq_ignore_ascii_case("manual") { "check" } else { "command" };
+    let keys = ["type", "name", text_key, "severity", "timeout"].into_iter();
     let values = [Some(args.kind), args.name, Some(args.command), args.severity, args.timeout];
     let new = NewCriterion(keys.zip(values).filter_map(|(key, it)| Some((key, it?))).collect());
     let stored = edit::add(&gate, &bead, lookup::lineage_of(&gate, &bead)?.as_ref(), &new)?;
@@ -211,19 +231,31 @@ fn remove(bead: &BeadId, ui: &Ui) -> Result<Exit> {
     Ok(exit)
 }
 
-fn import_all(args: ImportArgs, ui: &Ui) -> Result<Exit> {
-    if args.criterion.iter().any(|command| command.trim().is_empty()) {
+pub fn import_all(file: Option<&Path>, flags: &ImportFlags, ui: &Ui) -> Result<ImportReport> {
+    if flags.criterion.iter().any(|command| command.trim().is_empty()) {
         bail!(
             Code::Usage
                 .because("a `--criterion` is empty")
                 .hint("give a shell command, as in `--criterion 'npm test'`")
         );
     }
-    let defaults = Defaults { commands: args.criterion, prove: args.prove };
-    let report =
-        setup::import::all(&open()?, args.file.as_deref(), &defaults, args.dry_run, ui.reporter())?;
+    let gate = open()?;
+    // Specs can be stored before there is a target.
+    let config = policy::load(&gate.repo).map(|policy| policy.config).unwrap_or_default();
+    let is_of_suite = |it: &Criterion| it.runs_tests() && it.severity == Severity::Required;
+    let defaults = Defaults {
+        commands: flags.criterion.clone(),
+        prove: flags.prove,
+        review: !flags.no_review,
+        expects_suite: config.detect,
+        suite: config.criteria.into_iter().filter(is_of_suite).collect(),
+    };
+    setup::import::all(&gate, file, &defaults, flags.dry_run, ui.reporter())
+}
+
+pub fn finish_import(report: &ImportReport, ui: &Ui) -> Exit {
     let exit = Exit::of(false, report.is_empty_for_lack_of_criteria());
-    Ok(ui.finish(exit, &report, || render::import::report(&report)))
+    ui.finish(exit, report, || render::import::report(report))
 }
 
 /// The repository, and the named bead or else the current one.

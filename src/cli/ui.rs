@@ -183,7 +183,7 @@ pub fn read_spec(path: &Path, bead: Option<&BeadId>) -> Result<StoredSpec> {
 
 /// Goes on only if a person says yes, or `--yes` did for them.
 pub fn require_consent(yes: bool, question: &str, without_terminal: Failure) -> Result<()> {
-    match yes.then_some(true).or_else(|| render::confirm(question)) {
+    match yes.then_some(true).or_else(|| render::terminal::confirm(question)) {
         Some(true) => Ok(()),
         Some(false) => bail!(Code::ConsentRequired.because("declined; nothing was changed")),
         None => bail!(without_terminal),

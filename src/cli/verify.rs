@@ -1,8 +1,10 @@
 use std::path::PathBuf;
 
 use super::ui::{Exit, Format, RunFlags, Ui, bead_ids, open, open_quickly, read_input};
+use crate::agent::role;
 use crate::error::{Code, Context, Failure, Result, contain};
 use crate::gate::bead::branch;
+use crate::gate::engine::Options;
 use crate::gate::policy;
 use crate::gate::verify::in_place::{self, VerifierRequest};
 use crate::gate::verify::prepare::Selection;
@@ -179,7 +181,8 @@ fn judge(
     request: Option<&mut VerifierRequest>,
     reporter: &Reporter,
 ) -> Result<Vec<Verified>> {
-    let options = args.run.options();
+    let lists_holds = args.in_place && role::is_under_a_loop();
+    let options = Options { lists_holds, ..args.run.options() };
     let as_it_is = |bead: &BeadId, result| -> Result<Verified> {
         let verified = Verified { bead: bead.to_owned(), result: contain(result)?, unproven: None };
         verified.announce(reporter);

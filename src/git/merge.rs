@@ -89,6 +89,15 @@ impl Repo {
         self.merge_trees(&ours, commit)
     }
 
+    /// The tree of `onto` without the change from `before` to `after`.
+    pub fn revert(&self, [before, after]: [&Oid; 2], onto: &Oid) -> Result<Merged> {
+        let parent = std::slice::from_ref(after);
+        self.pick(
+            &self.commit_tree(&self.tree_of(before)?, parent, "revert", Authorship::Scratch)?,
+            onto,
+        )
+    }
+
     /// A scratch commit: `onto`, with the chosen paths as `source` has them.
     pub fn commit_with_paths_of(
         &self,
@@ -96,13 +105,9 @@ impl Repo {
         source: &Oid,
         is_chosen: impl Fn(&PathBuf) -> bool,
     ) -> Result<Oid> {
-        let scratch = tempfile::tempdir()?;
-        let git = || {
-            self.git()
-                .config("core.splitIndex=false")
-                .env("GIT_INDEX_FILE", scratch.path().join("index"))
-        };
-        let difference = git()
+        let difference = self
+            .git()
+            .env("GIT_INDEX_FILE", self.common_dir.join("ralph-no-index"))
             .args(["diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none"])
             .args([onto.as_str(), source.as_str()])
             .paths()?;
@@ -117,9 +122,29 @@ impl Repo {
                 );
             }
         }
+        self.commit_with_entries(onto, entries)
+    }
+
+    /// A scratch commit: `onto`, with this content in these plain files.
+    pub fn commit_with_files(&self, onto: &Oid, files: &[(String, Vec<u8>)]) -> Result<Oid> {
+        let mut entries = Vec::new();
+        for (path, content) in files {
+            entries.extend(format!("100644 {}\t{path}\0", self.write_blob(content)?).bytes());
+        }
+        self.commit_with_entries(onto, entries)
+    }
+
+    /// `entries` are as `update-index -z --index-info` takes them.
+    fn commit_with_entries(&self, onto: &Oid, entries: Vec<u8>) -> Result<Oid> {
         if entries.is_empty() {
             return Ok(onto.clone());
         }
+        let scratch = tempfile::tempdir()?;
+        let git = || {
+            self.git()
+                .config("core.splitIndex=false")
+                .env("GIT_INDEX_FILE", scratch.path().join("index"))
+        };
         git().args(["read-tree", onto.as_str()]).run()?;
         git().args(["update-index", "-z", "--index-info"]).input(entries).run()?;
         let tree = git().arg("write-tree").oid()?;

@@ -15,6 +15,7 @@ mod merge;
 mod notes;
 mod objects;
 mod operation;
+mod patch;
 mod private;
 mod reflog;
 mod refs;

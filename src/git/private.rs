@@ -144,6 +144,40 @@ impl PrivateGit {
         Ok(config + &own.concat())
     }
 
+    /// Makes it the git of a new folder instead, and writes its files there.
+    pub fn check_out_in(mut self, folder: &Path) -> Result<Self> {
+        fs::remove_dir(self.modules()).ok();
+        fs::remove_file(self.dir.join("modules"))?;
+        fs::remove_file(self.dir.join("index")).ok();
+        fs::create_dir_all(folder)?;
+        folder.clone_into(&mut self.worktree);
+        self.attach()?;
+        Git::on(&self.dir, folder).args(["read-tree", "--reset", "-u", "HEAD"]).run()?;
+        Ok(self)
+    }
+
+    /// The paths that the one in `dir` has as unmerged.
+    pub fn unmerged(dir: &Path, worktree: &Path) -> Result<Vec<PathBuf>> {
+        let git = Git::on(dir, worktree).config("core.fsmonitor=false");
+        let entries = git.args(["ls-files", "--unmerged", "-z"]).fields()?;
+        Ok(entries.iter().filter_map(|entry| Some(entry.split_once('\t')?.1.into())).collect())
+    }
+
+    pub fn has_stash(&self) -> bool {
+        self.dir.join("logs/refs/stash").metadata().is_ok_and(|log| log.len() > 0)
+    }
+
+    /// Makes the empty folder a repository that has the stash.
+    pub fn copy_stash_to(&self, folder: &Path) -> Result<()> {
+        let mut copy = std::process::Command::new("cp");
+        let parts = ["HEAD", "objects", "refs", "logs", "config"].map(|part| self.dir.join(part));
+        anyhow::ensure!(
+            copy.arg("-R").args(parts).arg(folder).status()?.success(),
+            "cannot keep the agent's stash"
+        );
+        Ok(())
+    }
+
     /// From now on, git in the worktree is this one.
     pub fn attach(&self) -> Result<()> {
         self.set_link(&[b"gitdir: ", self.dir.as_os_str().as_bytes(), b"\n"].concat())
@@ -180,9 +214,8 @@ impl PrivateGit {
         if !is_open && !is_committed.test().unwrap_or(false) {
             return ours().args(["reset", "-q"]).holding(lock)?.run();
         }
-        let unmerged = |git: Git| git.args(["diff-files", "--diff-filter=U"]).names_only().paths();
-        let Ok(still_open) = unmerged(theirs()) else { return Ok(()) };
-        let mut resolved = unmerged(ours())?;
+        let Ok(still_open) = Self::unmerged(&self.dir, &self.worktree) else { return Ok(()) };
+        let mut resolved = ours().args(["diff-files", "--diff-filter=U"]).names_only().paths()?;
         resolved.retain(|path| !still_open.contains(path));
         resolved.dedup();
         if resolved.is_empty() {

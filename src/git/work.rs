@@ -85,6 +85,15 @@ impl Bench<'_> {
         self.update_index(&["--force-remove"], paths)
     }
 
+    /// Makes the index have these paths as the branch has them.
+    pub fn unstage(&self, paths: &[&Path]) -> Result<()> {
+        for part in paths.chunks(500) {
+            let git = self.git().args(["--literal-pathspecs", "reset", "-q", "HEAD", "--"]);
+            git.args(part).holding(self.lock)?.run()?;
+        }
+        Ok(())
+    }
+
     fn update_index(&self, options: &[&str], paths: &[&Path]) -> Result<()> {
         // In parts, to stay under the limit on arguments.
         for part in paths.chunks(500) {

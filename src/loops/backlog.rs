@@ -8,17 +8,17 @@ use super::integrations::LoopConfig;
 use super::opening::{Opener, Origin, Verb};
 use super::state::State;
 use super::state::folder::Folder;
-use super::{setup, turn};
+use super::{edits, setup, turn};
 use crate::context::Gate;
 use crate::error::{Code, Result, contain};
-use crate::gate::arrival::lookup;
 use crate::gate::arrival::survey::Survey;
+use crate::gate::bead::branch;
 use crate::gate::landed::standing::{self, Bead, Standing, Witness};
 use crate::gate::policy;
 use crate::git::{Branch, Worktree};
 use crate::model::{BeadId, Oid};
+use crate::run;
 use crate::store::{Guarded, Lock};
-use crate::{run, text};
 
 /// The children of a loop that was just killed hold its lock for a moment longer.
 const PATIENCE: Duration = Duration::from_secs(2);
@@ -29,6 +29,8 @@ pub struct Chosen {
     pub origins: Vec<Origin>,
     /// Beads whose loop was cut short before it learnt of their landing, each with its commit.
     pub landed: Vec<(BeadId, Oid)>,
+    /// The stopped loops that `git ralph run` leaves as they are.
+    pub left: Vec<State>,
 }
 
 pub fn lock(gate: &Gate) -> Result<Lock> {
@@ -53,10 +55,17 @@ pub fn choose(opener: &Opener<'_>, config: Option<&LoopConfig>) -> Result<Chosen
     for Bead { id, branch, standing } in standing::of_all(&survey)? {
         run::check_interrupt()?;
         let state = || Folder::of(gate, &id).state();
+        let is_told = Folder::of(gate, &id).is_told();
         match standing {
+            Standing::Landed(..) | Standing::TakenBack(_) | Standing::Undone
+                if is_told && !branch::has_live_loop(&gate.store, &id) =>
+            {
+                chosen.origins.push(opener.to_start(&id, config)?);
+                continue;
+            }
             Standing::Landed(landing, witness) => {
                 let Ok(Some(state)) = state() else { continue };
-                if !state.is_undecided() {
+                if !state.is_undecided() && !state.is_parked() {
                     continue;
                 }
                 // A new loop on a landed bead catches up with the target before it has any work.
@@ -80,7 +89,7 @@ pub fn choose(opener: &Opener<'_>, config: Option<&LoopConfig>) -> Result<Chosen
                     .warn(&format!("skipped {id}: it landed, but {}", taken_back.cause()));
                 continue;
             }
-            Standing::Elsewhere => continue,
+            Standing::Undone | Standing::Elsewhere => continue,
             Standing::Planned | Standing::Empty | Standing::Open | Standing::Reopened(_) => {}
         }
         let Some(branch) = branch else {
@@ -97,6 +106,11 @@ pub fn choose(opener: &Opener<'_>, config: Option<&LoopConfig>) -> Result<Chosen
         };
         match (obstacle, state) {
             (Some(why), _) => opener.observer.warn(&format!("skipped {id}: {why}")),
+            (None, Some(state))
+                if opener.given.is_selective && !is_told && stays(gate, &state)? =>
+            {
+                chosen.left.push(state);
+            }
             (None, Some(state)) if goes_on(opener, &state, &branch.tip)? => {
                 chosen.origins.push(opener.saved(state, config)?);
             }
@@ -137,16 +151,17 @@ fn goes_on(opener: &Opener<'_>, state: &State, tip: &Oid) -> Result<bool> {
     if state.saw_landing() {
         return Ok(false);
     }
-    if opener.verb == Verb::Resume {
+    if opener.verb == Verb::Resume || opener.given.is_selective {
         return Ok(true);
     }
     // A loop that completed with this tip and the stored spec is not paid for again.
-    if !state.is_complete() || state.progress.tip.as_ref() != Some(tip) {
-        return Ok(false);
-    }
-    let stored = lookup::raw_spec(opener.gate, &state.bead)?;
-    let stored = stored.map(|raw| text::decode(&raw.bytes).unwrap_or_default());
-    Ok(stored == Folder::of(opener.gate, &state.bead).inputs()?.spec_text)
+    Ok((state.is_complete() || state.is_parked())
+        && state.progress.tip.as_ref() == Some(tip)
+        && !edits::is_spec_edited(opener.gate, &state.bead)?)
+}
+
+fn stays(gate: &Gate, state: &State) -> Result<bool> {
+    Ok(!state.goes_on_by_itself() && !edits::is_spec_edited(gate, &state.bead)?)
 }
 
 /// Completes the loops of `Chosen::landed`.

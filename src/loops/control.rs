@@ -11,16 +11,17 @@ use super::integrations::{self, LoopConfig};
 use super::narrator::Narrator;
 use super::opening::{Opener, Origin, Verb};
 use super::options::Options;
-use super::run::{self, Run};
+use super::run::{self, BACKLOG, Run};
 use super::scheduler::{Ran, Scheduler};
 use super::state::State;
 use super::state::ending::Ending;
 use super::state::folder::Folder;
-use super::{backlog, preflight, setup};
+use super::{backlog, parked, preflight, setup};
 use crate::context::Gate;
-use crate::error::{Code, Result};
+use crate::error::{Code, Result, contain};
+use crate::gate::land::combine::Strategy;
 use crate::gate::land::{self, cleanup};
-use crate::gate::policy;
+use crate::gate::{policy, verify};
 use crate::model::{BeadId, Event, EventKind, Observer};
 use crate::store::{Guarded, Record};
 use crate::text::{self, quote};
@@ -49,6 +50,20 @@ impl Control<'_> {
         };
         preflight::check_names(self.gate, &beads, config.as_ref())?;
         self.drive(Verb::Start, &Run::new(Some(&beads), self.options)?)
+    }
+
+    /// `git ralph run`. One that `is_new` has just the given options, and a budget of its own.
+    pub fn run_all(&self, is_new: bool) -> Result<Ran> {
+        let earlier = self.gate.store.load::<Run>(BACKLOG)?.filter(|_| !is_new);
+        let usual =
+            Options { strategy: Some(Strategy::Squash), cleanup: true, ..Options::default() };
+        let given = Options { all: true, is_selective: true, merge: true, ..self.options.clone() };
+        let Some(mut run) = earlier else {
+            let options = &given.over(&usual)?;
+            return Control { options, ..*self }.drive(Verb::Start, &Run::new(None, options)?);
+        };
+        run.options = given.over(&run.options.over(&usual)?)?;
+        Control { options: &given, ..*self }.drive(Verb::Resume, &run)
     }
 
     pub fn resume(&self, named: &[BeadId]) -> Result<Ran> {
@@ -109,6 +124,13 @@ impl Control<'_> {
         // A landing that a kill left half done would make its bead look unfinished.
         land::recover(gate, &target, observer)?;
 
+        let mut approved = Vec::new();
+        if named.is_none() && run.options.merge {
+            approved =
+                parked::land(gate, &[], Some(run.options.landing()), observer, self.narrator)?
+                    .states;
+        }
+
         let mut locks = Vec::new();
         let mut chosen = backlog::Chosen::default();
         match named {
@@ -134,7 +156,22 @@ impl Control<'_> {
             let done: HashSet<&BeadId> = ran.states.iter().map(|state| &state.bead).collect();
             cleanup::of_earlier_landings(gate, &target, |bead| done.contains(bead), observer)?;
         }
-        ran.states.splice(0..0, concluded);
+        ran.states.splice(0..0, approved.into_iter().chain(concluded));
+        // A person who has cancelled a loop knows of it.
+        let is_news = |state: &State| !matches!(state.ending, Some(Ending::Cancelled { .. }));
+        ran.states.extend(chosen.left.into_iter().filter(is_news));
+        ran.merge |= named.is_none() && run.options.merge;
+        if ran.merge && crate::run::check_interrupt().is_ok() {
+            let landed = ran.states.iter().filter(|state| state.saw_landing());
+            let landed: Vec<BeadId> = landed.map(|state| state.bead.clone()).collect();
+            match contain(verify::landed::recheck(gate, &target, &landed, observer))? {
+                Ok(broken) => ran.broken = broken,
+                Err(failure) => observer.warn(&format!(
+                    "the landed beads could not be checked again: {}",
+                    failure.message
+                )),
+            }
+        }
         Ok(ran)
     }
 

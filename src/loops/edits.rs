@@ -2,14 +2,23 @@
 
 use super::setup::{require_text, task_in, title_of};
 use super::state::State;
+use super::state::folder::Folder;
 use super::state::inputs::FrozenInputs;
+use super::state::review::Review;
 use crate::context::Gate;
 use crate::error::{Result, contain};
 use crate::gate::arrival::lookup;
-use crate::model::{Observer, StoredSpec};
+use crate::model::{BeadId, Observer, StoredSpec};
 use crate::spec::Spec;
 use crate::store::digest;
-use crate::text::quote;
+use crate::text::{self, quote};
+
+/// Whether the stored spec is no longer the one that the bead's loop is judged by.
+pub fn is_spec_edited(gate: &Gate, bead: &BeadId) -> Result<bool> {
+    let stored =
+        lookup::raw_spec(gate, bead)?.map(|raw| text::decode(&raw.bytes).unwrap_or_default());
+    Ok(stored != Folder::of(gate, bead).inputs()?.spec_text)
+}
 
 pub fn take_up(
     gate: &Gate,
@@ -106,6 +115,7 @@ fn take_up_spec(
     inputs.spec = super::setup::combine(stored.spec, of_config);
     inputs.spec_text = Some(stored.text);
     state.progress.findings = None;
+    state.progress.review = Review::default();
     state.progress.streaks.unchanged = 0;
     Ok(())
 }

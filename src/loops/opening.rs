@@ -14,7 +14,8 @@ use super::state::ending::{Delivery, Ending};
 use super::state::folder::{Folder, not_found};
 use super::state::inputs::FrozenInputs;
 use super::state::progress::{Preparation, Streaks};
-use super::state::settings::LandingOptions;
+use super::state::review::Review;
+use super::state::settings::{LandingOptions, Settings};
 use super::state::{self, State};
 use super::{edits, preflight};
 use crate::context::Gate;
@@ -26,7 +27,7 @@ use crate::gate::policy;
 use crate::git::Worktree;
 use crate::model::schedule::Task;
 use crate::model::{BeadId, Observer, id_of};
-use crate::store::Lock;
+use crate::store::{Lock, OfLoop};
 use crate::text::quote;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -109,6 +110,11 @@ impl<'a> Opener<'a> {
     /// What `loop resume` makes of a bead.
     pub fn to_resume(self, bead: &BeadId) -> Result<Origin> {
         if let Some(state) = Folder::of(self.gate, bead).state()? {
+            if Folder::of(self.gate, bead).is_told()
+                && (state.saw_landing() || self.gate.store.bead(bead)?.is_undone)
+            {
+                return Ok(Origin::New(self.draft_like(&state)?));
+            }
             if state.saw_landing() {
                 self.require_still_landed(&state)?;
             }
@@ -121,6 +127,26 @@ impl<'a> Opener<'a> {
         let draft = self.draft(bead, config.as_ref())?;
         let found = integrations::recover(&draft.inputs.integrations, bead, self.observer);
         Ok(Origin::Recovered(draft, found.ok_or_else(|| not_found(self.gate, bead))?))
+    }
+
+    /// A new loop with the agent and the options of an earlier one, where no others are given.
+    fn draft_like(self, earlier: &State) -> Result<Box<Draft>> {
+        let settings = earlier.settings.clone();
+        let LandingOptions { strategy, cleanup, push } = settings.landing_options;
+        let Settings { model, reviewer, hold, allow_shell, merge, .. } = settings;
+        let before = Options {
+            agent: Some(settings.agent),
+            model,
+            reviewer,
+            hold,
+            allow_shell,
+            merge,
+            strategy,
+            cleanup,
+            push,
+            ..Options::default()
+        };
+        Opener { given: &self.given.over(&before)?, ..self }.draft(&earlier.bead, None)
     }
 
     fn require_still_landed(&self, state: &State) -> Result<()> {
@@ -176,12 +202,19 @@ impl<'a> Opener<'a> {
 
     pub fn saved(&self, mut state: State, config: Option<&LoopConfig>) -> Result<Origin> {
         let gate = self.gate;
-        self.require_budget(&state)?;
+        // A new `git ralph run` has just the budget that it is given.
+        if !(self.given.is_selective && self.verb == Verb::Start) {
+            self.require_budget(&state)?;
+        }
         let mut inputs = Folder::of(gate, &state.bead).inputs()?;
         self.locate_mirrors(&mut inputs)?;
         self.change_settings(&mut state, &inputs, config);
+        if Folder::of(gate, &state.bead).is_told() && !state.saw_landing() {
+            send_back(&mut state, self.given.is_selective);
+        }
         if !state.is_over() {
             edits::take_up(gate, &mut inputs, &mut state, self.observer)?;
+            setup::apply_spec(gate, &state.bead, &inputs.spec, &mut state.settings)?;
             let tip = branch::require(&gate.repo, &policy::load(&gate.repo)?, &state.bead)?.tip;
             preflight::check(gate, &inputs, &state, &tip, self.observer)?;
             preflight::check_limits(&state.settings, &self.run.options)?;
@@ -200,6 +233,8 @@ impl<'a> Opener<'a> {
         if self.verb == Verb::Start {
             settings.limits = setup::default_limits(&state.bead, &inputs.spec, config);
             settings.allow_shell = false;
+            settings.model = None;
+            settings.reviewer = setup::default_reviewer(self.gate);
             if let Some(agent) = setup::default_agent(self.gate) {
                 agent.clone_into(&mut settings.agent);
             }
@@ -262,6 +297,10 @@ impl<'a> Opener<'a> {
         companions.extend(self.named.iter().filter(|bead| **bead != state.bead).cloned());
         companions.sort();
         companions.dedup();
+        if !state.is_over() {
+            let of_loop = Some(OfLoop { hold: state.settings.hold });
+            self.gate.store.update_bead(&state.bead, |record| record.of_loop = of_loop)?;
+        }
         let mut opened = Loop::new(self.gate, self.observer, self.narrator, lock, inputs, state);
         opened.save()?;
         Ok(opened)
@@ -277,7 +316,8 @@ impl<'a> Opener<'a> {
         state.progress.first_commit.clone_from(&tip);
         state.progress.tip = tip;
         state.progress.started_at = state::now();
-        if started.created || !inputs.spec.depends_on.is_empty() {
+        let has_landed_before = self.gate.store.bead(&state.bead)?.landing.is_some();
+        if started.created || has_landed_before || !inputs.spec.depends_on.is_empty() {
             state.progress.preparation = Preparation::Due;
         }
         let folder = Folder::of(self.gate, &state.bead);
@@ -318,5 +358,21 @@ impl<'a> Opener<'a> {
         }
         state.ending = None;
         Ok(())
+    }
+}
+
+/// For a loop that a person has told something. One that had finished, or that `git ralph run` takes up
+/// for that reason, gets a fresh review, and more iterations if it has none left.
+fn send_back(state: &mut State, is_selective: bool) {
+    let had_finished = state.is_complete() || state.is_parked();
+    if had_finished {
+        state.progress.review = Review::default();
+        state.progress.streaks = Streaks::default();
+        state.progress.last.promised = false;
+        state.ending = None;
+    }
+    let limit = &mut state.settings.limits.max_iterations;
+    if (had_finished || is_selective) && state.progress.iteration >= *limit {
+        *limit += state.progress.iteration;
     }
 }

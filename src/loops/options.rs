@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use crate::error::Result;
 use crate::gate::land::combine::Strategy;
-use crate::loops::state::settings::Settings;
+use crate::loops::state::settings::{LandingOptions, Settings};
 use crate::spec::millis;
 
 /// What was given on the command line. `None` leaves a value as it is.
@@ -16,7 +16,12 @@ use crate::spec::millis;
 #[serde(default)]
 pub struct Options {
     pub all: bool,
+    /// For `git ralph run`: of the loops that have stopped, only those go on that have a reason to.
+    pub is_selective: bool,
     pub agent: Option<String>,
+    pub model: Option<String>,
+    pub reviewer: Option<String>,
+    pub hold: bool,
     pub allow_shell: bool,
     pub prompt: Option<String>,
     pub prompt_file: Option<PathBuf>,
@@ -41,6 +46,10 @@ pub struct Options {
 impl Options {
     pub(super) fn has_budget(&self) -> bool {
         self.budget.is_some() || self.budget_tokens.is_some()
+    }
+
+    pub(super) fn landing(&self) -> LandingOptions {
+        LandingOptions { strategy: self.strategy, cleanup: self.cleanup, push: self.push }
     }
 
     /// These options, with the `earlier` ones for whatever is not given.
@@ -78,6 +87,9 @@ impl Options {
         if let Some(agent) = &self.agent {
             settings.agent.clone_from(agent);
         }
+        settings.model = self.model.clone().or(settings.model.take());
+        settings.reviewer = self.reviewer.clone().or(settings.reviewer.take());
+        settings.hold |= self.hold;
         self.apply_landing(settings);
     }
 

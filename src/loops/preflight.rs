@@ -8,9 +8,10 @@ use super::integrations::{CONFIG_FILE, LoopConfig};
 use super::options::Options;
 use super::state::State;
 use super::state::inputs::FrozenInputs;
-use super::state::settings::{LandingOptions, Settings};
+use super::state::settings::Settings;
 use super::steps::context::target;
 use super::steps::prompt::{self, Found};
+use super::steps::review;
 use crate::agent;
 use crate::context::Gate;
 use crate::error::{Code, Result};
@@ -32,10 +33,13 @@ pub fn check(
     from: &Oid,
     observer: &dyn Observer,
 ) -> Result<()> {
-    check_agent(gate, state, from)?;
-    if agent::needs_confinement(&gate.repo, &state.settings.agent) {
-        agent::confine::trial()?;
+    for (option, command) in programs(&state.settings) {
+        check_agent(gate, &state.bead, option, command, from)?;
+        if agent::needs_confinement(&gate.repo, command) {
+            agent::confine::trial()?;
+        }
     }
+    inputs.review_template.as_deref().map(review::try_template).transpose()?;
     if !state.settings.allow_shell
         && let Some(preset) = agent::preset(&state.settings.agent)
         && let Some(why) = preset.needs_allow_shell(&gate.repo.root())
@@ -85,12 +89,20 @@ pub fn check(
     prompt::build(inputs, state, &config, &Found::default()).map(drop)
 }
 
+/// The commands that a loop runs as agents, each with its option.
+fn programs(settings: &Settings) -> impl Iterator<Item = (&'static str, &str)> {
+    let reviewer = settings.reviewer().filter(|reviewer| *reviewer != settings.agent);
+    std::iter::once(("--agent", settings.agent.as_str()))
+        .chain(reviewer.map(|it| ("--reviewer", it)))
+}
+
 /// Refuses a limit in dollars for a program that cannot be held to one.
 pub fn check_limits(settings: &Settings, of_run: &Options) -> Result<()> {
-    let Some(program) = agent::one_program(&settings.agent) else { return Ok(()) };
+    let mut known = programs(settings).filter_map(|(_, command)| agent::one_program(command));
+    let Some(program) = known.find(|program| !program.reports_cost()) else { return Ok(()) };
     let limits = [(of_run.budget, "--budget"), (settings.limits.max_cost_usd, "--max-cost")];
     for (limit, option) in limits {
-        if limit.is_some() && !program.reports_cost() {
+        if limit.is_some() {
             bail!(
                 Code::Usage
                     .because(format!(
@@ -105,13 +117,6 @@ pub fn check_limits(settings: &Settings, of_run: &Options) -> Result<()> {
 }
 
 fn check_landing(gate: &Gate, state: &State) -> Result<()> {
-    if !state.settings.merge && state.settings.landing_options != LandingOptions::default() {
-        bail!(
-            Code::Usage
-                .because("--squash, --rebase, --cleanup and --push say how a bead lands")
-                .hint("add --merge, or leave them out")
-        );
-    }
     if state.settings.landing_options.push {
         upstream::destination(&gate.repo, &state.settings.target)?;
     }
@@ -149,20 +154,21 @@ pub fn check_names(gate: &Gate, beads: &[BeadId], config: Option<&LoopConfig>) -
     Ok(())
 }
 
-fn check_agent(gate: &Gate, state: &State, from: &Oid) -> Result<()> {
+fn check_agent(gate: &Gate, bead: &BeadId, option: &str, command: &str, from: &Oid) -> Result<()> {
+    let who = option.trim_start_matches('-');
     let presets = agent::preset_names();
-    let preset = agent::preset(&state.settings.agent).map(|preset| preset.name().to_owned());
-    if state.settings.agent.trim().is_empty() {
+    let preset = agent::preset(command).map(|preset| preset.name().to_owned());
+    if command.trim().is_empty() {
         bail!(
             Code::Usage
-                .because("the agent's command is empty")
-                .hint(format!("give --agent a shell command or one of {presets}"))
+                .because(format!("the {who}'s command is empty"))
+                .hint(format!("give {option} a shell command or one of {presets}"))
         );
     }
     // Behind a runner, the agent may be somewhere that only the runner knows.
     let (what, option, program) = match agent::runner(&gate.repo) {
         Some(runner) => ("agent's runner", "ralph.agentRunner", program_of(runner)),
-        None => ("agent", "--agent", preset.or_else(|| program_of(&state.settings.agent))),
+        None => (who, option, preset.or_else(|| program_of(command))),
     };
     let Some(program) = program else { return Ok(()) };
     let missing = |place: &str| {
@@ -170,7 +176,7 @@ fn check_agent(gate: &Gate, state: &State, from: &Oid) -> Result<()> {
     };
     if program.contains('/') && !program.starts_with('/') {
         let committed = gate.repo.file_at(from, program.trim_start_matches("./"))?.is_some();
-        let lexical = Location::of_beads(&gate.repo).real(&branch::worktree_name(&state.bead));
+        let lexical = Location::of_beads(&gate.repo).real(&branch::worktree_name(bead));
         let ups = program.split('/').take_while(|part| *part == "..").count();
         // The worktree may not exist yet, so `..` cannot be followed through it.
         let there = lexical.ancestors().nth(ups).map(|dir| dir.join(&program[ups * 3..]));
@@ -181,8 +187,7 @@ fn check_agent(gate: &Gate, state: &State, from: &Oid) -> Result<()> {
             );
         }
     } else if !is_known(&program) {
-        let presets =
-            if option == "--agent" { format!(" or one of {presets}") } else { String::new() };
+        let presets = if what == who { format!(" or one of {presets}") } else { String::new() };
         bail!(
             missing("a command that can be run here")
                 .hint(format!("install it, or give {option} another command{presets}"))

@@ -191,6 +191,8 @@ pub enum Backlog {
     None,
     Live,
     Stopped,
+    /// The same for one that `git ralph run` began.
+    RunStopped,
     /// Stopped, and it can start no agent without a higher budget.
     Spent(Limit),
 }
@@ -202,10 +204,11 @@ impl Backlog {
         }
         match store.recall::<Run>(BACKLOG) {
             Some(Run { halt: Some(Ending::Cancelled { .. }), .. }) | None => Self::None,
-            Some(run) => run
-                .spending
-                .used_up(run.budget())
-                .map_or(Self::Stopped, |(limit, _)| Self::Spent(limit)),
+            Some(run) => match run.spending.used_up(run.budget()) {
+                Some((limit, _)) => Self::Spent(limit),
+                None if run.options.is_selective => Self::RunStopped,
+                None => Self::Stopped,
+            },
         }
     }
 }

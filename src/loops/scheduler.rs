@@ -9,10 +9,12 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::opening::{Opener, Origin};
+use super::state::folder::Folder;
 use super::state::{State, row};
 use super::turn::{self, Obstacle, Slot, Traces};
 use crate::error::{Code, Failure, Result};
 use crate::gate::arrival::survey::Survey;
+use crate::gate::bead::branch;
 use crate::gate::landed::prerequisites;
 use crate::gate::landed::standing::{self, Bead, Standing};
 use crate::gate::policy;
@@ -30,6 +32,8 @@ pub struct Ran {
     pub not_started: Vec<NotStarted>,
     /// Whether the beads were to land.
     pub merge: bool,
+    /// The landed beads that fail on the target at the end, each with what does.
+    pub broken: Vec<(BeadId, String)>,
 }
 
 /// A bead whose turn never came.
@@ -189,12 +193,14 @@ impl<'a> Scheduler<'a> {
     /// not have followed a push, so the loop's word is not enough.
     fn frees_others(&self, bead: &BeadId, slot: &Slot<'_>) -> bool {
         let may_have_landed = match slot {
+            // Nothing waits for the person: they go on from its branch.
+            Slot::Ended(state, _) if state.is_parked() => return self.merge,
             Slot::Ended(state, _) => state.saw_landing(),
             other => matches!(other, Slot::Landed),
         };
         may_have_landed
             && self.tasks.iter().any(|task| task.waits_for.contains(bead))
-            && self.standings([bead]).iter().any(|found| found.standing.is_held())
+            && self.standings([bead]).iter().any(|found| found.standing.is_on_target())
     }
 
     fn awaited_but_only_pushed(&self) -> HashSet<BeadId> {
@@ -222,6 +228,16 @@ impl<'a> Scheduler<'a> {
     /// Returns an error for each name that is no bead.
     fn drop_met_prerequisites(&mut self) -> Result<Vec<Failure>> {
         let gate = self.opener.gate;
+        let own: HashSet<BeadId> = self.tasks.iter().map(|task| task.bead.clone()).collect();
+        let is_parked = |bead: &BeadId| {
+            matches!(branch::find(&gate.repo, bead), Ok(Some(_)))
+                && Folder::of(gate, bead)
+                    .state()
+                    .is_ok_and(|it| it.is_some_and(|it| it.is_parked()))
+        };
+        for task in self.tasks.iter_mut().filter(|_| self.merge) {
+            task.waits_for.retain(|bead| own.contains(bead) || !is_parked(bead));
+        }
         if self.tasks.iter().all(|task| task.waits_for.is_empty()) {
             return Ok(Vec::new());
         }

@@ -11,8 +11,8 @@ use super::options::Options;
 use super::state::inputs::FrozenInputs;
 use super::state::settings::{Limits, Settings};
 use super::state::{self, State};
-use super::steps::prompt;
-use crate::agent::{self, BLOCKED};
+use super::steps::{prompt, review};
+use crate::agent::{self, Adapter, BLOCKED};
 use crate::context::Gate;
 use crate::error::{Code, Result};
 use crate::gate::arrival::lookup;
@@ -104,7 +104,6 @@ pub fn draft(
     let Some(from) = from else {
         bail!(Code::TargetNotFound.because(format!("{target} has no commits")).hint("make one"));
     };
-    let agent = agent_of(gate, options)?;
     let stored = lookup::raw_spec(gate, bead)?.map(|raw| raw.parse(bead)).transpose()?;
     if stored.is_none() && gate.store.bead(bead)?.had_spec {
         bail!(specs::not_found(bead));
@@ -131,18 +130,22 @@ pub fn draft(
     let mut settings = Settings {
         title: spec.title.clone().unwrap_or_else(|| title_of(&task)),
         target,
-        agent,
+        agent: agent_of(gate, &spec, options)?,
+        reviewer: default_reviewer(gate),
         needs_signal: promise.is_some() && !passing_is_enough,
         limits: default_limits(bead, &spec, config),
         ..Settings::default()
     };
     options.apply(&mut settings);
+    apply_spec(gate, bead, &spec, &mut settings)?;
     let mut state = State { bead: bead.to_owned(), settings, ..State::default() };
     state.progress.started_at = state::now();
     let inputs = FrozenInputs {
         task,
         task_file,
         template: template_of(gate, options)?,
+        review_template: read_text(&checkout(gate).join(review::TEMPLATE_FILE))?
+            .filter(|text| !text.trim().is_empty()),
         promise,
         spec,
         spec_text: generated.as_ref().or(stored.as_ref()).map(|stored| stored.text.clone()),
@@ -183,8 +186,34 @@ fn template_of(gate: &Gate, options: &Options) -> Result<String> {
     })
 }
 
-fn agent_of(gate: &Gate, options: &Options) -> Result<String> {
-    let agent = options.agent.as_deref().or(default_agent(gate));
+pub fn default_reviewer(gate: &Gate) -> Option<String> {
+    gate.repo.config.get("ralph.reviewer").map(str::to_owned)
+}
+
+/// A spec's agent and model go before those of the command line. Anyone may have written the spec, so
+/// it only picks among what this clone knows.
+pub fn apply_spec(gate: &Gate, bead: &BeadId, spec: &Spec, settings: &mut Settings) -> Result<()> {
+    if let Some(name) = &spec.agent {
+        let configured = gate.repo.config.get(&format!("ralph.agents.{}", name.to_lowercase()));
+        let Some(agent) = configured.or(agent::preset(name).map(Adapter::name)) else {
+            bail!(
+                Code::SpecInvalid
+                    .because(format!("the spec of {bead} asks for the agent `{name}`, which is not known here"))
+                    .hint(format!("name one of {}, or define it with `git config ralph.agents.{name} COMMAND`", agent::preset_names()))
+            );
+        };
+        // A model that was given for another program would mean nothing to this one.
+        if settings.agent != agent {
+            settings.model = None;
+        }
+        agent.clone_into(&mut settings.agent);
+    }
+    settings.model = spec.model.clone().or(settings.model.take());
+    Ok(())
+}
+
+fn agent_of(gate: &Gate, spec: &Spec, options: &Options) -> Result<String> {
+    let agent = options.agent.as_deref().or(default_agent(gate)).or(spec.agent.as_deref());
     Ok(agent.map(str::to_owned).ok_or_else(|| {
         Code::Usage.because("there is no agent to run").hint(format!(
             "give --agent a shell command or one of {}, or set a default with `git config ralph.agent COMMAND`",

@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::bail;
 
 use super::state::ending::Ending;
-use super::state::folder::Folder;
+use super::state::folder::{Folder, not_found};
 use super::state::guidance::Note;
 use super::state::log::{self, Entry};
 use crate::context::Gate;
@@ -42,22 +42,16 @@ pub fn tell(gate: &Gate, bead: &BeadId, text: &str) -> Result<Vec<String>> {
         );
     }
     let folder = Folder::of(gate, bead);
-    let state = folder.require_state()?;
-    if state.is_over() {
-        bail!(
-            Code::Usage
-                .because(format!("the loop on {bead} is complete, so no agent would read this"))
-                .hint(format!(
-                    "start another with `git ralph loop start {} --prompt TEXT`",
-                    quote(bead)
-                ))
-        );
+    let state = folder.state()?;
+    let record = gate.store.bead(bead)?;
+    // A bead that has had no loop gets one for this only if a person has sent it back.
+    if state.is_none() && record.held.is_none() && record.landing.is_none() && !record.is_undone {
+        bail!(not_found(gate, bead));
     }
     let _lock = gate.store.lock(Guarded::Guidance)?;
     let mut guidance = folder.guidance()?;
-    let is_first_answer = guidance.notes.len() == state.progress.news.heard;
-    let question = match &state.ending {
-        Some(Ending::Asked { question }) if is_first_answer => Some(question.clone()),
+    let question = match state.as_ref().and_then(|state| state.ending.as_ref()) {
+        Some(Ending::Asked { question }) if !folder.is_told() => Some(question.clone()),
         _ => None,
     };
     guidance.notes.push(Note { text: text.to_owned(), question });
@@ -69,7 +63,9 @@ pub fn tell(gate: &Gate, bead: &BeadId, text: &str) -> Result<Vec<String>> {
         );
     }
     folder.save(&guidance)?;
-    log::begin(&folder, &state);
-    log::note(&folder, state.progress.latest_iteration(), &format!("guidance: {text}"));
+    if let Some(state) = &state {
+        log::begin(&folder, state);
+        log::note(&folder, state.progress.latest_iteration(), &format!("guidance: {text}"));
+    }
     Ok(guidance.notes.into_iter().map(|note| note.text).collect())
 }

@@ -7,11 +7,11 @@ use serde::Serialize;
 
 use super::driver::Loop;
 use super::opening::{Opener, Origin};
-use super::run;
 use super::state::State;
 use super::state::ending::{Delivery, Ending};
 use super::state::folder::Folder;
 use super::steps::context::target;
+use super::{resting, run};
 use crate::context::Gate;
 use crate::error::{Code, Failure, Result};
 use crate::gate::bead::branch;
@@ -114,6 +114,12 @@ fn open<'a>(opener: Opener<'a>, bead: &BeadId, slot: Slot<'a>) -> Result<Slot<'a
         Some((origin, then)) if then.saved == now.saved => origin,
         _ => opener.saved(folder.require_state()?, None)?,
     };
+    if opener.given.all
+        && matches!(origin, Origin::Saved(_))
+        && resting::rests(gate, origin.state())?
+    {
+        return Ok(Slot::Ended(Box::new(origin.state().clone()), None));
+    }
     // A saved loop may only have to land, which costs nothing.
     if matches!(origin, Origin::New(_))
         && let Some(ending) = halt.or(run::used_up(&gate.store, &opener.runs_for(origin.state())?)?)
@@ -129,7 +135,9 @@ fn open<'a>(opener: Opener<'a>, bead: &BeadId, slot: Slot<'a>) -> Result<Slot<'a
 
 /// Completes a loop that was cut short before it learnt that its bead had landed.
 pub fn conclude(folder: &Folder<'_>, commit: Oid, _lock: &Lock) -> Result<Option<State>> {
-    let Some(mut state) = folder.state()?.filter(State::is_undecided) else { return Ok(None) };
+    let Some(mut state) = folder.state()?.filter(|it| it.is_undecided() || it.is_parked()) else {
+        return Ok(None);
+    };
     let delivery = Delivery::Landed { commit, spec_changed: Vec::new() };
     state.ending = Some(Ending::Complete { reason: "the bead has landed".into(), delivery });
     folder.save(&state)?;
@@ -137,7 +145,7 @@ pub fn conclude(folder: &Folder<'_>, commit: Oid, _lock: &Lock) -> Result<Option
 }
 
 /// For `--cleanup`, once the loop has ended and freed its bead.
-fn clean_up(gate: &Gate, state: &State, observer: &dyn Observer) {
+pub fn clean_up(gate: &Gate, state: &State, observer: &dyn Observer) {
     let name = &state.settings.branch;
     if !state.settings.landing_options.cleanup
         || !state.saw_landing()

@@ -67,7 +67,7 @@ pub enum LoopStage {
     Done,
 }
 
-/// The first five kinds are stored in the history. The others are only shown.
+/// The first six kinds are stored in the history. The others are only shown.
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "event", rename_all = "snake_case")]
 pub enum EventKind {
@@ -75,6 +75,9 @@ pub enum EventKind {
     Verdict {
         commit: Option<Oid>,
         passed: bool,
+        /// It did not pass, but only a judgment is missing.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        held: bool,
         cached: bool,
         failed: Vec<String>,
     },
@@ -98,6 +101,13 @@ pub enum EventKind {
         reason: String,
         target: BranchName,
         commit: Oid,
+    },
+    /// `git ralph undo` took the bead's work back.
+    Undo {
+        /// Where the target went, if the bead had landed.
+        revert: Option<Oid>,
+        /// The ref that keeps the tip of its branch.
+        kept: Option<String>,
     },
 
     /// A tree is about to be judged by `count` criteria.

@@ -1,6 +1,7 @@
 //! The values that all other folders share: ids, verdicts and events. No I/O.
 
 mod event;
+mod hold;
 mod names;
 mod oid;
 mod refusal;
@@ -12,12 +13,13 @@ mod verdict;
 pub use event::{
     Event, EventKind, InRun, LoopProgress, LoopStage, Observer, ProgressOnly, StepId, replay,
 };
+pub use hold::Hold;
 pub use names::{BRANCH_PREFIX, BeadId, BranchName, RunId, id_of};
 pub use oid::Oid;
 pub use refusal::{Reason, Refusal};
 pub use stored_spec::StoredSpec;
 pub use tests::{Reading, TestCase, TestFailure, TestResults, TestStatus};
 pub use verdict::{
-    COMMAND_NOT_FOUND, Cause, CriterionResult, Outcome, PROOF, PROTECT, Passed, Reuse, Status,
-    TESTS_REWRITTEN, TESTS_SILENCED, Verdict, seconds,
+    CHECKS_CHANGED, COMMAND_NOT_FOUND, Cause, CriterionResult, HOLD, Outcome, PROOF, PROTECT,
+    Passed, Reuse, Status, TESTS_REWRITTEN, TESTS_SILENCED, Verdict, seconds,
 };

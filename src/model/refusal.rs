@@ -17,6 +17,8 @@ const MAX_CAUSE: usize = 300;
 pub enum Reason {
     /// A required criterion fails on the target with this bead alone.
     Failed,
+    /// Its commands pass, and something is left that only a judgment can settle.
+    Held,
     Conflict,
     /// It passes alone, but fails together with another bead.
     Clash,
@@ -80,6 +82,8 @@ impl Refusal {
             (Reason::Failed, Some(other)) => {
                 format!("it is stacked on {other}, which fails {criteria}")
             }
+            (Reason::Held, None) => format!("it is held for {criteria}"),
+            (Reason::Held, Some(other)) => format!("it is stacked on {other}, which is held"),
             (Reason::Clash, Some(other)) => format!("together with {other}, it fails {criteria}"),
             (Reason::Clash, None) => format!("together with another bead, it fails {criteria}"),
             (Reason::TargetRed, _) => format!("the target itself fails {criteria}"),

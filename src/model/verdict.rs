@@ -17,6 +17,10 @@ pub const PROTECT: &str = "protect";
 pub const TESTS_SILENCED: &str = "tests-silenced";
 pub const TESTS_REWRITTEN: &str = "tests-rewritten";
 pub const PROOF: &str = "proof";
+/// The same for changed checks, and for `--hold`.
+pub const CHECKS_CHANGED: &str = "checks-changed";
+pub const HOLD: &str = "hold";
+pub(super) const SIGN_OFF: &str = "a person must sign off";
 const SHORT_OUTPUT: usize = 200;
 pub const COMMAND_NOT_FOUND: i32 = 127;
 
@@ -60,6 +64,25 @@ pub enum Cause {
     TestsRewritten,
     /// None of the bead's required criteria fails without its work.
     NotProven,
+    /// The target's checks fail on the bead's code, and it has changed them. Or it changes hooks.
+    ChecksChanged,
+    NeedsReview,
+    /// The user wants to see the work first.
+    OnHold,
+}
+
+impl Cause {
+    /// Whether only a judgment can settle it, so that the bead is held rather than refused.
+    pub fn holds(self) -> bool {
+        !matches!(
+            self,
+            Self::ExitCode
+                | Self::Timeout
+                | Self::ProtectedPath
+                | Self::TooFewTests
+                | Self::TestsFailed
+        )
+    }
 }
 
 /// Why a result did not need a run.
@@ -239,11 +262,17 @@ impl CriterionResult {
             excerpt: text::plain(criterion.check.as_deref().unwrap_or_default().trim().as_bytes()),
             ..Self::skipped(criterion)
         };
-        if approved {
-            Self { status: Status::Passed, ..result }
-        } else {
-            result.failing(Cause::NeedsSignOff, "a person must sign off")
+        match (approved, criterion.is_for_reviewer()) {
+            (true, _) => Self { status: Status::Passed, ..result },
+            (false, true) => result.failing(Cause::NeedsReview, "it awaits a review"),
+            (false, false) => result.failing(Cause::NeedsSignOff, SIGN_OFF),
         }
+    }
+
+    /// A check that is shown, and that nobody is asked to judge.
+    pub fn only_listed(criterion: &Criterion) -> Self {
+        let excerpt = Self::of_sign_off(criterion, true).excerpt;
+        Self { severity: Severity::Optional, excerpt, ..Self::skipped(criterion) }
     }
 
     pub fn of_violations(paths: &[String]) -> Self {
@@ -259,6 +288,16 @@ impl CriterionResult {
     /// Whether it stands in the way of a landing.
     pub fn blocks(&self) -> bool {
         self.severity == Severity::Required && self.status != Status::Passed
+    }
+
+    /// Whether it does so only until someone has judged it.
+    pub fn holds(&self) -> bool {
+        self.blocks() && self.cause.is_some_and(Cause::holds)
+    }
+
+    /// Whether it does so whatever anyone thinks.
+    pub fn refuses(&self) -> bool {
+        self.blocks() && !self.holds()
     }
 }
 
@@ -287,6 +326,11 @@ pub struct Verdict {
 impl Verdict {
     pub fn passed(&self) -> bool {
         !self.criteria.iter().any(CriterionResult::blocks)
+    }
+
+    /// Whether its commands pass, and something is left that only a judgment can settle.
+    pub fn is_held(&self) -> bool {
+        !self.passed() && !self.criteria.iter().any(CriterionResult::refuses)
     }
 
     /// `None` unless a commit passed against a base.

@@ -13,9 +13,8 @@ use crate::gate::policy;
 use crate::gate::worktree::location;
 use crate::loops::run::Backlog;
 use crate::loops::state::State;
-use crate::loops::state::ending::Ending;
 use crate::loops::state::folder::Folder;
-use crate::model::{BeadId, BranchName, Observer};
+use crate::model::{BeadId, BranchName, Hold, Observer};
 
 #[derive(Default)]
 pub struct Facts {
@@ -35,6 +34,10 @@ pub struct Facts {
     pub is_record_damaged: bool,
     pub of_loop: Option<LoopFacts>,
     pub is_loop_damaged: bool,
+    /// A person has told its agent something that it has not seen.
+    pub is_told: bool,
+    /// What of it failed on the target, after its landing.
+    pub broken: Option<String>,
     pub backlog: Backlog,
 }
 
@@ -42,30 +45,6 @@ pub struct LoopFacts {
     pub state: State,
     /// Whether a process is driving it now.
     pub is_live: bool,
-    /// A person has told it something that its agent has not seen.
-    pub is_answered: bool,
-    /// How many criteria a person has signed off at its commit.
-    pub signatures: usize,
-}
-
-impl LoopFacts {
-    pub fn of(gate: &Gate, state: State, is_live: bool) -> Self {
-        let mut facts = Self { state, is_live, is_answered: false, signatures: 0 };
-        let State { bead, progress, ending, .. } = &facts.state;
-        match ending {
-            Some(Ending::Asked { .. }) => {
-                let guidance = Folder::of(gate, bead).guidance().unwrap_or_default();
-                facts.is_answered = guidance.notes.len() > progress.news.heard;
-            }
-            Some(Ending::AwaitsSignOff { .. }) => {
-                let approvals = gate.store.bead(bead).unwrap_or_default().approvals;
-                let at_tip = approvals.iter().filter(|one| Some(&one.tip) == progress.tip.as_ref());
-                facts.signatures = at_tip.count();
-            }
-            _ => {}
-        }
-        facts
-    }
 }
 
 impl Facts {
@@ -75,6 +54,7 @@ impl Facts {
             bead: of_loop.state.bead.clone(),
             target: of_loop.state.settings.target.clone(),
             backlog: Backlog::of(&gate.store),
+            is_told: Folder::of(gate, &of_loop.state.bead).is_told(),
             of_loop: Some(of_loop),
             ..Self::default()
         }
@@ -90,6 +70,11 @@ impl Facts {
         self.of_loop.as_ref().is_some_and(|of_loop| of_loop.is_live)
     }
 
+    /// What holds it at its tip, and has not been approved.
+    pub fn holds(&self) -> &[Hold] {
+        self.open.as_ref().filter(|_| !self.is_told).map_or(&[], |open| &open.holds)
+    }
+
     /// The prerequisites that have not landed.
     pub fn waits_for(&self) -> &[BeadId] {
         match (&self.open, &self.planned) {
@@ -102,8 +87,10 @@ impl Facts {
     fn read_loop(&mut self, gate: &Gate) {
         // The lock before the state, or a loop that ends in between looks interrupted.
         let is_live = branch::has_live_loop(&gate.store, &self.bead);
-        match Folder::of(gate, &self.bead).state() {
-            Ok(state) => self.of_loop = state.map(|state| LoopFacts::of(gate, state, is_live)),
+        let folder = Folder::of(gate, &self.bead);
+        self.is_told = folder.is_told();
+        match folder.state() {
+            Ok(state) => self.of_loop = state.map(|state| LoopFacts { state, is_live }),
             Err(_) => self.is_loop_damaged = true,
         }
     }
@@ -159,6 +146,9 @@ pub fn gather(
                 facts.awaits_sync =
                     error.code == Code::SpecNotFound && sync::awaits_sync(&gate.repo, &open.branch);
             }
+        }
+        if matches!(facts.standing, Some(Standing::Landed(..))) {
+            facts.broken = gate.store.bead(&facts.bead).ok().and_then(|record| record.broken);
         }
         facts.read_loop(gate);
         beads.push(facts);

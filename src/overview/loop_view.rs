@@ -48,7 +48,7 @@ pub struct LoopView {
     pub plans: Vec<PlanProgress>,
     /// It completed with no required criterion to check it.
     pub unverified: bool,
-    /// It completed, but none of its required criteria fails without its work.
+    /// None of its required criteria fails without its work.
     pub unproven: bool,
     /// The stored spec differs from the one that the loop is judged by.
     pub spec_changed: bool,
@@ -149,7 +149,7 @@ pub fn read(gate: &Gate, named: &[BeadId], observer: &dyn Observer) -> Result<Ve
     let read_one = |bead: &BeadId| {
         // The lock before the state, or a loop that ends in between looks interrupted.
         let is_live = branch::has_live_loop(&gate.store, bead);
-        Ok(LoopFacts::of(gate, Folder::of(gate, bead).require_state()?, is_live))
+        Ok(LoopFacts { state: Folder::of(gate, bead).require_state()?, is_live })
     };
     beads.iter().map(read_one).collect()
 }
@@ -160,7 +160,9 @@ pub fn next_after(gate: &Gate, state: &State) -> Option<Next> {
     if state.saw_landing() {
         return None;
     }
-    next::of(facts::of_loops(gate, vec![LoopFacts::of(gate, state.clone(), false)]).first()?)
+    next::of(
+        facts::of_loops(gate, vec![LoopFacts { state: state.clone(), is_live: false }]).first()?,
+    )
 }
 
 /// What `loop tell` did.

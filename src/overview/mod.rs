@@ -5,6 +5,7 @@
 
 mod conflicts;
 pub mod facts;
+pub mod held;
 pub mod log;
 pub mod loop_view;
 pub mod next;

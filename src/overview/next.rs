@@ -12,7 +12,7 @@ use crate::loops::run::Backlog;
 use crate::loops::state::ending::{Delivery, Ending, Limit};
 use crate::loops::state::record::Findings;
 use crate::loops::state::{State, decide};
-use crate::model::{Cause, CriterionResult, Reason, Refusal};
+use crate::model::{CriterionResult, Hold, Reason, Refusal};
 use crate::text::{self, quote};
 
 /// What a bead needs next, the most pressing first.
@@ -42,6 +42,7 @@ pub enum NextStep {
 #[serde(rename_all = "snake_case")]
 pub enum NeedKind {
     Answer,
+    /// The bead is held.
     SignOff,
     /// A loop has stopped, the gate has refused the bead, or its spec is broken.
     Fix,
@@ -79,7 +80,9 @@ impl Next {
     }
 }
 
-const START_ALL: &str = "git ralph loop start --all --merge --agent COMMAND";
+const RUN: &str = "git ralph run";
+const START_ALL: &str = "git ralph run --agent COMMAND";
+const REVIEW: &str = "git ralph review";
 const RESUME_ALL: &str = "git ralph loop resume --all";
 
 /// `None` if nothing is left to do.
@@ -92,6 +95,16 @@ pub fn of(facts: &Facts) -> Option<Next> {
         return Some(Next::new(NextStep::Wait, format!("git ralph loop status {bead} --watch")));
     }
     match &facts.standing {
+        Some(Standing::Landed(..) | Standing::TakenBack(_) | Standing::Undone) if facts.is_told => {
+            return Some(of_sent_back(facts));
+        }
+        Some(Standing::Landed(..)) if let Some(cause) = &facts.broken => {
+            let next = Next::new(NextStep::Fix, format!("git ralph verify --landed {bead}"));
+            return Some(next.needs(
+                NeedKind::Fix,
+                format!("it landed, but {} now fails {cause}", facts.target),
+            ));
+        }
         Some(Standing::TakenBack(taken_back)) => {
             let next =
                 Next::new(NextStep::Restore, taken_back.remedy(&facts.bead, facts.has_branch));
@@ -99,7 +112,9 @@ pub fn of(facts: &Facts) -> Option<Next> {
                 next.needs(NeedKind::Fix, format!("it landed, but {}", taken_back.cause())),
             );
         }
-        Some(Standing::Landed(..) | Standing::Pushed(_) | Standing::Elsewhere) => return None,
+        Some(
+            Standing::Landed(..) | Standing::Pushed(_) | Standing::Undone | Standing::Elsewhere,
+        ) => return None,
         _ => {}
     }
     if facts.planned.is_some() {
@@ -107,6 +122,13 @@ pub fn of(facts: &Facts) -> Option<Next> {
     }
     if facts.is_loop_damaged {
         return Some(Next::new(NextStep::Review, "git ralph doctor"));
+    }
+    let is_finished = facts.state().is_none_or(|state| state.is_complete() || state.is_parked());
+    if is_finished && facts.is_told {
+        return Some(of_sent_back(facts));
+    }
+    if is_finished && !facts.holds().is_empty() {
+        return Some(of_held(facts));
     }
     match (&facts.of_loop, &facts.open) {
         (Some(of_loop), _) if has_the_say(of_loop, facts) => of_ended_loop(of_loop, facts),
@@ -119,9 +141,35 @@ pub fn of(facts: &Facts) -> Option<Next> {
 pub fn resume_all(backlog: Backlog) -> Option<String> {
     match backlog {
         Backlog::Stopped => Some(RESUME_ALL.to_owned()),
+        Backlog::RunStopped => Some(RUN.to_owned()),
         Backlog::Spent(limit) => Some(format!("{RESUME_ALL} {}", limit.budget_option()?)),
         Backlog::None | Backlog::Live => None,
     }
+}
+
+fn of_sent_back(facts: &Facts) -> Next {
+    let bead = quote(&facts.bead);
+    let command = match &facts.of_loop {
+        Some(LoopFacts { state, .. }) => resume_all(facts.backlog)
+            .filter(|_| state.settings.in_backlog)
+            .unwrap_or_else(|| format!("git ralph loop resume {bead}")),
+        None => format!("git ralph loop start {bead} --agent COMMAND"),
+    };
+    Next::new(NextStep::Resume, command).needs(NeedKind::Resume, "sent back with a note")
+}
+
+/// The loop's reason has the reviewer's words, but is out of date once any hold has been cleared.
+fn of_held(facts: &Facts) -> Next {
+    let holds = facts.holds();
+    let is_current = |state: &&State| {
+        matches!(state.ending, Some(Ending::Held { .. }))
+            && state.progress.findings.as_ref().is_some_and(|findings| findings.holds() == holds)
+    };
+    let reason = facts
+        .state()
+        .filter(is_current)
+        .map_or_else(|| Hold::in_words(holds), |state| state.reason().to_owned());
+    Next::new(NextStep::Review, REVIEW).needs(NeedKind::SignOff, reason)
 }
 
 fn of_planned(facts: &Facts) -> Next {
@@ -168,20 +216,21 @@ fn of_ended_loop(of_loop: &LoopFacts, facts: &Facts) -> Option<Next> {
         // A person ended it, and knows.
         Some(Ending::Cancelled { .. }) => resume,
         Some(Ending::Complete { delivery, .. }) => return of_complete(state, delivery, facts),
-        Some(Ending::Asked { .. }) if of_loop.is_answered => {
-            only_resume("answered, and not yet resumed")
-        }
+        Some(Ending::Asked { .. }) if facts.is_told => only_resume("answered, and not yet resumed"),
         Some(Ending::Asked { question }) => Next { step: NextStep::Review, ..resume }
             .after(format!("git ralph loop tell {bead} TEXT"))
             .needs(NeedKind::Answer, question),
-        Some(Ending::AwaitsSignOff { reason }) => {
-            let approvals = approvals(state);
-            if of_loop.signatures >= approvals.len() {
-                only_resume("signed off, and not yet resumed")
-            } else {
-                resume.after(approvals.join(" && ")).needs(NeedKind::SignOff, reason)
-            }
+        Some(Ending::Held { reason }) => match &facts.open {
+            None => Next::new(NextStep::Review, REVIEW).needs(NeedKind::SignOff, reason),
+            Some(open) if !open.is_approved => only_resume("changed since it was held"),
+            Some(open) if open.waits_for.is_empty() => only_resume("approved, and not yet landed"),
+            Some(_) => Next::new(NextStep::Waiting, REVIEW),
+        },
+        Some(Ending::Waiting { reason, is_done: false }) => resume.needs(NeedKind::Fix, reason),
+        Some(Ending::Waiting { .. }) if facts.open.is_some() && facts.waits_for().is_empty() => {
+            only_resume("what it waited for has landed")
         }
+        Some(Ending::Waiting { .. }) => Next::new(NextStep::Waiting, REVIEW),
         Some(Ending::TargetRed { reason }) => resume.needs(NeedKind::Fix, reason),
         Some(Ending::Limit { limit, .. }) if let Some(option) = limit.budget_option() => {
             let command = if resume_all.is_some() { RESUME_ALL } else { &resume.command };
@@ -218,17 +267,7 @@ fn resume_command(state: &State) -> String {
 }
 
 fn blocking(state: &State) -> impl Iterator<Item = &CriterionResult> {
-    state.progress.findings.iter().flat_map(Findings::blocking)
-}
-
-/// A command for each criterion that awaits a sign-off.
-pub fn approvals(state: &State) -> Vec<String> {
-    let unsigned = blocking(state).filter(|result| result.cause == Some(Cause::NeedsSignOff));
-    let approve = |result: &CriterionResult| {
-        let owner = quote(result.bead.as_ref().unwrap_or(&state.bead));
-        format!("git ralph approve {owner} {}", quote(&result.name))
-    };
-    unsigned.map(approve).collect()
+    state.progress.findings.iter().flat_map(Findings::blocking).filter(|result| !result.holds())
 }
 
 /// The ending's reason, and the agent's last error or else the first criterion that fails.
@@ -250,7 +289,14 @@ fn why_stopped(state: &State) -> String {
     if let Some(said) = &state.progress.agent_error {
         return format!("{reason}; {}", text::gist(said));
     }
+    let problem = state.progress.findings.as_ref().and_then(|findings| findings.problem.as_ref());
     match blocking(state).next() {
+        None if let Some(problem) = problem.filter(|problem| !reason.contains(*problem)) => {
+            format!("{reason}; {problem}")
+        }
+        None if state.progress.last.is_cut_short => {
+            format!("{reason}; the agent's last run was cut short")
+        }
         Some(result) if result.output.is_empty() => format!("{reason}; {} fails", result.name),
         Some(result) => format!("{reason}; {} fails: {}", result.name, result.output),
         None => reason.to_owned(),
@@ -302,6 +348,7 @@ fn of_branch(open: &BeadStatus, facts: &Facts) -> Next {
         return next;
     }
     match (&open.refusal, facts.state()) {
+        _ if open.is_approved => next.needs(NeedKind::Merge, "approved, and not yet landed"),
         (Some(refusal), _) => next.needs(NeedKind::Fix, not_landed(refusal)),
         (None, Some(state)) if !state.saw_landing() && next.step == NextStep::Merge => {
             next.needs(NeedKind::Merge, "complete, and not yet landed")
@@ -345,6 +392,13 @@ fn step_of_branch(open: &BeadStatus, facts: &Facts) -> Next {
     let see_log =
         |step: NextStep, of: &str| Next::new(step, format!("git ralph log {} --output", quote(of)));
     match (open.verdict(), &open.refusal) {
+        _ if open.is_approved => Next::new(NextStep::Merge, format!("git ralph merge {bead}")),
+        (_, Some(Refusal { reason: Reason::Held, other, .. })) if open.has_failed_as_it_is() => {
+            Next::new(
+                NextStep::Review,
+                format!("{REVIEW} {}", quote(other.as_ref().unwrap_or(&facts.bead))),
+            )
+        }
         (Some(true), _) => Next::new(NextStep::Merge, format!("git ralph merge {bead}")),
         (Some(false), Some(Refusal { reason: Reason::TargetRed, .. })) => {
             see_log(NextStep::FixTarget, &facts.bead)
@@ -366,7 +420,7 @@ mod tests {
         let mut state = State { bead: "a".into(), ending, ..State::default() };
         state.settings.limits.max_iterations = 5;
         state.settings.in_backlog = backlog != Backlog::None;
-        let of_loop = LoopFacts { state, is_live: false, is_answered: false, signatures: 0 };
+        let of_loop = LoopFacts { state, is_live: false };
         of(&Facts { bead: "a".into(), of_loop: Some(of_loop), backlog, ..Facts::default() })
             .unwrap()
     }

@@ -13,7 +13,7 @@ use crate::gate::landed::prerequisites;
 use crate::gate::landed::standing::{Bead, Standing};
 use crate::git::Branch;
 use crate::model::schedule::{self, Task};
-use crate::model::{BeadId, Observer, Oid, Reason, Refusal, id_of};
+use crate::model::{BeadId, Hold, Observer, Oid, Reason, Refusal, id_of};
 use crate::spec::Spec;
 use crate::store::digest;
 
@@ -28,6 +28,13 @@ pub struct BeadStatus {
     /// Commits that the target lacks.
     pub ahead: usize,
     pub last_verdict: Option<LastVerdict>,
+    /// What holds it at this tip, and has not been approved.
+    pub holds: Vec<Hold>,
+    /// It was held at this tip, and all has been approved since.
+    #[serde(skip)]
+    pub is_approved: bool,
+    #[serde(skip)]
+    pub title: Option<String>,
     /// The paths in which it conflicts with the target.
     pub conflicts: Vec<String>,
     pub conflicts_with: Vec<Rival>,
@@ -79,7 +86,9 @@ impl BeadStatus {
     }
 
     pub fn has_failed_as_it_is(&self) -> bool {
-        self.last_verdict.as_ref().is_some_and(|last| last.is_bead_unchanged && !last.passed)
+        self.holds.is_empty()
+            && !self.is_approved
+            && self.last_verdict.as_ref().is_some_and(|last| last.is_bead_unchanged && !last.passed)
     }
 
     /// Whether it conflicts or clashes with what the target has gained.
@@ -155,6 +164,9 @@ fn of_branch(survey: &Survey<'_>, branch: &Branch) -> Result<(BeadStatus, Task)>
     let judged_by = digest(&stored.map(|stored| &stored.text));
     // A damaged record is already the error in `spec`.
     let record = survey.gate.store.bead(&bead).unwrap_or_default();
+    let holds =
+        record.holds_at(&branch.tip, stored.map(|stored| &*stored.text)).map(<[Hold]>::to_vec);
+    let title = stored.and_then(|stored| stored.spec.title.clone());
     let mut last_verdict = None;
     let mut blocked_by = None;
     if let Some(last) = record.last_verdict {
@@ -173,6 +185,9 @@ fn of_branch(survey: &Survey<'_>, branch: &Branch) -> Result<(BeadStatus, Task)>
         spec_error: spec.err(),
         ahead: survey.ahead(&branch.tip)?,
         last_verdict,
+        is_approved: holds.as_ref().is_some_and(Vec::is_empty),
+        holds: holds.unwrap_or_default(),
+        title,
         conflicts: Vec::new(),
         conflicts_with: Vec::new(),
         waits_for: Vec::new(),

@@ -3,6 +3,7 @@
 //! `detect`, `node` and `python` read the files at its top, and `starter` writes the config. `init`
 //! asks them about the checkout, and the gate asks about a `committed` tree.
 
+pub mod checks;
 mod committed;
 mod detect;
 mod files;

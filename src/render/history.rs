@@ -16,8 +16,9 @@ fn entry(entry: &Event) -> String {
     let run = entry.run.as_deref().unwrap_or_default();
     let (style, word, rest) = match &entry.kind {
         EventKind::Verdict { passed: true, .. } => (GOOD, "PASSED", format!("run {run}")),
-        EventKind::Verdict { failed, .. } => {
-            (BAD, "FAILED", format!("run {run}: {}", crate::text::some_of(failed)))
+        EventKind::Verdict { failed, held, .. } => {
+            let (style, word) = if *held { (CAUTION, "HELD") } else { (BAD, "FAILED") };
+            (style, word, format!("run {run}: {}", crate::text::some_of(failed)))
         }
         EventKind::Error { code, .. } => (BAD, "ERROR", format!("run {run}: {code}")),
         EventKind::Landing { target, commit, spec_changed, .. } => {
@@ -31,6 +32,11 @@ fn entry(entry: &Event) -> String {
         }
         EventKind::Skip { reason, target, commit } => {
             (CAUTION, "SKIPPED", format!("the gate of {target} at {}: {reason}", commit.short()))
+        }
+        EventKind::Undo { revert, kept } => {
+            let revert = revert.iter().map(|commit| format!("reverted in {}", commit.short()));
+            let kept = kept.iter().map(|name| format!("kept as {name}"));
+            (CAUTION, "UNDONE", revert.chain(kept).collect::<Vec<_>>().join(", "))
         }
         _ => return String::new(),
     };

@@ -5,7 +5,18 @@ use crate::backlog::plan::{Action, Entry};
 use crate::setup::import::ImportReport;
 use crate::text::{self, some_of};
 
+/// With the way to go on.
 pub fn report(report: &ImportReport) -> String {
+    let is_stored = report.beads.iter().any(|entry| entry.spec.is_some()) && !report.dry_run;
+    match is_stored && report.without_criteria() == 0 {
+        true => {
+            plan(report) + &hint("`git ralph status` shows them, and `git ralph run` works on them")
+        }
+        false => plan(report),
+    }
+}
+
+pub fn plan(report: &ImportReport) -> String {
     let source = super::single_line(&report.source);
     if report.beads.is_empty() {
         return format!("There is no unfinished task in {source}.\n");
@@ -22,9 +33,6 @@ pub fn report(report: &ImportReport) -> String {
             "nothing says how to verify {}; run this again with `--criterion COMMAND`, as in `--criterion 'npm test'`",
             text::count(report.without_criteria(), "task")
         ));
-    } else if stored > 0 && !report.dry_run {
-        text +=
-            &hint("`git ralph status` shows them, and `git ralph loop start --all` works on them");
     }
     text
 }

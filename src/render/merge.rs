@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::{BAD, GOOD, failure, hint, paint, single_line};
 use crate::gate::bead::flakes::Flake;
 use crate::gate::land::outcome::{BeadOutcome, MergeReport};
-use crate::model::{BeadId, Reason};
+use crate::model::{BeadId, Hold, Reason};
 use crate::overview::next::{Next, NextStep};
 use crate::text::{quote, some_of};
 
@@ -57,6 +57,17 @@ pub fn summary(report: &MergeReport) -> String {
             Some(Reason::Failed) if report.beads.len() > 1 => {
                 Some(format!("[merge] {bead} fails alone."))
             }
+            Some(Reason::Held) => Some(match outcome.other_beads.is_empty() {
+                true => {
+                    let results = outcome.verdict.iter().flat_map(|verdict| &verdict.criteria);
+                    let holds: Vec<Hold> = results.filter_map(Hold::of).collect();
+                    format!(
+                        "[merge] {bead} is held: {}.",
+                        single_line(Hold::in_words(&holds).trim_end_matches('.'))
+                    )
+                }
+                false => format!("[merge] {bead} is stacked on {other}, which is held."),
+            }),
             Some(Reason::Clash) => {
                 Some(format!("[merge] {bead} passes alone, but fails with {other}."))
             }

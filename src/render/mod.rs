@@ -8,15 +8,17 @@ pub mod merge;
 mod progress;
 pub mod report;
 pub mod reporter;
+pub mod review;
 pub mod screen;
 pub mod setup;
 pub mod specs;
 pub mod status;
 mod status_notes;
 pub mod summary;
+pub mod terminal;
 pub mod verdict;
 
-use std::io::{IsTerminal, Write};
+use std::io::Write;
 
 use anstyle::{AnsiColor, Style};
 
@@ -78,14 +80,4 @@ pub fn failure(failure: &Failure) -> String {
 /// Unlike `text::one_line`, it keeps the spaces of a path or a command.
 pub fn single_line(text: &str) -> String {
     text::plain(text.as_bytes()).replace('\n', " ")
-}
-
-/// Asks a person; `None` if there is no terminal to ask on.
-pub fn confirm(question: &str) -> Option<bool> {
-    if !(std::io::stdin().is_terminal() && std::io::stderr().is_terminal()) {
-        return None;
-    }
-    err(&format!("{question} [y/N] "));
-    let answer = std::io::stdin().lines().next().and_then(Result::ok).unwrap_or_default();
-    Some(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
 }

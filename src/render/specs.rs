@@ -3,7 +3,7 @@
 use super::{CAUTION, STRONG, indented, paint};
 use crate::gate::bead::sync::{Incoming, SyncReport};
 use crate::spec::Criterion;
-use crate::text::{quote, some_of};
+use crate::text::{self, quote, some_of};
 
 pub fn listing(opening: &str, list: &[Criterion]) -> String {
     let noun = if list.len() == 1 { "criterion" } else { "criteria" };
@@ -15,7 +15,12 @@ pub fn criteria(criteria: &[Criterion]) -> String {
         let what = match (&criterion.command, &criterion.check) {
             (Some(command), _) => command.clone(),
             (None, check) => {
-                format!("a person signs off: {}", check.as_deref().unwrap_or(&criterion.name))
+                let who = if criterion.is_for_reviewer() {
+                    "the reviewer judges"
+                } else {
+                    "a person signs off"
+                };
+                format!("{who}: {}", check.as_deref().unwrap_or(&criterion.name))
             }
         };
         format!("  {} ({}): {}\n", criterion.name, criterion.severity, indented(&what, 4).trim())
@@ -28,14 +33,7 @@ pub fn incoming(change: &Incoming) -> String {
     let Some(text) = &change.text else {
         return format!("{}\n", paint(STRONG, format!("Removed spec of {}", change.bead)));
     };
-    let hidden = |c: char| {
-        (c.is_control() && c != '\n' && c != '\t')
-            || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-    };
-    let visible: String = text
-        .chars()
-        .map(|c| if hidden(c) { c.escape_unicode().to_string() } else { c.to_string() })
-        .collect();
+    let visible = text::made_visible(text);
     let title =
         format!("{} spec of {}:", if change.is_new { "New" } else { "Changed" }, change.bead);
     format!("{}\n{}", paint(STRONG, title), indented(&visible, 4))

@@ -26,6 +26,9 @@ fn cells(Row { status, progress, next_step }: &Row) -> [Cell; 7] {
         (None, count) => count.map_or_else(none, |count| (PLAIN, count.to_string())),
     };
     let verdict = status.last_verdict.as_ref().map_or_else(none, |verdict| {
+        if !status.holds.is_empty() || status.is_approved {
+            return (CAUTION, if status.is_approved { "approved" } else { "held" }.into());
+        }
         let (style, word) = if verdict.passed { (GOOD, "passed") } else { (BAD, "failed") };
         if verdict.current { (style, word.into()) } else { (CAUTION, format!("{word}, stale")) }
     });

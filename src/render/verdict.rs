@@ -68,6 +68,20 @@ pub fn result(result: &CriterionResult) -> String {
                 if result.excerpt.is_empty() { '.' } else { ':' },
                 indented(&result.excerpt, 4)
             ),
+            (Some(Cause::NeedsReview), _) => {
+                format!(
+                    "  The reviewer or a person must judge this:\n{}",
+                    indented(&result.excerpt, 4)
+                )
+            }
+            (Some(Cause::OnHold), _) => "  A person wants to see it first.\n".to_owned(),
+            (Some(Cause::ChecksChanged), _) => {
+                format!(
+                    "  The bead {}\n{}",
+                    single_line(&result.output),
+                    indented(&result.excerpt, 4)
+                )
+            }
             (Some(Cause::ProtectedPath), _) => format!("  The bead {}\n", result.excerpt),
             // Agents read this, so it does not say how a finding is waived.
             (Some(Cause::TestsSilenced), _) => format!(
@@ -88,6 +102,9 @@ pub fn result(result: &CriterionResult) -> String {
         let names: Vec<String> =
             result.failing_tests().iter().map(|test| test.name.clone()).collect();
         text += &format!("  Failing tests: {}\n", some_of(&names));
+    }
+    if result.status == Status::Skipped && !result.excerpt.is_empty() {
+        text += &format!("  Judged only in a loop:\n{}", indented(&result.excerpt, 4));
     }
     if result.flaky {
         text += &format!("  Flaky: it passed on attempt {}.\n", result.attempts);
@@ -125,6 +142,9 @@ pub fn closing(verdict: &Verdict) -> String {
         format!("\n[verify] Results: {passed}/{} passed ({tally})\n", verdict.criteria.len());
     if !failures.is_empty() {
         text += "[verify] Required failures block merge.\n";
+    }
+    if verdict.is_held() {
+        text += "[verify] Held: the commands pass, and the rest waits for a person.\n";
     }
     for warning in &warnings {
         text += &format!("[verify] Warning: {} failed but is not required.\n", warning.name);
@@ -198,6 +218,14 @@ pub fn refusal(refusal: &Refusal) -> String {
             super::hint(&format!(
                 "commit a fix and push again, or update an outdated criterion with `git ralph spec edit {}`",
                 quote(last)
+            ))
+        ),
+        (RefusalCause::Held, Some(_)) => format!(
+            ": {} is held\n{}",
+            beads.join(" or "),
+            super::hint(&format!(
+                "a person decides, with `git ralph review {}`",
+                beads.iter().map(|bead| quote(bead)).collect::<Vec<_>>().join(" ")
             ))
         ),
         (_, Some(last)) => format!(

@@ -163,6 +163,7 @@ pub fn keep() -> Result<()> {
         has_reaped_all.store(true, Ordering::SeqCst);
         if descendants::ARE_ADOPTED {
             // Nothing is left to keep, so the keeper need not wait for the end of the run.
+            #[expect(clippy::exit, reason = "nothing else can end the read of the other thread")]
             std::process::exit(0);
         }
     });

@@ -52,31 +52,46 @@ const TOUR: &[Step] = &[
     ),
     Succeeds("git ralph merge --cleanup beads-123"),
     Succeeds("git log --oneline"),
-    Say("Now a small backlog: four specs, one of which depends on two others."),
+    Say("Now a small backlog: five specs, one of which depends on two others."),
     Quietly(STAGE_BACKLOG),
     Succeeds("git ralph status"),
-    Say("Agents work through it. Here the agent is a short script, not a model."),
-    Refused("git ralph loop start --all --merge --squash --cleanup > ~/log 2>&1"),
+    Say("Agents work through it. Here the agent and the reviewer are a short script, not a model."),
+    Refused("git ralph run > ~/log 2>&1"),
     Succeeds("grep LANDED: ~/log"),
-    Say("An early promise and a conflict went back to the agent. One bead needs you."),
+    Say("An early promise and a conflict went back to the agent. Two beads need you."),
     Succeeds("git ralph summary"),
+    Say(
+        "One is held, since the reviewer is unsure. On a terminal, `review` takes your decision as one key.",
+    ),
+    Succeeds("git ralph review"),
+    Succeeds(
+        "git ralph approve polite --yes && git ralph merge --squash --cleanup polite | tail -n 1",
+    ),
 ];
 
 /// `farewell` and `shout` both add to one file. The agent's first try at `farewell` is wrong, and it
-/// has a question about `translate`.
+/// has a question about `translate`. The reviewer doubts `polite`.
 const STAGE_BACKLOG: &str = r#"
 bead() {
   printf -- '---\ntitle: %s\nralph_spec:\n  depends_on: [%s]\n  completion_promise: DONE\n  acceptance_criteria:\n    - type: test\n      command: %s\n---\n' "$2" "$4" "$3" |
     git ralph spec set "$1" -F -
 }
-bead farewell 'Say goodbye' 'sh farewell.sh | grep Goodbye'
-bead shout 'Greet loudly' 'sh shout.sh | grep HELLO'
+bead farewell 'Say goodbye' 'grep Goodbye farewell.sh'
+bead shout 'Greet loudly' 'grep A-Z shout.sh'
 bead usage 'List the features in the README' 'grep farewell README && grep shout README' 'farewell, shout'
 bead translate 'Greet in a second language' 'test -e translate.sh'
+printf -- '---\ntitle: Greet politely\nralph_spec:\n  acceptance_criteria:\n    - command: grep dear polite.sh\n    - check: The greeting suits a formal letter\n      by: reviewer\n---\n' |
+  git ralph spec set polite -F -
 git config ralph.agent scripted-agent
 cat > ~/bin/scripted-agent <<'AGENT'
 #!/bin/sh
-if grep -qs '^<<<<<<<' FEATURES; then
+if [ "$RALPH_ROLE" = review ]; then
+  echo 'UNSURE 1: "Howdy" may be too casual for some readers'
+  exit
+elif [ "$RALPH_BEAD" = polite ]; then
+  echo 'echo "Howdy, dear $1"' > polite.sh
+  did='added polite.sh'
+elif grep -qs '^<<<<<<<' FEATURES; then
   both=$(grep -v '^[<=>]' FEATURES | sort)
   echo "$both" > FEATURES
   did='kept both sides of the conflict'

@@ -21,9 +21,18 @@ pub struct Spec {
     /// Patterns for the files or names of the tests that the bead may silence or rewrite.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub changes_tests: Vec<String>,
-    /// Whether one of its required criteria must fail without its work.
+    /// Whether a required criterion must fail without its work. Absent, that is asked only of a loop's
+    /// work, and the reviewer may stand in for it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub prove: Option<bool>,
+    /// Whether a person wants to see the work before it lands.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub prove: bool,
+    pub hold: bool,
+    /// A preset, or a name from git config `ralph.agents`. It is never a command.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub agent: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub model: Option<String>,
     /// The beads that must land before this one starts or lands.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub depends_on: Vec<String>,
@@ -42,6 +51,22 @@ type Repair = fn(&mut Node, &Fault) -> bool;
 
 /// Each repair costs another pass over the tree.
 const MAX_REPAIRS: usize = 200;
+
+/// Whether a word can be the name of an agent or a model, and cannot be taken for an option.
+pub fn is_plain_name(word: &str) -> bool {
+    word.starts_with(char::is_alphanumeric)
+        && word.len() <= 200
+        && word.chars().all(|c| c.is_alphanumeric() || "-_.:/@[]".contains(c))
+}
+
+fn read_name(fields: &Fields<'_>, key: &str) -> Result<Option<String>, Fault> {
+    match fields.text(key)?.map(|name| name.trim().to_owned()) {
+        Some(name) if !is_plain_name(&name) => Err(fields
+            .place_of(key)
+            .fault(format!("`{key}` must be a name of one word, not a command"))),
+        name => Ok(name),
+    }
+}
 
 impl Spec {
     pub fn parse(text: &str) -> Result<Self, Problem> {
@@ -138,7 +163,10 @@ impl Spec {
             impact_paths: fields.globs("impact_paths")?.unwrap_or_default(),
             protect: fields.globs("protect")?.unwrap_or_default(),
             changes_tests: fields.globs("changes_tests")?.unwrap_or_default(),
-            prove: fields.flag("prove")?.unwrap_or_default(),
+            prove: fields.flag("prove")?,
+            hold: fields.flag("hold")?.unwrap_or_default(),
+            agent: read_name(&fields, "agent")?,
+            model: read_name(&fields, "model")?,
             depends_on: fields.names("depends_on")?.unwrap_or_default(),
             priority: fields.number("priority", 0..=1_000_000)?,
             criteria,

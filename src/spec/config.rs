@@ -49,7 +49,7 @@ impl TestGuard {
         Ok(Some(Self {
             paths,
             silenced: severity("silenced")?.unwrap_or(Severity::Required),
-            rewritten: severity("rewritten")?.unwrap_or(Severity::Recommended),
+            rewritten: severity("rewritten")?.unwrap_or(Severity::Required),
         }))
     }
 }

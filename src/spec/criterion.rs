@@ -31,6 +31,15 @@ pub enum Severity {
 
 text::display_as_serialised!(Severity);
 
+/// Who judges a criterion that has no command.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum By {
+    Person,
+    /// A second run of an agent, in a loop.
+    Reviewer,
+}
+
 name_type! {
     /// A criterion's `type`. Any label will do, but `build`, `script` and `test` have a meaning.
     CriterionKind
@@ -57,6 +66,8 @@ pub struct Criterion {
     /// The same command, for only the test files in `"$@"`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub focus: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub by: Option<By>,
 }
 
 impl Criterion {
@@ -78,6 +89,7 @@ impl Criterion {
             inputs: Vec::new(),
             parallel: false,
             focus: None,
+            by: None,
         }
     }
 
@@ -89,6 +101,16 @@ impl Criterion {
     /// Among the repository's criteria, these are the suite.
     pub fn runs_tests(&self) -> bool {
         &*self.kind == "test" && self.command.is_some()
+    }
+
+    pub fn is_for_reviewer(&self) -> bool {
+        self.by == Some(By::Reviewer)
+    }
+
+    /// Whether both run the same command in the same way.
+    pub fn repeats(&self, other: &Self) -> bool {
+        self.command.is_some()
+            && (&self.command, &self.cwd, &self.env) == (&other.command, &other.cwd, &other.env)
     }
 
     /// Its command, unless it sets a PATH of its own.
@@ -191,10 +213,13 @@ fn read(node: &Node, place: Place, warnings: &mut Vec<Fault>) -> Result<(Criteri
     }
     let label =
         |key: &str| Ok(fields.text(key)?.map(|label| text::cut(&text::one_line(&label), 100)));
-    let kind = label("type")?.map_or_else(
-        || if command.is_some() { "check" } else { "manual" }.to_owned(),
-        |kind| kind.to_lowercase(),
-    );
+    let by = read_by(&fields, command.is_none() && check.is_some())?;
+    let usual_kind = match (&command, by) {
+        (Some(_), _) => "check",
+        (None, Some(By::Reviewer)) => "review",
+        (None, _) => "manual",
+    };
+    let kind = label("type")?.map_or_else(|| usual_kind.to_owned(), |kind| kind.to_lowercase());
     if command.is_none()
         && check.is_none()
         && ["test", "lint", "build", "typecheck", "script"].contains(&kind.as_str())
@@ -229,6 +254,7 @@ fn read(node: &Node, place: Place, warnings: &mut Vec<Fault>) -> Result<(Criteri
         inputs: fields.globs("inputs")?.unwrap_or_default(),
         parallel: fields.flag("parallel")?.unwrap_or(false),
         focus: read_focus(&fields)?,
+        by,
     };
     Ok((criterion, named))
 }
@@ -247,6 +273,20 @@ fn read_command(fields: &Fields<'_>) -> Result<Option<String>, Fault> {
         );
     }
     Ok(Some(command))
+}
+
+fn read_by(fields: &Fields<'_>, is_only_a_check: bool) -> Result<Option<By>, Fault> {
+    let by = fields.parsed("by", "reviewer or person", |word| match word {
+        "reviewer" => Some(By::Reviewer),
+        "person" => Some(By::Person),
+        _ => None,
+    })?;
+    if by.is_some() && !is_only_a_check {
+        return Err(fields
+            .place_of("by")
+            .fault("`by` is for a criterion with a `check` and no `command`"));
+    }
+    Ok(by)
 }
 
 fn read_focus(fields: &Fields<'_>) -> Result<Option<String>, Fault> {

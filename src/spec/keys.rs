@@ -8,6 +8,9 @@ pub const SPEC: &[&str] = &[
     "protect",
     "changes_tests",
     "prove",
+    "hold",
+    "agent",
+    "model",
     "depends_on",
     "priority",
 ];
@@ -28,6 +31,7 @@ pub const CRITERION: &[&str] = &[
     "inputs",
     "parallel",
     "focus",
+    "by",
     "instructions",
 ];
 

@@ -18,9 +18,9 @@ mod upgrade;
 mod yaml;
 
 pub use append::{NewCriterion, append, with_keys};
-pub use bead::Spec;
+pub use bead::{Spec, is_plain_name};
 pub use config::{CONFIG_FILE, Config, PushPolicy};
-pub use criterion::{Criterion, CriterionKind, Severity, millis, parse_duration};
+pub use criterion::{By, Criterion, CriterionKind, Severity, millis, parse_duration};
 pub use globs::Globs;
 pub use locate::{close_document, is_attempted, is_present};
 pub use source::{MAX_BYTES, Problem, decode, is_mentioned};

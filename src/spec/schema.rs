@@ -34,6 +34,7 @@ fn criteria(closed: bool) -> Value {
         "name": typed("string", "Default: the type, numbered when repeated"),
         "command": typed(["string", "boolean"], "A shell command; with none, a person signs off"),
         "check": typed("string", "What a person must look at"),
+        "by": { "enum": ["person", "reviewer"], "default": "person", "description": "Who judges the check" },
         "instructions": typed(["string", "array"], "Another name for check"),
         "severity": severity("required"),
         "timeout": typed(["number", "string"], "Seconds, or a time such as 90s or 5m; default 300"),
@@ -62,6 +63,9 @@ pub fn spec() -> Value {
         "protect": patterns("Paths that the bead may not change"),
         "changes_tests": patterns("Files or names of tests that the bead may silence or rewrite"),
         "prove": typed("boolean", "One required criterion must fail without the bead's work"),
+        "hold": typed("boolean", "A person wants to see the work before it lands"),
+        "agent": typed("string", "A preset, or a name from git config ralph.agents"),
+        "model": typed("string", "The model that the preset is to use"),
         "depends_on": patterns("Beads that must land before this one starts or lands"),
         "priority": { "type": "integer", "minimum": 0, "default": 2, "description": "Lower goes first" },
     });
@@ -81,7 +85,7 @@ pub fn config() -> Value {
     let tests = json!({
         "paths": patterns("Tests, their helpers and the runner's config"),
         "silenced": severity("required"),
-        "rewritten": severity("recommended"),
+        "rewritten": severity("required"),
     });
     let mut properties = json!({
         "protected": patterns("Branches to protect besides the target"),

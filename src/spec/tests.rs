@@ -204,10 +204,16 @@ fn a_mistake_that_an_earlier_release_stored_opens_with_a_warning_and_is_otherwis
         assert!(parse(&text(top, criterion)).is_err());
         let spec = spec(top, criterion);
         assert_eq!(spec.warnings.len(), 2, "{:?}", spec.warnings);
-        assert!(!spec.prove && spec.changes_tests.is_empty() && spec.criteria[0].focus.is_none());
+        assert!(
+            spec.prove.is_none()
+                && spec.changes_tests.is_empty()
+                && spec.criteria[0].focus.is_none()
+        );
     }
     let meant = spec("prove: yes", "focus: t \"$@\"");
-    assert!(meant.prove && meant.criteria[0].focus.is_some() && meant.warnings.is_empty());
+    assert!(
+        meant.prove == Some(true) && meant.criteria[0].focus.is_some() && meant.warnings.is_empty()
+    );
 }
 
 #[test]
@@ -251,7 +257,7 @@ fn a_bad_tests_table_is_an_error() {
     }
     let config = Config::parse(format!("{suite}[tests]\npaths = 't'").as_bytes()).unwrap();
     let guard = config.tests.unwrap();
-    assert_eq!((guard.silenced, guard.rewritten), (Severity::Required, Severity::Recommended));
+    assert_eq!((guard.silenced, guard.rewritten), (Severity::Required, Severity::Required));
 }
 
 #[test]

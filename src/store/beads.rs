@@ -6,7 +6,7 @@ use super::contents::{Guarded, Record, Stored};
 use super::digest::digest;
 use super::files::Store;
 use crate::error::Result;
-use crate::model::{BeadId, BranchName, Oid, Refusal};
+use crate::model::{BeadId, BranchName, Hold, Oid, Refusal};
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -27,6 +27,36 @@ pub struct BeadRecord {
     /// agent may have written the note with plain git, so the loop does not take it up.
     pub spec_stored_in_loop: Option<String>,
     pub wording: Option<Wording>,
+    /// Set once a loop of this clone has taken it, until it lands.
+    pub of_loop: Option<OfLoop>,
+    pub held: Option<Held>,
+    /// `git ralph undo` has taken its work back, and nobody has taken it up again.
+    pub is_undone: bool,
+    /// What failed on the target when it was last checked there, after its landing.
+    pub broken: Option<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct OfLoop {
+    /// The loop was given `--hold`.
+    pub hold: bool,
+}
+
+/// What held a bead when it was last judged, without what has been approved since.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Held {
+    pub tip: Oid,
+    /// A digest of the spec that it was judged by.
+    pub spec: String,
+    pub holds: Vec<Hold>,
+}
+
+impl BeadRecord {
+    /// `None` unless it was found held at this tip and with this spec. Empty once all is approved.
+    pub fn holds_at(&self, tip: &Oid, spec_text: Option<&str>) -> Option<&[Hold]> {
+        let held = self.held.as_ref()?;
+        (held.tip == *tip && held.spec == digest(&spec_text)).then_some(&held.holds)
+    }
 }
 
 /// What a loop's agent has said of its work, for the commit that lands it.

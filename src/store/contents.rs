@@ -52,8 +52,8 @@ macro_rules! records {
 }
 
 records! {
-    History, "history.jsonl", Durable, "A line for each verdict, error, landing, approval and skip. Lines are only added";
-    Bead, "beads/*.json", Durable, "A bead's landing, approvals, failed criteria, last verdict and last refusal";
+    History, "history.jsonl", Durable, "A line for each verdict, error, landing, approval, skip and undo. Lines are only added";
+    Bead, "beads/*.json", Durable, "A bead's landing, approvals, holds, failed criteria, last verdict and last refusal";
     Landing, "landings/*.json", Durable, "Each passing landing, by the bead's tip: its spec, and the target before and after";
     LeftOut, "left-out/*.json", Plain, "The files in a bead's worktree that its loop would not commit";
     Loan, "loans/*.json", Durable, "A worktree whose git is an agent's private one, with its real `.git` file";
@@ -82,6 +82,7 @@ records! {
     AgentOutput, "loops/*/iterations/*.out", Plain, "The first and last 2 MiB of the agent's stdout. Its stderr is beside it, as `.err`";
     LoopLog, "loops/*/log.jsonl", Plain, "What `loop log` shows: about 4 MiB of each run of the agent, and 65,536 characters of a message";
     Prompt, "loops/*/prompt.md", Plain, "The latest prompt";
+    ReviewGit, "loops/*/review-git", Plain, "The private git of the reviewer's latest run";
     PrivateGit, "loops/*/git", Plain, "The private git of the agent's latest run";
     ShellPrefix, "loops/*/confine.sh", Plain, "The script that confines the commands of Claude Code";
     Clock, "loops/*/clock", Plain, "The running time, noted every second";
@@ -90,6 +91,7 @@ records! {
     Pass, "cache/*.json", Cache, "A command's pass on one tree";
     Suite, "cache/suite-*.json", Cache, "The suite's tests on one tree";
     Guard, "cache/guard-*.json", Cache, "The test guard's pass";
+    Checks, "cache/checks-*.json", Cache, "That some beads change none of the target's checks";
     Proof, "cache/proof-*.json", Cache, "What a bead's criteria do without its work";
     Prepared, "cache/plan-*.json", Cache, "The merge that `verify` last worked out for a bead";
     BeadSearch, "cache/bead-search.json", Cache, "The last tree found not to name `RALPH_BEAD`";

@@ -12,7 +12,9 @@ mod lock;
 mod relocate;
 mod upgrade;
 
-pub use beads::{Approval, BeadRecord, FailedCriterion, Landing, LastVerdict, Wording};
+pub use beads::{
+    Approval, BeadRecord, FailedCriterion, Held, Landing, LastVerdict, OfLoop, Wording,
+};
 #[cfg(test)]
 pub use contents::table;
 pub use contents::{Guarded, Record, Stored};

@@ -66,7 +66,7 @@ fn ending(old: &Value) -> Value {
         "blocked" if old["last"]["blocker"].is_string() => {
             json!({"kind": "asked", "question": reason})
         }
-        "blocked" => json!({"kind": "awaits_sign_off", "reason": reason}),
+        "blocked" => json!({"kind": "held", "reason": reason}),
         "agent_failed" => {
             let said = old["agent_error"].as_str().unwrap_or_default();
             json!({"kind": "agent_failed", "reason": reason, "said": said})

@@ -42,7 +42,8 @@ fn prose_stays_prose_and_commands_stay_as_typed() {
     lab.ok(&format!("git ralph spec import --all -F prd.json {flags}"));
     let stored = spec(&lab, "s-A-1");
     let criteria = stored["acceptance_criteria"].as_array().unwrap();
-    assert_eq!(criteria.iter().map(|it| &it["command"]).collect::<Vec<_>>(), commands);
+    assert_eq!(criteria[..3].iter().map(|it| &it["command"]).collect::<Vec<_>>(), commands);
+    assert_eq!((criteria.len(), &criteria[3]["by"]), (4, &json!("reviewer")));
     assert_eq!(stored["title"], title);
     assert!(stored["body"].as_str().unwrap().contains("- command: touch wrong"));
 }
@@ -70,7 +71,7 @@ fn a_rerun_follows_the_backlog_but_keeps_what_was_edited_or_has_landed() {
         ["s-A", "s-B", "s-C"].map(|bead| spec(&lab, bead)["title"].clone()),
         ["Old", "Old", "New"]
     );
-    assert_eq!(spec(&lab, "s-B")["acceptance_criteria"][1]["command"], "mine");
+    assert_eq!(spec(&lab, "s-B")["acceptance_criteria"][2]["command"], "mine");
     lab.ok(&run.says("s-D is finished or deleted in the backlog").suggestion());
     import().never_says("s-D");
 

@@ -61,7 +61,8 @@ fn beads() -> Lab {
 fn setting_up() {
     let lab = Lab::new();
     lab.script("../bin/go", "true");
-    lab.commit("touch go.mod a_test.go");
+    // What `doctor` says of confinement depends on the machine.
+    lab.commit("touch go.mod a_test.go; git config ralph.confine false");
     shows(&lab, "doctor-off", "doctor");
     shows(&lab, "init", "init");
     lab.commit("");

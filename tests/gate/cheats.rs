@@ -50,11 +50,11 @@ impl Project {
         }
     }
 
-    /// The bead lands, with a warning that names `adds` and no other test.
+    /// The bead is held, with a finding that names `adds` and no other test.
     #[track_caller]
     fn flags(&self, script: &str) {
         self.break_add("rewrite", script);
-        (self.lab.lands("rewrite", "git ralph merge rewrite"))
+        (self.lab.sh("git ralph merge rewrite").exits(1).says("NOT_LANDED: rewrite held"))
             .says("tests-silenced (required): PASS")
             .says("adds: passing only as the bead has changed it")
             .never_says("doubles")

@@ -34,11 +34,11 @@ fn without_the_table_nothing_changes_and_nothing_more_runs() {
 }
 
 #[test]
-fn a_changed_expectation_warns_unless_the_table_makes_it_required() {
-    let lab = Lab::with_suite(&[GUARD, SUITE]);
+fn a_changed_expectation_is_held_unless_the_table_makes_it_a_warning() {
+    let lab = Lab::with_suite(&[GUARD, "rewritten = 'recommended'\n", SUITE]);
     lab.bead("a", REWRITE, "true");
     lab.lands("a", "git ralph merge a").says("tests-rewritten").says("adds");
-    let lab = Lab::with_suite(&[GUARD, "rewritten = 'required'\n", SUITE]);
+    let lab = Lab::with_suite(&[GUARD, SUITE]);
     lab.bead("a", REWRITE, "true");
     lab.sh("git ralph merge a").exits(1).says("changes what tests of the target expect: adds");
 }
@@ -75,7 +75,7 @@ fn changes_tests_covers_the_tests_that_it_names_and_only_for_its_own_bead() {
     }
     lab.bead("b", "echo 'clean skip' > tests/bug.t", "true");
     let run = lab.sh("git ralph merge a b").exits(1);
-    run.says("LANDED: a ").says("SPEC_CHANGED: a tests-silenced").ends_with("NOT_LANDED: b failed");
+    run.says("LANDED: a ").says("SPEC_CHANGED: a tests-silenced").ends_with("NOT_LANDED: b held");
 }
 
 #[test]
@@ -107,7 +107,7 @@ fn another_beads_test_of_the_same_name_does_not_stand_in_for_a_removed_one() {
     lab.bead("honest", "echo 'clean true' > tests/other.t", "true");
     lab.sh("git ralph merge cheat honest")
         .exits(1)
-        .says("NOT_LANDED: cheat failed")
+        .says("NOT_LANDED: cheat held")
         .says("\nLANDED: honest");
 }
 
@@ -160,7 +160,7 @@ fn the_target_runs_once_and_the_overlay_only_for_touched_test_files() {
 fn a_runner_without_names_is_judged_by_its_exit_code_and_that_is_said() {
     let lab = Lab::with_suite(&[GUARD, "[[criteria]]\ntype = 'test'\ncommand = './run-tests'\n"]);
     lab.bead("a", SKIP, "true");
-    lab.ok("git ralph verify a").says("gives no test names").says("some tests of `test`");
+    lab.sh("git ralph verify a").exits(1).says("gives no test names").says("some tests of `test`");
 }
 
 #[test]
@@ -268,7 +268,7 @@ fn a_bead_whose_tests_cannot_be_compared_waits_for_a_person() {
             .says("cannot be compared")
             .says(cause)
             .never_says("silences");
-        lab.lands("a", "git ralph approve --yes a tests-silenced; git ralph merge a");
+        lab.lands("a", "git ralph approve --yes a; git ralph merge a");
     }
 }
 

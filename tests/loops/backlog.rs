@@ -103,7 +103,7 @@ fn bad_input_stops_the_run_before_anything_is_made() {
         ("depends_on: b", "a b", "a -> b -> a"),
         ("depends_on: a", "--all", "a -> a"),
         ("depends_on: typo", "--all", "a depends on `typo`"),
-        ("", "--all --squash", "add --merge"),
+        ("", "--all --reviewer missing-critic", "the reviewer `missing-critic`"),
         ("", "--all --merge --push", "no remote"),
         ("", "--all --agent missing-agent", "missing-agent"),
         ("", "a --all", "cannot be used with"),
@@ -214,7 +214,9 @@ fn a_bead_answers_only_to_those_that_landed_after_it_forked() {
         "new",
         "depends_on: old\nacceptance_criteria:\n- command: test -e new -a ! -e harm",
     );
-    lab.ok("git ralph loop start --all --merge").says("check of old fails on the target too");
+    (lab.sh("git ralph loop start --all --merge").exits(1))
+        .says("check of old fails on the target too")
+        .says("old has landed, but the target now fails check");
     assert_eq!(lab.turns(), "old new slow slow");
     let prompt = lab.trace("prompt-slow-2");
     assert!(prompt.contains("## check of new") && !prompt.contains("of old"), "{prompt}");

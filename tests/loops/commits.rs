@@ -163,3 +163,19 @@ fn a_hook_or_a_signer_that_hangs_is_ended_at_the_timeout() {
         assert_eq!((lab.calls(), lab.landed_files()), ("1".into(), "finished".into()));
     }
 }
+
+#[test]
+fn a_hook_that_adds_everything_lands_nothing_that_is_left_out() {
+    let lab = Lab::new();
+    lab.script(".git/hooks/pre-commit", "git add -A");
+    lab.night("echo S > .env; echo K > id_rsa", "--squash").exits(0);
+    assert_eq!(lab.landed_files(), "finished");
+}
+
+#[test]
+fn a_tracked_file_with_a_doubtful_name_may_move() {
+    let lab = Lab::new();
+    lab.commit("mkdir old; echo A=1 > old/.env.test");
+    lab.night("git mv old new", "").exits(0);
+    assert_eq!(lab.landed_files(), "finished new/.env.test");
+}

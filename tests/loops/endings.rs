@@ -87,10 +87,13 @@ fn the_blocked_tag_ends_the_loop_and_resuming_goes_on() {
 }
 
 #[test]
-fn with_only_sign_offs_left_it_blocks_and_after_them_it_lands_without_the_agent() {
+fn with_only_sign_offs_left_it_is_held_and_after_them_it_lands_without_the_agent() {
     let lab = Lab::looping(&format!("touch finished; {PROMISE}"));
     lab.task_with("a", &format!("acceptance_criteria:\n- command: {FINISHED}\n- It reads well"));
-    lab.sh("git ralph loop start a --merge").exits(4).says("git ralph approve a manual");
+    lab.sh("git ralph loop start a --merge")
+        .exits(4)
+        .says("NOT_LANDED: a held")
+        .says("git ralph review");
     lab.ok("git ralph approve a manual --yes; git ralph loop resume a").says("LANDED: a");
     assert_eq!(lab.calls(), "1");
 }

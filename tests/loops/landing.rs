@@ -40,7 +40,7 @@ fn a_target_that_moves_just_before_the_landing_sends_the_bead_back() {
     let lab = Lab::looping(&format!("touch finished; rm -f bug; {PROMISE}"));
     let push_bug =
         "[ -e ~/moved ] || (touch ~/moved; cd ~/repo; touch bug; git add bug; git commit -qm bug)";
-    lab.task("a", &format!("{push_bug}; test ! -e bug"));
+    lab.task("a", &format!("{push_bug}; test ! -e bug -a -e finished"));
     lab.ok("git ralph loop start a --merge; test ! -e bug").says("goes back to the agent");
     assert_eq!(lab.calls(), "1 2");
 }

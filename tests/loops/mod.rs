@@ -7,6 +7,7 @@ mod commits;
 mod confinement;
 mod endings;
 mod guard;
+mod held;
 mod input;
 mod landing;
 mod notify;
@@ -17,6 +18,7 @@ mod resume;
 mod runs;
 mod scenario;
 mod server;
+mod shortcuts;
 mod spending;
 mod summary;
 mod table;
@@ -35,6 +37,10 @@ const BUSY: &str = "echo $RALPH_ITERATION >> steps";
 const FINISHED: &str = "test -e finished";
 /// The bead's worktree, from the main one.
 const PLACE: &str = ".worktrees/ralph-a";
+
+/// The start of an agent's script that, as the reviewer, finds every check met.
+const APPROVES: &str =
+    r#"[ "$RALPH_ROLE" = work ] || { seq $RALPH_CHECKS | sed 's/.*/MET &: seen/'; exit; }"#;
 
 impl Lab {
     /// A spec with a task, the promise `DONE`, and these further lines inside `ralph_spec`.
@@ -56,7 +62,7 @@ impl Lab {
     /// Installs `agent` as the default. It counts its calls and keeps each iteration's prompt.
     fn agent(&self, body: &str) {
         let script = format!(
-            "echo $RALPH_ITERATION >> ~/calls\ncat > ~/prompt-$RALPH_BEAD-$RALPH_ITERATION\n{body}"
+            "{APPROVES}\necho $RALPH_ITERATION >> ~/calls\ncat > ~/prompt-$RALPH_BEAD-$RALPH_ITERATION\n{body}"
         );
         self.script("../bin/agent", &script);
         self.ok("git config ralph.agent agent");

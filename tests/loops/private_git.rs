@@ -173,3 +173,23 @@ fn a_submodule_moves_only_to_a_commit_that_its_remote_has() {
     lab.night("git -C lib checkout -q origin/main", "").exits(0);
     assert_eq!(lab.rev("main:lib"), lab.out("git -C ~/lib rev-parse main"));
 }
+
+#[test]
+fn a_conflict_that_the_agent_made_and_left_goes_back_to_it() {
+    let lab = Lab::new();
+    let clash =
+        "echo 2 > base.txt; git stash -q; echo 3 > base.txt; git commit -qam own; git stash pop";
+    lab.night(
+        &format!("if [ $RALPH_ITERATION = 1 ]; then {clash}; else echo 4 > base.txt; fi"),
+        "",
+    )
+    .exits(0);
+    assert_eq!(lab.out("git show main:base.txt"), "4");
+}
+
+#[test]
+fn work_that_the_agent_left_in_its_stash_is_kept() {
+    let lab = Lab::new();
+    lab.night("echo precious > draft; git stash -uq", "").exits(0).says("the agent left a stash");
+    lab.sh("git --git-dir .git/ralph/trash/*-a.git stash show -up").says("+precious");
+}

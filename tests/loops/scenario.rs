@@ -72,7 +72,7 @@ fn fifty_beads_land_in_order_and_once_through_a_kill() {
     let resumed = lab.sh("git ralph loop resume --all").exits(4);
     let resumed = resumed
         .says("NOT_LANDED: b31 blocked")
-        .says("NOT_LANDED: b38 stalled")
+        .says("NOT_LANDED: b38 held")
         .says("NOT_LANDED: b43 waiting");
     assert_eq!(landed(&lab), (0..BEADS).filter(|it| !is_held_back(*it)).collect(), "{resumed:?}");
 

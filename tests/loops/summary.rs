@@ -43,7 +43,7 @@ printf '{"type":"result","result":"%s","total_cost_usd":0.25}\n' "$reply""#,
         columns(&all["needs_you"], &["bead", "reason", "command", "holds_back"]),
         json!([
             ["asks", "Which | <port>?", "git ralph loop tell asks TEXT", ["next", "last"]],
-            ["signs", "a person must sign off: the look", "git ralph approve signs 'the look'", []],
+            ["signs", "a person must sign off: It reads well", "git ralph review", []],
             [
                 "stalls",
                 "3 iterations in a row changed nothing; test fails",
@@ -59,7 +59,7 @@ printf '{"type":"result","result":"%s","total_cost_usd":0.25}\n' "$reply""#,
             ["lands", "landed", 1, 0.25, 3],
             ["last", "waiting", null, null, null],
             ["next", "waiting", null, null, null],
-            ["signs", "blocked", 1, 0.25, 3],
+            ["signs", "held", 1, 0.25, 3],
             ["stalls", "stalled", 3, 0.75, null],
         ])
     );
@@ -112,7 +112,7 @@ fn since_leaves_out_older_work_but_never_what_still_needs_a_person() {
 
 #[test]
 fn marks_say_which_bead_rewrote_a_test_is_unproven_or_flaked() {
-    let lab = Lab::with_suite(&[GUARD, SUITE]);
+    let lab = Lab::with_suite(&[GUARD, "rewritten = 'recommended'\n", SUITE]);
     lab.task("hollow", "true");
     lab.task("adds", FINISHED);
     lab.task("shaky", "test -e ~/shook || ! touch ~/shook");
@@ -146,7 +146,8 @@ fn marks_say_which_bead_rewrote_a_test_is_unproven_or_flaked() {
     for n in 1..=14 {
         lab.task(&format!("planned-{n}"), FINISHED);
     }
-    let run = lab.ok("git ralph summary").says("unproven: it passes without its work.");
+    let run =
+        lab.ok("git ralph summary").says("unproven: no criterion shows that it did its task.");
     let text = run.says("flaky: it").says("rewritten: it").never_says("unverified").stdout;
     assert!(text.lines().count() < 24 && text.lines().all(|line| line.width() <= 80), "{text}");
 }

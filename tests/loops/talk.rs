@@ -51,7 +51,8 @@ fn a_running_loop_can_be_followed_and_hears_guidance_before_it_completes() {
     assert_eq!(lab.calls(), "1 2");
     assert!(!lab.prompt(1).contains("Use tabs") && lab.prompt(2).contains("Use tabs"));
     assert_eq!(lab.trace("followed"), lab.ok("git ralph loop log a").says("complete: ").stdout);
-    lab.sh("git ralph loop tell a More").exits(2).says("is complete");
+    lab.ok(&lab.ok("git ralph loop tell a More").suggestion());
+    assert!(lab.prompt(3).contains("More") && lab.prompt(3).contains("Finish the job."));
 }
 
 #[test]

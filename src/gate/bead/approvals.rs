@@ -1,42 +1,45 @@
-//! Signing off a criterion that has no command.
+//! Recording the judgment that clears a hold. `engine/holds.rs` decides how long it lasts.
 
-use super::subject::Subject;
 use crate::context::Gate;
 use crate::error::Result;
 use crate::model::{BeadId, EventKind, Oid};
-use crate::spec::Criterion;
-use crate::store::{Approval, Store, digest};
+use crate::spec::{By, Criterion};
+use crate::store::{Approval, digest};
 
-/// An approval holds only while the criterion's wording and the bead's tip stay the same.
-fn approval(criterion: &Criterion, tip: &Oid) -> Approval {
-    Approval { criterion: digest(&(&criterion.name, &criterion.check)), tip: tip.clone() }
+/// An approval is for one wording of a criterion.
+pub fn key_of(criterion: &Criterion) -> String {
+    digest(&(&criterion.name, &criterion.check))
 }
 
-pub fn is_approved(store: &Store, subject: &Subject, criterion: &Criterion) -> Result<bool> {
-    Ok(subject.whole
-        && store.bead(&subject.bead)?.approvals.contains(&approval(criterion, &subject.tip)))
-}
-
-/// What a person is asked to sign.
+/// What someone is asked to approve.
 pub struct SignOff {
     pub bead: BeadId,
     pub tip: Oid,
-    /// More than one only if the repository and the bead use the same name.
     pub criteria: Vec<Criterion>,
 }
 
-pub fn approve(gate: &Gate, SignOff { bead, tip, criteria }: &SignOff) -> Result<()> {
+pub fn approve(gate: &Gate, SignOff { bead, tip, criteria }: &SignOff, by: By) -> Result<()> {
+    gate.store.update_bead(bead, |record| {
+        for criterion in criteria {
+            let key = key_of(criterion);
+            record.approvals.retain(|earlier| earlier.criterion != key);
+            record.approvals.push(Approval { criterion: key, tip: tip.clone() });
+            if let Some(held) = record.held.as_mut().filter(|held| held.tip == *tip) {
+                held.holds.retain(|hold| hold.name != criterion.name);
+            }
+        }
+    })?;
+    let by = match by {
+        By::Person => gate.repo.config.get("user.name"),
+        By::Reviewer => Some("the reviewer"),
+    };
     for criterion in criteria {
-        gate.store.update_bead(bead, |record| {
-            let approval = approval(criterion, tip);
-            record.approvals.retain(|earlier| earlier.tip == *tip && *earlier != approval);
-            record.approvals.push(approval);
-        })?;
-        let by = gate.repo.config.get("user.name").map(str::to_owned);
-        gate.store.record(
-            &EventKind::Approval { criterion: criterion.name.clone(), tip: tip.clone(), by }
-                .of(std::slice::from_ref(bead)),
-        )?;
+        let approval = EventKind::Approval {
+            criterion: criterion.name.clone(),
+            tip: tip.clone(),
+            by: by.map(str::to_owned),
+        };
+        gate.store.record(&approval.of(std::slice::from_ref(bead)))?;
     }
     Ok(())
 }

@@ -5,11 +5,13 @@ use super::subject::Subject;
 use crate::context::Gate;
 use crate::error::Result;
 use crate::model::{
-    BeadId, EventKind, Oid, PROOF, PROTECT, Refusal, TESTS_REWRITTEN, TESTS_SILENCED, Verdict,
+    BeadId, EventKind, Hold, Oid, PROOF, PROTECT, Refusal, TESTS_REWRITTEN, TESTS_SILENCED, Verdict,
 };
 use crate::notify;
 use crate::spec::Criterion;
-use crate::store::{FailedCriterion, Landing, LastVerdict, Record, Store, digest};
+use crate::store::{
+    BeadRecord, FailedCriterion, Held, Landing, LastVerdict, Record, Store, digest,
+};
 
 /// A digest of everything in a criterion but its name.
 fn fingerprint(criterion: &Criterion) -> String {
@@ -29,7 +31,7 @@ fn fingerprints(subject: &Subject) -> Vec<FailedCriterion> {
             [TESTS_SILENCED, TESTS_REWRITTEN]
                 .map(|name| (name.to_owned(), digest(&(name, &subject.spec.changes_tests)))),
         )
-        .chain([(PROOF.to_owned(), digest(&subject.spec.prove))])
+        .chain([(PROOF.to_owned(), digest(&subject.spec.prove.unwrap_or(false)))])
         .map(|(name, fingerprint)| FailedCriterion { name, fingerprint })
         .collect()
 }
@@ -51,6 +53,7 @@ pub fn note_verdict(store: &Store, verdict: &Verdict, subjects: &[Subject]) -> R
                     record.failed.push(item);
                 }
             }
+            note_holds(record, verdict, subject, subjects.len() == 1);
             if subject.whole && index + 1 == subjects.len() {
                 record.last_verdict = Some(LastVerdict {
                     passed: verdict.passed(),
@@ -64,6 +67,18 @@ pub fn note_verdict(store: &Store, verdict: &Verdict, subjects: &[Subject]) -> R
         })?;
     }
     Ok(())
+}
+
+/// A verdict on several beads may not tell whose a finding is, so it replaces no list of holds.
+fn note_holds(record: &mut BeadRecord, verdict: &Verdict, subject: &Subject, is_alone: bool) {
+    let own = verdict.criteria.iter().filter(|result| result.bead.as_ref() == Some(&subject.bead));
+    let holds: Vec<Hold> = own.filter_map(Hold::of).collect();
+    let is_held = verdict.is_held() && !holds.is_empty();
+    let is_known = record.holds_at(&subject.tip, subject.spec_text()).is_some();
+    if subject.whole && (is_alone || verdict.passed() || is_held && !is_known) {
+        let spec = digest(&subject.spec_text());
+        record.held = is_held.then(|| Held { tip: subject.tip.clone(), spec, holds });
+    }
 }
 
 /// Keeps for `status` why a bead did not land. A mistyped name leaves no record.
@@ -101,6 +116,12 @@ pub fn record_landing(
             record.failed.clear();
             record.refusal = None;
             record.wording = None;
+            record.of_loop = None;
+            record.held = None;
+            record.is_undone = false;
+            record.broken = None;
+            // They held for this tip, and a later push has no base to work that out against.
+            record.approvals.iter_mut().for_each(|approval| approval.tip = landing.tip.clone());
         })?;
     }
     // By tip as well: a bead stacked on this one needs it after this branch is deleted.

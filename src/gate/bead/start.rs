@@ -112,6 +112,7 @@ fn create(
         location::remove_dead_link(&shown);
         return Err(error);
     }
+    gate.store.update_bead(bead, |record| record.is_undone = false).ok();
     let shown = if location::resolve(&shown) == path { shown } else { path.clone() };
     Ok(Started { worktree: path, shown, branch: name, created: existing.is_none() })
 }

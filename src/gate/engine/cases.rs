@@ -6,7 +6,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Context, Result};
-use crate::model::{Reading, TestCase, TestStatus};
+use crate::model::{Reading, TestCase, TestStatus, Verdict};
+use crate::project;
 
 /// The tests that one file has in a row.
 #[derive(Serialize, Deserialize)]
@@ -55,6 +56,18 @@ pub fn save(log: &Path, reading: &Reading) -> Result<()> {
     let file = file_beside(log);
     std::fs::write(&file, serde_json::to_vec(&Listing::of(reading))?)
         .with_context(|| format!("cannot write {}", file.display()))
+}
+
+/// The tests that the repository's suite listed in a verdict.
+pub fn of_suite(verdict: &Verdict) -> Vec<TestCase> {
+    let logs = verdict.criteria.iter().filter(|it| it.repository_wide).flat_map(|it| &it.log);
+    logs.filter_map(|log| load(Path::new(log)).ok()?.into_cases()).flatten().collect()
+}
+
+/// Whether a file holds tests, going by the `cases` and by its name.
+pub fn holds_tests(cases: &[TestCase], path: &str) -> bool {
+    project::is_named_like_a_test(path)
+        || cases.iter().any(|case| case.file.as_deref() == Some(path))
 }
 
 pub fn load(log: &Path) -> Result<Listing> {

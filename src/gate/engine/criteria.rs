@@ -22,7 +22,7 @@ use crate::gate::worktree::location::{slot_name, worktree_root};
 use crate::gate::worktree::shell::{self, Shell};
 use crate::gate::worktree::slot::Slot;
 use crate::model::{CriterionResult, EventKind, InRun, ProgressOnly, Verdict};
-use crate::store::{Store, digest};
+use crate::store::digest;
 use crate::{project, run};
 
 const NO_INPUTS: &str = "its `inputs` match no file, so its pass is not reused";
@@ -86,7 +86,7 @@ pub fn on_commit(gate: &Gate, job: Job<'_>, more: usize, events: InRun<'_>) -> R
             |(_, it)| (&it.worktree).into(),
         );
         start(&worktree, &lists, more, events);
-        walk(store, job, &lists, recalled, (&worktree, None), events)?
+        walk(gate, job, &lists, recalled, (&worktree, None), events)?
     } else if job.options.cached_only {
         bail!(Code::NotVerified.because("this tree has no cached pass"));
     } else {
@@ -96,7 +96,7 @@ pub fn on_commit(gate: &Gate, job: Job<'_>, more: usize, events: InRun<'_>) -> R
         let place = Place::as_it_is(job, &lists, shell).in_gate_worktree(&slot, contents);
         let stash = repo.stash();
         start(&slot.shown, &lists, more, events);
-        let walked = walk(store, job, &lists, recalled, (&slot.shown, Some(place)), events);
+        let walked = walk(gate, job, &lists, recalled, (&slot.shown, Some(place)), events);
         // A command that starts git by its full path gets past the gate worktree's own stash.
         for lost in stash.iter().filter(|entry| !repo.stash().contains(entry)) {
             events.observer.warn(&format!(
@@ -155,7 +155,7 @@ pub fn in_folder(gate: &Gate, dir: &Path, job: Job<'_>, events: InRun<'_>) -> Re
     }
     let place = Place::as_it_is(job, &lists, Shell::new(&gate.repo, dir, logs, events));
     start(dir, &lists, 0, events);
-    Ok(walk(&gate.store, job, &lists, Recalled::default(), (dir, Some(place)), events)?.0)
+    Ok(walk(gate, job, &lists, Recalled::default(), (dir, Some(place)), events)?.0)
 }
 
 fn start(worktree: &Path, lists: &[List<'_>], more: usize, events: InRun<'_>) {
@@ -165,7 +165,7 @@ fn start(worktree: &Path, lists: &[List<'_>], more: usize, events: InRun<'_>) {
 
 /// Goes through the steps in order. There is no place if all outcomes are known.
 fn walk<'a>(
-    store: &Store,
+    gate: &Gate,
     job: Job<'_>,
     lists: &'a [List<'a>],
     recalled: Recalled,
@@ -173,12 +173,12 @@ fn walk<'a>(
     events: InRun<'_>,
 ) -> Result<(Verdict, HashMap<Position, Known>)> {
     let mut outcomes = Outcomes::new(lists, recalled.known);
-    let mut results = Results::new(store, job.config, events);
+    let mut results = Results::new(gate, job, events);
     let is_shared = (0..lists.len()).filter(|list| outcomes.has_work(*list)).count() > 1;
     place.as_mut().map(|place| place.prepare(is_shared)).transpose()?;
     for (index, list) in lists.iter().enumerate() {
         let is_halted = |results: &Results<'_>| {
-            job.options.fail_fast && results.all.iter().any(CriterionResult::blocks)
+            job.options.fail_fast && results.all.iter().any(CriterionResult::refuses)
         };
         if let Some(place) = place.as_mut().filter(|_| !is_halted(&results))
             && outcomes.has_work(index)

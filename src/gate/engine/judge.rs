@@ -6,8 +6,8 @@ use std::path::Path;
 use jiff::Timestamp;
 
 use super::job::Job;
-use super::proof::{self, Proof};
-use super::{criteria, empty, guard, stack};
+use super::proof;
+use super::{checks, criteria, empty, guard, holds, stack};
 use crate::context::Gate;
 use crate::error::{Code, Failure, Result, contain};
 use crate::gate::bead::subject::Role;
@@ -89,7 +89,7 @@ impl Attempt {
                 let passed = verdict.passed();
                 let cached = verdict.cached;
                 store.record(&event(
-                    EventKind::Verdict { commit, passed, cached, failed },
+                    EventKind::Verdict { commit, passed, held: verdict.is_held(), cached, failed },
                     &verdict.run,
                 ))
             }
@@ -123,30 +123,42 @@ fn config_in_turn<'a>(gate: &Gate, job: Job<'a>) -> Result<Cow<'a, Config>> {
         if !config.detect || config.criteria.iter().any(Criterion::runs_tests) {
             break;
         }
-        commit = stack::with_bead(&gate.repo, &commit, bead)?.unwrap_or_else(|| job.commit.clone());
+        commit = stack::with_bead(gate, &commit, bead)?.unwrap_or_else(|| job.commit.clone());
         config = Cow::Owned(project::with_detected(&gate.repo, &commit, job.config.clone())?);
     }
     Ok(config)
 }
 
-/// The criteria that users wrote, then those of the test guard, then each `proof`.
+/// The criteria that users wrote, then those of the test guard, then each bead's other holds.
 fn all_criteria(gate: &Gate, job: Job<'_>, events: InRun<'_>) -> Result<Verdict> {
     let config = config_in_turn(gate, job)?;
     let job = Job { config: &config, ..job };
     let is_new_work = |it: &&Subject| {
-        (job.config.tests.is_some() || it.spec.prove)
-            && it.is_arriving_bead()
+        it.is_arriving_bead()
             && job.base.is_some_and(|base| !has_landed(gate, it, job.branch, base))
     };
     let beads: Vec<&Subject> = job.subjects.iter().filter(is_new_work).collect();
-    let to_prove = beads.iter().filter(|bead| bead.spec.prove);
+    let mut to_prove: Vec<&Subject> = Vec::new();
+    for bead in &beads {
+        to_prove.extend(holds::wants_proof(gate, bead)?.then_some(*bead));
+    }
     let guards = if beads.is_empty() { 0 } else { guard::criteria(job.config).len() };
-    let mut verdict = criteria::on_commit(gate, job, guards + to_prove.clone().count(), events)?;
+    let is_asked_for = |bead: &Subject| bead.spec.prove == Some(true);
+    let proofs = to_prove.iter().filter(|bead| is_asked_for(bead)).count();
+    let mut verdict = criteria::on_commit(gate, job, guards + proofs, events)?;
     empty::decide(gate, job, &mut verdict, events)?;
     let is_refused = verdict.blocking().any(|result| result.command.is_some());
     let mut results = guard::judge(gate, job, &beads, &verdict, events)?;
+    if !is_refused {
+        results.extend(checks::judge(gate, job, &beads, &verdict, events)?);
+    }
     for bead in to_prove {
-        results.push(proof::judge(gate, job, bead, is_refused, events)?);
+        let result = proof::judge(gate, job, bead, (!is_refused).then_some(&verdict), events)?;
+        // Like the checks, a proof that no spec names is shown only if it holds the bead.
+        results.extend((is_asked_for(bead) || result.holds()).then_some(result));
+    }
+    for bead in beads {
+        results.extend(holds::judge_on_hold(gate, job, bead)?);
     }
     for result in results {
         events.emit(EventKind::Judged { result: Box::new(result.clone()) });
@@ -155,12 +167,12 @@ fn all_criteria(gate: &Gate, job: Job<'_>, events: InRun<'_>) -> Result<Verdict>
     Ok(verdict)
 }
 
-/// Runs the criteria of the job's last bead without its work. That is no verdict on the bead.
-pub fn proof(gate: &Gate, job: Job<'_>, observer: &dyn Observer) -> Result<Proof> {
+/// The criteria of the job's last bead that pass without its work. That is no verdict on the bead.
+pub fn unproven(gate: &Gate, job: Job<'_>, observer: &dyn Observer) -> Result<Vec<String>> {
     let run = new_run(&job);
     let beads = job.beads();
     let events = InRun { observer, run: &run, beads: &beads };
-    job.subjects.last().map_or(Ok(Proof::default()), |bead| proof::run(gate, job, bead, events))
+    job.subjects.last().map_or(Ok(Vec::new()), |bead| proof::passing(gate, job, bead, events))
 }
 
 /// Judges a folder as it is. That never counts for the gate, so it may go unrecorded, as where

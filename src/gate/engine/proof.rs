@@ -1,109 +1,224 @@
-//! Whether a bead's criteria show that it did something: they must fail without its work.
+//! Whether a bead's criteria show that it did something: one must fail on its base, with its tests.
 
-use std::path::PathBuf;
+use std::collections::{BTreeSet, HashSet};
 
 use serde::{Deserialize, Serialize};
 
+use super::guard::unless_broken;
 use super::job::{Job, Options};
-use super::{criteria, narrow, stack};
+use super::{cases, criteria, holds, narrow, stack};
 use crate::context::Gate;
 use crate::error::Result;
 use crate::gate::bead::subject::Subject;
-use crate::model::{Cause, CriterionResult, InRun, Oid, PROOF, Status};
+use crate::model::{Cause, CriterionResult, InRun, Oid, Status, TestCase, TestStatus, Verdict};
+use crate::project::{self, checks};
 use crate::spec::{Config, Criterion, Globs, Severity};
-use crate::store::{Record, Stored};
+use crate::store::{Record, Stored, digest};
 
-/// The bead's required criteria, on the target's code with the bead's tests.
+/// What some required criteria do without the bead's work.
 #[derive(Default, Serialize, Deserialize)]
-pub struct Proof {
+struct Proof {
     /// The names of those that pass there.
-    pub passing: Vec<String>,
+    passing: Vec<String>,
     /// Whether any fails there.
-    pub holds: bool,
+    holds: bool,
 }
 
 impl Stored for Proof {
     const RECORD: Record = Record::Proof;
 }
 
-pub fn run(gate: &Gate, job: Job<'_>, bead: &Subject, events: InRun<'_>) -> Result<Proof> {
-    let is_required = |it: &Criterion| it.command.is_some() && it.severity == Severity::Required;
-    let mut subject = Subject { violations: Vec::new(), ..bead.clone() };
-    subject.spec.criteria = narrow::only(
-        &bead.spec.criteria,
-        |criterion| is_required(criterion).then(|| criterion.clone()),
-        false,
-    );
-    let (Some(base), false) = (job.base, subject.spec.criteria.is_empty()) else {
-        return Ok(Proof::default());
-    };
-    let config = Config {
-        criteria: narrow::only(&job.config.criteria, |_| None, true),
-        ..job.config.clone()
-    };
-    let commit = with_tests_of(gate, &without(gate, job, base, bead)?, &bead.tip, &config)?;
-    let options = Options {
-        fail_fast: false,
-        fresh: false,
-        no_cache: !job.options.may_recall(),
-        ..job.options
-    };
-    let job = Job { commit: &commit, config: &config, subjects: &[subject], options, ..job };
-    let key = criteria::fingerprint(gate, job)?;
-    let is_cacheable = bead.spec.criteria.iter().all(|criterion| criterion.cache);
-    if let Some(proof) = gate.store.recall(&key).filter(|_| is_cacheable && options.may_recall()) {
-        return Ok(proof);
-    }
-    let mut results = criteria::aside(gate, job, events)?.criteria;
-    results.retain(|result| !result.repository_wide && result.severity == Severity::Required);
-    let holds = results.iter().any(|result| result.status == Status::Failed);
-    results.retain(|result| result.status == Status::Passed);
-    let proof = Proof { passing: results.into_iter().map(|result| result.name).collect(), holds };
-    gate.store.save(&key, &proof)?;
-    Ok(proof)
+/// One bead, and the tree without its work.
+struct Trial<'a> {
+    gate: &'a Gate,
+    job: Job<'a>,
+    events: InRun<'a>,
+    bead: &'a Subject,
+    /// Its base, with the test paths that it has changed. Without those, a test that checks nothing
+    /// would fail there just because its file is missing.
+    commit: Oid,
+    changed: HashSet<String>,
+    /// Those of the changed files that hold tests.
+    tests: Vec<String>,
+    /// The names of the tests that are skipped with its work.
+    skipped: BTreeSet<String>,
 }
 
-/// The target with the beads that this one needs, so that their work cannot be its proof.
-fn without(gate: &Gate, job: Job<'_>, base: &Oid, bead: &Subject) -> Result<Oid> {
-    let arriving: Vec<&Subject> =
-        job.subjects.iter().filter(|subject| subject.is_arriving_bead()).collect();
-    let Some(at) = arriving.iter().position(|other| other.bead == bead.bead) else {
-        return Ok(base.clone());
-    };
-    let needed = stack::needed_by(&gate.repo, base, &arriving, at)?;
-    let needed: Vec<&Subject> = needed.into_iter().map(|at| arriving[at]).collect();
-    Ok(stack::with_beads(&gate.repo, base, &needed)?.unwrap_or_else(|| base.clone()))
+fn is_required(criterion: &Criterion) -> bool {
+    criterion.command.is_some() && criterion.severity == Severity::Required
 }
 
-/// The target with the test paths that the bead has changed, so that a test which checks nothing
-/// does not fail there just because its file is missing.
-fn with_tests_of(gate: &Gate, base: &Oid, tip: &Oid, config: &Config) -> Result<Oid> {
-    let repo = &gate.repo;
-    let Some(guard) = &config.tests else { return Ok(base.clone()) };
-    let fork = repo.merge_base(base, tip)?.unwrap_or_else(|| base.clone());
-    let paths = Globs::new(&guard.paths)?;
-    let changed = repo.changed_paths(&fork, tip)?;
-    let tests: std::collections::HashSet<PathBuf> =
-        changed.into_iter().filter(|path| paths.matches(path)).collect();
-    repo.commit_with_paths_of(base, tip, |path| tests.contains(path))
-}
-
-/// The result of the `proof` criterion. It is not tried on a tree that is refused already.
+/// The result of the `proof` criterion. There is no `verdict` for a tree that is refused already.
 pub fn judge(
     gate: &Gate,
     job: Job<'_>,
     bead: &Subject,
-    is_refused: bool,
+    verdict: Option<&Verdict>,
     events: InRun<'_>,
 ) -> Result<CriterionResult> {
-    let criterion = Criterion::new(PROOF, None);
-    let result = match is_refused {
-        true => CriterionResult::skipped(&criterion),
-        false if run(gate, job, bead, events)?.holds => CriterionResult::passed(&criterion),
-        false => CriterionResult::skipped(&criterion).failing(
+    let criterion = holds::proof(&bead.spec);
+    let is_proven = |verdict: &Verdict| -> Result<bool> {
+        let Some(trial) = Trial::new(gate, job, bead, &cases::of_suite(verdict), events)? else {
+            return Ok(false);
+        };
+        // A run that breaks down proves nothing.
+        Ok(unless_broken(trial.holds())?.unwrap_or(false))
+    };
+    let result = match verdict {
+        None => CriterionResult::skipped(&criterion),
+        Some(verdict)
+            if holds::is_approved(gate, job, bead, &criterion)? || is_proven(verdict)? =>
+        {
+            CriterionResult::passed(&criterion)
+        }
+        Some(_) => CriterionResult::skipped(&criterion).failing(
             Cause::NotProven,
             "none of the bead's required criteria fails without its work; add a test that does",
         ),
     };
     Ok(CriterionResult { bead: Some(bead.bead.clone()), ..result })
+}
+
+/// The names of the bead's own required criteria that pass without its work.
+pub fn passing(
+    gate: &Gate,
+    job: Job<'_>,
+    bead: &Subject,
+    events: InRun<'_>,
+) -> Result<Vec<String>> {
+    let Some(trial) = Trial::new(gate, job, bead, &[], events)? else { return Ok(Vec::new()) };
+    Ok(trial.own(is_required)?.passing)
+}
+
+impl<'a> Trial<'a> {
+    /// `cases` are the suite's, with the bead's work.
+    fn new(
+        gate: &'a Gate,
+        job: Job<'a>,
+        bead: &'a Subject,
+        cases: &[TestCase],
+        events: InRun<'a>,
+    ) -> Result<Option<Self>> {
+        let repo = &gate.repo;
+        let Some(target) = job.base else { return Ok(None) };
+        let base = stack::base_of(gate, target, job.subjects, bead)?;
+        let work = stack::with_bead(gate, &base, bead)?.unwrap_or_else(|| job.commit.clone());
+        let changed = repo.changed(&base, &work)?;
+        let paths = Globs::new(job.config.tests.as_ref().map_or(&[], |guard| &guard.paths))?;
+        let is_all_skipped = |path: &str| {
+            let mut own = cases.iter().filter(|case| case.file.as_deref() == Some(path)).peekable();
+            own.peek().is_some() && own.all(|case| case.status == TestStatus::Skipped)
+        };
+        let carried: HashSet<&str> = (changed.iter().map(String::as_str))
+            .filter(|path| paths.matches(path) && !is_all_skipped(path))
+            .collect();
+        let commit = match carried.is_empty() {
+            true => base,
+            false => repo.commit_with_paths_of(&base, &work, |path| {
+                carried.contains(&*path.to_string_lossy())
+            })?,
+        };
+        let mut tests = Vec::new();
+        for path in carried {
+            if repo.file_at(&work, path).ok().flatten().is_some()
+                && (cases::holds_tests(cases, path) || cases.iter().all(|case| case.file.is_none()))
+            {
+                tests.push(path.to_owned());
+            }
+        }
+        let skipped = cases.iter().filter(|case| case.status == TestStatus::Skipped);
+        let skipped = skipped.map(|case| case.name.clone()).collect();
+        let changed = changed.into_iter().collect();
+        Ok(Some(Self { gate, job, events, bead, commit, changed, tests, skipped }))
+    }
+
+    fn holds(&self) -> Result<bool> {
+        let is_of_suite = |criterion: &Criterion| {
+            self.job
+                .config
+                .criteria
+                .iter()
+                .any(|other| is_required(other) && other.repeats(criterion))
+        };
+        Ok(self.own(|criterion| self.can_prove(criterion) && !is_of_suite(criterion))?.holds
+            || self.repository_wide()?.holds)
+    }
+
+    /// A criterion whose own script the bead has changed says only what the bead wants it to.
+    fn can_prove(&self, criterion: &Criterion) -> bool {
+        let is_changed = |script: &String| {
+            self.changed.contains(script) && !project::is_named_like_a_test(script)
+        };
+        is_required(criterion) && !checks::scripts_of(criterion).iter().any(is_changed)
+    }
+
+    fn own(&self, is_chosen: impl Fn(&Criterion) -> bool) -> Result<Proof> {
+        let choose = |criterion: &Criterion| is_chosen(criterion).then(|| criterion.clone());
+        let mut subject = Subject { violations: Vec::new(), ..self.bead.clone() };
+        subject.spec.criteria = narrow::only(&self.bead.spec.criteria, choose, false);
+        let chosen: Vec<Criterion> = self.bead.spec.criteria.iter().filter_map(choose).collect();
+        self.run(narrow::only(&self.job.config.criteria, |_| None, true), &[subject], &chosen)
+    }
+
+    /// Without new tests this is the base as it is, whose pass is mostly known.
+    fn repository_wide(&self) -> Result<Proof> {
+        let all = &self.job.config.criteria;
+        if self.tests.is_empty() {
+            let chosen: Vec<Criterion> =
+                all.iter().filter(|it| self.can_prove(it)).cloned().collect();
+            return self.run(all.clone(), &[], &chosen);
+        }
+        let choose = |criterion: &Criterion| {
+            let focused =
+                || narrow::focused(criterion, &self.tests).unwrap_or_else(|| criterion.clone());
+            (criterion.runs_tests() && self.can_prove(criterion)).then(focused)
+        };
+        let chosen: Vec<Criterion> = all.iter().filter_map(choose).collect();
+        self.run(narrow::only(all, choose, false), &[], &chosen)
+    }
+
+    /// Runs the repository's `criteria` and those of the `subjects`. Only the `chosen` ones count.
+    fn run(
+        &self,
+        criteria: Vec<Criterion>,
+        subjects: &[Subject],
+        chosen: &[Criterion],
+    ) -> Result<Proof> {
+        if chosen.is_empty() {
+            return Ok(Proof::default());
+        }
+        let Self { gate, job, events, .. } = *self;
+        let config = Config { criteria, ..job.config.clone() };
+        let no_cache = !job.options.may_recall();
+        let options = Options { fail_fast: false, fresh: false, no_cache, ..job.options };
+        let job = Job { commit: &self.commit, config: &config, subjects, options, ..job };
+        let key = digest(&(criteria::fingerprint(gate, job)?, chosen, &self.skipped));
+        let is_cacheable = !no_cache && chosen.iter().all(|criterion| criterion.cache);
+        if let Some(proof) = gate.store.recall(&key).filter(|_| is_cacheable) {
+            return Ok(proof);
+        }
+        let mut results = criteria::aside(gate, job, events)?.criteria;
+        results.retain(|result| {
+            result.repository_wide == subjects.is_empty()
+                && chosen.iter().any(|criterion| criterion.name == result.name)
+        });
+        let holds = results.iter().any(|result| self.is_evidence(result));
+        results.retain(|result| result.status == Status::Passed);
+        let proof =
+            Proof { passing: results.into_iter().map(|result| result.name).collect(), holds };
+        gate.store.save(&key, &proof)?;
+        Ok(proof)
+    }
+
+    /// A few files may fail for reasons of their own, such as a floor on coverage, so there a test
+    /// must fail. One that is skipped with the bead's work proves nothing.
+    fn is_evidence(&self, result: &CriterionResult) -> bool {
+        let is_focused = result.repository_wide
+            && self.job.config.criteria.iter().all(|criterion| criterion.command != result.command);
+        result.status == Status::Failed
+            && match result.failing_tests() {
+                [] => !is_focused || result.tests.is_none(),
+                tests => tests.iter().any(|test| !self.skipped.contains(&test.name)),
+            }
+    }
 }

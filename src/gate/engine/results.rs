@@ -2,18 +2,19 @@
 
 use std::collections::HashSet;
 
+use super::holds;
+use super::job::Job;
 use super::outcomes::Known;
 use super::steps::{List, Step};
+use crate::context::Gate;
 use crate::error::Result;
-use crate::gate::bead::approvals;
 use crate::gate::bead::subject::Subject;
 use crate::model::{CriterionResult, EventKind, InRun, Status};
 use crate::spec::{Config, Criterion};
-use crate::store::Store;
 
 pub struct Results<'a> {
-    store: &'a Store,
-    config: &'a Config,
+    gate: &'a Gate,
+    job: Job<'a>,
     events: InRun<'a>,
     /// The common steps that are shown already: by name, and whether they failed.
     shown: HashSet<(String, bool)>,
@@ -43,12 +44,12 @@ pub fn count(lists: &[List<'_>]) -> usize {
 }
 
 impl<'a> Results<'a> {
-    pub fn new(store: &'a Store, config: &'a Config, events: InRun<'a>) -> Self {
-        Self { store, config, events, shown: HashSet::new(), all: Vec::new() }
+    pub fn new(gate: &'a Gate, job: Job<'a>, events: InRun<'a>) -> Self {
+        Self { gate, job, events, shown: HashSet::new(), all: Vec::new() }
     }
 
     pub fn push(&mut self, result: CriterionResult) {
-        if !is_undecided(self.config, &result) {
+        if !is_undecided(self.job.config, &result) {
             self.events.emit(EventKind::Judged { result: Box::new(result.clone()) });
         }
         self.all.push(result);
@@ -67,8 +68,7 @@ impl<'a> Results<'a> {
                 CriterionResult { reused: known.reuse, ..step.result_of(&known.outcome) }
             }
             (None, Some(subject)) if criterion.command.is_none() => {
-                let is_approved = approvals::is_approved(self.store, subject, criterion)?;
-                CriterionResult::of_sign_off(criterion, is_approved)
+                holds::judge_check(self.gate, self.job, subject, criterion)?
             }
             (None, _) => CriterionResult::skipped(criterion),
         };

@@ -62,7 +62,14 @@ pub fn plan<'a>(job: &Job<'a>, tree: &Oid, preparation: &str, reads_bead: bool) 
             let mut variables = job.variables(subject.map_or("", |subject| &subject.bead));
             variables.retain(|(name, _)| reads(name));
             let is_common = repository_wide && criterion.command.is_some() && !reads(BEAD_VARIABLE);
-            let keys = chain.next(criterion, repository_wide, &variables);
+            // A bead that repeats the suite shares its run, which also writes the suite's report.
+            let of_suite = job.config.criteria.iter().find(|other| other.repeats(criterion));
+            let junit = criterion
+                .junit
+                .clone()
+                .or(of_suite.filter(|_| !repository_wide).and_then(|other| other.junit.clone()));
+            let keys =
+                chain.next(&Criterion { junit, ..criterion.clone() }, repository_wide, &variables);
             Step { criterion, repository_wide, is_common, keys }
         };
         let criteria = shared
@@ -92,6 +99,7 @@ pub fn most_generous(lists: &[List<'_>], step: &Step<'_>) -> Criterion {
         Criterion {
             timeout_ms: most.timeout_ms.max(criterion.timeout_ms),
             retries: most.retries.max(criterion.retries),
+            junit: most.junit.clone().or(criterion.junit.clone()),
             ..most
         }
     })

@@ -74,7 +74,8 @@ fn examine(
         .flatten()
         .map(|arrival| (&arrival.subject.bead, &arrival.subject.tip, arrival.subject.spec_text()))
         .collect();
-    let key = digest(&(&receiver.name, &receiver.base, gate.repo.tree_of(commit)?, specs, &skip));
+    let key =
+        digest(&(&receiver.name, &receiver.base, gate.repo.tree_of(commit)?, specs, &skip, lands));
     let now = jiff::Timestamp::now();
     let granted = gate.store.recall::<Granted>(&granted_key(&gate.repo)).is_some_and(|granted| {
         granted.key == key
@@ -134,14 +135,13 @@ fn examine(
         }
         let verdict = judge::commit(gate, job, observer)?;
         records::note_verdict(&gate.store, &verdict, &subjects)?;
-        if !verdict.passed() {
+        if verdict.is_held() && !lands {
+            observer.note("a hold keeps a bead off the target, and not off its own branch");
+        } else if !verdict.passed() {
             let beads = blame(gate, &config, beads, &action, &verdict, observer);
-            return Ok(Decision::Refused(Refusal {
-                action,
-                beads,
-                cause: RefusalCause::Criterion,
-                aftermath: None,
-            }));
+            let cause =
+                if verdict.is_held() { RefusalCause::Held } else { RefusalCause::Criterion };
+            return Ok(Decision::Refused(Refusal { action, beads, cause, aftermath: None }));
         }
         grant()?;
     }
@@ -161,7 +161,8 @@ fn blame(
     for bead in beads {
         if verdict.blocking().any(|result| result.bead.as_ref().is_none_or(|owner| owner == bead)) {
             tell::refusal(&gate.repo, config, bead, action, Some(verdict), observer);
-            records::note_refusal(gate, bead, model::Refusal::by_verdict(Reason::Failed, verdict));
+            let reason = if verdict.is_held() { Reason::Held } else { Reason::Failed };
+            records::note_refusal(gate, bead, model::Refusal::by_verdict(reason, verdict));
             blamed.push(bead.clone());
         }
     }
@@ -171,6 +172,7 @@ fn blame(
 pub enum RefusalCause {
     /// A required criterion failed.
     Criterion,
+    Held,
     /// A criterion of a landed bead passed until other people's commits were pulled.
     Pull,
     Error(Failure),

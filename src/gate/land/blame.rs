@@ -31,6 +31,9 @@ pub fn explain(trials: &mut Trials<'_>, plan: &Plan, index: usize) -> Result<Bea
                     (reason, others) = (Reason::Clash, verdict.owners_of_failures());
                 }
             }
+            if verdict.is_held() && reason != Reason::Clash {
+                reason = Reason::Held;
+            }
             BeadOutcome::failed(bead, reason, verdict.clone())
         }
     };

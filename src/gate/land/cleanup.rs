@@ -15,7 +15,7 @@ use crate::spec::Config;
 use crate::store::{Guarded, Lock};
 use crate::text;
 
-enum Fate {
+pub(super) enum Fate {
     Removed,
     /// Someone else removed it first.
     Gone,
@@ -58,7 +58,7 @@ pub fn of_earlier_landings(
 }
 
 /// Edits, and what `status` does not show: overlooked files, and worktrees nested in this one.
-fn unsaved_in(gate: &Gate, bead: &BeadId, worktree: &Worktree) -> Result<Vec<String>> {
+pub(super) fn unsaved_in(gate: &Gate, bead: &BeadId, worktree: &Worktree) -> Result<Vec<String>> {
     let mut unsaved = left_out::other_edits(&gate.store, bead, worktree)?;
     unsaved.extend(worktree.overlooked()?);
     for other in gate.repo.checkout_paths() {
@@ -95,7 +95,7 @@ fn remove_worktree(
     Ok(())
 }
 
-fn remove_bead(
+pub(super) fn remove_bead(
     gate: &Gate,
     branch: &Branch,
     config: &Config,

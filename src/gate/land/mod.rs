@@ -27,6 +27,7 @@ mod round;
 mod select;
 mod target;
 mod trials;
+pub mod undo;
 pub mod upstream;
 
 use anyhow::bail;
@@ -157,7 +158,7 @@ fn tell_tracker(repo: &Repo, report: &MergeReport, config: &Config, observer: &d
                 tell::landing(repo, bead, target, commit, observer);
             }
             // An error is the caller's business, and says nothing about the work.
-            (Some(_), _) | (None, None | Some(Reason::Error | Reason::Waiting)) => {}
+            (Some(_), _) | (None, None | Some(Reason::Error | Reason::Waiting | Reason::Held)) => {}
             (None, Some(reason)) => {
                 let with = outcome
                     .other_beads

@@ -59,7 +59,7 @@ impl BeadOutcome {
     pub fn is_red(&self) -> bool {
         matches!(
             self.reason,
-            Some(Reason::Failed | Reason::Clash | Reason::TargetRed | Reason::Hook)
+            Some(Reason::Failed | Reason::Held | Reason::Clash | Reason::TargetRed | Reason::Hook)
         )
     }
 }

@@ -2,7 +2,7 @@
 
 use crate::gate::bead::subject::Subject;
 use crate::gate::engine::narrow;
-use crate::model::{CriterionResult, Oid, PROOF, TESTS_REWRITTEN, TESTS_SILENCED, Verdict};
+use crate::model::{Cause, CriterionResult, Oid, PROOF, TESTS_REWRITTEN, TESTS_SILENCED, Verdict};
 use crate::spec::{Config, Criterion};
 
 pub struct Probe<'a> {
@@ -39,7 +39,7 @@ impl Probe<'_> {
                     None => Some(it.clone()),
                 };
                 narrowed.spec.criteria = all[..needed].iter().filter_map(part).collect();
-                narrowed.spec.prove = false;
+                narrowed.spec.prove = Some(false);
             }
             narrowed
         };
@@ -49,8 +49,12 @@ impl Probe<'_> {
             it.command.is_none() && [TESTS_SILENCED, TESTS_REWRITTEN].contains(&&*it.kind)
         };
         let needs_guard = failures.iter().any(is_guard);
+        // The proof and the checks may rest on any of the repository's commands.
+        let needs_all = failures
+            .iter()
+            .any(|it| matches!(it.cause, Some(Cause::NotProven | Cause::ChecksChanged)));
         let choose = |criterion: &Criterion| {
-            if needs_guard && criterion.runs_tests() {
+            if needs_all || needs_guard && criterion.runs_tests() {
                 return Some(criterion.clone());
             }
             let failure = failures
@@ -59,7 +63,7 @@ impl Probe<'_> {
             self.failing_part(criterion, failure?)
         };
         let more_follow = subjects.iter().any(|subject| !subject.spec.criteria.is_empty());
-        let needs_paths = needs_guard || subjects.iter().any(|subject| subject.spec.prove);
+        let needs_paths = needs_guard || needs_all;
         let criteria = narrow::only(&config.criteria, choose, more_follow);
         let tests = config.tests.clone().filter(|_| needs_paths);
         (Config { criteria, tests, ..config.clone() }, subjects)

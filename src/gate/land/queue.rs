@@ -9,7 +9,7 @@ use anyhow::bail;
 use serde::{Deserialize, Serialize};
 
 use super::outcome::MergeReport;
-use super::request::{Hold, Request, Terms};
+use super::request::{Request, Terms, Unfinished};
 use crate::context::Gate;
 use crate::error::{Code, Result};
 use crate::git::{self, Branch};
@@ -28,8 +28,8 @@ pub struct Ticket {
     /// `None` stands for every open bead.
     pub beads: Option<Vec<BeadId>>,
     pub terms: HashMap<BeadId, Terms>,
-    pub holds: HashMap<BeadId, Hold>,
-    /// When the holds were looked up.
+    pub unfinished: HashMap<BeadId, Unfinished>,
+    /// When those were looked up.
     pub asked: SystemTime,
 }
 
@@ -103,7 +103,7 @@ impl<'a> Place<'a> {
             key: sharing_key(gate, target, request),
             beads: request.beads.clone(),
             terms: request.terms.clone(),
-            holds: request.holds.clone(),
+            unfinished: request.unfinished.clone(),
             asked: SystemTime::now(),
             id,
         };

@@ -14,8 +14,8 @@ use crate::model::{BeadId, BranchName, Observer, Oid, StoredSpec};
 
 /// Why `--all` is to pass a bead over.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Hold {
-    /// The commit that it is about. A later one is not held. `None` holds the bead at any commit.
+pub struct Unfinished {
+    /// The commit that it is about. A later one may land. `None` stands for any commit.
     pub tip: Option<Oid>,
     pub reason: String,
 }
@@ -50,7 +50,7 @@ pub struct Request<'a> {
     pub cleanup: bool,
     pub options: Options,
     pub terms: HashMap<BeadId, Terms>,
-    pub holds: HashMap<BeadId, Hold>,
+    pub unfinished: HashMap<BeadId, Unfinished>,
     /// Set to land on the target's upstream first.
     pub push: Option<PublicationCheck>,
 }

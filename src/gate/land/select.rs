@@ -6,7 +6,7 @@ use anyhow::bail;
 
 use super::outcome::{BeadOutcome, Skipped};
 use super::queue::Ticket;
-use super::request::Hold;
+use super::request::Unfinished;
 use crate::context::Gate;
 use crate::error::{Code, Result};
 use crate::gate::arrival::candidate::{self, Candidate};
@@ -85,7 +85,9 @@ pub fn ready_beads(survey: &Survey<'_>, ticket: &Ticket) -> Result<(Vec<BeadId>,
             Standing::Open | Standing::Reopened(_) => {
                 why_not_ready(survey, ticket, &branch, &worktrees)?
             }
-            Standing::Landed(..) | Standing::Planned | Standing::Elsewhere => continue,
+            Standing::Landed(..) | Standing::Planned | Standing::Undone | Standing::Elsewhere => {
+                continue;
+            }
         };
         if reason.is_some() && holds_others_back {
             busy.insert(id.clone());
@@ -119,7 +121,7 @@ fn why_not_ready(
     if branch::has_live_loop(store, &bead) {
         return Ok(Some("a loop is running on it".into()));
     }
-    // The holds were looked up before the wait for this turn, and say nothing of such a loop.
+    // The unfinished beads were looked up before the wait for this turn, and say nothing of such a loop.
     let saved = store.path(Record::LoopState, &digest(&bead)).metadata();
     if saved.and_then(|file| file.modified()).is_ok_and(|saved| saved > ticket.asked) {
         return Ok(Some("a loop has worked on it while this merge waited".into()));
@@ -137,8 +139,8 @@ fn why_not_ready(
     {
         return Ok(Some("it has no commits".into()));
     }
-    Ok(match ticket.holds.get(&bead) {
-        Some(Hold { tip, reason }) if tip.as_ref().is_none_or(|tip| *tip == branch.tip) => {
+    Ok(match ticket.unfinished.get(&bead) {
+        Some(Unfinished { tip, reason }) if tip.as_ref().is_none_or(|tip| *tip == branch.tip) => {
             Some(reason.clone())
         }
         _ => None,
@@ -187,6 +189,12 @@ pub fn bead(
             );
         }
         Standing::Pushed(landing) => return already_landed(&landing.commit, found.branch.clone()),
+        Standing::Undone => {
+            bail!(Code::NoCommits.because(format!("{bead} was undone")).hint(format!(
+                "to have it done anew, run `git ralph loop tell {} TEXT`",
+                quote(bead)
+            )))
+        }
         // Merging its branch again brings back what a reset took away, but not what was reverted.
         Standing::TakenBack(taken_back)
             if taken_back.reverted.is_some() || found.branch.is_none() =>

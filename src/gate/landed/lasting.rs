@@ -27,7 +27,7 @@ pub fn spec(gate: &Gate, bead: &BeadId, landing: &Landing) -> Result<Option<Stor
 pub fn criteria(gate: &Gate, bead: &BeadId, landing: &Landing) -> Result<Option<Subject>> {
     let Some(mut stored) = spec(gate, bead, landing)? else { return Ok(None) };
     stored.spec.criteria.retain(Criterion::outlasts_landing);
-    stored.spec.prove = false;
+    stored.spec.prove = Some(false);
     Ok(Some(Subject { role: Role::Landed, ..Subject::new(bead, &landing.tip, Some(stored)) }))
 }
 

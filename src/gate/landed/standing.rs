@@ -29,6 +29,8 @@ pub enum Standing {
     /// It has landed on the upstream, which the target has yet to pull.
     Pushed(Landing),
     TakenBack(TakenBack),
+    /// `git ralph undo` has taken its work back.
+    Undone,
     /// It has no branch, and passed, but its work went to another branch or can no longer be traced.
     Elsewhere,
 }
@@ -52,7 +54,7 @@ pub struct TakenBack {
 
 impl Standing {
     /// Whether the target holds the bead's work, so that beads which depend on it may go on.
-    pub fn is_held(&self) -> bool {
+    pub fn is_on_target(&self) -> bool {
         matches!(self, Self::Landed(..) | Self::Reopened(_))
     }
 
@@ -176,6 +178,13 @@ pub fn of_each(survey: &Survey<'_>, asked: Vec<(BeadId, Option<Branch>)>) -> Res
         beads[index].standing = Standing::Landed(landing, Witness::History);
     }
     mark_reverted(survey, &mut beads)?;
+    for bead in &mut beads {
+        if matches!(bead.standing, Standing::Planned | Standing::TakenBack(_) | Standing::Elsewhere)
+            && survey.gate.store.bead(&bead.id).is_ok_and(|record| record.is_undone)
+        {
+            bead.standing = Standing::Undone;
+        }
+    }
     Ok(beads)
 }
 

@@ -1,20 +1,26 @@
 //! Landed beads, to be judged on the target as it is now.
 
+use std::collections::BTreeSet;
+
 use anyhow::bail;
 
 use super::prepare::Prepared;
+use crate::context::Gate;
 use crate::error::{Code, Failure, Result, contain};
 use crate::gate::arrival::candidate::Candidate;
 use crate::gate::arrival::survey::Survey;
 use crate::gate::bead::specs;
+use crate::gate::bead::subject::Subject;
+use crate::gate::engine::{Job, Options, judge, narrow};
 use crate::gate::landed::lasting;
 use crate::gate::landed::standing::{self, Bead, Standing};
+use crate::gate::policy;
 use crate::git::Branch;
-use crate::model::BeadId;
+use crate::model::{BeadId, BranchName, Observer, ProgressOnly, Reason, Refusal};
 use crate::text::quote;
 
 /// With none `named`, every bead that has a spec and whose work the target holds.
-pub fn prepare(
+pub(super) fn prepare(
     survey: &Survey<'_>,
     named: &[BeadId],
 ) -> Result<Vec<(BeadId, Result<Prepared, Failure>)>> {
@@ -29,7 +35,7 @@ pub fn prepare(
         beads.dedup();
     }
     let mut found = standing::of_named(survey, &beads)?;
-    found.retain(|bead| !named.is_empty() || bead.standing.is_held());
+    found.retain(|bead| !named.is_empty() || bead.standing.is_on_target());
     found
         .into_iter()
         .map(|bead| Ok((bead.id.clone(), contain(prepare_one(survey, &bead))?)))
@@ -60,4 +66,73 @@ fn prepare_one(survey: &Survey<'_>, bead: &Bead) -> Result<Prepared> {
         wording: None,
     };
     Ok(Prepared { candidate, commit: tip.clone(), warnings })
+}
+
+/// Checks these landed beads on the target, and again those that were found broken before. All share
+/// one run. Returns those that fail, each with what does, and notes that for `summary`.
+pub fn recheck(
+    gate: &Gate,
+    target: &BranchName,
+    landed: &[BeadId],
+    observer: &dyn Observer,
+) -> Result<Vec<(BeadId, String)>> {
+    let earlier = gate.store.bead_records().filter(|record| record.broken.is_some());
+    let beads: BTreeSet<BeadId> =
+        earlier.map(|record| record.bead.into()).chain(landed.iter().cloned()).collect();
+    if beads.is_empty() {
+        return Ok(Vec::new());
+    }
+    let (policy, receiver) = policy::load_with_receiver(&gate.repo, Some(target))?;
+    let tip = receiver.require_base()?;
+    let mut config = receiver.config(&gate.repo)?;
+    let mut subjects = Vec::new();
+    let mut has_just_passed = false;
+    for bead in standing::of_named(&Survey::new(gate, &policy, &receiver, &[])?, &beads)? {
+        let Standing::Landed(landing, _) = &bead.standing else { continue };
+        if landing.commit == *tip {
+            has_just_passed = true;
+        } else {
+            subjects.extend(lasting::criteria(gate, &bead.id, landing)?);
+        }
+    }
+    if has_just_passed {
+        // So have the repository's own commands, which need not run again.
+        for Subject { spec, .. } in &mut subjects {
+            spec.criteria
+                .retain(|own| own.prepares() || !config.criteria.iter().any(|it| it.repeats(own)));
+        }
+        config.criteria = narrow::only(&config.criteria, |_| None, true);
+    }
+    let mut broken = Vec::new();
+    if subjects.iter().any(|subject| !has_just_passed || !subject.spec.criteria.is_empty()) {
+        let options = Options::default();
+        let job = Job {
+            commit: tip,
+            base: Some(tip),
+            branch: target,
+            config: &config,
+            subjects: &subjects,
+            options,
+        };
+        let attempt = judge::attempt(gate, job, &ProgressOnly(observer))?;
+        let verdict = attempt.result.clone()?;
+        for Subject { bead, .. } in &subjects {
+            let mut own = verdict.clone();
+            own.criteria.retain(|result| result.bead.as_ref().is_none_or(|owner| owner == bead));
+            if !own.passed() {
+                broken.push((bead.clone(), Refusal::by_verdict(Reason::Failed, &own).cause));
+            }
+        }
+        if !broken.is_empty() {
+            attempt.record(
+                &gate.store,
+                &broken.iter().map(|(bead, _)| bead.clone()).collect::<Vec<_>>(),
+            )?;
+        }
+    }
+    for bead in &beads {
+        let cause = broken.iter().find(|(other, _)| other == bead).map(|(_, cause)| cause.clone());
+        gate.store.update_bead(bead, |record| record.broken = cause)?;
+    }
+    Ok(broken)
 }

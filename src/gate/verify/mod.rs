@@ -1,7 +1,8 @@
 //! Judging what would land, and landing nothing.
 
 pub mod in_place;
-mod landed;
+pub mod landed;
+pub mod on_base;
 pub mod prepare;
 pub mod sign_off;
 
@@ -79,10 +80,12 @@ pub fn beads(gate: &Gate, request: &Request<'_>, observer: &dyn Observer) -> Res
                     subjects,
                     options: request.options,
                 };
-                let proof = request.prove.then(|| judge::proof(gate, job, &quiet)).transpose()?;
-                unproven = proof.map(|proof| proof.passing);
+                unproven = request.prove.then(|| judge::unproven(gate, job, &quiet)).transpose()?;
                 live.warn_all(&plan.warnings);
                 let verdict = judge::commit(gate, job, live)?;
+                if request.landed && verdict.passed() {
+                    gate.store.update_bead(bead, |record| record.broken = None)?;
+                }
                 if !request.landed {
                     records::note_verdict(&gate.store, &verdict, subjects)?;
                     if !verdict.passed() {

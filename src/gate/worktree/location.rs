@@ -91,7 +91,10 @@ pub fn beside_checkout(repo: &Repo) -> Option<PathBuf> {
     };
     // In a container that mounts only the checkout, work beside it would vanish with the container.
     let is_same_disk = parent.metadata().ok()?.dev() == own.dev();
-    let is_in_other_project = parent.ancestors().any(|above| above.join(".git").exists());
+    // Codex's sandbox leaves an empty `.git` in the folders that it may write to.
+    let is_project =
+        |above: &Path| above.join(".git").is_file() || above.join(".git/HEAD").exists();
+    let is_in_other_project = parent.ancestors().any(is_project);
     (is_usable && is_same_disk && !is_in_other_project).then_some(folder)
 }
 

@@ -18,6 +18,11 @@ pub fn folder(store: &Store) -> PathBuf {
     store.folder(Record::Trash)
 }
 
+/// A path in the trash that nothing has yet.
+pub fn new_place(store: &Store, name: &str) -> PathBuf {
+    folder(store).join(format!("{}-{name}", jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S%.3f")))
+}
+
 /// The files of one worktree in the trash.
 pub struct Trashed {
     worktree: PathBuf,
@@ -35,9 +40,8 @@ impl Trashed {
         config: &Config,
         untracked: &[String],
     ) -> Result<Self> {
-        let time = jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S%.3f");
         let name = worktree.path.file_name().unwrap_or_default().to_string_lossy();
-        let folder = folder(&gate.store).join(format!("{time}-{name}"));
+        let folder = new_place(&gate.store, &name);
         let mut trashed = Self { worktree: worktree.path.clone(), folder, paths: Vec::new() };
         let mut paths = irreplaceable(gate, worktree, config)?;
         paths.extend(untracked.iter().map(PathBuf::from));

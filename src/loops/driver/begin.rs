@@ -4,8 +4,10 @@ use super::Loop;
 use crate::error::Result;
 use crate::gate::bead::left_out;
 use crate::gate::landed::lasting::Fork;
-use crate::git::Worktree;
+use crate::git::{Authorship, Worktree};
+use crate::loops::state::ending::Ending;
 use crate::loops::state::progress::Preparation;
+use crate::loops::steps::base::Base;
 use crate::loops::steps::commit::{self, Checks};
 use crate::loops::steps::{conflicts, preparation};
 use crate::model::Oid;
@@ -13,19 +15,48 @@ use crate::project;
 use crate::text::{self, count};
 
 impl Loop<'_> {
-    pub(super) fn begin(&mut self) -> Result<()> {
+    /// There is an ending if no agent can start.
+    pub(super) fn begin(&mut self) -> Result<Option<Ending>> {
         commit::require_worktree(&self.cx)?;
         if self.state.progress.preparation == Preparation::InSetup {
             // What the killed `setup` left must not be committed as a person's edits.
             preparation::note_made_files(&self.cx, &[])?;
         }
         self.take_stock()?;
+        if self.state.progress.open.is_none()
+            && let Some(ending) = self.take_up_prerequisites()?
+        {
+            return Ok(Some(ending));
+        }
         if self.state.progress.preparation != Preparation::Done {
             self.prepare()?;
             self.state.progress.preparation = Preparation::Done;
         }
         self.state.progress.waits_until = None;
-        Ok(())
+        Ok(None)
+    }
+
+    /// Merges what the beads below this one have gained, whether or not they have landed.
+    fn take_up_prerequisites(&mut self) -> Result<Option<Ending>> {
+        let base = Base::of(&self.cx)?;
+        if !base.has_news_for(&self.cx, &self.cx.tip()?)? {
+            return Ok(None);
+        }
+        if !self.merge_base(&base)? {
+            let names = text::some_of(&base.names());
+            let reason = format!(
+                "its prerequisites conflict with each other or with {}: {names}",
+                self.cx.settings.target
+            );
+            return Ok(Some(Ending::Waiting { reason, is_done: false }));
+        }
+        self.note_tip()?;
+        let progress = &mut self.state.progress;
+        progress.findings = None;
+        if progress.iteration == 0 {
+            progress.first_commit = progress.tip.clone();
+        }
+        Ok(None)
     }
 
     /// Reports what changed while the loop was not running, and keeps it from counting as progress.
@@ -51,6 +82,7 @@ impl Loop<'_> {
             let progress = &mut self.state.progress;
             if tip != progress.tip {
                 progress.findings = None;
+                progress.review.is_current = false;
                 progress.streaks.unchanged = 0;
             }
             if progress.iteration == 0 {
@@ -92,11 +124,12 @@ impl Loop<'_> {
         let tip = self.cx.tip()?;
         let mut fork = repo.merge_base(base, &tip)?;
         let has_no_work = fork.as_ref() == Some(&tip);
+        let has_landed_before = self.cx.gate.store.bead(&self.cx.bead)?.landing.is_some();
         if self.state.progress.latest_iteration() == 0
             && fork.as_ref() != Some(base)
-            && (has_no_work || !self.cx.inputs.spec.depends_on.is_empty())
+            && (has_no_work || has_landed_before || !self.cx.inputs.spec.depends_on.is_empty())
         {
-            self.merge_target(base)?;
+            self.merge_base(&Base::of(&self.cx)?)?;
             self.note_tip()?;
             self.state.progress.first_commit = self.state.progress.tip.clone();
             fork = Some(base.clone());
@@ -117,7 +150,7 @@ impl Loop<'_> {
         self.state.progress.preparation =
             if before.is_empty() { Preparation::InSetup } else { Preparation::Due };
         self.save()?;
-        preparation::run_setup(&self.cx, &config, base)?;
+        preparation::run_setup(&self.cx, &self.cx.settings.worktree, &config, base)?;
         preparation::note_made_files(&self.cx, &before)
     }
 
@@ -141,11 +174,16 @@ impl Loop<'_> {
         Ok(())
     }
 
-    /// Merges the target's tip, unless some work is not committed. New conflicts are left for the agent.
-    pub(super) fn merge_target(&mut self, tip: &Oid) -> Result<()> {
+    /// Merges the base, unless some work is not committed. New conflicts are left for the agent.
+    /// Returns false if the base has conflicts within itself.
+    pub(super) fn merge_base(&mut self, base: &Base) -> Result<bool> {
+        let Some(commit) = base.commit(&self.cx, Authorship::User)? else { return Ok(false) };
         if self.state.progress.conflicts.is_empty() && self.state.progress.refused.is_none() {
-            self.state.progress.conflicts = conflicts::merge_target(&self.cx, tip)?;
+            self.state.progress.conflicts = conflicts::merge(&self.cx, &commit, &base.names())?;
+            // If the merge ends an approval, the reviewer is asked again. A doubt stands.
+            let review = &mut self.state.progress.review;
+            review.is_current = review.doubt().is_some();
         }
-        Ok(())
+        Ok(true)
     }
 }

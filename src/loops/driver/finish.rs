@@ -5,31 +5,58 @@ use crate::error::Result;
 use crate::gate::land::outcome::BeadOutcome;
 use crate::loops::state::ending::{Delivery, Ending};
 use crate::loops::state::record::LISTED_FILES;
+use crate::loops::steps::base::Base;
 use crate::loops::steps::{assess, finish};
 use crate::model::Reason;
+use crate::text;
 
 impl Loop<'_> {
     /// Lands the bead if asked to. There is no ending if the bead needs more work.
     pub(super) fn complete(&mut self, signal: &str) -> Result<Option<Ending>> {
         let merge = self.cx.settings.merge;
-        if merge && finish::lacks_work(&self.cx)? {
-            let findings = self.state.progress.findings.get_or_insert_default();
-            findings.problem = Some("the bead changes no file, so there is nothing to land".into());
+        if self.objects_to_no_work()? {
             return Ok(None);
         }
-        self.state.progress.unproven = assess::is_unproven(&self.cx)?;
         finish::commit_completion(&self.cx, &self.state.progress)?;
         self.note_tip()?;
         self.sum_up();
         finish::note_wording(&self.cx, &self.state.progress)?;
+        let below = Base::of(&self.cx)?.names();
+        if merge && !below.is_empty() {
+            let reason = format!("it lands with {}", text::some_of(&below));
+            return Ok(Some(Ending::Waiting { reason, is_done: true }));
+        }
         let delivery = if merge { self.land()? } else { Some(Delivery::OnBranch) };
         Ok(delivery.map(|delivery| Ending::Complete { reason: self.reason(signal), delivery }))
+    }
+
+    /// Leaves the work for a person, unless there is none.
+    pub(super) fn hold(&mut self, ending: Ending) -> Result<Option<Ending>> {
+        if self.objects_to_no_work()? {
+            return Ok(None);
+        }
+        finish::note_wording(&self.cx, &self.state.progress)?;
+        Ok(Some(ending))
+    }
+
+    /// Whether the bead is to land and changes no file. The agent is then told so.
+    pub(super) fn objects_to_no_work(&mut self) -> Result<bool> {
+        let lacks_work = self.cx.settings.merge && finish::lacks_work(&self.cx)?;
+        if lacks_work {
+            let findings = self.state.progress.findings.get_or_insert_default();
+            findings.problem = Some("the bead changes no file, so there is nothing to land".into());
+        }
+        Ok(lacks_work)
     }
 
     /// `None` if the gate found something that the agent can fix.
     fn land(&mut self) -> Result<Option<Delivery>> {
         self.save()?;
         let outcome = finish::land(&self.cx, &self.state.progress)?;
+        if let (Some(Reason::Held), Some(verdict)) = (outcome.reason, &outcome.verdict) {
+            self.state.progress.findings = Some(assess::findings_of(&self.cx, verdict.clone()));
+            return Ok(None);
+        }
         if let Some(Reason::Conflict | Reason::Clash | Reason::Failed | Reason::Hook) =
             outcome.reason
         {
@@ -77,9 +104,12 @@ impl Loop<'_> {
             progress.spec_changed = has_changed;
         }
         // Once the bead has landed there is no difference left to list, and the last list stays.
-        if let Ok(mut changed) = finish::files_changed(&self.cx)
+        if let Ok(base) = Base::of(&self.cx)
+            && let (Ok(Some(fork)), Ok(tip)) = (base.fork(&self.cx), self.cx.tip())
+            && let Ok(mut changed) = self.cx.gate.repo.changed(&fork, &tip)
             && !changed.is_empty()
         {
+            progress.own_base = (!base.unlanded.is_empty()).then_some(fork);
             progress.file_count = changed.len();
             changed.truncate(LISTED_FILES);
             progress.files_changed = changed;

@@ -11,7 +11,7 @@ use crate::loops::state::record::{Findings, Iteration, LISTED_FILES};
 use crate::loops::state::{self, log};
 use crate::loops::steps::commit::{self, Checks};
 use crate::loops::steps::{assess, baseline};
-use crate::model::{CriterionResult, Oid};
+use crate::model::{Cause, CriterionResult, Oid};
 use crate::text::{self, count};
 
 const KEPT_ATTEMPTS: usize = 5;
@@ -45,8 +45,10 @@ impl Loop<'_> {
             None => !changes.is_empty() || progress.conflicts.len() < conflicts,
         };
         if let Some(failure) = &reply.failure {
-            self.cx
-                .warn(&format!("the agent failed: {}", text::cut(&text::one_line(failure), 200)));
+            self.cx.warn_and_log(&format!(
+                "the agent failed: {}",
+                text::cut(&text::one_line(failure), 200)
+            ));
             if !has_progressed {
                 // The agent failed before it changed anything, so this does not use up an iteration.
                 self.state.progress.streaks.failures += 1;
@@ -57,6 +59,7 @@ impl Loop<'_> {
         self.note_tip()?;
         self.save()?;
         self.judge.criteria_ms = 0;
+        self.state.progress.unproven &= !has_progressed;
         let findings = self.assess(n)?;
         let record = self.record_of(n, open, &findings, changes);
         // Write the record before the state, so that a kill in between only repeats this step.
@@ -126,6 +129,7 @@ impl Loop<'_> {
         has_progressed: bool,
     ) {
         let progress = &mut self.state.progress;
+        let has_answered = progress.take_answer(&reply);
         progress.iteration = record.n;
         progress.open = None;
         progress.agent_error = None;
@@ -137,7 +141,8 @@ impl Loop<'_> {
         progress.attempts.drain(..progress.attempts.len().saturating_sub(KEPT_ATTEMPTS));
         progress.last = Last {
             summary: record.summary.clone(),
-            promised: reply.promised,
+            // An agent that only explains its work is as done as it was.
+            promised: reply.promised || has_answered && !has_progressed && progress.last.promised,
             echoed: reply.echoed,
             blocker: reply.blocker,
             timed_out: reply.timed_out,
@@ -204,6 +209,8 @@ impl Loop<'_> {
             // The marks made a new tree, and only a tree that was judged may complete.
             findings = self.judge.run(&self.cx, &self.state.progress, Vec::new())?;
         }
+        self.state.progress.unproven |=
+            findings.blocking().any(|it| it.cause == Some(Cause::NotProven));
         let tip = self.cx.tip()?;
         findings.plans = self.cx.inputs.integrations.progress(&self.cx.gate.repo, &tip, &tasks)?;
         findings.failed_tasks = tasks;

@@ -92,7 +92,7 @@ impl<'a> Loop<'a> {
                     failure => Ending::Error { failure },
                 },
             };
-            self.log(&format!("{}: {}", ending.status(), ending.reason()));
+            self.cx.log(&format!("{}: {}", ending.status(), ending.reason()));
             self.state.ending = Some(ending);
             self.state.progress.waits_until = None;
             self.sum_up();
@@ -141,7 +141,9 @@ impl<'a> Loop<'a> {
 
     fn drive(&mut self) -> Result<Ending> {
         run::check_interrupt()?;
-        self.begin()?;
+        if let Some(ending) = self.begin()? {
+            return Ok(ending);
+        }
         self.state.outside = self.mirrors.tell(&self.cx, &self.state, self.narrator);
         loop {
             self.state.progress.news.told = self.cx.folder.guidance()?.notes.len();
@@ -159,6 +161,8 @@ impl<'a> Loop<'a> {
                     self.state.progress.findings = Some(findings);
                     None
                 }
+                Next::Review { wait_ms } => self.review(wait_ms)?,
+                Next::Stop(ending @ Ending::Held { .. }) => self.hold(ending)?,
                 Next::Complete(signal) => self.complete(signal)?,
                 Next::Stop(ending) => Some(ending),
             };
@@ -166,10 +170,5 @@ impl<'a> Loop<'a> {
                 return Ok(ending);
             }
         }
-    }
-
-    /// Adds a word from the loop itself to its log.
-    fn log(&self, text: &str) {
-        log::note(&self.cx.folder, self.state.progress.latest_iteration(), text);
     }
 }

@@ -5,10 +5,13 @@ use super::ending::{Ending, Limit};
 use super::record::Findings;
 use crate::loops::budget::has_reached;
 use crate::loops::integrations::DONE_ELSEWHERE;
+use crate::model::{Cause, Hold};
 use crate::text::{self, count, dollars, moment, span};
 
 const MAX_UNCHANGED: u32 = 3;
 const LONGEST_RUT: u32 = 5;
+/// How often the reviewer may send the work back.
+const MAX_ROUNDS: u32 = 2;
 const MAX_FAILURES: u32 = 3;
 const MAX_RATE_LIMITS: u32 = 8;
 /// A wait grows to 16 times the first.
@@ -23,6 +26,10 @@ pub enum Next {
     Settle,
     /// Judge the branch as it is.
     Assess,
+    /// Run the reviewer, after the same kind of wait.
+    Review {
+        wait_ms: u64,
+    },
     Complete(&'static str),
     Stop(Ending),
 }
@@ -71,6 +78,9 @@ fn outcome(state: &State) -> Option<Next> {
     {
         return Some(Next::Complete(signal));
     }
+    if signal.is_some() && findings.is_held() {
+        return of_doubts(state, findings);
+    }
     if state.outside.task_done {
         let reason = format!("{DONE_ELSEWHERE}, but required criteria fail");
         return Some(Next::Stop(Ending::Cancelled { reason }));
@@ -79,18 +89,50 @@ fn outcome(state: &State) -> Option<Next> {
     if signal.is_none() && state.progress.streaks.unchanged == 0 {
         return None;
     }
-    let names: Vec<String> = findings.blocking().map(|result| result.name.clone()).collect();
+    let names: Vec<String> = findings
+        .blocking()
+        .filter(|result| !result.holds())
+        .map(|result| result.name.clone())
+        .collect();
     let names = text::some_of(&names);
     if findings.target_red {
         let reason =
             format!("{} fails in the same way without this bead: {names}", state.settings.target);
         return Some(Next::Stop(Ending::TargetRed { reason }));
     }
-    if findings.awaits_only_sign_offs() {
-        let reason = format!("a person must sign off: {names}");
-        return Some(Next::Stop(Ending::AwaitsSignOff { reason }));
-    }
     None
+}
+
+/// For finished work that only a judgment holds. `None` sends it back to the agent. Where the agent may
+/// not run again, the work is held rather than stalled.
+fn of_doubts(state: &State, findings: &Findings) -> Option<Next> {
+    let review = &state.progress.review;
+    let is_news = findings.for_agent.iter().any(|name| !review.raised.contains(name));
+    let is_unmet =
+        review.is_current && review.unmet().next().is_some() && review.rounds < MAX_ROUNDS;
+    if (is_news || is_unmet) && limit_on_work(state).is_none() && !state.outside.task_done {
+        return None;
+    }
+    if !review.is_current
+        && !findings.for_reviewer.is_empty()
+        && state.settings.reviewer().is_some()
+    {
+        return Some(match limit_on_runs(state) {
+            Some(ending) => Next::Stop(ending),
+            None => Next::Review { wait_ms: wait_ms(state).min(time_left_ms(state)) },
+        });
+    }
+    let mut holds = findings.holds();
+    if let Some(doubt) = review.doubt() {
+        holds.retain(|hold| !findings.for_reviewer.contains(&hold.name));
+        holds.push(Hold {
+            name: String::new(),
+            cause: Cause::NeedsReview,
+            why: doubt,
+            detail: String::new(),
+        });
+    }
+    Some(Next::Stop(Ending::Held { reason: Hold::in_words(&holds) }))
 }
 
 fn signal(state: &State, findings: &Findings) -> Option<&'static str> {
@@ -126,10 +168,19 @@ pub fn is_over_max_cost(state: &State) -> bool {
 
 /// What keeps the agent from running again.
 fn limit(state: &State) -> Option<Ending> {
+    limit_on_work(state).or_else(|| limit_on_runs(state))
+}
+
+#[expect(clippy::unnecessary_wraps, reason = "it is what its callers return")]
+fn stop(limit: Limit, reason: String) -> Option<Ending> {
+    Some(Ending::Limit { limit, reason })
+}
+
+/// What says that more work is of no use.
+fn limit_on_work(state: &State) -> Option<Ending> {
     let limits = &state.settings.limits;
     let progress = &state.progress;
     let streaks = &progress.streaks;
-    let stop = |limit: Limit, reason: String| Some(Ending::Limit { limit, reason });
     if streaks.failures >= MAX_FAILURES {
         return Some(Ending::AgentFailed {
             reason: format!("the agent failed {MAX_FAILURES} times without doing any work"),
@@ -140,6 +191,33 @@ fn limit(state: &State) -> Option<Ending> {
         let used = count(limits.max_iterations as usize, "iteration");
         return stop(Limit::Iterations, format!("reached {used}"));
     }
+    if streaks.unchanged >= MAX_UNCHANGED {
+        let outcome =
+            match progress.findings.as_ref().and_then(|findings| findings.problem.as_ref()) {
+                Some(problem) => format!("left this as it was: {problem}"),
+                None => "changed nothing".to_owned(),
+            };
+        return stop(Limit::Stalled, format!("{MAX_UNCHANGED} iterations in a row {outcome}"));
+    }
+    if streaks.rut.length >= LONGEST_RUT {
+        return stop(
+            Limit::Stalled,
+            format!("{LONGEST_RUT} iterations in a row failed in the same way"),
+        );
+    }
+    if let Some(every) = limits.safety.review_after
+        && streaks.unreviewed >= every
+    {
+        return stop(Limit::Paused, format!("a review is due: require_review_after is {every}"));
+    }
+    None
+}
+
+/// What keeps the reviewer from running too: time, money and the model.
+fn limit_on_runs(state: &State) -> Option<Ending> {
+    let limits = &state.settings.limits;
+    let progress = &state.progress;
+    let streaks = &progress.streaks;
     if let Some(limit) = limits.max_time_ms
         && progress.elapsed_ms >= limit
     {
@@ -172,25 +250,6 @@ fn limit(state: &State) -> Option<Ending> {
             Limit::RateLimited,
             format!("the agent is {why_waiting} until {until}, past --max-time"),
         );
-    }
-    if streaks.unchanged >= MAX_UNCHANGED {
-        let outcome =
-            match progress.findings.as_ref().and_then(|findings| findings.problem.as_ref()) {
-                Some(problem) => format!("left this as it was: {problem}"),
-                None => "changed nothing".to_owned(),
-            };
-        return stop(Limit::Stalled, format!("{MAX_UNCHANGED} iterations in a row {outcome}"));
-    }
-    if streaks.rut.length >= LONGEST_RUT {
-        return stop(
-            Limit::Stalled,
-            format!("{LONGEST_RUT} iterations in a row failed in the same way"),
-        );
-    }
-    if let Some(every) = limits.safety.review_after
-        && streaks.unreviewed >= every
-    {
-        return stop(Limit::Paused, format!("a review is due: require_review_after is {every}"));
     }
     None
 }

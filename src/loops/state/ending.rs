@@ -17,8 +17,14 @@ pub enum Ending {
     Asked {
         question: String,
     },
-    AwaitsSignOff {
+    /// Its commands pass, and something is left that only a person can settle.
+    Held {
         reason: String,
+    },
+    /// For its prerequisites: to land with them once it `is_done`, or else for their conflict to end.
+    Waiting {
+        reason: String,
+        is_done: bool,
     },
     /// Its own criteria pass, and the rest fail just as they do on the target.
     TargetRed {
@@ -97,6 +103,10 @@ pub enum Status {
     Interrupted,
     Complete,
     Blocked,
+    /// Its commands pass, and something is left that only a person can settle.
+    Held,
+    /// It cannot land, or cannot start, before a prerequisite has landed.
+    Waiting,
     Cancelled,
     MaxIterationsReached,
     MaxTimeReached,
@@ -128,7 +138,9 @@ impl Ending {
     pub fn status(&self) -> Status {
         match self {
             Self::Complete { .. } => Status::Complete,
-            Self::Asked { .. } | Self::AwaitsSignOff { .. } => Status::Blocked,
+            Self::Asked { .. } => Status::Blocked,
+            Self::Held { .. } => Status::Held,
+            Self::Waiting { .. } => Status::Waiting,
             Self::TargetRed { .. } => Status::TargetRed,
             Self::AgentFailed { .. } => Status::AgentFailed,
             Self::Cancelled { .. } => Status::Cancelled,
@@ -150,7 +162,8 @@ impl Ending {
         match self {
             Self::Complete { reason, .. }
             | Self::Asked { question: reason }
-            | Self::AwaitsSignOff { reason }
+            | Self::Held { reason }
+            | Self::Waiting { reason, .. }
             | Self::TargetRed { reason }
             | Self::Limit { reason, .. }
             | Self::AgentFailed { reason, .. }

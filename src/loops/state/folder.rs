@@ -153,6 +153,12 @@ impl<'a> Folder<'a> {
         Ok(self.load("what `loop tell` added is lost")?.unwrap_or_default())
     }
 
+    /// Whether a person has told it something that its agent has not seen.
+    pub fn is_told(&self) -> bool {
+        let told = self.guidance().map_or(0, |guidance| guidance.notes.len());
+        told > 0 && told > self.state().ok().flatten().map_or(0, |state| state.progress.news.heard)
+    }
+
     pub fn made_by_setup(&self) -> Result<MadeBySetup> {
         Ok(self.load("what `setup` wrote is committed")?.unwrap_or_default())
     }

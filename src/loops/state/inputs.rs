@@ -17,6 +17,9 @@ pub struct FrozenInputs {
     /// The file that the task was read from, if it can be read again.
     pub task_file: Option<PathBuf>,
     pub template: String,
+    /// `None` stands for the built-in one.
+    #[serde(default)]
+    pub review_template: Option<String>,
     pub promise: Option<String>,
     pub spec: Spec,
     /// The bead's stored spec at the start; `None` if it had none.

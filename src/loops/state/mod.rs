@@ -9,6 +9,7 @@ pub mod inputs;
 pub mod log;
 pub mod progress;
 pub mod record;
+pub mod review;
 pub mod row;
 pub mod settings;
 
@@ -16,6 +17,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::integrations::Outside;
+use crate::agent::Trouble;
 use crate::error::{Code, Failure};
 use crate::model::{BeadId, Reason};
 use crate::store::{Record, Stored};
@@ -80,6 +82,11 @@ impl State {
         self.saw_landing() || self.is_complete() && !self.settings.merge
     }
 
+    /// Whether its work is done, and waits only for a person's word on it or on a bead below it.
+    pub fn is_parked(&self) -> bool {
+        matches!(self.ending, Some(Ending::Held { .. } | Ending::Waiting { is_done: true, .. }))
+    }
+
     /// Whether the budget of a run has stopped it.
     pub fn met_budget(&self) -> bool {
         matches!(self.ending, Some(Ending::Limit { limit: Limit::Budget | Limit::Tokens, .. }))
@@ -91,14 +98,22 @@ impl State {
             || matches!(self.delivery(), Some(Delivery::Refused { reason: Reason::TargetRed, .. }))
     }
 
-    /// Why its work must not land before a person has looked at it.
-    pub fn awaits_person(&self) -> Option<&'static str> {
-        match self.ending {
-            Some(Ending::Limit { limit: Limit::Paused, .. }) => {
-                Some("its loop is paused for a review")
+    /// Whether `git ralph run` takes it up again, though nobody has done anything about it.
+    pub fn goes_on_by_itself(&self) -> bool {
+        match &self.ending {
+            Some(Ending::Limit { limit, .. }) => {
+                matches!(
+                    limit,
+                    Limit::Budget | Limit::Tokens | Limit::Unpriced | Limit::RateLimited
+                )
             }
-            Some(Ending::Asked { .. }) => Some("its agent is blocked"),
-            _ => None,
+            // The whole run had stopped, for want of a login or a payment.
+            Some(Ending::AgentFailed { .. }) => {
+                self.progress.trouble == Some(Trouble::Account)
+                    || self.progress.agent_error.is_none()
+            }
+            Some(Ending::Asked { .. } | Ending::Cancelled { .. }) => false,
+            _ => true,
         }
     }
 

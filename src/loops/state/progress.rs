@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::record::Findings;
+use super::review::Review;
 use crate::agent::{Reply, Tokens, Trouble};
 use crate::error::Failure;
 use crate::gate::landed::lasting::Companions;
@@ -38,6 +39,9 @@ pub struct Progress {
     pub first_commit: Option<Oid>,
     /// The branch when we last looked.
     pub tip: Option<Oid>,
+    /// Where its own work begins, while that stands on beads which have not landed.
+    #[serde(default)]
+    pub own_base: Option<Oid>,
     pub conflicts: Vec<Conflict>,
     /// Set while one of the user's hooks keeps the work in the worktree from being committed.
     #[serde(default)]
@@ -56,6 +60,8 @@ pub struct Progress {
     pub attempts: Vec<String>,
     /// `None` until a commit is judged.
     pub findings: Option<Findings>,
+    #[serde(default)]
+    pub review: Review,
     pub streaks: Streaks,
     #[serde(default)]
     pub news: News,
@@ -75,7 +81,7 @@ pub struct Progress {
 
     /// The stored spec is no longer the one that the loop is judged by.
     pub spec_changed: bool,
-    /// It completed, but none of its required criteria fails without its work.
+    /// None of its required criteria fails without its work.
     #[serde(default)]
     pub unproven: bool,
     /// The first files that the whole loop changed, and how many it did. Worked out when it stops.
@@ -86,6 +92,21 @@ pub struct Progress {
 impl Progress {
     pub fn is_green(&self) -> bool {
         self.findings.as_ref().is_some_and(Findings::passed)
+    }
+
+    /// Notes the agent's reply to the doubts in its prompt. Returns whether there were any.
+    pub fn take_answer(&mut self, reply: &Reply) -> bool {
+        let review = &mut self.review;
+        let raised = self.findings.iter().filter(|it| it.is_held()).flat_map(|it| &it.for_agent);
+        let was_unmet = review.is_current && review.unmet().next().is_some();
+        let had_doubts = was_unmet || raised.clone().next().is_some();
+        review.raised.extend(raised.cloned());
+        review.rounds += u32::from(was_unmet);
+        review.is_current = false;
+        if had_doubts {
+            review.explanation = Some(reply.words.clone()).filter(|words| !words.is_empty());
+        }
+        had_doubts
     }
 
     pub fn spent_usd(&self) -> f64 {

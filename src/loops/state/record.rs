@@ -12,7 +12,7 @@ use crate::agent::Tokens;
 use crate::git::work::Change;
 use crate::loops::integrations::{PlanProgress, Tally};
 use crate::model::{
-    Cause, CriterionResult, Oid, RunId, Status, TESTS_REWRITTEN, TESTS_SILENCED, TestResults,
+    CriterionResult, Hold, Oid, PROOF, RunId, Status, TESTS_REWRITTEN, TESTS_SILENCED, TestResults,
 };
 use crate::spec::Severity;
 use crate::store::{Record, Stored, digest};
@@ -73,6 +73,11 @@ pub struct Findings {
     /// Only repository-wide criteria fail, just as they do on the target.
     #[serde(default)]
     pub target_red: bool,
+    /// The names of the holds that the agent may be able to clear, and of those that the reviewer can.
+    #[serde(default)]
+    pub for_agent: Vec<String>,
+    #[serde(default)]
+    pub for_reviewer: Vec<String>,
     pub plans: Vec<PlanProgress>,
     /// The validations of PRP tasks that failed.
     pub failed_tasks: Vec<CriterionResult>,
@@ -100,7 +105,7 @@ impl Findings {
                 .expect("the pattern is valid")
         });
         let mut manners = BTreeSet::new();
-        for result in self.blocking() {
+        for result in self.blocking().filter(|result| !result.holds()) {
             let tests = result.failing_tests();
             manners.extend(tests.iter().map(|test| (&result.name, Cow::from(&test.name))));
             if tests.is_empty() {
@@ -108,23 +113,28 @@ impl Findings {
             }
         }
         let said = self.problem_output.as_deref().map(|said| TIME.replace_all(said, ""));
-        (!self.passed()).then(|| digest(&(&self.problem, said, manners)))
+        (!self.passed() && !self.is_held()).then(|| digest(&(&self.problem, said, manners)))
     }
 
     /// Whether there is a required criterion. Without one, passing proves nothing.
     pub fn verifies(&self) -> bool {
         let is_guard = |it: &CriterionResult| {
-            [TESTS_SILENCED, TESTS_REWRITTEN].contains(&&*it.kind.to_string())
+            [TESTS_SILENCED, TESTS_REWRITTEN, PROOF].contains(&&*it.kind.to_string())
         };
         self.criteria
             .iter()
             .any(|result| result.severity == Severity::Required && !is_guard(result))
     }
 
-    pub fn awaits_only_sign_offs(&self) -> bool {
+    /// Whether only a judgment stands in the way.
+    pub fn is_held(&self) -> bool {
         self.problem.is_none()
             && !self.passed()
-            && self.blocking().all(|result| result.cause == Some(Cause::NeedsSignOff))
+            && !self.criteria.iter().any(CriterionResult::refuses)
+    }
+
+    pub fn holds(&self) -> Vec<Hold> {
+        self.criteria.iter().filter_map(Hold::of).collect()
     }
 
     pub fn plans_done(&self) -> bool {
@@ -154,7 +164,8 @@ impl Findings {
         let mut line = format!("{done}/{total} criteria pass at {commit}{}", self.skipped_note());
         let failing = self.blocking_labels();
         if !failing.is_empty() {
-            line += &format!("; failing: {}", text::some_of(&failing));
+            let how = if self.is_held() { "held for" } else { "failing" };
+            line += &format!("; {how}: {}", text::some_of(&failing));
         }
         line
     }
@@ -174,7 +185,7 @@ impl Findings {
                 (_, Some(command)) => format!("{} ({owner}: {command})", result.name),
             }
         };
-        self.blocking().map(label).collect()
+        self.blocking().filter(|result| self.is_held() || !result.holds()).map(label).collect()
     }
 
     /// The test counts of the criterion with the most tests. Criteria overlap, so a sum would mislead.

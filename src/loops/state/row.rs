@@ -43,6 +43,7 @@ fn step(state: &State) -> &'static str {
     match &progress.open {
         _ if progress.waits_until.is_some() => "waiting",
         Some(open) if open.reply.is_none() => "working",
+        None if progress.findings.as_ref().is_some_and(Findings::is_held) => "in review",
         None if state.settings.merge && progress.is_green() => "landing",
         None if progress.iteration == 0 => "starting",
         _ => "verifying",

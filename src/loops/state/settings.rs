@@ -17,6 +17,14 @@ pub struct Settings {
     pub worktree: PathBuf,
     pub agent: String,
     #[serde(default)]
+    pub model: Option<String>,
+    /// `None` stands for the agent itself.
+    #[serde(default)]
+    pub reviewer: Option<String>,
+    /// A person wants to see the work before it lands.
+    #[serde(default)]
+    pub hold: bool,
+    #[serde(default)]
     pub allow_shell: bool,
     pub merge: bool,
     #[serde(default)]
@@ -29,6 +37,14 @@ pub struct Settings {
     pub in_backlog: bool,
     /// The runs that pay for it, the current one last. An earlier one stays if it has a budget.
     pub runs: Vec<String>,
+}
+
+impl Settings {
+    /// The reviewer's command; `None` if its part is left to a person.
+    pub fn reviewer(&self) -> Option<&str> {
+        let reviewer = self.reviewer.as_deref().unwrap_or(&self.agent);
+        (!reviewer.trim().eq_ignore_ascii_case("none")).then_some(reviewer)
+    }
 }
 
 /// How `--merge` lands the bead.

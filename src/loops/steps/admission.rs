@@ -1,5 +1,6 @@
 //! Which of the edits in a worktree a loop may commit.
 
+use std::collections::HashSet;
 use std::path::{Component, Path};
 
 use super::conflicts::{content, digest_of};
@@ -37,6 +38,7 @@ struct File {
     is_new: bool,
     /// We put it there: a copy of one of the user's ignored files, or of a log.
     is_ours: bool,
+    /// `may_add` allows it, or it has the name of a file that is deleted, and so has moved.
     may_be_added: bool,
     is_ignored_by_target: bool,
     stored_size: u64,
@@ -87,6 +89,9 @@ pub fn sort<'a>(cx: &LoopContext<'_>, tip: &Oid, edits: &'a [Edit]) -> Result<So
         None => Default::default(),
     };
 
+    let deleted: HashSet<_> =
+        edits.iter().filter(|edit| edit.is_deleted).map(|edit| edit.path.file_name()).collect();
+
     let mut sorted = Sorted::default();
     for edit in edits {
         let path = edit.path.as_path();
@@ -116,7 +121,7 @@ pub fn sort<'a>(cx: &LoopContext<'_>, tip: &Oid, edits: &'a [Edit]) -> Result<So
                 && repo.file_at(target, &name)? != content(root, &name),
             is_new,
             is_ours: name.starts_with(LOG_COPIES) || cx.inputs.copied.contains(&name),
-            may_be_added: may_add.matches(path),
+            may_be_added: may_add.matches(path) || deleted.contains(&path.file_name()),
             is_ignored_by_target: ignored.contains(path),
             stored_size: if filter.is_some_and(|name| name == "lfs") { 0 } else { size },
         };

@@ -2,12 +2,16 @@
 
 use std::cell::Cell;
 use std::fs;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::commit;
 use super::context::LoopContext;
 use super::prompt::{self, Found, LastCommit};
-use crate::agent::{self, Activity, ActivityKind, Adapter, Call, Permissions, Reply, confine};
+use crate::agent::role::Role;
+use crate::agent::{
+    self, Activity, ActivityKind, Adapter, Call, Output, Permissions, Reply, confine,
+};
 use crate::error::Result;
 use crate::gate::bead::{left_out, loan};
 use crate::gate::policy;
@@ -22,12 +26,24 @@ use crate::model::{Event, EventKind, Status, StepId};
 use crate::run::Exit;
 use crate::spec::Config;
 use crate::store::{Guarded, Record, write_atomically};
-use crate::text::{self, span};
+use crate::text::{self, quote, span};
 
 /// How much one run may add to the loop's log.
 const MAX_LOGGED: usize = 4 * 1024 * 1024;
 
-/// `cap_usd` is the most that the run may cost, for a program that can be told.
+/// Who is to run, as what, and where.
+pub struct Assignment<'a> {
+    pub agent: &'a str,
+    pub role: Role,
+    pub dir: &'a Path,
+    /// Besides that folder, and the places that any agent may write to.
+    pub writable: Vec<PathBuf>,
+    pub iteration: u32,
+    /// The most that the run may cost, for a program that can be told.
+    pub cap_usd: Option<f64>,
+}
+
+/// Runs the agent in the bead's worktree.
 pub fn run(
     cx: &LoopContext<'_>,
     state: &State,
@@ -37,35 +53,74 @@ pub fn run(
     let (_, config) = cx.target()?;
     hide_own_files(cx)?;
     let prompt = write_prompt(cx, state, &config, guidance)?;
+    let private = private_git(cx)?;
+    let assignment = Assignment {
+        agent: &cx.settings.agent,
+        role: Role::Work,
+        dir: &cx.settings.worktree,
+        writable: vec![private.dir.clone(), private.modules()],
+        iteration: state.progress.iteration + 1,
+        cap_usd,
+    };
+    loan::begin(&cx.gate.store, &cx.bead, private)?;
+    let output = call(cx, state, &config, assignment);
+    let stash = crate::run::despite_interrupt(|| loan::end(&cx.gate.store, &cx.bead, &cx.lock))?;
+    if let Some(dir) = stash {
+        let show = format!("git --git-dir {} stash show -up", quote(&dir.to_string_lossy()));
+        cx.warn_and_log(&format!("the agent left a stash, which `{show}` shows"));
+    }
+    let output = output?;
+    let reply = Reply::read(&output, &prompt, cx.inputs.promise.as_deref());
+    if output.exit == Exit::Timeout {
+        if reply.timed_out {
+            cx.warn_and_log(&format!("the agent was stopped after {}", span(timeout_ms(state))));
+        } else if !reply.must_wait() {
+            cx.warn_and_log("the agent did not exit after its final result, and was ended");
+        }
+    }
+    warn_of_limits(cx, &reply);
+    Ok(reply)
+}
+
+/// Runs a program on the prompt that is saved, and logs what it does.
+pub fn call(
+    cx: &LoopContext<'_>,
+    state: &State,
+    config: &Config,
+    assignment: Assignment<'_>,
+) -> Result<Output> {
+    let Assignment { agent, role, dir, writable, iteration, cap_usd } = assignment;
     let extra = cx.inputs.integrations.criteria();
     let criteria = cx.inputs.spec.criteria.iter().chain(&config.criteria).chain(&extra);
-    let timeout_ms = cx.settings.limits.agent_timeout_ms.min(decide::time_left_ms(state));
-    let iteration = state.progress.iteration + 1;
-    let private = private_git(cx)?;
     let mut permissions = Permissions::new(cx.settings.allow_shell, criteria);
-    permissions.writable = agent::places_of(&cx.gate.repo, &cx.settings.agent)?;
-    permissions.writable.extend([private.dir.clone(), private.modules()]);
+    permissions.writable = [agent::places_of(&cx.gate.repo, agent)?, writable].concat();
     permissions.cap_usd = cap_usd;
+    let log = cx.folder.output_file(iteration);
+    let (log, label) = match role {
+        Role::Work => (log, "agent"),
+        Role::Review(_) => (log.with_extension("review.out"), "reviewer"),
+    };
     let call = Call {
         repo: &cx.gate.repo,
-        agent: &cx.settings.agent,
+        agent,
+        model: cx.settings.model.as_deref().filter(|_| agent == cx.settings.agent),
+        role,
         permissions,
         bead: &state.bead,
-        dir: &cx.settings.worktree,
+        dir,
         script_file: cx.folder.path(Record::ShellPrefix),
         iteration,
         prompt_file: cx.folder.prompt_file(),
-        log: cx.folder.output_file(iteration),
-        timeout: Duration::from_millis(timeout_ms),
+        log,
+        timeout: Duration::from_millis(timeout_ms(state)),
         lock: &cx.lock.file,
     };
     // A loop is no run of the gate, but its agent's output is shown in the same way.
-    let step = Some(StepId { number: 0, label: format!("{} agent", state.bead) });
+    let step = Some(StepId { number: 0, label: format!("{} {label}", state.bead) });
     let emit = |kind: EventKind| {
         cx.observer.on(Event { step: step.clone(), ..kind.of(std::slice::from_ref(&cx.bead)) });
     };
     let logged = Cell::new(0);
-    loan::begin(&cx.gate.store, &cx.bead, private)?;
     emit(EventKind::Running);
     let output = call.run(&|activity| {
         let shown = activity.iter().filter(|one| one.kind != ActivityKind::Stderr);
@@ -82,18 +137,11 @@ pub fn run(
         }
     });
     emit(EventKind::Stopped);
-    crate::run::despite_interrupt(|| loan::end(&cx.gate.store, &cx.bead, &cx.lock))?;
-    let output = output?;
-    let reply = Reply::read(&output, &prompt, cx.inputs.promise.as_deref());
-    if output.exit == Exit::Timeout {
-        if reply.timed_out {
-            warn(cx, state, &format!("the agent was stopped after {}", span(timeout_ms)));
-        } else if !reply.must_wait() {
-            warn(cx, state, "the agent did not exit after its final result, and was ended");
-        }
-    }
-    warn_of_limits(cx, state, &reply);
-    Ok(reply)
+    output
+}
+
+fn timeout_ms(state: &State) -> u64 {
+    state.settings.limits.agent_timeout_ms.min(decide::time_left_ms(state))
 }
 
 /// It has the target as the bead last merged it, so that a reset to it loses nobody else's work.
@@ -117,13 +165,8 @@ fn hide_own_files(cx: &LoopContext<'_>) -> Result<()> {
         .try_for_each(|pattern| cx.gate.repo.exclude_pattern(pattern))
 }
 
-fn warn(cx: &LoopContext<'_>, state: &State, message: &str) {
-    cx.warn(message);
-    log::note(&cx.folder, state.progress.latest_iteration(), message);
-}
-
 /// Says what the agent could not do.
-fn warn_of_limits(cx: &LoopContext<'_>, state: &State, reply: &Reply) {
+fn warn_of_limits(cx: &LoopContext<'_>, reply: &Reply) {
     if !reply.denied.is_empty() {
         let can_allow = !cx.settings.allow_shell && agent::preset(&cx.settings.agent).is_some();
         let remedy = if can_allow { "; --allow-shell lets it run any command" } else { "" };
@@ -132,11 +175,9 @@ fn warn_of_limits(cx: &LoopContext<'_>, state: &State, reply: &Reply) {
     for path in &reply.unwritable {
         let allow = confine::command_to_allow(path);
         let path = text::one_line(&path.to_string_lossy());
-        warn(
-            cx,
-            state,
-            &format!("the agent could not write to {path}; if it should, run `{allow}`"),
-        );
+        cx.warn_and_log(&format!(
+            "the agent could not write to {path}; if it should, run `{allow}`"
+        ));
     }
 }
 

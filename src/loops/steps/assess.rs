@@ -1,20 +1,21 @@
 //! Judging the bead's tip with the gate's engine, under the criteria that the loop holds.
 
-use std::collections::VecDeque;
+use std::collections::{HashSet, VecDeque};
 
+use super::base::Base;
 use super::context::LoopContext;
-use crate::error::{Code, Context, Failure, Result, contain};
+use crate::error::{Code, Context, Failure, Result};
 use crate::gate::arrival::survey::Survey;
 use crate::gate::bead::flakes::{self, Flake};
-use crate::gate::bead::subject::Subject;
+use crate::gate::bead::subject::{Role, Subject};
 use crate::gate::bead::{branch, records};
 use crate::gate::engine::{Job, Options, judge};
 use crate::gate::policy::{self, Receiver};
-use crate::gate::verify::prepare;
+use crate::gate::verify::{on_base, prepare};
 use crate::git::Branch;
 use crate::loops::state::progress::Progress;
 use crate::loops::state::record::Findings;
-use crate::model::{Oid, ProgressOnly};
+use crate::model::{Cause, CriterionResult, Oid, ProgressOnly, Status, Verdict};
 use crate::spec::{Config, Criterion, Globs, Spec};
 use crate::text;
 
@@ -44,6 +45,8 @@ struct Red {
 /// repeated only when something happened that could change its answer.
 struct Basis {
     base: Option<Oid>,
+    /// That, with the prerequisites that have not landed.
+    own_base: Option<Oid>,
     tip: Oid,
     commit: Oid,
     subjects: Vec<Subject>,
@@ -70,24 +73,36 @@ pub fn as_finding(error: anyhow::Error) -> Result<Findings> {
     Ok(Findings { problem_output: detail, behind: true, ..Findings::of_problem(message) })
 }
 
-/// With the test guard: whether none of the bead's required criteria fails without its work.
-pub fn is_unproven(cx: &LoopContext<'_>) -> Result<bool> {
-    let (receiver, config) = cx.target()?;
-    if config.tests.is_none() {
-        return Ok(false);
-    }
-    let tip = cx.tip()?;
-    let job = Job {
-        commit: &tip,
-        base: receiver.base.as_ref(),
-        branch: &receiver.name,
-        config: &config,
-        subjects: &[Subject::new(&cx.bead, &tip, Some(cx.inputs.pinned()))],
-        options: Options::default(),
+/// A verdict's results as the loop shows them. Those of other beads are named for their owners, and a
+/// command that several of them share is there once.
+pub fn findings_of(cx: &LoopContext<'_>, verdict: Verdict) -> Findings {
+    let mut findings = Findings { run: Some(verdict.run), ..Findings::default() };
+    let is_foreign = |result: &CriterionResult| {
+        !result.repository_wide && result.bead.as_ref().is_some_and(|owner| *owner != cx.bead)
     };
-    // A run that breaks down proves nothing, and is no reason to hold the bead back.
-    let proof = contain(judge::proof(cx.gate, job, &ProgressOnly(cx.observer)))?;
-    Ok(!proof.is_ok_and(|proof| proof.holds))
+    let own = verdict.criteria.iter().filter(|result| !is_foreign(result));
+    let mut seen: HashSet<_> = own.map(|result| result.command.clone()).collect();
+    for mut result in verdict.criteria.iter().cloned() {
+        if let Some(owner) = result.bead.as_ref().filter(|_| is_foreign(&result)) {
+            // Each failure stays, since each may be outdated or not.
+            if result.status == Status::Passed && !seen.insert(result.command.clone()) {
+                continue;
+            }
+            result.name = format!("{} of {owner}", result.name);
+        } else if result.holds() {
+            let must_prove = cx.inputs.spec.prove == Some(true);
+            match result.cause {
+                Some(Cause::NeedsReview) => findings.for_reviewer.push(result.name.clone()),
+                Some(Cause::NotProven) if !must_prove => {
+                    findings.for_reviewer.push(result.name.clone())
+                }
+                Some(Cause::NeedsSignOff | Cause::OnHold) => {}
+                _ => findings.for_agent.push(result.name.clone()),
+            }
+        }
+        findings.criteria.push(result);
+    }
+    findings
 }
 
 impl Judge {
@@ -141,24 +156,19 @@ impl Judge {
         }
         let job = Job {
             commit: &basis.commit,
-            base: receiver.base.as_ref(),
+            base: basis.own_base.as_ref(),
             branch: &receiver.name,
             config: &config,
             subjects: &subjects,
             options: Options::default(),
         };
-        let mut verdict = judge::commit(gate, job, &ProgressOnly(cx.observer))?;
-        records::note_verdict(&gate.store, &verdict, &basis.subjects)?;
-        for result in &mut verdict.criteria {
-            let is_its = |other: &&Subject| result.bead.as_ref() == Some(&other.bead);
-            if let Some(companion) = basis.companions.iter().find(is_its) {
-                result.name = format!("{} of {}", result.name, companion.bead);
-            }
-        }
+        let verdict = judge::commit(gate, job, &ProgressOnly(cx.observer))?;
+        let arriving = basis.subjects.iter().filter(|subject| subject.role != Role::Landed);
+        records::note_verdict(&gate.store, &verdict, &arriving.cloned().collect::<Vec<_>>())?;
         let ran = verdict.criteria.iter().filter(|result| result.reused.is_none());
         self.criteria_ms += ran.map(|result| result.duration_ms).sum::<u64>();
-        if let Some(red) = earlier.filter(|_| verdict.passed()) {
-            let flaky = flakes::of(red.findings.blocking());
+        if let Some(red) = earlier.filter(|_| verdict.passed() || verdict.is_held()) {
+            let flaky = flakes::of(red.findings.blocking().filter(|result| !result.holds()));
             let labels: Vec<String> = flaky.iter().map(Flake::label).collect();
             cx.warn(&format!(
                 "flaky, since it passes on an unchanged tree: {}",
@@ -167,8 +177,7 @@ impl Judge {
             flakes::remember(&gate.store, &flaky);
         }
         self.basis = Some(basis);
-        let run = Some(verdict.run);
-        let findings = Findings { run, criteria: verdict.criteria, behind, ..Findings::default() };
+        let findings = Findings { behind, ..findings_of(cx, verdict) };
         self.remember(tree, receiver.base, &findings);
         Ok(findings)
     }
@@ -218,10 +227,15 @@ fn survey(
     let branch = Branch { tip: tip.clone(), ..branch::require(&gate.repo, &policy, bead)? };
     let prepared = prepare::prepare(&survey, &branch, config)?;
     let mut subjects = prepared.candidate.subjects;
+    let mut own_base = receiver.base.clone();
+    if subjects.len() > 1 && !Base::of(cx)?.unlanded.is_empty() {
+        let (base, on_it) = on_base::split(gate, receiver.require_base()?, subjects)?;
+        (own_base, subjects) = (Some(base), on_it);
+    }
     // The gate checks only the bead's own commits for protected paths. Here every change since
     // the loop started counts, even one that the agent committed on another branch.
     if let (Some(own), Some(first), Some(base)) =
-        (subjects.last_mut(), &progress.first_commit, &receiver.base)
+        (subjects.last_mut(), &progress.first_commit, &own_base)
         && !cx.inputs.spec.protect.is_empty()
         && repo.has_commit(first)
     {
@@ -233,5 +247,5 @@ fn survey(
     }
     let companions = progress.companions.landed(&survey, bead, &|warning| cx.warn(warning))?;
     let base = receiver.base.clone();
-    Ok(Basis { base, tip: tip.clone(), commit: prepared.commit, subjects, companions })
+    Ok(Basis { base, own_base, tip: tip.clone(), commit: prepared.commit, subjects, companions })
 }

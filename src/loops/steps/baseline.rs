@@ -8,7 +8,7 @@ use crate::gate::engine::{Job, Options, judge};
 use crate::gate::policy;
 use crate::loops::state::progress::Progress;
 use crate::loops::state::record::Findings;
-use crate::model::{BeadId, Cause, CriterionResult, ProgressOnly};
+use crate::model::{BeadId, CriterionResult, ProgressOnly};
 
 /// The required criteria that fail on the target alone; none if it cannot be judged.
 fn failures_of_target(cx: &LoopContext<'_>, subjects: &[Subject]) -> Result<Vec<CriterionResult>> {
@@ -29,7 +29,7 @@ fn failures_of_target(cx: &LoopContext<'_>, subjects: &[Subject]) -> Result<Vec<
 /// Whether only repository-wide commands fail, each in the same way as on the target.
 pub fn is_target_red(cx: &LoopContext<'_>, findings: &Findings) -> Result<bool> {
     let failed: Vec<&CriterionResult> =
-        findings.blocking().filter(|result| result.cause != Some(Cause::NeedsSignOff)).collect();
+        findings.blocking().filter(|result| !result.holds()).collect();
     if failed.is_empty()
         || !failed.iter().all(|result| result.repository_wide && result.command.is_some())
     {
@@ -65,7 +65,7 @@ pub fn outdated(
     progress: &Progress,
     results: &[CriterionResult],
 ) -> Result<Vec<(BeadId, String)>> {
-    let failed = results.iter().filter(|result| result.blocks() && !result.repository_wide);
+    let failed = results.iter().filter(|result| result.refuses() && !result.repository_wide);
     let others: Vec<&BeadId> =
         failed.flat_map(|result| &result.bead).filter(|bead| **bead != cx.bead).collect();
     let mut outdated = Vec::new();

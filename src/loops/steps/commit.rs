@@ -1,6 +1,6 @@
 //! Getting the files in the bead's worktree onto its branch, past the user's hooks.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::bail;
 
@@ -95,7 +95,8 @@ pub fn commit_work(
     let status = worktree.unstaged()?;
     require_branch(cx, status.branch.as_deref())?;
     let unmerged = status.edits.iter().filter(|edit| edit.is_unmerged);
-    let unmerged: Vec<PathBuf> = unmerged.map(|edit| edit.path.clone()).collect();
+    let mut unmerged: Vec<PathBuf> = unmerged.map(|edit| edit.path.clone()).collect();
+    unmerged.extend(conflicts::left_by_agent(cx, &status.edits));
     let conflicts = conflicts::still_open(bench.path, known_conflicts, &unmerged);
     if !conflicts.is_empty() {
         return Ok(Committed { conflicts, ..Committed::default() });
@@ -104,7 +105,7 @@ pub fn commit_work(
     let sorted = admission::sort(cx, &tip, &status.edits)?;
     let news = left_out::set(&cx.gate.store, &cx.bead, &sorted.left_out)?;
     if !news.is_empty() {
-        cx.warn(&format!("not committing {}", left_out::in_words(&news)));
+        cx.warn_and_log(&format!("not committing {}", left_out::in_words(&news)));
     }
     let has_new_repository = news.iter().any(|file| file.why == Why::Repository);
     bench.untrack(&sorted.to_untrack)?;
@@ -116,13 +117,16 @@ pub fn commit_work(
     if !has_staged && !bench.is_merging() {
         return Ok(Committed { changes, has_new_repository, ..Committed::default() });
     }
-    match contain(checked(cx, checks, message(&changes)))? {
+    let answer = contain(checked(cx, checks, message(&changes)))?;
+    // A hook may have run `git add`.
+    bench.unstage(&sorted.left_out.iter().map(|file| Path::new(&file.path)).collect::<Vec<_>>())?;
+    match answer {
         Ok(message) => bench.commit(&message)?,
         Err(failure) if failure.code == Code::HookRefused => {
             let refused = Some(Refused { tree: worktree.staged_tree()?, failure });
             // The agent may answer by ignoring a new file, which git would not do for a staged one.
             bench.untrack(&sorted.new)?;
-            return Ok(Committed { changes, has_new_repository, refused, ..Committed::default() });
+            return Ok(Committed { changes, refused, has_new_repository, ..Committed::default() });
         }
         Err(failure) => bail!(failure),
     }
@@ -137,7 +141,7 @@ pub fn checked(cx: &LoopContext<'_>, checks: Checks, message: String) -> Result<
     }
     // lint-staged keeps its backup in the stash, where two at once take each other's.
     let _lock = cx.gate.store.lock(Guarded::CommitHooks)?;
-    cx.with_shell(|shell| {
+    cx.with_shell(&cx.settings.worktree, |shell| {
         let hooks = CommitHooks { repo, shell: &shell.without_runner(), bead: &cx.bead };
         if checks != Checks::Message {
             hooks.check_files(PRE_COMMIT)?;

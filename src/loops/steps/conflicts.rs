@@ -4,15 +4,20 @@ use std::path::{Path, PathBuf};
 
 use super::context::LoopContext;
 use crate::error::{Result, contain};
+use crate::git::PrivateGit;
+use crate::git::status::Edit;
 use crate::loops::state::progress::Conflict;
-use crate::model::Oid;
-use crate::store::digest_bytes;
+use crate::model::{BeadId, Oid};
+use crate::store::{Record, digest_bytes};
 use crate::text;
 
-/// Returns the conflicts, which are left for the agent.
-pub fn merge_target(cx: &LoopContext<'_>, tip: &Oid) -> Result<Vec<Conflict>> {
+/// `tip` is the target with the beads `below`. Returns the conflicts, which are left for the agent.
+pub fn merge(cx: &LoopContext<'_>, tip: &Oid, below: &[BeadId]) -> Result<Vec<Conflict>> {
     let target = &cx.settings.target;
-    cx.note(&format!("merging {target}, which has moved"));
+    cx.note(&match below {
+        [] => format!("merging {target}, which has moved"),
+        below => format!("building on {}, which has yet to land", text::some_of(below)),
+    });
     if let Err(failure) = contain(cx.bench().merge(tip, target))? {
         cx.warn(&text::one_line(&failure.detail.unwrap_or(failure.message)));
     }
@@ -45,6 +50,21 @@ fn conflict(root: &Path, path: &Path) -> Conflict {
 pub fn unmerged(cx: &LoopContext<'_>) -> Result<Vec<Conflict>> {
     let unmerged = cx.bench().unmerged()?;
     Ok(unmerged.iter().map(|path| conflict(&cx.settings.worktree, path)).collect())
+}
+
+/// The files with markers that the agent's own git has as unmerged, as after a `git stash pop`.
+pub fn left_by_agent(cx: &LoopContext<'_>, edits: &[Edit]) -> Vec<PathBuf> {
+    const LARGEST: u64 = 1 << 20;
+    let root = &cx.settings.worktree;
+    let is_marked = |edit: &Edit| {
+        let file = root.join(&edit.path);
+        file.symlink_metadata().is_ok_and(|meta| meta.is_file() && meta.len() <= LARGEST)
+            && std::fs::read(file).is_ok_and(|content| has_markers(&content))
+    };
+    match edits.iter().any(is_marked) {
+        true => PrivateGit::unmerged(&cx.folder.path(Record::PrivateGit), root).unwrap_or_default(),
+        false => Vec::new(),
+    }
 }
 
 /// The known conflicts that are still open, and any others that have markers.

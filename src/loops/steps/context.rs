@@ -1,5 +1,6 @@
 //! What the steps of a running loop read but never change.
 
+use std::path::Path;
 use std::sync::{Mutex, PoisonError};
 
 use anyhow::bail;
@@ -9,10 +10,10 @@ use crate::error::{Code, Result};
 use crate::gate::policy::{self, Receiver};
 use crate::gate::worktree::shell::Shell;
 use crate::git::work::Bench;
-use crate::loops::state::State;
 use crate::loops::state::folder::Folder;
 use crate::loops::state::inputs::FrozenInputs;
 use crate::loops::state::settings::Settings;
+use crate::loops::state::{State, log};
 use crate::model::{BeadId, InRun, Observer, Oid};
 use crate::spec::Config;
 use crate::store::{Lock, Record};
@@ -79,16 +80,31 @@ impl<'a> LoopContext<'a> {
         }
     }
 
-    /// Lets `work` run commands in the bead's worktree. Their logs go to the loop's folder.
-    pub fn with_shell<T>(&self, work: impl FnOnce(Shell<'_>) -> T) -> T {
+    /// Lets `work` run commands in a folder. Their logs go to the loop's folder.
+    pub fn with_shell<T>(&self, dir: &Path, work: impl FnOnce(Shell<'_>) -> T) -> T {
         let beads = std::slice::from_ref(&self.bead);
         let events = InRun { observer: self.observer, run: &self.bead.to_string().into(), beads };
         let logs = self.folder.path(Record::Loop);
-        work(Shell::new(&self.gate.repo, &self.settings.worktree, logs, events))
+        work(Shell::new(&self.gate.repo, dir, logs, events))
     }
 
     pub fn note(&self, message: &str) {
         self.observer.note(&format!("{}: {message}", self.bead));
+    }
+
+    /// Adds a word from the loop itself to its log.
+    pub fn log(&self, message: &str) {
+        let state = self.folder.state().ok().flatten();
+        log::note(
+            &self.folder,
+            state.map_or(0, |state| state.progress.latest_iteration()),
+            message,
+        );
+    }
+
+    pub fn warn_and_log(&self, message: &str) {
+        self.warn(message);
+        self.log(message);
     }
 
     pub fn warn(&self, message: &str) {

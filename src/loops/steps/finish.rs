@@ -4,6 +4,8 @@ use std::collections::HashMap;
 
 use anyhow::bail;
 
+use super::assess;
+use super::base::Base;
 use super::commit::{self, Checks};
 use super::context::LoopContext;
 use crate::error::{Code, Context, Result, contain};
@@ -26,7 +28,7 @@ pub fn lacks_work(cx: &LoopContext<'_>) -> Result<bool> {
     let repo = &cx.gate.repo;
     let tip = cx.tip()?;
     let receiver = policy::receiver(repo, &cx.settings.target)?;
-    let Some(fork) = repo.merge_base(receiver.require_base()?, &tip)? else { return Ok(false) };
+    let Some(fork) = Base::of(cx)?.fork(cx)? else { return Ok(false) };
     if repo.tree_of(&fork)? != repo.tree_of(&tip)? {
         return Ok(false);
     }
@@ -34,16 +36,13 @@ pub fn lacks_work(cx: &LoopContext<'_>) -> Result<bool> {
     let policy = policy::load(repo)?;
     let survey = Survey::new(cx.gate, &policy, &receiver, &[])?;
     let standing = standing::of_named(&survey, [&cx.bead])?.remove(0).standing;
-    Ok(!standing.is_held() && !matches!(standing, Standing::Pushed(_)))
+    Ok(!standing.is_on_target() && !matches!(standing, Standing::Pushed(_)))
 }
 
 /// Makes an empty commit, so the tree that passed is still the tree at the tip.
 pub fn commit_completion(cx: &LoopContext<'_>, progress: &Progress) -> Result<()> {
     let tip = cx.tip()?;
-    // A sign-off is for one commit, so a new commit would void it.
-    let approvals = cx.gate.store.bead(&cx.bead)?.approvals;
-    if approvals.iter().any(|approval| approval.tip == tip)
-        || progress.first_commit.as_ref() == Some(&tip)
+    if progress.first_commit.as_ref() == Some(&tip)
         || cx.gate.repo.commit(&tip)?.message.starts_with(COMPLETE)
         || !cx.bench().staged(&tip)?.is_empty()
     {
@@ -97,21 +96,12 @@ pub fn findings_of_refusal(cx: &LoopContext<'_>, outcome: BeadOutcome) -> Findin
         Some(failure) => (failure.message, failure.detail),
         None => (format!("the work fails once it is merged with {}", cx.settings.target), None),
     };
-    cx.note(&format!("it goes back to the agent: {}", text::one_line(&problem)));
-    let mut findings = Findings { behind: true, problem_output, ..Findings::of_problem(problem) };
-    if let Some(verdict) = outcome.verdict {
-        findings.run = Some(verdict.run);
-        findings.criteria = verdict.criteria;
-    }
-    for result in &mut findings.criteria {
-        if let Some(other) = &result.bead
-            && *other != cx.bead
-            && !result.repository_wide
-        {
-            result.name = format!("{} of {other}", result.name);
-        }
-    }
-    findings
+    let said = format!("it goes back to the agent: {}", text::one_line(&problem));
+    cx.note(&said);
+    cx.log(&said);
+    let judged =
+        outcome.verdict.map(|verdict| assess::findings_of(cx, verdict)).unwrap_or_default();
+    Findings { behind: true, problem: Some(problem), problem_output, ..judged }
 }
 
 /// Keeps the agent's words for the commit that lands its work, whenever that is.
@@ -122,17 +112,6 @@ pub fn note_wording(cx: &LoopContext<'_>, progress: &Progress) -> Result<()> {
     let wording =
         Wording { subject: progress.subject.clone(), summary: progress.last.summary.clone() };
     cx.gate.store.update_bead(&cx.bead, |record| record.wording = Some(wording))
-}
-
-/// The files in which the bead differs from the target. There are none once it has landed.
-pub fn files_changed(cx: &LoopContext<'_>) -> Result<Vec<String>> {
-    let repo = &cx.gate.repo;
-    let tip = cx.tip()?;
-    let target = policy::receiver(repo, &cx.settings.target)?;
-    match repo.merge_base(target.require_base()?, &tip)? {
-        Some(fork) => repo.changed(&fork, &tip),
-        None => Ok(Vec::new()),
-    }
 }
 
 /// Whether the stored spec differs from the loop's. If so, the agent may have written it, and the

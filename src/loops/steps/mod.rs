@@ -4,6 +4,7 @@
 mod admission;
 pub mod agent_run;
 pub mod assess;
+pub mod base;
 pub mod baseline;
 pub mod commit;
 pub mod conflicts;
@@ -12,3 +13,4 @@ pub mod finish;
 pub mod pause;
 pub mod preparation;
 pub mod prompt;
+pub mod review;

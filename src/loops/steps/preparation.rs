@@ -1,6 +1,7 @@
 //! Running `setup` in a bead's worktree.
 
 use std::collections::HashSet;
+use std::path::Path;
 
 use super::conflicts;
 use super::context::LoopContext;
@@ -12,7 +13,7 @@ use crate::spec::{Config, Criterion};
 use crate::text;
 
 /// A failure is only a warning: the task may be to fix it, and the gate runs `setup` too.
-pub fn run_setup(cx: &LoopContext<'_>, config: &Config, base: &Oid) -> Result<()> {
+pub fn run_setup(cx: &LoopContext<'_>, dir: &Path, config: &Config, base: &Oid) -> Result<()> {
     let commit = &cx.tip()?;
     let job = Job {
         commit,
@@ -27,7 +28,8 @@ pub fn run_setup(cx: &LoopContext<'_>, config: &Config, base: &Oid) -> Result<()
         ..Criterion::new("setup", config.setup.clone())
     };
     let step = StepId { number: 0, label: format!("{} setup", cx.bead) };
-    let outcome = cx.with_shell(|shell| shell.execute(&setup, &step, &job.variables(&cx.bead)))?;
+    let outcome =
+        cx.with_shell(dir, |shell| shell.execute(&setup, &step, &job.variables(&cx.bead)))?;
     if outcome.exit_code != Some(0) {
         cx.warn(&format!("setup failed in its worktree; see {}", outcome.log.display()));
     }

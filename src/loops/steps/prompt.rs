@@ -14,6 +14,7 @@ use crate::loops::state::State;
 use crate::loops::state::guidance::Guidance;
 use crate::loops::state::inputs::FrozenInputs;
 use crate::loops::state::record::Findings;
+use crate::loops::state::review::Answer;
 use crate::markdown::{code, fence};
 use crate::model::{BeadId, BranchName, Cause, CriterionResult, Status};
 use crate::spec::{Config, Criterion, Severity};
@@ -75,13 +76,21 @@ struct Context<'a> {
     unwritable: Vec<Cow<'a, str>>,
     left_out: String,
     checks_messages: bool,
+    wants_proof: bool,
+    /// Only findings about tests, checks or the proof are left, which the agent may explain.
+    may_explain: bool,
+    /// What the reviewer misses.
+    unmet: Vec<&'a Answer>,
 }
 
 fn failures(findings: &Findings) -> Vec<Failed<'_>> {
     let mut failed: Vec<&CriterionResult> = (findings.criteria.iter())
         .chain(&findings.failed_tasks)
         .filter(|result| result.status == Status::Failed)
-        .filter(|result| result.cause != Some(Cause::NeedsSignOff))
+        .filter(|result| {
+            !matches!(result.cause, Some(Cause::NeedsSignOff | Cause::NeedsReview | Cause::OnHold))
+        })
+        .filter(|result| !result.holds() || findings.for_agent.contains(&result.name))
         .collect();
     failed.sort_by_key(|result| !result.blocks());
     let numbered = failed.into_iter().enumerate();
@@ -126,19 +135,26 @@ pub fn build(
         problem_output: findings.problem_output.as_deref(),
         conflicts: state.progress.conflicts.iter().map(|conflict| conflict.path.as_str()).collect(),
         plans: if findings.plans.is_empty() { &unjudged } else { &findings.plans },
-        passing: state.progress.is_green(),
+        passing: state.progress.is_green() || findings.is_held(),
+        wants_proof: inputs.spec.prove.unwrap_or(!inputs.spec.criteria.is_empty()),
+        may_explain: findings.is_held() && !findings.for_agent.is_empty(),
+        unmet: state.progress.review.unmet().collect(),
         promised: state.progress.last.promised,
         echoed: state.progress.last.echoed,
         timed_out: state.progress.last.timed_out,
         denied: &state.progress.last.denied,
     };
+    render(&inputs.template, &context)
+}
+
+pub fn render(template: &str, context: &impl Serialize) -> Result<String> {
     let mut environment = Environment::new();
     environment.set_undefined_behavior(UndefinedBehavior::Strict);
     environment.set_syntax(SyntaxConfig::builder().trim_blocks(true).build()?);
     environment.add_filter("code", |text: &str| code(text));
     environment.add_filter("fence", |text: &str| fence(text));
     let context = Value::from(Serde(context));
-    let prompt = environment.render_str(&inputs.template, context).map_err(|error| {
+    let prompt = environment.render_str(template, context).map_err(|error| {
         let problem = text::one_line(&error.to_string().replace("(in <string>:", "(line "));
         Code::ConfigInvalid
             .because(format!("the prompt template cannot be used: {problem}"))

@@ -13,6 +13,7 @@ use crate::model::{
     self, Cause, CriterionResult, Event, EventKind, Oid, RunId, TESTS_REWRITTEN, Verdict,
 };
 use crate::overview::facts::Facts;
+use crate::spec::Spec;
 use crate::store::Landing;
 
 /// How many of a bead's verdicts are searched for a flake.
@@ -47,13 +48,14 @@ impl Story {
                 self.spec_changed = !spec_changed.is_empty();
                 Outcome::Landed
             }
+            EventKind::Undo { .. } => Outcome::Undone,
             // A bead that has arrived is judged again along with later ones, and when it is pushed.
             _ if has_arrived && !self.has_commits() => return,
             EventKind::Skip { .. } => Outcome::Overridden,
-            EventKind::Verdict { passed, .. } => {
+            EventKind::Verdict { passed, held, .. } => {
                 self.runs.extend(event.run.clone());
                 // A failure of several beads together is not yet any one's.
-                match (passed, event.beads.len()) {
+                match (*passed || *held, event.beads.len()) {
                     (true, _) => Outcome::Passed,
                     (false, 1) => Outcome::Failed,
                     (false, _) => self.recorded.unwrap_or(Outcome::Failed),
@@ -83,6 +85,7 @@ impl Story {
             (_, Some(Outcome::Overridden)) if !self.has_commits() => {
                 return Some(Outcome::Overridden);
             }
+            (Some(Standing::Undone), _) => return Some(Outcome::Undone),
             (Some(Standing::TakenBack(_)), _) => return Some(Outcome::TakenBack),
             (Some(Standing::Landed(..) | Standing::Pushed(_)), _)
             | (Some(Standing::Elsewhere), Some(Outcome::Landed)) => return Some(Outcome::Landed),
@@ -91,6 +94,7 @@ impl Story {
         let is_refused = facts.open.as_ref().is_some_and(|open| open.refusal.is_some());
         Some(match (state, self.recorded) {
             (Some(state), _) if !state.is_complete() => Outcome::Loop(state.status(false)),
+            _ if !facts.holds().is_empty() => Outcome::Loop(Status::Held),
             _ if !facts.waits_for().is_empty() => Outcome::Waiting,
             _ if is_refused => Outcome::Refused,
             (Some(state), _) if !state.saw_landing() => Outcome::Loop(Status::Complete),
@@ -119,11 +123,29 @@ impl Story {
             return Some([&landing.base, &landing.commit]);
         }
         let open = self.facts.open.as_ref()?;
-        Some([open.fork.as_ref()?, &open.tip])
+        let state =
+            self.facts.state().filter(|state| state.progress.tip.as_ref() == Some(&open.tip));
+        let above_others = state.and_then(|state| state.progress.own_base.as_ref());
+        Some([above_others.or(open.fork.as_ref())?, &open.tip])
+    }
+
+    pub fn title(&self) -> Option<String> {
+        let Facts { open, planned, of_loop, .. } = &self.facts;
+        let as_landed = || Spec::parse_stored(self.landing()?.spec.as_ref()?).ok()?.title;
+        (open.as_ref().and_then(|open| open.title.clone()))
+            .or_else(|| planned.as_ref()?.title.clone())
+            .or_else(|| Some(of_loop.as_ref()?.state.settings.title.clone()))
+            .or_else(as_landed)
     }
 
     /// `changes` are those of its `range`.
-    pub fn line(&self, gate: &Gate, outcome: Outcome, changes: Option<&[Change]>) -> Line {
+    pub fn line(
+        &self,
+        gate: &Gate,
+        outcome: Outcome,
+        changes: Option<&[Change]>,
+        suppresses: bool,
+    ) -> Line {
         let landing = self.landing();
         let open = self.facts.open.as_ref();
         let tip = landing.map(|landing| &landing.tip).or(open.map(|open| &open.tip));
@@ -149,6 +171,7 @@ impl Story {
         let marks = [
             (Mark::Rewritten, results.clone().any(rewrote)),
             (Mark::Unproven, current.is_some_and(|state| state.progress.unproven)),
+            (Mark::Suppresses, suppresses),
             (
                 Mark::Flaky,
                 results.clone().any(flaked)
@@ -163,7 +186,11 @@ impl Story {
         ];
         Line {
             bead: self.facts.bead.clone(),
+            title: self.title(),
             outcome,
+            tests_skipped: (results.clone().filter(|result| result.repository_wide))
+                .filter_map(|result| Some(result.tests.as_ref()?.skipped))
+                .max(),
             iterations: state.map(|state| state.progress.iteration),
             elapsed_ms: state.map(|state| state.progress.elapsed_ms),
             cost_usd: state.and_then(|state| state.progress.cost_usd),

@@ -19,6 +19,27 @@ use crate::text::{self, quote};
 use line::Story;
 pub use model::{Line, Mark, Need, Outcome, Summary, Totals};
 
+/// What switches off a linter, a type checker or a measure of coverage for some lines.
+const SUPPRESSIONS: [&str; 17] = [
+    "# noqa",
+    "# type: ignore",
+    "# pyright: ignore",
+    "# pylint: disable",
+    "# pragma: no cover",
+    ": noqa",
+    "eslint-disable",
+    "biome-ignore",
+    "@ts-ignore",
+    "@ts-nocheck",
+    "@ts-expect-error",
+    "istanbul ignore",
+    "c8 ignore",
+    "[allow(",
+    "//nolint",
+    "@SuppressWarnings",
+    "shellcheck disable",
+];
+
 /// What happened after `since`. Whatever needs a person is there however old it is.
 pub fn since(gate: &Gate, since: Timestamp, observer: &dyn Observer) -> Result<Summary> {
     let (target, mut stories) = gather(gate, since, observer)?;
@@ -34,14 +55,18 @@ pub fn since(gate: &Gate, since: Timestamp, observer: &dyn Observer) -> Result<S
     let is_there = |range: &[&Oid; 2]| range.iter().all(|commit| gate.repo.has_commit(commit));
     let ranges: Vec<[&Oid; 2]> = stories.iter().filter_map(Story::range).filter(is_there).collect();
     let changes: HashMap<_, _> = ranges.iter().zip(gate.repo.changes_of_each(&ranges)?).collect();
+    let growth: HashMap<_, _> =
+        ranges.iter().zip(gate.repo.growth_of_each(&ranges, &SUPPRESSIONS)?).collect();
     let mut beads = Vec::new();
     for story in &stories {
         if let Some(outcome) = story.outcome() {
             let changes = story.range().and_then(|range| changes.get(&range).map(Vec::as_slice));
-            beads.push(story.line(gate, outcome, changes));
+            let suppresses = story.range().and_then(|range| growth.get(&range).copied()) > Some(0);
+            beads.push(story.line(gate, outcome, changes, suppresses));
         }
     }
-    Ok(Summary { since, target, needs_you, totals: Totals::of(&beads), beads })
+    let tests_skipped = beads.iter().rev().find_map(|line| line.tests_skipped).unwrap_or(0);
+    Ok(Summary { since, target, needs_you, tests_skipped, totals: Totals::of(&beads), beads })
 }
 
 fn gather(
@@ -86,11 +111,12 @@ fn needs(gate: &Gate, stories: &[Story]) -> Vec<Need> {
         }
     }
     let mut needs = Vec::new();
-    for Story { facts, .. } in stories {
+    for story @ Story { facts, .. } in stories {
         let Some(next) = next::of(facts) else { continue };
         let Some((kind, reason)) = &next.need else { continue };
         needs.push(Need {
             bead: facts.bead.clone(),
+            title: story.title(),
             kind: *kind,
             reason: text::one_line(reason),
             command: next.now().to_owned(),

@@ -19,11 +19,14 @@ pub struct Summary {
     /// The beads that were worked on, judged or landed since then, and those still to come.
     pub beads: Vec<Line>,
     pub totals: Totals,
+    /// How many tests the repository's suite skipped when it last judged one of these beads.
+    pub tests_skipped: u32,
 }
 
 #[derive(Serialize, JsonSchema)]
 pub struct Need {
     pub bead: BeadId,
+    pub title: Option<String>,
     pub kind: NeedKind,
     /// For a blocked agent, its own question.
     pub reason: String,
@@ -39,6 +42,7 @@ pub struct Need {
 #[schemars(rename = "SummaryLine")]
 pub struct Line {
     pub bead: BeadId,
+    pub title: Option<String>,
     pub outcome: Outcome,
     /// These three are null for a bead without a loop; the cost also if its agent reports none.
     pub iterations: Option<u32>,
@@ -51,6 +55,8 @@ pub struct Line {
     pub marks: Vec<Mark>,
     /// The files that its loop would not commit.
     pub left_out: Vec<LeftOut>,
+    #[serde(skip)]
+    pub tests_skipped: Option<u32>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
@@ -62,6 +68,7 @@ pub enum Outcome {
     Overridden,
     /// It landed, but a revert or a reset has taken it off the target.
     TakenBack,
+    Undone,
     Refused,
     /// The last verdict on a bead that has no loop.
     Passed,
@@ -81,6 +88,8 @@ pub enum Mark {
     Rewritten,
     /// None of its required criteria fails without its work.
     Unproven,
+    /// It adds a comment that switches off a linter, a type checker or a measure of coverage.
+    Suppresses,
     /// A criterion passed only on another try.
     Flaky,
     /// It had no required criterion.

@@ -7,7 +7,7 @@ use crate::loops::state::ending::{Delivery, Ending, Status};
 use crate::loops::state::record::{Findings, Iteration};
 use crate::markdown::{code, escape};
 use crate::model::{CriterionResult, Reason};
-use crate::overview::next::{self, Next};
+use crate::overview::next::Next;
 use crate::spec::Severity;
 use crate::text::{self, dollars, quote, span};
 
@@ -45,7 +45,7 @@ fn result_line(result: &CriterionResult, all: &[CriterionResult]) -> String {
     let passed = result.status == crate::model::Status::Passed;
     let mark = match result.severity {
         _ if passed => "✅",
-        Severity::Required => "❌",
+        Severity::Required if !result.holds() => "❌",
         _ => "⚠️",
     };
     let detail = match &result.tests {
@@ -67,7 +67,7 @@ pub fn validation(state: &State) -> String {
     if findings.passed() && !findings.verifies() {
         return lines + "- ⚠️ There are no required criteria, so the work is unverified\n";
     }
-    if state.progress.unproven {
+    if state.progress.unproven && findings.passed() {
         return lines + "- ⚠️ No required criterion fails without the work, so it is unproven\n";
     }
     lines
@@ -113,6 +113,10 @@ pub fn ending(state: &State, step: Option<&Next>) -> String {
         Status::Blocked => {
             footer += &format!("Blocked: {}\n", state.progress.last_updated);
             blocked(state, &next)
+        }
+        Status::Held => parked(state, "⚠️ Ralph Loop Held", &format!("- A person decides: {next}")),
+        Status::Waiting => {
+            parked(state, "Ralph Loop Waiting", &format!("- Go on with what it waits for: {next}"))
         }
         Status::MaxIterationsReached => {
             footer += &format!("Max Iterations: {}\n", state.settings.limits.max_iterations);
@@ -190,6 +194,16 @@ fn complete(state: &State, next: &str) -> String {
     .concat()
 }
 
+fn parked(state: &State, heading: &str, steps: &str) -> String {
+    [
+        format!("## {heading}\n\n{}\n", paragraph(state.reason())),
+        section("What Was Built", &list(&state.progress.attempts)),
+        section("Validation", &validation(state)),
+        section("Next Steps", steps),
+    ]
+    .concat()
+}
+
 fn denied(state: &State) -> String {
     let mut denied = state.progress.last.denied.clone();
     for path in &state.progress.unwritable {
@@ -203,16 +217,8 @@ fn denied(state: &State) -> String {
 }
 
 fn blocked(state: &State, next: &str) -> String {
-    let steps = if let Some(Ending::Asked { .. }) = state.ending {
-        let tell = code(&format!("git ralph loop tell {} TEXT", quote(&state.bead)));
-        format!("- Remove the blocker\n- Or answer the agent: {tell}\n")
-    } else {
-        let mut steps = String::new();
-        for command in next::approvals(state) {
-            steps += &format!("- A person checks the work and signs off: {}\n", code(&command));
-        }
-        steps
-    };
+    let tell = code(&format!("git ralph loop tell {} TEXT", quote(&state.bead)));
+    let steps = format!("- Remove the blocker\n- Or answer the agent: {tell}\n");
     let spent = format!(
         "- Iterations: {}\n- Duration: {}\n{}",
         state.progress.iteration,

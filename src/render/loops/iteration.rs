@@ -37,7 +37,9 @@ fn next_steps(state: &State, findings: &Findings, record: &Iteration) -> String 
     match (&findings.problem, open) {
         _ if state.progress.last.blocker.is_some() => "The agent needs a person".to_owned(),
         (Some(problem), _) => format!("{promised}Resolve this: {problem}"),
-        _ if findings.awaits_only_sign_offs() => "Only sign-offs remain".to_owned(),
+        _ if findings.is_held() => {
+            format!("Only a judgment remains: {}", text::some_of(&findings.blocking_labels()))
+        }
         _ if !findings.passed() => {
             format!("{promised}Make these pass: {}", text::some_of(&findings.blocking_labels()))
         }

@@ -41,13 +41,19 @@ pub struct TemplateBody {
 /// The last lines of a run: with `--merge`, one for each bead, as `merge` prints them.
 /// `resume` is the command that goes on with a run of `--all`.
 pub fn closing(ran: &Ran, all: bool, resume: Option<&str>) -> String {
-    let Ran { states, not_started, merge } = ran;
-    if states.is_empty() && not_started.is_empty() {
+    let Ran { states, not_started, merge, broken } = ran;
+    if states.is_empty() && not_started.is_empty() && broken.is_empty() {
         return "[loop] No bead is planned or open.\n".to_owned();
     }
     let causes = not_started.iter().filter(|bead| bead.reason != Obstacle::Interrupted);
     let mut notes: Vec<String> =
         causes.map(|bead| format!("[loop] {}.\n", single_line(&bead.message))).collect();
+    for (bead, cause) in broken {
+        notes.push(format!(
+            "[loop] {bead} has landed, but the target now fails {}.\n",
+            single_line(cause)
+        ));
+    }
     if all && !(not_started.is_empty() && states.iter().all(State::is_over)) {
         notes.extend(states.iter().filter_map(awaited));
         notes.extend(resume.map(|command| format!("[loop] To go on, run `{command}`.\n")));
@@ -89,9 +95,9 @@ fn awaited(state: &State) -> Option<String> {
         Some(Ending::Asked { .. }) => Some(format!(
             "[loop] {bead} is blocked; first answer it with `git ralph loop tell {word} TEXT`.\n"
         )),
-        Some(Ending::AwaitsSignOff { .. }) => Some(format!(
-            "[loop] {bead} is blocked; first sign it off, as `git ralph summary` shows.\n"
-        )),
+        Some(Ending::Held { .. }) => {
+            Some(format!("[loop] {bead} is held; decide on it with `git ralph review`.\n"))
+        }
         _ => None,
     }
 }

@@ -47,7 +47,7 @@ fn one(view: &LoopView) -> String {
     lines.extend(view.taken_back.iter().map(|cause| format!("But {cause}")));
     lines.extend(view.error.iter().filter_map(|error| error.detail.as_deref()).map(text::gist));
     lines.extend(
-        view.unproven.then(|| "It is unproven: its criteria pass without its work".to_owned()),
+        view.unproven.then(|| "It is unproven: no criterion shows that it did its task".to_owned()),
     );
     lines.extend(view.spec_changed.then(|| "The spec changed while the loop ran".to_owned()));
     lines.extend(view.mirror_behind.then(|| "Archon is not up to date".to_owned()));

@@ -24,10 +24,15 @@ pub fn document(summary: &Summary) -> String {
     if summary.beads.is_empty() {
         return text + "None was worked on.\n";
     }
-    text += "| Bead | Outcome | Iterations | Time | Cost | Lines changed | Tests added | Marks |\n";
-    text += "|---|---|--:|--:|--:|--:|--:|---|\n";
+    text += "| Bead | Outcome | Iterations | Time | Cost | Lines changed | Tests added | Marks | Title |\n";
+    text += "|---|---|--:|--:|--:|--:|--:|---|---|\n";
     for line in &summary.beads {
-        text += &format!("| {} | {} |\n", escape(&line.bead), words::cells(line).join(" | "));
+        text += &format!(
+            "| {} | {} | {} |\n",
+            escape(&line.bead),
+            words::cells(line).join(" | "),
+            escape(line.title.as_deref().unwrap_or_default())
+        );
     }
     let legend = words::legend(summary.beads.iter());
     if !legend.is_empty() {

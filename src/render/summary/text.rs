@@ -8,7 +8,7 @@ use crate::loops::state::ending::Status;
 use crate::overview::next::NeedKind;
 use crate::overview::summary::{Line, Need, Outcome, Summary};
 use crate::render::screen::{self, Cell, Screen};
-use crate::render::{BAD, CAUTION, GOOD, STRONG, paint};
+use crate::render::{BAD, CAUTION, GOOD, STRONG, paint, single_line};
 use crate::text::{count, quote, wrap};
 
 const SHOW_ALL: &str = "`summary -v` shows all";
@@ -67,51 +67,84 @@ fn needs(needs: &[Need], screen: Screen, room: usize, in_full: bool) -> String {
             None => groups.push(vec![need]),
         }
     }
-    let with = |lines: usize| -> Vec<String> {
-        groups.iter().map(|group| entry(group, screen.columns, lines)).collect()
+    // Entries in a row that have the same command share it.
+    let with = |lines: usize, shown: usize| -> String {
+        let commands: Vec<String> =
+            groups[..shown].iter().map(|group| command_of(group, screen.columns)).collect();
+        let entry = |(at, group): (usize, &Vec<&Need>)| {
+            let command = Some(&commands[at]).filter(|own| commands.get(at + 1) != Some(own));
+            entry(group, command, screen.columns, lines)
+        };
+        groups[..shown].iter().enumerate().map(entry).collect()
     };
+    let fits = |text: &String| screen.height_of(text) <= room;
     let lengths = [if in_full { usize::MAX } else { REASON_LINES }, 2];
-    let mut whole = lengths.into_iter().map(|lines| with(lines).concat());
-    if let Some(text) = whole.find(|text| screen.height_of(text) <= room) {
-        return text;
-    }
-    let mut text = String::new();
-    let mut hidden = needs.len();
-    for (entry, group) in with(2).iter().zip(&groups) {
-        if screen.height_of(&text) + screen.height_of(entry) >= room {
-            break;
-        }
-        (text, hidden) = (text + entry, hidden - group.len());
-    }
-    text + &format!("… and {hidden} more; {SHOW_ALL}\n")
+    let some = (0..groups.len().min(room)).rev().map(|shown| {
+        let hidden: usize = groups[shown..].iter().map(Vec::len).sum();
+        with(2, shown) + &format!("… and {hidden} more; {SHOW_ALL}\n")
+    });
+    lengths
+        .into_iter()
+        .map(|lines| with(lines, groups.len()))
+        .chain(some)
+        .find(fits)
+        .unwrap_or_default()
 }
 
-/// Whether they are routine, and one command can stand for both.
+/// The text with a mark in place of each word that is the bead's name.
+fn without_name(text: &str, need: &Need) -> String {
+    let name = quote(&need.bead);
+    let words =
+        text.split(' ').map(|word| if word.trim_end_matches(':') == name { "\0" } else { word });
+    words.collect::<Vec<_>>().join(" ")
+}
+
+/// Whether they have one cause, and one command can stand for both.
 fn are_alike(one: &Need, other: &Need) -> bool {
-    let ends_with_bead = |need: &Need| need.command.ends_with(&*quote(&need.bead));
-    matches!(one.kind, NeedKind::Resume | NeedKind::Merge)
-        && one.reason == other.reason
-        && (one.command == other.command || ends_with_bead(one) && ends_with_bead(other))
+    let takes_several = ["git ralph loop resume ", "git ralph merge ", "git ralph verify "]
+        .iter()
+        .any(|start| one.command.starts_with(start));
+    one.kind == other.kind
+        && without_name(&one.reason, one) == without_name(&other.reason, other)
+        && (one.command == other.command
+            || takes_several
+                && without_name(&one.command, one) == without_name(&other.command, other))
 }
 
-/// One need, or several with the same reason, and the command for them.
-fn entry(group: &[&Need], columns: usize, max_lines: usize) -> String {
+fn command_of(group: &[&Need], columns: usize) -> String {
+    let first = group[0];
+    if group.iter().all(|need| need.command == first.command) {
+        return first.command.clone();
+    }
+    let pattern = without_name(&first.command, first);
+    let names: Vec<_> = group.iter().map(|need| quote(&need.bead)).collect();
+    match pattern.replace('\0', &names.join(" ")) {
+        // With no name, that one takes all the landed beads.
+        long if long.width() + 4 > columns && pattern.contains("--landed") => {
+            pattern.replace(" \0", "")
+        }
+        long if long.width() + 4 > columns => pattern.replace('\0', "--all"),
+        command => command,
+    }
+}
+
+/// One need, or several with the same reason.
+fn entry(group: &[&Need], command: Option<&String>, columns: usize, max_lines: usize) -> String {
     let first = group[0];
     let name = match group {
         [only] => screen::abridge(&only.bead, columns * 5 / 8),
         _ => count(group.len(), "bead"),
     };
-    let others = group.iter().filter(|need| need.command != first.command);
-    let mut command =
-        others.fold(first.command.clone(), |all, need| all + " " + &quote(&need.bead));
-    if command != first.command && command.width() + 4 > columns {
-        command = first.command.trim_end_matches(&*quote(&first.bead)).to_owned() + "--all";
-    }
     let held = match group {
         [only] if !only.holds_back.is_empty() => format!(" (holds back {})", only.holds_back.len()),
         _ => String::new(),
     };
-    let verb = if first.kind == NeedKind::Answer { " asks" } else { "" };
+    let verb = match (first.kind, group.len()) {
+        (NeedKind::Answer, 1) => " asks",
+        (NeedKind::SignOff, 1) => " is held",
+        (NeedKind::SignOff, _) => " are held",
+        _ => "",
+    };
     let said = format!("{name}{held}{verb}: {}", first.reason);
     let width = columns.saturating_sub(2);
     // Only the full summary leaves a word that is wider than the screen to the terminal.
@@ -127,9 +160,9 @@ fn entry(group: &[&Need], columns: usize, max_lines: usize) -> String {
     let give_up = (first.give_up.as_ref().filter(|_| group.len() == 1))
         .map(|command| format!("  or give the bead up:\n{}\n", shell_lines(command, columns)));
     format!(
-        "{}\n{}\n{}",
+        "{}\n{}{}",
         reason.replacen(&name, &paint(STRONG, &name), 1),
-        shell_lines(&command, columns),
+        command.map(|command| shell_lines(command, columns) + "\n").unwrap_or_default(),
         give_up.unwrap_or_default()
     )
 }
@@ -167,14 +200,15 @@ fn beads(summary: &Summary, columns: usize, room: usize) -> String {
     if shown.is_empty() {
         return rest;
     }
-    let header = ["BEAD", "OUTCOME", "ITER", "TIME", "COST", "LINES", "TESTS", ""];
+    let header = ["BEAD", "OUTCOME", "ITER", "TIME", "COST", "LINES", "TESTS", "TITLE"];
     let header = header.map(|title| (STRONG, title.to_owned()));
     let rows: Vec<_> =
         [header].into_iter().chain(shown.iter().map(|at| row(&summary.beads[*at]))).collect();
-    let marks = rows.iter().map(|row| row[7].1.width()).max().unwrap_or(0);
+    let marks =
+        shown.iter().map(|at| words::cells(&summary.beads[*at])[6].width()).max().unwrap_or(0);
     let legend: String =
         legend(&shown).iter().map(|line| screen::clip(line, columns) + "\n").collect();
-    screen::table(&rows, 2, marks, columns).join("\n") + "\n" + &rest + &legend
+    screen::table(&rows, 2, marks + 2, columns).join("\n") + "\n" + &rest + &legend
 }
 
 /// Lower is shown first.
@@ -182,7 +216,7 @@ fn interest(line: &Line, summary: &Summary) -> u8 {
     match line.outcome {
         _ if !line.marks.is_empty() => 0,
         Outcome::Overridden | Outcome::TakenBack => 0,
-        Outcome::Planned | Outcome::Waiting | Outcome::Queued => 4,
+        Outcome::Planned | Outcome::Waiting | Outcome::Queued | Outcome::Loop(Status::Waiting) => 4,
         Outcome::Landed => 2,
         _ if summary.needs_you.iter().any(|need| need.bead == line.bead) => 3,
         _ => 1,
@@ -196,13 +230,16 @@ fn row(line: &Line) -> [Cell; 8] {
         Outcome::Planned | Outcome::Waiting | Outcome::Queued | Outcome::Loop(Status::Running) => {
             Style::new()
         }
-        Outcome::Overridden | Outcome::TakenBack | Outcome::Loop(_) => CAUTION,
+        Outcome::Overridden | Outcome::TakenBack | Outcome::Undone | Outcome::Loop(_) => CAUTION,
     };
     let cells = words::cells(line);
+    let title = single_line(line.title.as_deref().unwrap_or_default());
     std::array::from_fn(|at| match at {
         0 => (Style::new(), line.bead.to_string()),
         1 => (outcome, cells[0].clone()),
-        7 => (CAUTION, cells[6].clone()),
+        // The marks come first, since the end of the cell may be cut.
+        7 if cells[6].is_empty() => (Style::new(), title.clone()),
+        7 => (CAUTION, format!("[{}] {title}", cells[6]).trim_end().to_owned()),
         _ => (Style::new(), cells[at - 1].clone()),
     })
 }

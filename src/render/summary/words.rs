@@ -34,7 +34,8 @@ pub fn legend<'a>(lines: impl Iterator<Item = &'a Line>) -> Vec<String> {
     let explain = |mark: Mark| {
         let meaning = match mark {
             Mark::Rewritten => "it changed what old tests expect",
-            Mark::Unproven => "it passes without its work",
+            Mark::Unproven => "no criterion shows that it did its task",
+            Mark::Suppresses => "it adds a lint or type suppression",
             Mark::Flaky => "it passed on another try",
             Mark::Unverified => "it has no required criterion",
             Mark::SpecChanged => "its spec was edited midway",
@@ -78,5 +79,9 @@ pub fn totals(summary: &Summary) -> Vec<String> {
     parts.extend(totals.cost_usd.map(dollars));
     parts.push(count(totals.lines_changed.try_into().unwrap_or(usize::MAX), "line"));
     parts.extend(totals.tests_added.map(|added| format!("+{}", count(added, "test"))));
+    if summary.tests_skipped > 0 {
+        parts
+            .push(format!("and the suite skips {}", count(summary.tests_skipped as usize, "test")));
+    }
     parts
 }

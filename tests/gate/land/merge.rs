@@ -274,7 +274,7 @@ fn a_criterion_changed_after_it_failed_is_reported() {
 }
 
 #[test]
-fn a_sign_off_holds_for_one_tip_and_needs_a_person() {
+fn a_sign_off_holds_for_one_diff_and_needs_a_person() {
     let lab = Lab::gated();
     lab.work("x", "touch x");
     lab.criteria(
@@ -285,7 +285,8 @@ fn a_sign_off_holds_for_one_tip_and_needs_a_person() {
     lab.sh("git ralph approve x manual").exits(2).never_says("--yes");
     lab.sh("git ralph approve x nope --yes").exits(2).says("name one of: manual, ui");
     lab.ok("git ralph approve x manual --yes; git ralph verify x");
-    lab.ok("git -C .worktrees/ralph-x commit -q --amend -m same-tree");
+    lab.ok("git -C .worktrees/ralph-x commit -q --amend -m same-tree; git ralph verify x");
+    lab.ok("cd .worktrees/ralph-x; echo more > x; git commit -qam more");
     lab.sh("git merge ralph/x").fails();
     lab.ok("git ralph approve x manual --yes; git merge ralph/x; git ralph log").says("APPROVED");
     lab.holds("x");

@@ -125,7 +125,7 @@ fn planned_beads_show_in_status_and_stay_out_of_the_gate() {
     lab.plan("api", "depends_on: [schema]");
     lab.plan("schema", "");
     let status = lab.ok("git ralph status").says("  schema is ready\n  api waits for schema\n");
-    status.says("Next: git ralph loop start --all");
+    status.says("Next: git ralph run");
     assert_eq!(lab.ok("git ralph status --format json").json()["beads"], json!([]));
     lab.ok("git ralph verify --all; git ralph merge --all").never_says("schema");
 }

@@ -63,7 +63,7 @@ fn a_focus_that_fails_for_its_own_reasons_blames_nobody() {
 fn the_bead_that_silences_a_test_is_found_in_a_batch() {
     let lab = Lab::with_suite(&[GUARD, SUITE, FOCUS]);
     beads(&lab, 4, "[ $n != 2 ] || echo 'clean skip' > tests/bug.t");
-    let run = lab.sh(&merge(4)).exits(1).says("b2 fails alone").says("tests/bug.t::clean");
+    let run = lab.sh(&merge(4)).exits(1).says("b2 is held").says("tests/bug.t::clean");
     assert_eq!(run.stdout.matches("\nLANDED").count(), 3);
 }
 

@@ -12,7 +12,8 @@ fn place(lab: &Lab) -> String {
 #[test]
 fn commands_run_beside_the_checkout_and_the_link_is_what_is_shown() {
     let lab = Lab::new();
-    lab.ok("git ralph start x").says("/repo/.worktrees/ralph-x\n");
+    // An empty `.git` above the checkout is no other project.
+    lab.ok("mkdir ~/.git; git ralph start x").says("/repo/.worktrees/ralph-x\n");
     lab.bead("x", "touch x", WHERE);
     lab.ok("git ralph verify x --in-place").says("/repo/.worktrees/ralph-x\n");
     assert_eq!(place(&lab), "~/repo.worktrees/ralph-x");

@@ -150,9 +150,15 @@ pub fn by_name(target: &TestRun, pairs: &Pairs<'_>, overlay: Option<&Overlay>) -
         let mut take = |id: &_| passes.get_mut(id).filter(|left| **left > 0).map(|left| *left -= 1);
         Some(names.iter().any(|id| take(id).is_some()))
     };
+    let skipped = cases.iter().filter(|case| case.status == TestStatus::Skipped);
+    let still_skipped: HashSet<TestId<'_>> = skipped.map(identity::id_of).collect();
     let mut findings = Vec::new();
     for (old, new) in &pairs.found {
         let change = match new.status {
+            // One that the target expects to fail may come to pass, as the target has written it.
+            status if old.status == TestStatus::Skipped => (status == TestStatus::Passed
+                && still_skipped.contains(&identity::id_of(old)))
+            .then_some(Change::Rewritten),
             TestStatus::Skipped => Some(Change::Skipped),
             TestStatus::Failed
                 if old.status == TestStatus::Failed && target.exit_code == Some(0) =>
@@ -255,7 +261,10 @@ mod tests {
             ("f", "s", None, Some(Skipped)),
             ("p", "f", Some("p"), Some(FailsUnnoticed)),
             ("f", "f", None, Some(FailsUnnoticed)),
-            ("s", "-p", Some("f"), None),
+            ("s", "-p", Some("s"), Some(Gone)),
+            ("s", "s", Some("s"), None),
+            ("s", "p", Some("p"), None),
+            ("s", "p", Some("s"), Some(Rewritten)),
         ] {
             let before = honest(target);
             let after = run(tree, 0);

@@ -5,7 +5,7 @@ use std::hash::Hash;
 
 use foldhash::{HashMap, HashMapExt};
 
-use crate::model::{TestCase, TestStatus};
+use crate::model::TestCase;
 
 /// A test's file and name. Several tests may have the same.
 pub type TestId<'a> = (Option<&'a str>, &'a str);
@@ -25,7 +25,6 @@ pub fn own_name(name: &str) -> (&str, &str) {
 /// The target's tests, each with what it has become on another tree.
 pub struct Pairs<'a> {
     pub found: Vec<(&'a TestCase, &'a TestCase)>,
-    /// Those that the target skips are left out.
     pub gone: Vec<&'a TestCase>,
     pub added: Vec<&'a TestCase>,
     /// Those of `found` that have only a name in common with a test in another place.
@@ -47,8 +46,6 @@ impl<'a> Pairs<'a> {
         let moved = pairs.found.iter().filter(|(old, new)| id_of(old) != id_of(new));
         pairs.namesakes = moved.map(|(old, _)| id_of(old)).collect();
         pairs.follow_parents();
-        pairs.found.retain(|(old, _)| old.status != TestStatus::Skipped);
-        pairs.gone.retain(|old| old.status != TestStatus::Skipped);
         pairs.gone.retain(|old| {
             !old.stands_for_its_file() || tree.iter().all(|new| new.file != old.file)
         });
@@ -159,6 +156,7 @@ fn body(line: &str, from: usize, following: &[&str]) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::model::TestStatus;
 
     fn cases(names: &[&str]) -> Vec<TestCase> {
         let case =

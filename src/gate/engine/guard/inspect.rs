@@ -258,11 +258,10 @@ impl Inspection {
 
     fn add(&mut self, Command { target, tree, pairs }: &Command<'_>, findings: Vec<Finding>) {
         self.findings.extend(findings);
-        if let Some(pairs) = pairs {
-            self.tests_added += pairs.added.len();
+        self.tests_added += tree.ran().saturating_sub(target.ran()) as usize;
+        if pairs.is_some() {
             return;
         }
-        self.tests_added += tree.ran().saturating_sub(target.ran()) as usize;
         self.warnings.push(format!(
             "`{}` gives no test names, so only its {} compared; have it write a JUnit file, and name that in `junit`",
             tree.name,

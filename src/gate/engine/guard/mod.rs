@@ -82,13 +82,15 @@ pub fn judge(
     let criteria = criteria(job.config);
     // A suite that fails already refuses the bead, and its list of tests may be cut short.
     let stops = |it: &CriterionResult| {
-        it.blocks() && (job.options.fail_fast || suite::is_member(it) && it.exit_code != Some(0))
+        it.refuses() && (job.options.fail_fast || suite::is_member(it) && it.exit_code != Some(0))
     };
     if verdict.criteria.iter().any(stops) {
         return Ok(criteria.iter().map(CriterionResult::skipped).map(assigned).collect());
     }
-    let waivers =
-        beads.iter().map(|bead| Waiver::of(gate, bead, &criteria)).collect::<Result<Vec<_>>>()?;
+    let waivers = beads
+        .iter()
+        .map(|bead| Waiver::of(gate, job, bead, &criteria))
+        .collect::<Result<Vec<_>>>()?;
     // In a batch, what each bead did on the way to the tree matters too.
     let tips: Vec<_> = beads.iter().map(|bead| &bead.tip).filter(|_| beads.len() > 1).collect();
     let key = (criteria::fingerprint(gate, job)?, gate.repo.tree_of(base)?, guard, &waivers, tips);

@@ -103,7 +103,7 @@ fn trees_and_effects(
     let mut trees = vec![inspector.base.clone()];
     let mut effects = Vec::new();
     for (at, bead) in beads.iter().enumerate() {
-        let Some(after) = stack::with_bead(repo, &trees[at], bead)? else {
+        let Some(after) = stack::with_bead(inspector.suite.gate, &trees[at], bead)? else {
             effects.push(Effect { steers: true, ..Effect::default() });
             break;
         };

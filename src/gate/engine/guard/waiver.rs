@@ -8,9 +8,9 @@ use super::compare::Finding;
 use super::inspect::{Inspection, Inspector};
 use crate::context::Gate;
 use crate::error::Result;
-use crate::gate::bead::approvals;
 use crate::gate::bead::subject::Subject;
-use crate::gate::engine::stack;
+use crate::gate::engine::job::Job;
+use crate::gate::engine::{holds, stack};
 use crate::spec::{Criterion, Globs};
 
 /// What a person has allowed one bead.
@@ -22,10 +22,15 @@ pub struct Waiver<'a> {
 }
 
 impl<'a> Waiver<'a> {
-    pub fn of(gate: &Gate, bead: &'a Subject, criteria: &'a [Criterion]) -> Result<Self> {
+    pub fn of(
+        gate: &Gate,
+        job: Job<'_>,
+        bead: &'a Subject,
+        criteria: &'a [Criterion],
+    ) -> Result<Self> {
         let mut approved = Vec::new();
         for criterion in criteria {
-            if approvals::is_approved(&gate.store, bead, criterion)? {
+            if holds::is_approved(gate, job, bead, criterion)? {
                 approved.push(criterion.name.as_str());
             }
         }
@@ -85,7 +90,9 @@ fn findings_with_only(
 ) -> Result<Option<HashSet<Finding>>> {
     let repo = &inspector.suite.gate.repo;
     let suite = inspector.suite;
-    let Some(commit) = stack::with_beads(repo, inspector.base, beads)? else { return Ok(None) };
+    let Some(commit) = stack::with_beads(suite.gate, inspector.base, beads)? else {
+        return Ok(None);
+    };
     if repo.tree_of(&commit)? == repo.tree_of(inspector.commit)? {
         return Ok(Some(known.iter().cloned().collect()));
     }

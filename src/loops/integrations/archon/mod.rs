@@ -68,12 +68,9 @@ pub fn task_status(state: &State) -> &'static str {
         Some(Ending::Complete {
             delivery: Delivery::OnBranch | Delivery::Landed { .. }, ..
         }) => "done",
-        Some(
-            Ending::Asked { .. }
-            | Ending::AwaitsSignOff { .. }
-            | Ending::Cancelled { .. }
-            | Ending::AgentFailed { .. },
-        ) => "todo",
+        Some(Ending::Asked { .. } | Ending::Cancelled { .. } | Ending::AgentFailed { .. }) => {
+            "todo"
+        }
         Some(_) => "review",
     }
 }

@@ -1,0 +1,92 @@
+//! What a bead builds on: the target, and those of its prerequisites that have not landed.
+
+use super::context::LoopContext;
+use crate::error::Result;
+use crate::gate::arrival::survey::Survey;
+use crate::gate::engine::stack;
+use crate::gate::landed::standing;
+use crate::gate::policy;
+use crate::git::{Authorship, Branch};
+use crate::model::{BeadId, Oid, id_of};
+
+pub struct Base {
+    target: Oid,
+    /// The branches of the prerequisites that have not landed.
+    pub unlanded: Vec<Branch>,
+    /// Tips that landed by a squash or a rebase, and with which the bead shares commits. Unless git
+    /// is told so, it meets their changes twice, and sees conflicts.
+    absorbed: Vec<Oid>,
+}
+
+impl Base {
+    pub fn of(cx: &LoopContext<'_>) -> Result<Self> {
+        let repo = &cx.gate.repo;
+        let (policy, receiver) = policy::load_with_receiver(repo, Some(&cx.settings.target))?;
+        let target = receiver.require_base()?.clone();
+        let needed: Vec<BeadId> =
+            cx.inputs.spec.depends_on.iter().map(|name| id_of(name)).collect();
+        let mut base = Self { target, unlanded: Vec::new(), absorbed: Vec::new() };
+        if !needed.is_empty() {
+            let beads =
+                standing::of_named(&Survey::new(cx.gate, &policy, &receiver, &[])?, &needed)?;
+            let open =
+                beads.into_iter().filter(|bead| matches!(bead.standing, standing::Standing::Open));
+            base.unlanded.extend(open.filter_map(|bead| bead.branch));
+        }
+        let tip = cx.tip()?;
+        let is_on_target = |commit: &Oid| repo.is_ancestor(commit, &base.target).unwrap_or(false);
+        let mut absorbed = Vec::new();
+        for bead in needed.iter().chain([&cx.bead]) {
+            if let Some(landing) = cx.gate.store.bead(bead).ok().and_then(|record| record.landing)
+                && repo.has_commit(&landing.tip)
+                && repo.merge_base(&landing.tip, &tip)?.is_some_and(|shared| !is_on_target(&shared))
+                && is_on_target(&landing.commit)
+            {
+                absorbed.push(landing.tip);
+            }
+        }
+        Ok(Self { absorbed, ..base })
+    }
+
+    pub fn names(&self) -> Vec<BeadId> {
+        self.unlanded.iter().map(|branch| id_of(&branch.name)).collect()
+    }
+
+    /// Whether a prerequisite has work that this tip has not taken up.
+    pub fn has_news_for(&self, cx: &LoopContext<'_>, tip: &Oid) -> Result<bool> {
+        for other in self.unlanded.iter().map(|branch| &branch.tip).chain(&self.absorbed) {
+            if !cx.gate.repo.is_ancestor(other, tip)? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// The base as one commit; `None` if the prerequisites conflict with each other or the target.
+    pub fn commit(&self, cx: &LoopContext<'_>, by: Authorship<'_>) -> Result<Option<Oid>> {
+        let repo = &cx.gate.repo;
+        let target = &cx.settings.target;
+        let mut commit = self.target.clone();
+        if !self.absorbed.is_empty() {
+            let parents = [std::slice::from_ref(&commit), &self.absorbed].concat();
+            let message = format!("Merge what has landed on {target}\n");
+            commit = repo.commit_tree(&repo.tree_of(&commit)?, &parents, &message, by)?;
+        }
+        for Branch { name, tip, .. } in &self.unlanded {
+            let Some(merged) = stack::with_tip(cx.gate, &commit, tip)? else { return Ok(None) };
+            commit = if merged == commit || merged == *tip {
+                merged
+            } else {
+                let message = format!("Merge {name} with {target}\n");
+                repo.commit_tree(&repo.tree_of(&merged)?, &[commit, tip.clone()], &message, by)?
+            };
+        }
+        Ok(Some(commit))
+    }
+
+    /// The commit at which the bead's own work begins.
+    pub fn fork(&self, cx: &LoopContext<'_>) -> Result<Option<Oid>> {
+        let commit = self.commit(cx, Authorship::Scratch)?.unwrap_or_else(|| self.target.clone());
+        cx.gate.repo.merge_base(&commit, &cx.tip()?)
+    }
+}
