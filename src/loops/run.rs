@@ -112,6 +112,10 @@ fn change<T>(store: &Store, ids: &[String], change: impl FnOnce(&mut [Run]) -> T
 /// Asks every run that pays for a bead's agent. If all allow it, it counts as at work until `charge`.
 pub fn ask(store: &Store, ids: &[String], bead: &BeadId, takes_cap: bool) -> Result<Leave> {
     change(store, ids, |runs| {
+        // The caller looks at that next.
+        if runs.last().is_some_and(|run| Some(&run.id) == ids.last() && run.halt.is_some()) {
+            return Leave::Wait;
+        }
         let mut runs: Vec<&mut Run> = runs.iter_mut().filter(|run| run.budget().is_set()).collect();
         let mut caps = Vec::new();
         for run in &mut runs {
@@ -130,16 +134,12 @@ pub fn ask(store: &Store, ids: &[String], bead: &BeadId, takes_cap: bool) -> Res
     })
 }
 
-/// For an agent that has ended. Returns the option whose budget can no longer be kept, if any.
-pub fn charge(
-    store: &Store,
-    ids: &[String],
-    bead: &BeadId,
-    cost: Cost,
-) -> Result<Option<&'static str>> {
+/// For an agent that has ended. If a budget can no longer be kept, the current run is halted in the
+/// same step, so that no agent starts in between.
+pub fn charge(store: &Store, ids: &[String], bead: &BeadId, cost: Cost) -> Result<()> {
     change(store, ids, |runs| {
         let mut blind = None;
-        for run in runs {
+        for run in &mut *runs {
             // Without a budget, and with nothing reported, there is nothing to note.
             if run.budget().is_set() || cost.usd.or(cost.tokens).is_some() {
                 run.spending.under_way.retain(|agent| agent.bead != *bead);
@@ -147,7 +147,9 @@ pub fn charge(
                 blind = blind.or(run.spending.cannot_keep(run.budget(), cost));
             }
         }
-        blind
+        if let Some((option, current)) = blind.zip(runs.last_mut()) {
+            current.halt = Some(Ending::unpriced(option));
+        }
     })
 }
 

@@ -162,16 +162,16 @@ impl Loop<'_> {
             if cost.usd.is_some() { 0 } else { progress.streaks.unpriced + 1 };
         let store = &cx.gate.store;
         let runs = &cx.settings.runs;
-        let blind = crate::run::despite_interrupt(|| run::charge(store, runs, &cx.bead, cost))?;
+        crate::run::despite_interrupt(|| run::charge(store, runs, &cx.bead, cost))?;
         let reply = reply?;
-        let halt = if reply.trouble == Some(Trouble::Account) {
+        if reply.trouble == Some(Trouble::Account) {
             let reason = "the agent's login has failed, or its account needs payment".to_owned();
-            Some(Ending::AgentFailed { reason, said: reply.failure.clone().unwrap_or_default() })
-        } else {
-            blind.map(Ending::unpriced)
-        };
-        if let Some(ending) = halt {
-            run::halt(store, &runs[runs.len().saturating_sub(1)..], &ending)?;
+            let said = reply.failure.clone().unwrap_or_default();
+            run::halt(
+                store,
+                &runs[runs.len().saturating_sub(1)..],
+                &Ending::AgentFailed { reason, said },
+            )?;
         }
         Ok(reply)
     }

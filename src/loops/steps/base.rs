@@ -35,11 +35,15 @@ impl Base {
         }
         let tip = cx.tip()?;
         let is_on_target = |commit: &Oid| repo.is_ancestor(commit, &base.target).unwrap_or(false);
+        let shares_work = |other: &Oid| -> Result<bool> {
+            let graph = repo.graph([other, &tip], std::slice::from_ref(&base.target))?;
+            Ok(!graph.reach(other).is_disjoint(&graph.reach(&tip)))
+        };
         let mut absorbed = Vec::new();
         for bead in needed.iter().chain([&cx.bead]) {
             if let Some(landing) = cx.gate.store.bead(bead).ok().and_then(|record| record.landing)
                 && repo.has_commit(&landing.tip)
-                && repo.merge_base(&landing.tip, &tip)?.is_some_and(|shared| !is_on_target(&shared))
+                && shares_work(&landing.tip)?
                 && is_on_target(&landing.commit)
             {
                 absorbed.push(landing.tip);
