@@ -39,6 +39,7 @@ pub enum Code {
     NotForAgents,
     HookRefused,
     TrackerFailed,
+    ForgeFailed,
     Interrupted,
     Io,
     Internal,

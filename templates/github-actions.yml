@@ -1,4 +1,5 @@
 # Save as .github/workflows/ralph.yml, fill in GIT_RALPH_URL, and make the job "gate" a required check.
+# Also require up-to-date branches or a merge queue. Without either, a tree can land that nobody has judged.
 name: git-ralph
 
 on:
@@ -50,15 +51,27 @@ jobs:
             # With no reflog, the shape of the history says whose commits are whose.
             git -c core.logAllRefUpdates=false branch --force --no-track -- "$BRANCH" "$2"
           }
+          # A `ralph-pr/` branch holds several beads. This reads their ids from its commits' messages.
+          beads=
+          note_beads() { beads+=$(sed -n "s/^Bead: \([^ ]*\)$/ \1:$1/p" | tr -d '\n'); }
           # The queue may have squashed a bead, so the entry's commit stands for the bead's branch.
           add_entry() {
             number=${1##*/pr-}
             name=$(gh pr view "${number%%-*}" --json headRefName --jq .headRefName)
             add_branch "$name" "$2"
+            if [[ $name == ralph-pr/* ]]; then
+              messages=$(gh pr view "${number%%-*}" --json commits --jq '.commits[].messageBody')
+              note_beads "$(git rev-parse "$2")" <<<"$messages"
+            fi
           }
           if [ -z "$QUEUE" ]; then
             base=HEAD^1
             add_branch "$BRANCH" "$TIP"
+            if [[ $BRANCH == ralph-pr/* ]]; then
+              for commit in $(git rev-list --reverse --first-parent "$base..$TIP"); do
+                note_beads "$commit" < <(git log -1 --format=%B "$commit")
+              done
+            fi
           else
             # The entries ahead of this one land with it, so their beads must pass on this tree too.
             TIP=$(git rev-parse HEAD)
@@ -81,6 +94,18 @@ jobs:
             git for-each-ref "$outside" --format='delete %(refname)' refs/remotes | git update-ref --no-deref --stdin
           done
           git ralph sync --yes
+          # Or the beads' commits would count as that branch's own.
+          git for-each-ref --format='delete %(refname)' refs/remotes/origin/ralph-pr | git update-ref --stdin
+          judged=$BRANCH
+          read -ra pairs <<<"$beads"
+          for pair in "${pairs[@]}"; do
+            if git ralph spec show -- "${pair%:*}" >/dev/null 2>&1; then
+              add_branch "ralph/${pair%:*}" "${pair##*:}"
+            else
+              echo "::warning::A bead's spec is not published, so its own criteria did not run. Run 'git ralph sync'."
+            fi
+          done
+          BRANCH=$judged
           echo "BRANCH=$BRANCH" >> "$GITHUB_ENV"
 
       - name: Verify
@@ -90,7 +115,10 @@ jobs:
           if [ "$open" = 0 ] && ! git grep -qi '^[^#]*criteria' "refs/heads/$(git config ralph.target)" -- .ralph.toml; then
             exit 0
           fi
-          git ralph verify --junit-file "$RUNNER_TEMP/ralph.xml" --markdown-file "$GITHUB_STEP_SUMMARY" -- "$BRANCH"
+          # The review of such a pull request settles what holds its beads.
+          holds=
+          [ -z "$(git for-each-ref refs/heads/ralph-pr)" ] || holds=--list-holds
+          git ralph verify ${holds:+"$holds"} --junit-file "$RUNNER_TEMP/ralph.xml" --markdown-file "$GITHUB_STEP_SUMMARY" -- "$BRANCH"
 
       - uses: actions/upload-artifact@v7
         if: ${{ !cancelled() }}

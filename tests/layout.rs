@@ -8,7 +8,7 @@ use regex_lite::Regex;
 /// From the top. A folder may use only itself and those in later rows.
 const ROWS: &str = "cli > render > overview > loops report setup > gate::verify gate::hooks > \
     gate::land > gate::engine > gate::landed > gate::arrival > gate::bead > gate::worktree > gate::policy > \
-    agent backlog notify project > context > store > git > run > results > model > spec > error markdown > text";
+    agent backlog forge notify project > context > store > git > run http > results > model > spec > error markdown > text";
 
 /// By module, such as `crate::git::repo`.
 type Graph = BTreeMap<String, BTreeSet<String>>;

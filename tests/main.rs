@@ -1,12 +1,14 @@
 //! End-to-end tests: the built binary and real git, in temporary repositories.
 //! They are grouped by the names of the folders in `src/`.
 
+mod http;
 mod lab;
 mod suite;
 
 mod backlog;
 mod cli;
 mod compatibility;
+mod forge;
 mod gate;
 mod git;
 mod layout;

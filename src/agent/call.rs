@@ -102,6 +102,9 @@ impl Call<'_> {
         command.envs(variables.filter(|(name, _)| std::env::var_os(name).is_none()));
         command.envs(self.model.map(|model| ("RALPH_MODEL", model)));
         git::scrub(&mut command);
+        for name in crate::run::variables::FORGE_TOKENS {
+            command.env_remove(name);
+        }
         role::mark(&mut command, self.repo, self.role);
         command
             .current_dir(self.dir)

@@ -74,6 +74,9 @@ pub fn spec(
     if criteria.is_empty() {
         return Ok(None);
     }
+    if let Some(number) = task.closes {
+        keys["closes"] = number.into();
+    }
     keys["completion_promise"] = "COMPLETE".into();
     keys["acceptance_criteria"] = criteria.into();
     let title = text::one_line(if task.title.trim().is_empty() { &task.bead } else { &task.title });

@@ -3,6 +3,7 @@
 mod bd;
 mod beads;
 mod draft;
+pub mod forge;
 pub mod import;
 mod issue;
 mod json;

@@ -38,7 +38,7 @@ pub fn read(root: &Item<'_>, fallback: &str) -> Result<Vec<Task>, Fault> {
             state: if story.flag("passes")? { State::Finished } else { State::Open },
             after: story.ids("dependsOn")?.iter().map(|id| bead_name(source, id)).collect(),
             priority: json::whole(priority),
-            own: None,
+            ..Task::default()
         };
         ranked.push((priority.unwrap_or(f64::MAX), task));
     }

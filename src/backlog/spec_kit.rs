@@ -87,7 +87,7 @@ pub fn read(text: &str, source: &str, path: Option<&str>) -> Result<Contents, Fa
             priority: captured(&PRIORITY, &phase.title).and_then(|digit| digit.parse().ok()),
             title: phase.title,
             checks: Vec::new(),
-            own: None,
+            ..Task::default()
         });
     }
     Ok(Contents { is_tracker: false, tasks, warnings })

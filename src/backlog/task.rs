@@ -38,6 +38,8 @@ pub struct Task {
     /// The beads of its prerequisites.
     pub after: Vec<String>,
     pub priority: Option<u32>,
+    /// The number of its issue on a forge.
+    pub closes: Option<u32>,
     /// The spec that an issue of the tracker holds.
     pub own: Option<StoredSpec>,
 }
@@ -87,8 +89,13 @@ impl Spot {
 
 impl Fault {
     pub fn explain(&self, origin: &str, text: &str) -> Failure {
+        let line = if text.is_empty() {
+            String::new()
+        } else {
+            format!(", line {}", self.spot.line_in(text))
+        };
         Code::Usage
-            .because(format!("{origin}, line {}: {}", self.spot.line_in(text), self.message))
+            .because(format!("{origin}{line}: {}", self.message))
             .hint("nothing was stored; fix the backlog, then import it again")
     }
 }

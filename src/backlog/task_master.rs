@@ -103,6 +103,6 @@ fn task(item: &Item<'_>, tag: &str, known: &Known) -> Result<Task, Fault> {
         state: state(item)?,
         after: after.map(|id| bead_name(tag, id)).collect(),
         priority: json::whole(item.priority()?),
-        own: None,
+        ..Task::default()
     })
 }

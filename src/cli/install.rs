@@ -60,6 +60,7 @@ pub fn doctor(ui: &Ui) -> Result<Exit> {
     let bead_of = crate::gate::bead::specs::names_by_digest(&gate.repo);
     let mut damaged = gate.store.damaged_beads(&bead_of);
     damaged.extend(crate::loops::state::folder::Folder::damaged(&gate, &bead_of));
+    damaged.extend(crate::loops::pulls::record::PullRequest::all(&gate.store).err());
     let diagnosis = doctor::diagnose(&gate, &damaged)?;
     let exit =
         Exit::of(diagnosis.findings.iter().any(|finding| finding.level == Level::Problem), false);

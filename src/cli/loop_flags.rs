@@ -77,6 +77,9 @@ pub struct RunFlags {
     /// Land each bead on the target's upstream first
     #[arg(long)]
     push: bool,
+    /// Deliver each finished bead by pull request, and leave the target here as it is
+    #[arg(long, conflicts_with_all = ["push", "rebase"])]
+    pr: bool,
     /// How many loops run at once [default: 4]
     #[arg(short, long, value_name = "N", value_parser = clap::value_parser!(u8).range(1..=64))]
     jobs: Option<u8>,
@@ -128,12 +131,13 @@ impl RunFlags {
             model: self.model.clone(),
             reviewer: self.reviewer.clone(),
             hold: self.hold,
-            merge: self.merge || self.squash || self.rebase || self.cleanup || self.push,
+            merge: self.merge || self.squash || self.rebase || self.cleanup || self.push || self.pr,
             all: self.all,
             strategy: (self.squash.then_some(Strategy::Squash))
                 .or(self.rebase.then_some(Strategy::Rebase)),
             cleanup: self.cleanup,
             push: self.push,
+            pr: self.pr,
             jobs: self.jobs.map(usize::from),
             budget: self.budget,
             budget_tokens: self.budget_tokens,

@@ -158,11 +158,19 @@ pub(super) fn drive(
         || render::loops::closing(&ran, options.all && summary.is_none(), resume.as_deref());
     let text = match &summary {
         Some(summary) if is_summed_up => render::loops::closing_screen(&ran, summary),
+        Some(summary)
+            if ran.states.is_empty()
+                && !summary.pull_requests.is_empty()
+                && ran.not_started.is_empty() =>
+        {
+            render::summary::screen(summary, Screen::current(), false)
+        }
         Some(summary) => {
             lines() + "\n" + &render::summary::screen(summary, Screen::current(), false)
         }
         None => lines(),
     };
+    ran.unpublished.iter().for_each(|failure| render::err(&render::failure(failure)));
     let exit = exit_of_run(&ran);
     let ended = run_ended(&ran, exit);
     let loops =
@@ -197,6 +205,7 @@ fn exit_of_run(ran: &Ran) -> Exit {
         .map(exit_of)
         .chain(ran.not_started.iter().filter_map(of_obstacle))
         .chain(ran.broken.iter().map(|_| Exit::Failed))
+        .chain(ran.unpublished.iter().map(|_| Exit::Error))
         .collect();
     // What most needs attention comes first. A bead that waits counts only if nothing else does.
     let order = [Exit::Interrupted, Exit::Failed, Exit::Error, Exit::Blocked, Exit::LimitReached];
@@ -221,6 +230,9 @@ fn exit_of(state: &State) -> Exit {
         Some(
             Ending::Complete { delivery: Delivery::Refused { .. }, .. } | Ending::TargetRed { .. },
         ) => Exit::Failed,
+        Some(Ending::Complete { delivery: Delivery::Proposed { is_held: true, .. }, .. }) => {
+            Exit::Blocked
+        }
         Some(Ending::Complete { .. }) => Exit::Passed,
         Some(Ending::Cancelled { .. }) if state.outside.task_done => Exit::Failed,
         Some(Ending::Asked { .. } | Ending::Held { .. } | Ending::Waiting { .. }) => Exit::Blocked,

@@ -4,12 +4,15 @@ use anyhow::bail;
 
 use super::ui::{Exit, Format, RunFlags, Ui, bead_ids, open};
 use crate::context::Gate;
-use crate::error::{Code, Failure, Result};
+use crate::error::{Code, Failure, Result, contain};
 use crate::gate::bead::branch;
-use crate::gate::land;
 use crate::gate::land::combine::Strategy;
 use crate::gate::land::outcome::{BeadOutcome, MergeReport};
 use crate::gate::land::request::Request;
+use crate::gate::{land, policy};
+use crate::loops::pulls;
+use crate::loops::pulls::propose::Proposer;
+use crate::loops::pulls::route::Route;
 use crate::model::BeadId;
 use crate::overview::facts::{self, Silent};
 use crate::overview::next::{self, Next};
@@ -32,6 +35,9 @@ pub struct Args {
     /// Land on the target's upstream first: fetch, verify on its tip, and push without force
     #[arg(long)]
     push: bool,
+    /// Put each bead on a pull request as one commit, and leave the target here as it is
+    #[arg(long, conflicts_with_all = ["push", "cleanup", "no_ff", "ff_only", "rebase"])]
+    pr: bool,
     #[command(flatten)]
     strategy: StrategyFlags,
     #[command(flatten)]
@@ -86,7 +92,13 @@ pub fn run(args: &Args, ui: &Ui) -> Result<Exit> {
         push: args.push.then_some(crate::gate::hooks::check_publication),
         ..Request::default()
     };
+    let mut unpublished = None;
     let merge = |gate: Gate| {
+        if args.pr {
+            let (report, failure) = propose(&gate, &request, ui)?;
+            unpublished = failure;
+            return Ok((report, HashMap::new()));
+        }
         if args.all {
             request.unfinished = loops::unfinished(&gate)?;
         }
@@ -110,11 +122,21 @@ pub fn run(args: &Args, ui: &Ui) -> Result<Exit> {
         Err(error) => return Err(error),
     };
     render::err(&render::merge::advice(&report, &next));
+    unpublished.iter().for_each(|failure| render::err(&render::failure(failure)));
     let exit = Exit::of(
         report.beads.iter().any(BeadOutcome::is_red),
-        report.beads.iter().any(|outcome| !outcome.landed),
+        unpublished.is_some() || report.beads.iter().any(|outcome| outcome.commit.is_none()),
     );
     Ok(ui.finish(exit, &report, || render::merge::summary(&report)))
+}
+
+/// With the reason, if the forge does not show all that was pushed.
+fn propose(gate: &Gate, request: &Request<'_>, ui: &Ui) -> Result<(MergeReport, Option<Failure>)> {
+    let target = policy::destination(&gate.repo, &policy::load(&gate.repo)?, request.into)?;
+    let route = &Route::to(&gate.repo, &target)?;
+    let proposer = Proposer { gate, route, options: request.options, observer: ui.reporter() };
+    let report = pulls::merge(&proposer, request.beads.clone())?;
+    Ok((report, contain(pulls::follow::publish_all(gate, ui.reporter()))?.err()))
 }
 
 /// For the beads that a criterion kept out. They are only hints, so a failure leaves them out.

@@ -10,7 +10,7 @@ use crate::{render, run};
 
 #[derive(clap::Args)]
 #[command(
-    after_help = "Beads land with --squash and --cleanup. With a FILE or any option, a new run begins with just those options and a new budget, and keeps the work so far. Without, the last run goes on.\n\nIt exits 0 when all has landed, 4 when a bead is held or blocked, 5 at a limit, 1 when a landed bead fails, and 2 on an error."
+    after_help = "Beads land with --squash and --cleanup. With a FILE or any option, a new run begins with just those options and a new budget, and keeps the work so far. Without, the last run goes on.\n\nIt exits 0 when all has landed or is on a pull request, 4 when a bead is held or blocked, 5 at a limit, 1 when a landed bead fails, and 2 on an error."
 )]
 pub struct Args {
     /// A backlog to import first, as `spec import --all` does

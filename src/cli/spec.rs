@@ -15,7 +15,7 @@ use crate::gate::bead::specs::{self, RawSpec};
 use crate::gate::engine::guard;
 use crate::gate::policy::{self, Policy};
 use crate::model::{BeadId, Observer, StoredSpec};
-use crate::setup::import::ImportReport;
+use crate::setup::import::{ImportReport, Source};
 use crate::spec::{Criterion, NewCriterion, Severity, Spec};
 use crate::text::{quote, some_of};
 use crate::{render, setup};
@@ -82,7 +82,7 @@ pub struct AddArgs {
 #[derive(clap::Args)]
 pub struct ImportArgs {
     /// The bead, which is also the issue's id
-    #[arg(required_unless_present = "all", conflicts_with_all = ["all", "criterion", "prove", "no_review", "dry_run"])]
+    #[arg(required_unless_present = "all", conflicts_with_all = ["all", "criterion", "prove", "no_review", "dry_run", "issues"])]
     bead: Option<String>,
     /// Every unfinished task, with its dependencies and priority
     #[arg(long)]
@@ -97,6 +97,9 @@ pub struct ImportArgs {
 
 #[derive(clap::Args)]
 pub struct ImportFlags {
+    /// Take the open issues with this label on the project's forge as the backlog
+    #[arg(long, value_name = "LABEL", conflicts_with = "file", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    issues: Option<String>,
     /// A required criterion for each task that has no spec of its own; may be repeated. Not needed
     /// if the config has a suite
     #[arg(long, value_name = "COMMAND")]
@@ -114,7 +117,11 @@ pub struct ImportFlags {
 
 impl ImportFlags {
     pub fn is_given(&self) -> bool {
-        !self.criterion.is_empty() || self.prove || self.no_review || self.dry_run
+        !self.criterion.is_empty()
+            || self.prove
+            || self.no_review
+            || self.dry_run
+            || self.issues.is_some()
     }
 }
 
@@ -250,7 +257,14 @@ pub fn import_all(file: Option<&Path>, flags: &ImportFlags, ui: &Ui) -> Result<I
         expects_suite: config.detect,
         suite: config.criteria.into_iter().filter(is_of_suite).collect(),
     };
-    setup::import::all(&gate, file, &defaults, flags.dry_run, ui.reporter())
+    let source = flags.issues.as_deref().map(Source::Issues).or(file.map(Source::File));
+    setup::import::all(
+        &gate,
+        source.unwrap_or(Source::Tracker),
+        &defaults,
+        flags.dry_run,
+        ui.reporter(),
+    )
 }
 
 pub fn finish_import(report: &ImportReport, ui: &Ui) -> Exit {

@@ -40,6 +40,9 @@ pub struct Args {
     /// Also warn of each required criterion that passes without the bead's work
     #[arg(long)]
     prove: bool,
+    /// Show what holds a bead and pass, as for a pull request, whose review settles that
+    #[arg(long, conflicts_with = "feature")]
+    list_holds: bool,
     /// Run in the bead's own worktree as it is; this does not count for the gate
     #[arg(long, conflicts_with_all = ["all", "prove", "into", "fresh"])]
     in_place: bool,
@@ -181,7 +184,7 @@ fn judge(
     request: Option<&mut VerifierRequest>,
     reporter: &Reporter,
 ) -> Result<Vec<Verified>> {
-    let lists_holds = args.in_place && role::is_under_a_loop();
+    let lists_holds = args.list_holds || args.in_place && role::is_under_a_loop();
     let options = Options { lists_holds, ..args.run.options() };
     let as_it_is = |bead: &BeadId, result| -> Result<Verified> {
         let verified = Verified { bead: bead.to_owned(), result: contain(result)?, unproven: None };

@@ -3,7 +3,7 @@
 use anyhow::bail;
 
 use crate::error::{Code, Failure, Result};
-use crate::git::{Moved, Repo};
+use crate::git::{Moved, RemoteBranch, Repo};
 use crate::model::{BranchName, Observer, Oid};
 use crate::project;
 use crate::spec::{self, CONFIG_FILE, Config, Globs};
@@ -108,11 +108,16 @@ fn renamed(repo: &Repo, name: &str) -> Result<Option<&'static str>> {
     Ok(None)
 }
 
-/// The local branch or, as in a CI checkout, the remote's.
+/// The local branch or, as in a CI checkout, the remote's. The name may also be one like `origin/main`.
 fn branch_tip(repo: &Repo, name: &str) -> Result<Option<Oid>> {
     match repo.local_branch(name)? {
         Some(branch) => Ok(Some(branch.tip)),
-        None => Ok(repo.upstream(name)?.map(|branch| branch.tip)),
+        None => match (repo.upstream(name)?, name.split_once('/')) {
+            (None, Some((remote, name))) if repo.remotes().contains(&remote) => {
+                Ok(repo.branch(name, Some(remote))?.map(|branch| branch.tip))
+            }
+            (upstream, _) => Ok(upstream.map(|branch| branch.tip)),
+        },
     }
 }
 
@@ -228,6 +233,24 @@ pub fn published(repo: &Repo, name: &str) -> Result<Vec<Oid>> {
         branches.extend(repo.branch(name, Some(remote))?);
     }
     Ok(branches.into_iter().map(|branch| branch.tip).collect())
+}
+
+/// The target's counterpart on the forge that has the project's issues and pull requests.
+pub fn on_forge(repo: &Repo, target: &BranchName) -> Result<RemoteBranch> {
+    let remotes = repo.remotes();
+    let followed = |key: &str| repo.config.get(&format!("branch.{target}.{key}"));
+    let only = remotes.first().copied().filter(|_| remotes.len() == 1);
+    let usual = [Some("upstream"), followed("remote"), Some("origin"), only];
+    let usual = usual.into_iter().flatten().find(|name| remotes.contains(name));
+    let Some(remote) =
+        repo.config.get("ralph.forgeremote").or(usual).filter(|it| remotes.contains(it))
+    else {
+        bail!(Code::Usage.because("no remote is known to lead to the project's forge").hint(
+            "add one with `git remote add`, or name it with `git config ralph.forgeRemote REMOTE`"
+        ));
+    };
+    let name = followed("merge").filter(|_| followed("remote") == Some(remote)).unwrap_or(target);
+    Ok(RemoteBranch { remote: remote.into(), name: name.trim_start_matches("refs/heads/").into() })
 }
 
 /// The branch that `verify` judges against: `into`, the current one if it is protected, or

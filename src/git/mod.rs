@@ -44,7 +44,7 @@ pub use operation::{Copied, MergeHeads, Operation, autostash};
 pub use private::PrivateGit;
 pub use reflog::{Moved, ReflogEntry};
 pub use refs::Branch;
-pub use remote::RemoteBranch;
+pub use remote::{RemoteBranch, RemoteUrl};
 pub use removal::Removable;
 pub use repo::Repo;
 pub use reverts::Replaced;

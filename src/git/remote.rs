@@ -17,6 +17,7 @@ const TIMEOUT_KEY: &str = "ralph.remotetimeout";
 const DEFAULT_TIMEOUT: Duration = Duration::from_mins(5);
 
 /// A branch as a remote has it.
+#[derive(Clone, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct RemoteBranch {
     pub remote: String,
     pub name: String,
@@ -28,7 +29,48 @@ impl RemoteBranch {
     }
 }
 
+/// The address of a remote on another machine, without any login.
+pub struct RemoteUrl {
+    pub host: String,
+    /// Its scheme, host and port, if git reaches it over the web.
+    pub web: Option<String>,
+    pub path: String,
+}
+
+impl RemoteUrl {
+    /// `None` for a folder.
+    pub fn parse(text: &str) -> Option<Self> {
+        let url = gix::url::parse(text).ok()?;
+        let host = url.host()?.to_owned();
+        let scheme = url.scheme.as_str();
+        let port = url.port.map(|port| format!(":{port}")).unwrap_or_default();
+        let web = matches!(scheme, "http" | "https").then(|| format!("{scheme}://{host}{port}"));
+        Some(Self { host, web, path: url.path.to_string() })
+    }
+}
+
 impl Repo {
+    /// As git would use it. If `insteadOf` makes a folder of it, as it was written.
+    pub fn remote_url(&self, remote: &str) -> Result<Option<RemoteUrl>> {
+        let used = self.git().args(["remote", "get-url", "--", remote]).text()?;
+        let written = self.config.get(&format!("remote.{remote}.url"));
+        Ok(RemoteUrl::parse(&used).or_else(|| RemoteUrl::parse(written?)))
+    }
+
+    /// Fails if the remote would not let us push at all. It sends nothing.
+    pub fn try_push(&self, to: &RemoteBranch, commit: &Oid) -> Result<()> {
+        self.git_for_remote()?
+            .args(["push", "-q", "--dry-run", "--no-follow-tags", "--no-recurse-submodules", "--"])
+            .args([&to.remote, &format!("{commit}:refs/heads/{}", to.name)])
+            .run()
+    }
+
+    /// Where a remote's ref stands at this moment; `None` if it has no such ref.
+    pub fn listed_tip(&self, remote: &str, reference: &str) -> Result<Option<Oid>> {
+        let listing = self.git_for_remote()?.args(["ls-remote", "--", remote, reference]).text()?;
+        Ok(listing.split('\t').next().and_then(Oid::parse))
+    }
+
     /// How long a git command may take if it reaches a remote.
     pub(super) fn remote_timeout(&self) -> Result<Duration> {
         let Some(value) = self.config.get(TIMEOUT_KEY) else { return Ok(DEFAULT_TIMEOUT) };
@@ -98,12 +140,7 @@ impl Repo {
 
     /// Fetches one ref into `into` and nowhere else; `None` if the remote does not have it.
     pub fn fetch_ref(&self, remote: &str, reference: &str, into: &str) -> Result<Option<Oid>> {
-        const NO_MATCH: i32 = 2;
-        let listed = self
-            .git_for_remote()?
-            .args(["ls-remote", "--exit-code", "--", remote, reference])
-            .accepting(&[0, NO_MATCH])?;
-        if !listed.status.success() {
+        if self.listed_tip(remote, reference)?.is_none() {
             return Ok(None);
         }
         self.git_for_remote()?

@@ -6,6 +6,8 @@ use anyhow::bail;
 
 use super::integrations::LoopConfig;
 use super::opening::{Opener, Origin, Verb};
+use super::pulls::record::PullRequest;
+use super::pulls::route::Route;
 use super::state::State;
 use super::state::folder::Folder;
 use super::{edits, setup, turn};
@@ -46,9 +48,10 @@ pub fn lock(gate: &Gate) -> Result<Lock> {
     Ok(lock)
 }
 
-pub fn choose(opener: &Opener<'_>, config: Option<&LoopConfig>) -> Result<Chosen> {
+pub fn choose(opener: &Opener<'_>, target: &str, config: Option<&LoopConfig>) -> Result<Chosen> {
     let gate = opener.gate;
-    let (policy, receiver) = policy::load_with_receiver(&gate.repo, None)?;
+    let (policy, receiver) = policy::load_with_receiver(&gate.repo, Some(target))?;
+    let proposed = PullRequest::proposed(&gate.store)?;
     let survey = Survey::new(gate, &policy, &receiver, &[])?;
     let worktrees = gate.repo.worktrees()?;
     let mut chosen = Chosen::default();
@@ -97,6 +100,19 @@ pub fn choose(opener: &Opener<'_>, config: Option<&LoopConfig>) -> Result<Chosen
             continue;
         };
         let state = state()?;
+        if proposed.contains(&id) && !is_told && state.as_ref().is_none_or(State::is_proposed) {
+            continue;
+        }
+        if opener.options().pr
+            && let Err(failure) = contain(Route::usual(&gate.repo)?.require_published_base(
+                &gate.repo,
+                &id,
+                &branch.tip,
+            ))?
+        {
+            opener.observer.warn(&format!("skipped {id}: {}", failure.message));
+            continue;
+        }
         let obstacle = match &state {
             Some(_) if Folder::of(gate, &id).try_lock(PATIENCE)?.is_none() => {
                 Some("a loop is running on it")

@@ -11,6 +11,8 @@ use super::integrations::{self, LoopConfig};
 use super::narrator::Narrator;
 use super::opening::{Opener, Origin, Verb};
 use super::options::Options;
+use super::pulls::follow;
+use super::pulls::route::Route;
 use super::run::{self, BACKLOG, Run};
 use super::scheduler::{Ran, Scheduler};
 use super::state::State;
@@ -22,7 +24,7 @@ use crate::error::{Code, Result, contain};
 use crate::gate::land::combine::Strategy;
 use crate::gate::land::{self, cleanup};
 use crate::gate::{policy, verify};
-use crate::model::{BeadId, Event, EventKind, Observer};
+use crate::model::{BeadId, BranchName, Event, EventKind, Observer};
 use crate::store::{Guarded, Record};
 use crate::text::{self, quote};
 
@@ -120,12 +122,29 @@ impl Control<'_> {
             given: self.options,
             named: named.unwrap_or_default(),
         };
-        let target = policy::destination(&gate.repo, &policy::load(&gate.repo)?, None)?;
+        let mut target = policy::destination(&gate.repo, &policy::load(&gate.repo)?, None)?;
         // A landing that a kill left half done would make its bead look unfinished.
         land::recover(gate, &target, observer)?;
 
+        let is_for_pr = run.options.pr || self.options.pr;
+        let mut merged = Vec::new();
+        if is_for_pr {
+            let route = Route::to(&gate.repo, &target)?;
+            route.check(&gate.repo, observer)?;
+            target = route.label();
+        }
+        if named.is_none() {
+            match contain(follow::read_all(gate, observer))? {
+                Ok(beads) => merged = beads,
+                Err(failure) if is_for_pr => bail!(failure),
+                Err(failure) => {
+                    observer.warn(&format!("the pull requests were not read: {}", failure.message));
+                }
+            }
+        }
+
         let mut approved = Vec::new();
-        if named.is_none() && run.options.merge {
+        if named.is_none() && run.options.merge && !is_for_pr {
             approved =
                 parked::land(gate, &[], Some(run.options.landing()), observer, self.narrator)?
                     .states;
@@ -134,7 +153,7 @@ impl Control<'_> {
         let mut locks = Vec::new();
         let mut chosen = backlog::Chosen::default();
         match named {
-            None => chosen = backlog::choose(&opener, config?.as_ref())?,
+            None => chosen = backlog::choose(&opener, &target, config?.as_ref())?,
             Some(beads) => {
                 // A saved loop has its inputs, and does not depend on the config any more.
                 let config = if verb == Verb::Start { config? } else { None };
@@ -144,6 +163,13 @@ impl Control<'_> {
                 }
             }
         }
+        let mut settings = chosen.origins.iter().map(|origin| &origin.state().settings);
+        let for_pr = settings
+            .find(|settings| settings.landing_options.pr)
+            .map(|settings| settings.target.clone());
+        if let Some(label) = for_pr.as_ref().filter(|_| !is_for_pr) {
+            Route::labelled(&gate.repo, label)?.check(&gate.repo, observer)?;
+        }
         let mut scheduler = Scheduler::check(opener, chosen.origins)?;
         match verb {
             Verb::Start => run.begin(&gate.store, scheduler.jobs())?,
@@ -152,6 +178,10 @@ impl Control<'_> {
         scheduler.open_those_ready(locks)?;
         let concluded = backlog::conclude_landed(gate, chosen.landed)?;
         let mut ran = scheduler.run();
+        ran.merged = merged;
+        if (is_for_pr || for_pr.is_some()) && crate::run::check_interrupt().is_ok() {
+            ran.unpublished = contain(follow::publish_all(gate, observer))?.err();
+        }
         if named.is_none() && run.options.cleanup && crate::run::check_interrupt().is_ok() {
             let done: HashSet<&BeadId> = ran.states.iter().map(|state| &state.bead).collect();
             cleanup::of_earlier_landings(gate, &target, |bead| done.contains(bead), observer)?;
@@ -162,15 +192,7 @@ impl Control<'_> {
         ran.states.extend(chosen.left.into_iter().filter(is_news));
         ran.merge |= named.is_none() && run.options.merge;
         if ran.merge && crate::run::check_interrupt().is_ok() {
-            let landed = ran.states.iter().filter(|state| state.saw_landing());
-            let landed: Vec<BeadId> = landed.map(|state| state.bead.clone()).collect();
-            match contain(verify::landed::recheck(gate, &target, &landed, observer))? {
-                Ok(broken) => ran.broken = broken,
-                Err(failure) => observer.warn(&format!(
-                    "the landed beads could not be checked again: {}",
-                    failure.message
-                )),
-            }
+            recheck(gate, &target, &mut ran, observer)?;
         }
         Ok(ran)
     }
@@ -261,6 +283,18 @@ impl Control<'_> {
             ),
         }
     }
+}
+
+/// Finds the beads that have landed in this run, and fail on the target at its end.
+fn recheck(gate: &Gate, target: &BranchName, ran: &mut Ran, observer: &dyn Observer) -> Result<()> {
+    let landed = ran.states.iter().filter(|state| state.saw_landing()).map(|state| &state.bead);
+    let landed: Vec<BeadId> = landed.chain(&ran.merged).cloned().collect();
+    match contain(verify::landed::recheck(gate, target, &landed, observer))? {
+        Ok(broken) => ran.broken = broken,
+        Err(failure) => observer
+            .warn(&format!("the landed beads could not be checked again: {}", failure.message)),
+    }
+    Ok(())
 }
 
 fn origin_of(opener: &Opener<'_>, bead: &BeadId, config: Option<&LoopConfig>) -> Result<Origin> {

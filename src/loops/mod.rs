@@ -3,8 +3,8 @@
 //!
 //! `control` turns a command into a `run`, whose beads are named or come from the `backlog`.
 //! `opening` checks each bead and makes its loop, and the `scheduler` gives the loops their turns. The
-//! `driver` takes one loop through its `steps`, and alone changes its `state`. `integrations` has all
-//! that concerns other tools, and `talk` is for a person who follows or answers a loop.
+//! `driver` takes one loop through its `steps`, and alone changes its `state`. `pulls` delivers by pull
+//! request, `integrations` has all that concerns other tools, and `talk` is for a person who follows or answers a loop.
 
 mod backlog;
 mod budget;
@@ -18,6 +18,7 @@ mod options;
 pub mod parked;
 mod preflight;
 pub mod prune;
+pub mod pulls;
 mod resting;
 pub mod run;
 mod scheduler;

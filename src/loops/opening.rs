@@ -132,7 +132,7 @@ impl<'a> Opener<'a> {
     /// A new loop with the agent and the options of an earlier one, where no others are given.
     fn draft_like(self, earlier: &State) -> Result<Box<Draft>> {
         let settings = earlier.settings.clone();
-        let LandingOptions { strategy, cleanup, push } = settings.landing_options;
+        let LandingOptions { strategy, cleanup, push, pr } = settings.landing_options;
         let Settings { model, reviewer, hold, allow_shell, merge, .. } = settings;
         let before = Options {
             agent: Some(settings.agent),
@@ -144,6 +144,7 @@ impl<'a> Opener<'a> {
             strategy,
             cleanup,
             push,
+            pr,
             ..Options::default()
         };
         Opener { given: &self.given.over(&before)?, ..self }.draft(&earlier.bead, None)
@@ -208,7 +209,9 @@ impl<'a> Opener<'a> {
         }
         let mut inputs = Folder::of(gate, &state.bead).inputs()?;
         self.locate_mirrors(&mut inputs)?;
+        let was_for_pr = state.settings.landing_options.pr;
         self.change_settings(&mut state, &inputs, config);
+        setup::aim(gate, &state.bead, &mut state.settings, was_for_pr)?;
         if Folder::of(gate, &state.bead).is_told() && !state.saw_landing() {
             send_back(&mut state, self.given.is_selective);
         }
@@ -308,7 +311,8 @@ impl<'a> Opener<'a> {
 
     fn create(&self, draft: Draft, found: Option<Recovered>) -> Result<(FrozenInputs, State)> {
         let Draft { mut inputs, mut state, generated, .. } = draft;
-        let started = start::unattended(self.gate, &state.bead, generated.as_ref())?;
+        let started =
+            start::unattended(self.gate, &state.bead, generated.as_ref(), &state.settings.target)?;
         inputs.copied = self.copied(&started.worktree)?;
         let tip = self.gate.repo.local_branch(&started.branch)?.map(|branch| branch.tip);
         state.settings.branch = started.branch;
@@ -343,7 +347,8 @@ impl<'a> Opener<'a> {
             return Ok(());
         }
         if !state.settings.worktree.join(".git").exists() {
-            state.settings.worktree = start::unattended(self.gate, &state.bead, None)?.worktree;
+            state.settings.worktree =
+                start::unattended(self.gate, &state.bead, None, &state.settings.target)?.worktree;
             state.progress.preparation = Preparation::Due;
         }
         if !state.is_undecided() {

@@ -37,6 +37,7 @@ pub struct Options {
     pub strategy: Option<Strategy>,
     pub cleanup: bool,
     pub push: bool,
+    pub pr: bool,
     pub jobs: Option<usize>,
     pub budget: Option<f64>,
     pub budget_tokens: Option<u64>,
@@ -49,7 +50,12 @@ impl Options {
     }
 
     pub(super) fn landing(&self) -> LandingOptions {
-        LandingOptions { strategy: self.strategy, cleanup: self.cleanup, push: self.push }
+        LandingOptions {
+            strategy: self.strategy,
+            cleanup: self.cleanup,
+            push: self.push,
+            pr: self.pr,
+        }
     }
 
     /// These options, with the `earlier` ones for whatever is not given.
@@ -100,5 +106,6 @@ impl Options {
         landing.strategy = self.strategy.or(landing.strategy);
         landing.cleanup |= self.cleanup;
         landing.push |= self.push;
+        landing.pr |= self.pr;
     }
 }

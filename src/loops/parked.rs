@@ -57,6 +57,7 @@ pub fn land(
     let options = options
         .or(of_backlog.map(|run| run.options.landing()))
         .or(first.map(|settings| settings.landing_options.clone()))
+        .filter(|options| !options.pr)
         .unwrap_or_default();
     let terms = |(Parked { state, inputs, .. }, _): &(Parked, Lock)| {
         (

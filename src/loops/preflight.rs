@@ -6,6 +6,7 @@ use anyhow::bail;
 
 use super::integrations::{CONFIG_FILE, LoopConfig};
 use super::options::Options;
+use super::pulls::route::Route;
 use super::state::State;
 use super::state::inputs::FrozenInputs;
 use super::state::settings::Settings;
@@ -50,8 +51,17 @@ pub fn check(
     }
     let (_, config) = target(gate, &state.settings)?;
     let config = project::with_setup(&gate.repo, from, &config)?;
+    let has_runner = gate.repo.config.get("ralph.runner").is_some();
+    if let Some(program) = config.setup.as_deref().filter(|_| !has_runner).and_then(missing_program)
+    {
+        bail!(
+            Code::Usage
+                .because(format!("`setup` needs `{program}`, which is not on PATH"))
+                .hint("install it, or fix the command")
+        );
+    }
     // A runner or a setup may supply what this machine lacks.
-    let as_it_is = config.setup.is_none() && gate.repo.config.get("ralph.runner").is_none();
+    let as_it_is = config.setup.is_none() && !has_runner;
     for criterion in config.criteria.iter().chain(&inputs.spec.criteria).filter(|_| as_it_is) {
         let Some(program) = criterion.command_on_our_path().and_then(missing_program) else {
             continue;
@@ -76,7 +86,7 @@ pub fn check(
                 ))
         );
     }
-    check_landing(gate, state)?;
+    check_landing(gate, state, from)?;
     if !gate.repo.has_identity()? {
         bail!(
             Code::GitFailed
@@ -116,8 +126,14 @@ pub fn check_limits(settings: &Settings, of_run: &Options) -> Result<()> {
     Ok(())
 }
 
-fn check_landing(gate: &Gate, state: &State) -> Result<()> {
-    if state.settings.landing_options.push {
+fn check_landing(gate: &Gate, state: &State, from: &Oid) -> Result<()> {
+    if state.settings.landing_options.pr {
+        Route::labelled(&gate.repo, &state.settings.target)?.require_published_base(
+            &gate.repo,
+            &state.bead,
+            from,
+        )?;
+    } else if state.settings.landing_options.push {
         upstream::destination(&gate.repo, &state.settings.target)?;
     }
     Ok(())

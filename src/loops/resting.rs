@@ -30,7 +30,8 @@ pub fn as_it_was(gate: &Gate, state: &State) -> Result<Option<Parked>> {
     else {
         return Ok(None);
     };
-    if folder.is_told() || edits::is_spec_edited(gate, bead)? {
+    // A pull request takes work that is held.
+    if state.settings.landing_options.pr || folder.is_told() || edits::is_spec_edited(gate, bead)? {
         return Ok(None);
     }
     let inputs = folder.inputs()?;

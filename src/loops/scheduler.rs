@@ -9,6 +9,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::opening::{Opener, Origin};
+use super::pulls::record::PullRequest;
 use super::state::folder::Folder;
 use super::state::{State, row};
 use super::turn::{self, Obstacle, Slot, Traces};
@@ -34,6 +35,10 @@ pub struct Ran {
     pub merge: bool,
     /// The landed beads that fail on the target at the end, each with what does.
     pub broken: Vec<(BeadId, String)>,
+    /// The beads whose pull request was found merged.
+    pub merged: Vec<BeadId>,
+    /// Why the forge does not show all that it should.
+    pub unpublished: Option<Failure>,
 }
 
 /// A bead whose turn never came.
@@ -48,6 +53,8 @@ pub struct Scheduler<'a> {
     opener: Opener<'a>,
     target: Option<BranchName>,
     merge: bool,
+    /// Whether all the beads go on pull requests.
+    is_for_pr: bool,
     tasks: Vec<Task>,
     /// One for each task; `None` during its turn.
     slots: Vec<Option<Slot<'a>>>,
@@ -60,6 +67,7 @@ impl<'a> Scheduler<'a> {
             opener,
             target: origins.first().map(|origin| origin.state().settings.target.clone()),
             merge: origins.iter().any(|origin| origin.state().settings.merge),
+            is_for_pr: origins.iter().all(|origin| origin.state().settings.landing_options.pr),
             tasks: origins.iter().map(Origin::task).collect(),
             slots: Vec::new(),
         };
@@ -186,7 +194,7 @@ impl<'a> Scheduler<'a> {
     }
 
     fn target_tip(&self) -> Option<Oid> {
-        Some(self.opener.gate.repo.local_branch(self.target.as_ref()?).ok()??.tip)
+        policy::receiver(&self.opener.gate.repo, self.target.as_ref()?).ok()?.base
     }
 
     /// Whether beads that wait for this one can now start. They fork from the target here, which may
@@ -195,6 +203,7 @@ impl<'a> Scheduler<'a> {
         let may_have_landed = match slot {
             // Nothing waits for the person: they go on from its branch.
             Slot::Ended(state, _) if state.is_parked() => return self.merge,
+            Slot::Ended(state, _) if state.is_proposed() => return self.is_for_pr,
             Slot::Ended(state, _) => state.saw_landing(),
             other => matches!(other, Slot::Landed),
         };
@@ -235,8 +244,10 @@ impl<'a> Scheduler<'a> {
                     .state()
                     .is_ok_and(|it| it.is_some_and(|it| it.is_parked()))
         };
+        let proposed = PullRequest::proposed(&gate.store)?;
+        let is_done = |bead: &BeadId| is_parked(bead) || self.is_for_pr && proposed.contains(bead);
         for task in self.tasks.iter_mut().filter(|_| self.merge) {
-            task.waits_for.retain(|bead| own.contains(bead) || !is_parked(bead));
+            task.waits_for.retain(|bead| own.contains(bead) || !is_done(bead));
         }
         if self.tasks.iter().all(|task| task.waits_for.is_empty()) {
             return Ok(Vec::new());

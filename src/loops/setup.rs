@@ -8,6 +8,8 @@ use anyhow::bail;
 
 use super::integrations::{CONFIG_FILE, Integrations, LoopConfig};
 use super::options::Options;
+use super::pulls::record::PullRequest;
+use super::pulls::route::Route;
 use super::state::inputs::FrozenInputs;
 use super::state::settings::{Limits, Settings};
 use super::state::{self, State};
@@ -97,8 +99,10 @@ pub fn draft(
     let own = config.filter(|config| config.describes(bead));
     let policy = policy::load(&gate.repo)?;
     let target = policy::destination(&gate.repo, &policy, None)?;
+    let is_for_pr = options.pr || PullRequest::of_bead(&gate.store, bead)?.is_some();
     let from = match branch::find(&gate.repo, bead)? {
         Some(_) => Some(branch::require(&gate.repo, &policy, bead)?.tip),
+        None if is_for_pr => policy::receiver(&gate.repo, &Route::usual(&gate.repo)?.label())?.base,
         None => policy.tip,
     };
     let Some(from) = from else {
@@ -138,6 +142,7 @@ pub fn draft(
     };
     options.apply(&mut settings);
     apply_spec(gate, bead, &spec, &mut settings)?;
+    aim(gate, bead, &mut settings, false)?;
     let mut state = State { bead: bead.to_owned(), settings, ..State::default() };
     state.progress.started_at = state::now();
     let inputs = FrozenInputs {
@@ -157,6 +162,23 @@ pub fn draft(
         copied: Vec::new(),
     };
     Ok(Draft { inputs, state, generated, from, warnings })
+}
+
+/// Makes the target fit the way of delivery. A bead that is on a pull request can only go there.
+pub fn aim(gate: &Gate, bead: &BeadId, settings: &mut Settings, was_for_pr: bool) -> Result<()> {
+    let repo = &gate.repo;
+    if let Some(record) =
+        PullRequest::of_bead(&gate.store, bead)?.filter(|it| it.entry(bead).is_some())
+    {
+        settings.merge = true;
+        settings.landing_options.pr = true;
+        settings.target = record.route.label();
+    } else if settings.landing_options.pr && !was_for_pr {
+        settings.target = Route::to(repo, &settings.target)?.label();
+    } else if was_for_pr && !settings.landing_options.pr {
+        settings.target = Route::labelled(repo, &settings.target)?.target;
+    }
+    Ok(())
 }
 
 /// A loop's limits before any option is applied.

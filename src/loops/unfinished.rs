@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use super::pulls::record::PullRequest;
 use super::state::State;
 use super::state::decide::{self, Next};
 use super::state::ending::{Ending, Limit};
@@ -29,6 +30,12 @@ pub fn unfinished(gate: &Gate) -> Result<HashMap<BeadId, Unfinished>> {
             Err(_) => (None, "its loop's state is damaged; run `git ralph doctor`"),
         };
         found.insert(bead, Unfinished { tip, reason: reason.to_owned() });
+    }
+    for record in PullRequest::all(&gate.store)? {
+        for entry in &record.beads {
+            let reason = format!("it is on {}", record.link());
+            found.insert(entry.bead.clone(), Unfinished { tip: Some(entry.tip.clone()), reason });
+        }
     }
     Ok(found)
 }

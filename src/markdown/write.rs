@@ -1,5 +1,9 @@
 //! Writing Markdown in which other people's text stays text.
 
+use std::sync::LazyLock;
+
+use regex_lite::Regex;
+
 use crate::text;
 
 /// One line that renders as it was written. It cannot end a table cell, or start a link, a tag or a
@@ -24,6 +28,16 @@ pub fn inline(text: &str) -> String {
         }
     }
     guard_start(safe)
+}
+
+/// Text in which a forge finds no mention of a person, and no issue to link or to close. It looks the same.
+/// An escape would not do, since a title, a commit message and the text of a squash are no Markdown.
+pub fn inert(text: &str) -> String {
+    static LIVE: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?i)(\B@)(\w)|([#!]|\bGH-|/(?:issues|pulls?)/)(\d)")
+            .expect("the pattern is valid")
+    });
+    LIVE.replace_all(text, "$1$3\u{2060}$2$4").into_owned()
 }
 
 /// A line of printable ASCII keeps its spaces.

@@ -2,6 +2,7 @@
 
 mod event;
 mod hold;
+mod issue;
 mod names;
 mod oid;
 mod refusal;
@@ -14,7 +15,8 @@ pub use event::{
     Event, EventKind, InRun, LoopProgress, LoopStage, Observer, ProgressOnly, StepId, replay,
 };
 pub use hold::Hold;
-pub use names::{BRANCH_PREFIX, BeadId, BranchName, RunId, id_of};
+pub use issue::{Blocker, Issue};
+pub use names::{BRANCH_PREFIX, BeadId, BranchName, PULL_PREFIX, RunId, id_of};
 pub use oid::Oid;
 pub use refusal::{Reason, Refusal};
 pub use stored_spec::StoredSpec;

@@ -3,6 +3,8 @@
 use crate::text::name_type;
 
 pub const BRANCH_PREFIX: &str = "ralph/";
+/// That of a pull request's branch. A landing there is only a proposal.
+pub const PULL_PREFIX: &str = "ralph-pr/";
 
 name_type! {
     /// A bead's branch has this name, with or without `ralph/` before it.

@@ -1,7 +1,7 @@
 //! The order in which beads take their turns: prerequisites first, then by priority. Pure.
 
 use std::cmp::Reverse;
-use std::collections::{BinaryHeap, HashMap};
+use std::collections::{BinaryHeap, HashMap, HashSet};
 
 use super::names::{BeadId, id_of};
 use crate::spec::Spec;
@@ -62,6 +62,15 @@ impl<'a> Schedule<'a> {
                 self.ready.push(Reverse((self.tasks[index].priority, index)));
             }
         }
+    }
+
+    /// All the tasks in order. Those that could never start come last.
+    pub fn order_with_cycles(self) -> Vec<usize> {
+        let all = 0..self.tasks.len();
+        let mut order = self.order();
+        let started: HashSet<usize> = order.iter().copied().collect();
+        order.extend(all.filter(|at| !started.contains(at)));
+        order
     }
 
     /// The tasks that would start, in order, if each landed at once.

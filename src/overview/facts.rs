@@ -11,6 +11,7 @@ use crate::gate::bead::{branch, sync};
 use crate::gate::landed::standing::{self, Standing};
 use crate::gate::policy;
 use crate::gate::worktree::location;
+use crate::loops::pulls::record::PullRequest;
 use crate::loops::run::Backlog;
 use crate::loops::state::State;
 use crate::loops::state::folder::Folder;
@@ -38,6 +39,8 @@ pub struct Facts {
     pub is_told: bool,
     /// What of it failed on the target, after its landing.
     pub broken: Option<String>,
+    /// The address of the open pull request that has all its work.
+    pub pull_request: Option<String>,
     pub backlog: Backlog,
 }
 
@@ -72,7 +75,10 @@ impl Facts {
 
     /// What holds it at its tip, and has not been approved.
     pub fn holds(&self) -> &[Hold] {
-        self.open.as_ref().filter(|_| !self.is_told).map_or(&[], |open| &open.holds)
+        self.open
+            .as_ref()
+            .filter(|_| !self.is_told && self.pull_request.is_none())
+            .map_or(&[], |open| &open.holds)
     }
 
     /// The prerequisites that have not landed.
@@ -126,6 +132,8 @@ pub fn gather(
         }
     }
     let backlog = Backlog::of(&gate.store);
+    // `doctor` names a damaged one.
+    let pulls = PullRequest::all(&gate.store).unwrap_or_default();
     let mut beads = Vec::new();
     for bead in found {
         let mut facts = Facts {
@@ -139,6 +147,10 @@ pub fn gather(
             ..Facts::default()
         };
         if let Some(open) = &facts.open {
+            let has_it = |it: &&PullRequest| {
+                it.entry(&facts.bead).is_some_and(|entry| entry.tip == open.tip)
+            };
+            facts.pull_request = pulls.iter().find(has_it).map(PullRequest::link);
             facts.worktree =
                 worktrees.get(&open.branch).map(|path| location::shown(&gate.repo, path));
             if let Some(error) = &open.spec_error {
@@ -147,7 +159,7 @@ pub fn gather(
                     error.code == Code::SpecNotFound && sync::awaits_sync(&gate.repo, &open.branch);
             }
         }
-        if matches!(facts.standing, Some(Standing::Landed(..))) {
+        if matches!(facts.standing, Some(Standing::Landed(..) | Standing::Pushed(_))) {
             facts.broken = gate.store.bead(&facts.bead).ok().and_then(|record| record.broken);
         }
         facts.read_loop(gate);

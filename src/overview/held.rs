@@ -43,9 +43,7 @@ pub fn beads(gate: &Gate, observer: &dyn Observer) -> Result<Vec<BeadId>> {
         priority: 0,
         waits_for: facts.waits_for().iter().filter(|bead| is_open(bead)).cloned().collect(),
     };
-    let mut order = Schedule::new(&all.iter().map(task).collect::<Vec<_>>()).order();
-    // Those of a cycle come last.
-    order.extend((0..all.len()).filter(|at| !order.contains(at)).collect::<Vec<_>>());
+    let order = Schedule::new(&all.iter().map(task).collect::<Vec<_>>()).order_with_cycles();
     let is_held = |facts: &&facts::Facts| !facts.holds().is_empty() && !facts.is_live();
     Ok(order
         .into_iter()

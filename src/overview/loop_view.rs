@@ -56,6 +56,9 @@ pub struct LoopView {
     pub mirror_behind: bool,
     /// Null unless `--merge` brought it to the gate.
     pub landing: Option<Landed>,
+    /// The address of the open pull request that its bead is on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pull_request: Option<String>,
     /// Set if its bead landed, and the target no longer holds it: how that came about.
     pub taken_back: Option<String>,
     pub error: Option<Failure>,
@@ -108,6 +111,7 @@ impl LoopView {
             spec_changed: state.progress.spec_changed,
             mirror_behind: state.outside.behind,
             landing: state.delivery().and_then(Landed::of),
+            pull_request: facts.pull_request.clone(),
             taken_back,
             error: state.failure(),
             next: if live { None } else { next::of(facts).map(|next| next.command) },
@@ -128,7 +132,7 @@ pub struct Landed {
 impl Landed {
     fn of(delivery: &Delivery) -> Option<Self> {
         match delivery.clone() {
-            Delivery::OnBranch => None,
+            Delivery::OnBranch | Delivery::Proposed { .. } => None,
             Delivery::Landed { commit, spec_changed } => {
                 Some(Self { commit: Some(commit), reason: None, spec_changed })
             }

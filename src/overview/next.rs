@@ -98,7 +98,7 @@ pub fn of(facts: &Facts) -> Option<Next> {
         Some(Standing::Landed(..) | Standing::TakenBack(_) | Standing::Undone) if facts.is_told => {
             return Some(of_sent_back(facts));
         }
-        Some(Standing::Landed(..)) if let Some(cause) = &facts.broken => {
+        Some(Standing::Landed(..) | Standing::Pushed(_)) if let Some(cause) = &facts.broken => {
             let next = Next::new(NextStep::Fix, format!("git ralph verify --landed {bead}"));
             return Some(next.needs(
                 NeedKind::Fix,
@@ -126,6 +126,9 @@ pub fn of(facts: &Facts) -> Option<Next> {
     let is_finished = facts.state().is_none_or(|state| state.is_complete() || state.is_parked());
     if is_finished && facts.is_told {
         return Some(of_sent_back(facts));
+    }
+    if facts.pull_request.is_some() && facts.state().is_none_or(State::is_proposed) {
+        return Some(Next::new(NextStep::Review, RUN));
     }
     if is_finished && !facts.holds().is_empty() {
         return Some(of_held(facts));
@@ -226,12 +229,13 @@ fn of_ended_loop(of_loop: &LoopFacts, facts: &Facts) -> Option<Next> {
             Some(open) if open.waits_for.is_empty() => only_resume("approved, and not yet landed"),
             Some(_) => Next::new(NextStep::Waiting, REVIEW),
         },
-        Some(Ending::Waiting { reason, is_done: false }) => resume.needs(NeedKind::Fix, reason),
+        Some(Ending::Waiting { reason, is_done: false } | Ending::TargetRed { reason }) => {
+            resume.needs(NeedKind::Fix, reason)
+        }
         Some(Ending::Waiting { .. }) if facts.open.is_some() && facts.waits_for().is_empty() => {
             only_resume("what it waited for has landed")
         }
         Some(Ending::Waiting { .. }) => Next::new(NextStep::Waiting, REVIEW),
-        Some(Ending::TargetRed { reason }) => resume.needs(NeedKind::Fix, reason),
         Some(Ending::Limit { limit, .. }) if let Some(option) = limit.budget_option() => {
             let command = if resume_all.is_some() { RESUME_ALL } else { &resume.command };
             Next::new(NextStep::Resume, format!("{command} {option}"))
@@ -333,7 +337,8 @@ fn of_complete(state: &State, delivery: &Delivery, facts: &Facts) -> Option<Next
     if facts.open.is_none() && state.progress.file_count == 0 {
         return None;
     }
-    let next = Next::new(NextStep::Merge, format!("git ralph merge {bead}"));
+    let pr = if state.settings.landing_options.pr || state.is_proposed() { " --pr" } else { "" };
+    let next = Next::new(NextStep::Merge, format!("git ralph merge {bead}{pr}"));
     Some(next.needs(NeedKind::Merge, "complete, and not yet landed"))
 }
 

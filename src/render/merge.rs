@@ -32,6 +32,10 @@ pub fn advice(report: &MergeReport, next: &HashMap<BeadId, Next>) -> String {
     lines.concat()
 }
 
+pub fn proposed(bead: &BeadId, link: &str, is_held: bool) -> String {
+    format!("{} {bead} {link}{}", paint(GOOD, "PROPOSED:"), if is_held { " held" } else { "" })
+}
+
 pub fn summary(report: &MergeReport) -> String {
     let target = &report.target;
     let mut notes: Vec<String> = report
@@ -48,7 +52,7 @@ pub fn summary(report: &MergeReport) -> String {
             false => (&outcome.bead, some_of(&outcome.other_beads)),
         };
         notes.extend(match outcome.reason {
-            None if outcome.already_landed => {
+            None if outcome.already_landed && outcome.pull_request.is_none() => {
                 Some(format!("[merge] {bead} has already landed on {target}."))
             }
             Some(Reason::Failed) if !outcome.other_beads.is_empty() => Some(format!(
@@ -89,6 +93,9 @@ pub fn summary(report: &MergeReport) -> String {
         notes.push(format!("SPEC_CHANGED: {} {}", outcome.bead, outcome.spec_changed.join(", ")));
     }
     let lines = report.beads.iter().map(|outcome| match (&outcome.commit, outcome.reason) {
+        (Some(_), None) if let Some(link) = &outcome.pull_request => {
+            proposed(&outcome.bead, link, outcome.is_held)
+        }
         (Some(commit), None) => format!("{} {} {commit}", paint(GOOD, "LANDED:"), outcome.bead),
         (_, reason) => format!(
             "{} {} {}",

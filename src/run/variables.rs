@@ -21,6 +21,10 @@ pub const AGENT_MARKS: [&str; 13] = [
     "REPL_ID",
 ];
 
+/// With these, a criterion or an agent could merge its own pull request, or post our status.
+pub const FORGE_TOKENS: [&str; 5] =
+    ["GH_TOKEN", "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN", "GITEA_TOKEN"];
+
 /// What shells, terminals and git note about where a command was typed.
 const BOOKKEEPING: [&str; 19] = [
     "_",
@@ -74,6 +78,7 @@ fn select(mut all: BTreeMap<OsString, OsString>, other_prefixes: &[&str]) -> Var
         let mut prefixes = BOOKKEEPING_PREFIXES.iter().chain(other_prefixes);
         !BOOKKEEPING.contains(&&*name)
             && !AGENT_MARKS.contains(&&*name)
+            && !FORGE_TOKENS.contains(&&*name)
             && !prefixes.any(|prefix| name.starts_with(prefix))
     });
     all.into_iter()

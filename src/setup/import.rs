@@ -8,12 +8,14 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::backlog::plan::{self, Action, Entry, Existing, NO_CRITERIA};
-use crate::backlog::{Backlog, Defaults, State, read};
+use crate::backlog::{self, Backlog, Defaults, State, read};
 use crate::context::Gate;
 use crate::error::{Failure, Result};
+use crate::forge::Forge;
 use crate::gate::arrival::lookup;
 use crate::gate::bead::specs::Sources;
 use crate::gate::bead::{branch, edit};
+use crate::gate::policy;
 use crate::model::{BeadId, Observer};
 use crate::store::{Record, Stored, digest, digest_bytes};
 use crate::text;
@@ -38,7 +40,7 @@ struct Import {
 
 #[derive(Serialize, JsonSchema)]
 pub struct ImportReport {
-    /// The file, or "the tracker".
+    /// The file, "the tracker", or the issues in words.
     pub source: String,
     pub dry_run: bool,
     /// The unfinished tasks, each after its prerequisites.
@@ -57,17 +59,34 @@ impl ImportReport {
     }
 }
 
-/// Reads `file`, or else the tracker. Either every spec is stored, or none.
+#[derive(Clone, Copy)]
+pub enum Source<'a> {
+    Tracker,
+    File(&'a Path),
+    /// The forge's open issues that have this label.
+    Issues(&'a str),
+}
+
+fn issues(gate: &Gate, label: &str, observer: &dyn Observer) -> Result<Backlog> {
+    let remote = policy::on_forge(&gate.repo, &policy::load(&gate.repo)?.target)?.remote;
+    let forge = Forge::of(&gate.repo, [&remote, &remote], observer)?;
+    let origin =
+        format!("the issues of {} with the label {}", forge.project(), text::one_line(label));
+    Ok(backlog::forge::backlog(origin, &forge.issues(label)?))
+}
+
+/// Either every spec is stored, or none.
 pub fn all(
     gate: &Gate,
-    file: Option<&Path>,
+    source: Source<'_>,
     defaults: &Defaults,
     dry_run: bool,
     observer: &dyn Observer,
 ) -> Result<ImportReport> {
-    let mut backlog = match file {
-        Some(file) => read::file(&gate.repo, file)?,
-        None => read::tracker(&gate.repo, observer)?,
+    let (mut backlog, file) = match source {
+        Source::Tracker => (read::tracker(&gate.repo, observer)?, None),
+        Source::File(file) => (read::file(&gate.repo, file)?, Some(file)),
+        Source::Issues(label) => (issues(gate, label, observer)?, None),
     };
     let lock = (!dry_run).then(|| edit::lock(&gate.store)).transpose()?;
     let mut imports: Imports = gate.store.recall("").unwrap_or_default();

@@ -39,6 +39,9 @@ pub struct Spec {
     /// Lower goes first. Absent means 2.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub priority: Option<u32>,
+    /// The issue on the forge that its landing closes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub closes: Option<u32>,
     #[serde(rename = "acceptance_criteria")]
     pub criteria: Vec<Criterion>,
     /// The Markdown around the YAML: the task.
@@ -169,6 +172,7 @@ impl Spec {
             model: read_name(&fields, "model")?,
             depends_on: fields.names("depends_on")?.unwrap_or_default(),
             priority: fields.number("priority", 0..=1_000_000)?,
+            closes: fields.number("closes", 1..=u32::MAX)?,
             criteria,
             ..Self::default()
         })

@@ -13,6 +13,7 @@ pub const SPEC: &[&str] = &[
     "model",
     "depends_on",
     "priority",
+    "closes",
 ];
 
 pub const CRITERION: &[&str] = &[

@@ -68,6 +68,7 @@ pub fn spec() -> Value {
         "model": typed("string", "The model that the preset is to use"),
         "depends_on": patterns("Beads that must land before this one starts or lands"),
         "priority": { "type": "integer", "minimum": 0, "default": 2, "description": "Lower goes first" },
+        "closes": { "type": "integer", "minimum": 1, "description": "The issue on the forge that the landing closes" },
     });
     let mut inner = object(keys::SPEC, &properties, false);
     inner["required"] = json!(["acceptance_criteria"]);

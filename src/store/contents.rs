@@ -72,6 +72,7 @@ records! {
     Verdict, "runs/*/verdict.json", UntilOld, "That verdict";
 
     LoopRun, "loop-runs/*.json", Durable, "A run of loops: its beads, options, budget and spending";
+    PullRequest, "pulls/*.json", Durable, "An open pull request: its beads, what the forge has been told, and its rounds of feedback";
     Pause, "pauses/*.json", Plain, "Until when one agent's loops wait for a rate limit";
     Loop, "loops/*", UntilOld, "The folder of a bead's loop. `clean` removes it only once the bead has landed or lost its branch";
     LoopState, "loops/*/state.json", Durable, "Its settings, its progress and its ending";
@@ -144,6 +145,8 @@ pub enum Guarded<'a> {
     Backlog,
     /// The records of runs of loops, between a read and its write.
     LoopRuns,
+    /// The records of pull requests, and their branches.
+    PullRequests,
     Guidance,
     Pauses,
     /// The user's commit hooks in the beads' worktrees, which share one stash.
@@ -169,6 +172,7 @@ impl Guarded<'_> {
             Self::Loop(bead) => format!("loop-{}", digest(bead)),
             Self::Backlog => "backlog".into(),
             Self::LoopRuns => "loop-runs".into(),
+            Self::PullRequests => "pull-requests".into(),
             Self::Guidance => "loop-guidance".into(),
             Self::Pauses => "loop-pauses".into(),
             Self::CommitHooks => "commit-hooks".into(),

@@ -318,7 +318,7 @@ fn a_run_ends_by_checking_what_it_landed() {
 fn a_spec_picks_its_agent_by_name_and_its_model() {
     let lab = Lab::new();
     let spec = |keys: &str| {
-        lab.task_with("a", &format!("{keys}\nacceptance_criteria:\n- command: test -e f"))
+        lab.task_with("a", &format!("{keys}\nacceptance_criteria:\n- command: test -e f"));
     };
     lab.script("../bin/claude", &format!("echo \"$@\" > ~/arguments; touch f; {PROMISE}"));
     lab.sh("printf 'ralph_spec:\\n  agent: touch ~/x\\n  acceptance_criteria: [a]' | git ralph spec set a -F -").exits(2).says("not a command");

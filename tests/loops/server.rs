@@ -1,10 +1,10 @@
 //! A stand-in for Archon's REST API, on a loopback port of its own.
 
-use std::io::{BufRead, BufReader, Read, Write};
-use std::net::{TcpListener, TcpStream};
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use serde_json::{Value, json};
+
+use crate::http::{self, Request, Response};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Outage {
@@ -30,17 +30,11 @@ pub struct Archon {
 impl Archon {
     /// It has the project `p`, with the task `t`.
     pub fn start(description: &str) -> Self {
-        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let url = format!("http://{}", listener.local_addr().unwrap());
         let task = json!({"id": "t", "project_id": "p", "title": "Job", "description": description, "status": "todo", "assignee": "User"});
         let data = Data { task, documents: Vec::new(), outage: None, statuses: Vec::new() };
         let data = Arc::new(Mutex::new(data));
         let shared = Arc::clone(&data);
-        std::thread::spawn(move || {
-            for stream in listener.incoming().flatten() {
-                serve(&stream, &shared);
-            }
-        });
+        let url = http::serve(move |request| shared.lock().unwrap().answer(&request));
         Self { url, data }
     }
 
@@ -68,36 +62,23 @@ impl Archon {
     }
 }
 
-fn serve(mut stream: &TcpStream, data: &Mutex<Data>) -> Option<()> {
-    let mut reader = BufReader::new(stream);
-    let head: Vec<String> =
-        (&mut reader).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
-    let header = |name: &str| {
-        head.iter().find_map(|line| Some(line.to_lowercase().strip_prefix(name)?.trim().to_owned()))
-    };
-    let mut body = vec![0; header("content-length:").map_or(Some(0), |n| n.parse().ok())?];
-    reader.read_exact(&mut body).ok()?;
-    let is_json = header("content-type:").is_some_and(|kind| kind.starts_with("application/json"));
-    let body = serde_json::from_slice(&body).ok().filter(|_| is_json).unwrap_or(Value::Null);
-    let mut words = head.first()?.split(' ');
-    let mut data = data.lock().unwrap();
-    let (status, reply) = match data.outage {
-        Some(Outage::HangsUp) => return None,
-        Some(Outage::Errors) => (500, json!({"detail": {"error": "no database"}}).to_string()),
-        Some(Outage::AnswersHtml) => (200, "<html>Sign in</html>".to_owned()),
-        None => {
-            let (status, reply) = data.route(words.next()?, words.next()?, &body);
-            (status, reply.to_string())
-        }
-    };
-    let length = reply.len();
-    let response = format!(
-        "HTTP/1.1 {status} X\r\ncontent-length: {length}\r\nconnection: close\r\n\r\n{reply}"
-    );
-    stream.write_all(response.as_bytes()).ok()
-}
-
 impl Data {
+    fn answer(&mut self, request: &Request) -> Option<Response> {
+        let (status, reply) = match self.outage {
+            Some(Outage::HangsUp) => return None,
+            Some(Outage::Errors) => (500, json!({"detail": {"error": "no database"}})),
+            Some(Outage::AnswersHtml) => {
+                return Some(Response {
+                    status: 200,
+                    headers: Vec::new(),
+                    text: "<html>Sign in</html>".into(),
+                });
+            }
+            None => self.route(&request.method, &request.path, &request.body),
+        };
+        Some(Response::json(status, &reply))
+    }
+
     fn create(&mut self, fields: &Value) -> Value {
         let mut document = fields.clone();
         document["id"] = format!("d{}", self.documents.len()).into();

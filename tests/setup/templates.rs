@@ -116,3 +116,26 @@ fn the_workflow_judges_just_the_beads_of_a_pull_request_or_a_queue_entry() {
     lab.config(&format!("[[criteria]]\ncommand = '{NO_BUG}'\n"));
     pull("plain").exits(1).says("Repository-wide");
 }
+
+#[test]
+fn the_workflow_judges_each_bead_of_a_pull_request_of_ours_and_lists_its_holds() {
+    let lab = Lab::new();
+    lab.ok(&format!("git ralph spec add first '{NO_BUG}'"));
+    lab.criteria("second", "- command: test -e second\n- check: It looks right");
+    let commit =
+        |bead: &str| format!("touch {bead}; git add .; git commit -qm Work -m 'Bead: {bead}'");
+    lab.ok(&format!("git switch -qc ralph-pr/first; {}; {}", commit("first"), commit("second")));
+    let both = |code: i32, words: &str| {
+        lab.ok("git switch -q main");
+        let event = "TARGET=main BRANCH=ralph-pr/first TIP=$(git rev-parse origin/ralph-pr/first); git merge -q --no-ff $TIP";
+        workflow(&lab, event).exits(code).says(words);
+        let gh = "gh() { [ $5 = commits ] && git log --format=%b origin/main..origin/ralph-pr/first || echo ralph-pr/first; }";
+        queue(&lab, "--squash", &["ralph-pr/first"], gh).exits(code).says(words);
+        lab.ok("git switch -q ralph-pr/first");
+    };
+    both(0, "It looks right");
+    lab.ok(&commit("unpublished"));
+    both(0, "spec is not published");
+    lab.commit("touch bug");
+    both(1, "VERIFICATION FAILED");
+}

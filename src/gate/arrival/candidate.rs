@@ -29,6 +29,9 @@ pub struct Candidate {
     pub needs: Vec<BeadId>,
     #[serde(skip)]
     pub wording: Option<Wording>,
+    /// For a pull request's branch: the commit of its base that the bead has merged, if the branch lacks that.
+    #[serde(default)]
+    pub caught_up_with: Option<Oid>,
 }
 
 impl Candidate {
@@ -70,5 +73,6 @@ pub fn find(survey: &Survey<'_>, branch: &Branch, config: &Config) -> Result<Can
         absorbed,
         needs: Vec::new(),
         wording: survey.gate.store.bead(&bead)?.wording,
+        caught_up_with: None,
     })
 }

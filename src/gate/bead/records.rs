@@ -5,7 +5,8 @@ use super::subject::Subject;
 use crate::context::Gate;
 use crate::error::Result;
 use crate::model::{
-    BeadId, EventKind, Hold, Oid, PROOF, PROTECT, Refusal, TESTS_REWRITTEN, TESTS_SILENCED, Verdict,
+    BeadId, EventKind, Hold, Oid, PROOF, PROTECT, PULL_PREFIX, Refusal, TESTS_REWRITTEN,
+    TESTS_SILENCED, Verdict,
 };
 use crate::notify;
 use crate::spec::Criterion;
@@ -115,6 +116,10 @@ pub fn record_landing(
             record.landing = Some(landing.clone());
             record.failed.clear();
             record.refusal = None;
+            // What holds it has only been listed, and still keeps it off any other branch.
+            if landing.target.starts_with(PULL_PREFIX) {
+                return;
+            }
             record.wording = None;
             record.of_loop = None;
             record.held = None;

@@ -32,12 +32,18 @@ pub fn run(
     spec: Option<&StoredSpec>,
     from: Option<&str>,
 ) -> Result<Started> {
-    create(gate, bead, spec, from, false)
+    create(gate, bead, spec, from, None)
 }
 
-/// The same for a loop. git finishes its work even if we are killed, so no worktree is half made.
-pub fn unattended(gate: &Gate, bead: &BeadId, spec: Option<&StoredSpec>) -> Result<Started> {
-    create(gate, bead, spec, None, true)
+/// The same for a loop, whose new branch starts at its `target`. git finishes its work even if we are
+/// killed, so no worktree is half made.
+pub fn unattended(
+    gate: &Gate,
+    bead: &BeadId,
+    spec: Option<&StoredSpec>,
+    target: &BranchName,
+) -> Result<Started> {
+    create(gate, bead, spec, None, Some(target))
 }
 
 fn create(
@@ -45,7 +51,7 @@ fn create(
     bead: &BeadId,
     spec: Option<&StoredSpec>,
     from: Option<&str>,
-    is_unattended: bool,
+    of_loop: Option<&BranchName>,
 ) -> Result<Started> {
     let repo = &gate.repo;
     let policy = policy::load(&gate.repo)?;
@@ -63,10 +69,10 @@ fn create(
         ),
         (Some(branch), None) => (branch.tip.clone(), branch.label()),
         (None, Some(revision)) => starting_point(repo, revision)?,
-        (None, None) => (
-            policy::receiver(repo, &policy.target)?.require_base()?.clone(),
-            policy.target.to_string(),
-        ),
+        (None, None) => {
+            let target = of_loop.unwrap_or(&policy.target);
+            (policy::receiver(repo, target)?.require_base()?.clone(), target.to_string())
+        }
     };
     let name = existing
         .as_ref()
@@ -98,7 +104,7 @@ fn create(
             location.link(&folder, &path)?;
         }
         if checked_out.is_none() {
-            repo.add_worktree(&path, &name, is_unattended.then_some(&lock.file))?;
+            repo.add_worktree(&path, &name, of_loop.map(|_| &lock.file))?;
             CopiedFiles::find(repo, &policy.config, policy.tip.as_ref())?
                 .place(repo, &path, &tip)?;
         }

@@ -59,12 +59,18 @@ pub fn judge_check(
     if criterion.is_for_reviewer() && gate.store.bead(&bead.bead)?.of_loop.is_none() {
         return Ok(CriterionResult::only_listed(criterion));
     }
-    let mut result =
-        CriterionResult::of_sign_off(criterion, is_approved(gate, job, bead, criterion)?);
+    Ok(as_asked(
+        job,
+        CriterionResult::of_sign_off(criterion, is_approved(gate, job, bead, criterion)?),
+    ))
+}
+
+/// With `lists_holds`, a hold is shown and blocks nothing.
+pub fn as_asked(job: Job<'_>, mut result: CriterionResult) -> CriterionResult {
     if job.options.lists_holds && result.holds() {
         result.severity = Severity::Optional;
     }
-    Ok(result)
+    result
 }
 
 pub fn is_approved(
@@ -95,7 +101,7 @@ fn is_same_work(gate: &Gate, job: Job<'_>, bead: &Subject, earlier: &Oid) -> Res
     }
     let base = stack::base_of(gate, target, job.subjects, bead)?;
     let graph = repo.graph([earlier, &bead.tip], std::slice::from_ref(&base))?;
-    let absorbed = stack::absorbed(gate, &base, &graph)?;
+    let absorbed = stack::absorbed(gate, &base, &graph);
     match [earlier, &bead.tip].map(|tip| repo.merge_over(&base, &absorbed, tip)) {
         [Ok(Merged::Clean(then)), Ok(Merged::Clean(now))] => Ok(then == now),
         _ => Ok(false),

@@ -16,7 +16,8 @@ pub struct Options {
     pub cached_only: bool,
     /// Take a cached pass even if a criterion that only warns failed in it. Plain git must be quick.
     pub accepts_warnings: bool,
-    /// Show what awaits a sign-off, and pass. It is for an agent, which can do nothing about that.
+    /// Show what holds a bead, and pass: for an agent, which cannot clear that, and for a pull request, which
+    /// is the review.
     pub lists_holds: bool,
 }
 

@@ -160,7 +160,7 @@ fn all_criteria(gate: &Gate, job: Job<'_>, events: InRun<'_>) -> Result<Verdict>
     for bead in beads {
         results.extend(holds::judge_on_hold(gate, job, bead)?);
     }
-    for result in results {
+    for result in results.into_iter().map(|result| holds::as_asked(job, result)) {
         events.emit(EventKind::Judged { result: Box::new(result.clone()) });
         verdict.criteria.push(result);
     }

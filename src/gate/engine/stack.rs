@@ -62,14 +62,14 @@ pub fn with_tip(gate: &Gate, onto: &Oid, tip: &Oid) -> Result<Option<Oid>> {
     if graph.commits().iter().any(|commit| graph.parents(commit).contains(onto)) {
         return Ok(Some(tip.clone()));
     }
-    let absorbed = absorbed(gate, onto, &graph)?;
+    let absorbed = absorbed(gate, onto, &graph);
     let Ok(Merged::Clean(tree)) = repo.merge_over(onto, &absorbed, tip) else { return Ok(None) };
     let parents = [onto.clone(), tip.clone()];
     repo.commit_tree(&tree, &parents, "beads alone", Authorship::Scratch).map(Some)
 }
 
 /// The latest commits of the graph that have landed below `onto` by a squash or a rebase.
-pub fn absorbed(gate: &Gate, onto: &Oid, graph: &Graph) -> Result<Vec<Oid>> {
+pub fn absorbed(gate: &Gate, onto: &Oid, graph: &Graph) -> Vec<Oid> {
     let mut found = Vec::new();
     let mut below = HashSet::new();
     for commit in graph.commits() {
@@ -81,7 +81,7 @@ pub fn absorbed(gate: &Gate, onto: &Oid, graph: &Graph) -> Result<Vec<Oid>> {
             found.push(commit.clone());
         }
     }
-    Ok(found)
+    found
 }
 
 /// Like `with_tip`, for a bead.

@@ -10,6 +10,8 @@ mod recovery;
 mod returning;
 mod transaction;
 
+use std::time::{Duration, Instant};
+
 use serde::{Deserialize, Serialize};
 
 use crate::context::Gate;
@@ -43,7 +45,18 @@ pub fn run(
     match hook {
         Hook::PreMergeCommit => merge::before_merge_commit(gate, observer),
         Hook::PrePush => {
-            push::before_push(gate, args.first().map_or("origin", String::as_str), input, observer)
+            let began = Instant::now();
+            let refusal = push::before_push(
+                gate,
+                args.first().map_or("origin", String::as_str),
+                input,
+                observer,
+            )?;
+            // git has connected before it runs this hook, and a server drops a connection that idles.
+            if refusal.is_none() && began.elapsed() > Duration::from_secs(1) {
+                observer.note("if the connection has timed out meanwhile, push again: the pass is cached, so that is instant");
+            }
+            Ok(refusal)
         }
         Hook::ReferenceTransaction => match args.first().map(String::as_str) {
             Some("prepared") => transaction::before_ref_update(gate, input, observer),

@@ -5,7 +5,8 @@ use anyhow::bail;
 use crate::error::{Code, Result};
 use crate::gate::arrival::candidate::Candidate;
 use crate::git::{Authorship, Merged, Repo};
-use crate::model::{BranchName, Oid};
+use crate::markdown;
+use crate::model::{BranchName, Oid, PULL_PREFIX};
 use crate::text::{self, quote};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
@@ -73,11 +74,11 @@ pub fn apply(
             repo.commit_tree(
                 &merged_tree(repo, onto, step)?,
                 &[onto.clone(), tip.clone()],
-                &message,
+                &for_forge(message, step),
                 by,
             )
         }
-        Strategy::Squash => squash(repo, onto, step, by),
+        Strategy::Squash => squash(repo, onto, step, ahead, by),
         Strategy::Rebase => rebase(repo, onto, step, ahead),
     }
 }
@@ -114,12 +115,24 @@ fn missing(repo: &Repo, onto: &Oid, step: &Step<'_>) -> Result<(Vec<Oid>, bool)>
     Ok((plain, has_merges))
 }
 
-fn squash(repo: &Repo, onto: &Oid, step: &Step<'_>, by: Authorship<'_>) -> Result<Oid> {
-    let tree = merged_tree(repo, onto, step)?;
-    if tree == repo.tree_of(onto)? {
+fn squash(
+    repo: &Repo,
+    onto: &Oid,
+    step: &Step<'_>,
+    ahead: bool,
+    by: Authorship<'_>,
+) -> Result<Oid> {
+    let candidate = step.candidate;
+    // A bead that has merged its pull request has settled all that differs from its earlier work there.
+    let tree = match ahead && step.target.starts_with(PULL_PREFIX) {
+        true => repo.tree_of(&candidate.branch.tip)?,
+        false => merged_tree(repo, onto, step)?,
+    };
+    // Without that parent, a pull request would show what its base has gained as its own changes.
+    let parents: Vec<Oid> = [onto].into_iter().chain(&candidate.caught_up_with).cloned().collect();
+    if tree == repo.tree_of(onto)? && parents.len() == 1 {
         return Ok(onto.clone());
     }
-    let candidate = step.candidate;
     let bead = &candidate.bead;
     let usual = format!("Land {bead}");
     let subject = agents_subject(candidate).or(title(candidate)).unwrap_or(&usual);
@@ -132,7 +145,17 @@ fn squash(repo: &Repo, onto: &Oid, step: &Step<'_>, by: Authorship<'_>) -> Resul
             message += &format!("* {}\n", own.lines().next().unwrap_or_default());
         }
     }
-    repo.commit_tree(&tree, std::slice::from_ref(onto), &format!("{message}\nBead: {bead}\n"), by)
+    repo.commit_tree(&tree, &parents, &format!("{}\nBead: {bead}\n", for_forge(message, step)), by)
+}
+
+/// A forge acts on a commit's message. An issue's title must close no other issue than its own.
+fn for_forge(message: String, step: &Step<'_>) -> String {
+    let closes = step.candidate.subjects.last().and_then(|subject| subject.spec.closes);
+    match closes {
+        Some(number) => format!("{}\n\nCloses #{number}\n", markdown::inert(message.trim_end())),
+        None if step.target.starts_with(PULL_PREFIX) => markdown::inert(&message),
+        None => message,
+    }
 }
 
 fn rebase(repo: &Repo, onto: &Oid, step: &Step<'_>, ahead: bool) -> Result<Oid> {

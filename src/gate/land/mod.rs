@@ -24,7 +24,7 @@ mod queue;
 mod recovery;
 pub mod request;
 mod round;
-mod select;
+pub mod select;
 mod target;
 mod trials;
 pub mod undo;

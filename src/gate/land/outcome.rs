@@ -22,6 +22,12 @@ pub struct BeadOutcome {
     /// The run that kept it out.
     pub verdict: Option<Verdict>,
     pub error: Option<Failure>,
+    /// With `--pr`: the address of the pull request whose branch moved to `commit`, or else that branch.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pull_request: Option<String>,
+    /// Whether that pull request lists a hold on it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_held: bool,
 }
 
 impl BeadOutcome {
@@ -29,11 +35,11 @@ impl BeadOutcome {
         Self { bead: bead.clone(), ..Self::default() }
     }
 
-    pub(super) fn landed(bead: &BeadId, commit: &Oid) -> Self {
+    pub fn landed(bead: &BeadId, commit: &Oid) -> Self {
         Self { landed: true, commit: Some(commit.clone()), ..Self::new(bead) }
     }
 
-    pub(super) fn failed(bead: &BeadId, reason: Reason, verdict: Verdict) -> Self {
+    pub fn failed(bead: &BeadId, reason: Reason, verdict: Verdict) -> Self {
         Self { reason: Some(reason), verdict: Some(verdict), ..Self::new(bead) }
     }
 

@@ -53,4 +53,6 @@ pub struct Request<'a> {
     pub unfinished: HashMap<BeadId, Unfinished>,
     /// Set to land on the target's upstream first.
     pub push: Option<PublicationCheck>,
+    /// For a pull request's branch: the tip of the branch that it is to be merged into.
+    pub proposed_to: Option<Oid>,
 }

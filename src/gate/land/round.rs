@@ -21,7 +21,7 @@ use crate::gate::bead::{branch, flakes};
 use crate::gate::engine::Job;
 use crate::gate::landed::{sharing, standing};
 use crate::gate::policy;
-use crate::git::Worktree;
+use crate::git::{Repo, Worktree};
 use crate::model::{Observer, Oid, Passed, Verdict};
 use crate::spec::Config;
 
@@ -49,23 +49,28 @@ pub fn run(
     let footing = target.footing(request.push.map(|_| strategy))?;
     let share_landings = || {
         let remote = footing.upstream.as_ref().map(|upstream| &upstream.branch.remote);
+        let remote = remote.filter(|_| request.proposed_to.is_none());
         remote.map_or(Ok(()), |remote| sharing::exchange(gate, remote, observer))
     };
     share_landings()?;
     let base = &footing.base;
-    let (policy, receiver) =
-        (policy::load(repo)?, policy::receiver_at(repo, name, Some(base.clone()))?);
+    let policy = policy::load(repo)?;
+    let mut receiver = policy::receiver_at(repo, name, Some(base.clone()))?;
+    receiver.settled.extend(request.proposed_to.clone());
     let config = &receiver.config(repo)?;
     let tips: Vec<Oid> = batch.branches.values().map(|branch| branch.tip.clone()).collect();
     let mut survey = Survey::new(gate, &policy, &receiver, &tips)?;
     let terms = batch.terms();
     survey.pinned = terms.iter().map(|(bead, terms)| (bead.clone(), terms.spec.clone())).collect();
     if let Some(ticket) = batch.needs_open_beads() {
-        let (ready, skipped) = select::ready_beads(&survey, ticket)?;
+        let (ready, skipped) = select::ready_beads(&survey, &ticket.unfinished, ticket.asked)?;
         batch.open = Some(ready);
         batch.report.skipped = skipped;
     }
-    let candidates = choose(&survey, batch, config, target.checkout()?.as_ref())?;
+    let mut candidates = choose(&survey, batch, config, target.checkout()?.as_ref())?;
+    if let Some(theirs) = &request.proposed_to {
+        note_catching_up(repo, &mut candidates, base, theirs)?;
+    }
     let is_all = batch.open.is_some();
     let refused = &mut batch.report.beads;
     let candidates = &order::arrange(&survey, candidates, is_all, refused, observer)?;
@@ -136,6 +141,23 @@ pub fn run(
         carry_out(&plan, &mut trials, advance, footing.unpublished().is_some(), &mut report);
     batch.report = report;
     ending
+}
+
+/// For a pull request's branch, which is at `base` and is to be merged into `theirs`.
+fn note_catching_up(
+    repo: &Repo,
+    candidates: &mut [Candidate],
+    base: &Oid,
+    theirs: &Oid,
+) -> Result<()> {
+    for candidate in candidates {
+        if let Some(fork) = repo.merge_base(theirs, &candidate.branch.tip)?
+            && !repo.is_ancestor(&fork, base)?
+        {
+            candidate.caught_up_with = Some(fork);
+        }
+    }
+    Ok(())
 }
 
 fn make_plan(trials: &mut Trials<'_>) -> Result<Plan> {

@@ -1,11 +1,11 @@
 //! Which beads a merge takes, into which branch, and in what order.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
+use std::time::SystemTime;
 
 use anyhow::bail;
 
 use super::outcome::{BeadOutcome, Skipped};
-use super::queue::Ticket;
 use super::request::Unfinished;
 use crate::context::Gate;
 use crate::error::{Code, Result};
@@ -61,7 +61,12 @@ pub fn landing_target(gate: &Gate, policy: &Policy, into: Option<&str>) -> Resul
 }
 
 /// The open beads that nobody is still working on, oldest first, and those that are passed over.
-pub fn ready_beads(survey: &Survey<'_>, ticket: &Ticket) -> Result<(Vec<BeadId>, Vec<Skipped>)> {
+/// `unfinished` was looked up at the time `asked`.
+pub fn ready_beads(
+    survey: &Survey<'_>,
+    unfinished: &HashMap<BeadId, Unfinished>,
+    asked: SystemTime,
+) -> Result<(Vec<BeadId>, Vec<Skipped>)> {
     let worktrees = survey.gate.repo.worktrees()?;
     let mut ready = Vec::new();
     let mut skipped = Vec::new();
@@ -83,7 +88,7 @@ pub fn ready_beads(survey: &Survey<'_>, ticket: &Ticket) -> Result<(Vec<BeadId>,
                 Some(format!("it landed, but {}", taken_back.cause()))
             }
             Standing::Open | Standing::Reopened(_) => {
-                why_not_ready(survey, ticket, &branch, &worktrees)?
+                why_not_ready(survey, unfinished.get(&id), asked, &branch, &worktrees)?
             }
             Standing::Landed(..) | Standing::Planned | Standing::Undone | Standing::Elsewhere => {
                 continue;
@@ -112,7 +117,8 @@ pub fn ready_beads(survey: &Survey<'_>, ticket: &Ticket) -> Result<(Vec<BeadId>,
 
 fn why_not_ready(
     survey: &Survey<'_>,
-    ticket: &Ticket,
+    unfinished: Option<&Unfinished>,
+    asked: SystemTime,
     branch: &Branch,
     worktrees: &[Worktree],
 ) -> Result<Option<String>> {
@@ -123,7 +129,7 @@ fn why_not_ready(
     }
     // The unfinished beads were looked up before the wait for this turn, and say nothing of such a loop.
     let saved = store.path(Record::LoopState, &digest(&bead)).metadata();
-    if saved.and_then(|file| file.modified()).is_ok_and(|saved| saved > ticket.asked) {
+    if saved.and_then(|file| file.modified()).is_ok_and(|saved| saved > asked) {
         return Ok(Some("a loop has worked on it while this merge waited".into()));
     }
     let worktree =
@@ -139,7 +145,7 @@ fn why_not_ready(
     {
         return Ok(Some("it has no commits".into()));
     }
-    Ok(match ticket.unfinished.get(&bead) {
+    Ok(match unfinished {
         Some(Unfinished { tip, reason }) if tip.as_ref().is_none_or(|tip| *tip == branch.tip) => {
             Some(reason.clone())
         }

@@ -65,9 +65,40 @@ pub fn beads(gate: &Gate, named: &[BeadId], observer: &dyn Observer) -> Result<U
     let revert = (!landings.is_empty())
         .then(|| revert(gate, &target, &config, landings, observer))
         .transpose()?;
+    drop_all(gate, &asked, above, revert.as_ref(), &config, observer)
+}
+
+/// The same for those of the beads that `target` does not hold. It reverts nothing.
+pub fn unlanded(
+    gate: &Gate,
+    target: &str,
+    named: &[BeadId],
+    observer: &dyn Observer,
+) -> Result<UndoReport> {
+    let (policy, receiver) = policy::load_with_receiver(&gate.repo, Some(target))?;
+    let survey = Survey::new(gate, &policy, &receiver, &[])?;
+    let all = standing::of_all(&survey)?;
+    let mut asked = standing::of_named(&survey, named)?;
+    asked.retain(|bead| !matches!(bead.standing, Standing::Landed(..) | Standing::Undone));
+    let above = built_on(&survey, &all, &asked)?;
+    for branch in asked.iter().chain(above.iter().copied()).filter_map(local_branch) {
+        require_idle(gate, branch)?;
+    }
+    drop_all(gate, &asked, above, None, &receiver.config(&gate.repo)?, observer)
+}
+
+/// The beads `above` are planned again.
+fn drop_all(
+    gate: &Gate,
+    asked: &[Bead],
+    above: Vec<&Bead>,
+    revert: Option<&Oid>,
+    config: &Config,
+    observer: &dyn Observer,
+) -> Result<UndoReport> {
     let mut report = UndoReport { beads: Vec::new() };
     for bead in asked.iter().chain(above) {
-        let replanned = !named.contains(&bead.id);
+        let replanned = asked.iter().all(|other| other.id != bead.id);
         // First, so that after a kill no run takes the bead for one that is yet to be done.
         gate.store.update_bead(&bead.id, |record| {
             record.is_undone = !replanned;
@@ -76,9 +107,9 @@ pub fn beads(gate: &Gate, named: &[BeadId], observer: &dyn Observer) -> Result<U
             (record.of_loop, record.wording, record.broken) = (None, None, None);
         })?;
         let kept = local_branch(bead)
-            .map(|branch| set_aside(gate, branch, &config, observer))
+            .map(|branch| set_aside(gate, branch, config, observer))
             .transpose()?;
-        let revert = revert.clone().filter(|_| bead.standing.is_on_target() && !replanned);
+        let revert = revert.cloned().filter(|_| bead.standing.is_on_target() && !replanned);
         let undo = EventKind::Undo { revert: revert.clone(), kept: kept.clone() };
         gate.store.record(&undo.of(std::slice::from_ref(&bead.id)))?;
         report.beads.push(Undone { bead: bead.id.clone(), replanned, revert, kept });

@@ -10,7 +10,7 @@ use crate::context::Gate;
 use crate::error::{Code, Failure, Result, contain};
 use crate::gate::policy;
 use crate::git::{Authorship, Merged, RemoteBranch, Repo};
-use crate::model::{BranchName, Observer, Oid};
+use crate::model::{BranchName, Observer, Oid, PULL_PREFIX};
 use crate::text::{self, quote};
 
 /// The target's upstream, as just fetched.
@@ -34,6 +34,15 @@ pub fn destination(repo: &Repo, target: &BranchName) -> Result<RemoteBranch> {
         ));
     };
     Ok(branch)
+}
+
+/// Whether the server itself refused a push, and so is likely to refuse the next.
+pub fn is_refusal_by_server(failure: &Failure) -> bool {
+    let said = failure.detail.as_deref().unwrap_or_default();
+    failure.code == Code::GitFailed
+        && ["[remote rejected]", "error: 403", "Permission to "]
+            .iter()
+            .any(|sign| said.contains(sign))
 }
 
 impl Upstream {
@@ -98,6 +107,7 @@ impl Upstream {
         // A new branch still shares its history with those that the remote has.
         let published = match &self.tip {
             Some(tip) => vec![tip.clone()],
+            None if journal.target.starts_with(PULL_PREFIX) => vec![journal.base.clone()],
             None => policy::published(repo, &journal.target)?,
         };
         repo.publish_submodules(commit, &published)?;
@@ -129,7 +139,15 @@ impl Upstream {
         journal.forget(store)?;
         if now.tip == self.tip {
             let hint = "fix what git reports, then merge again; the pass is cached";
-            bail!(failure(&format!("so nothing landed on {label}"), hint));
+            let failure = failure(&format!("so nothing landed on {label}"), hint);
+            if is_refusal_by_server(&failure) && !journal.target.starts_with(PULL_PREFIX) {
+                let message = format!(
+                    "{}; if it takes only pull requests, use --pr in place of --push",
+                    failure.message
+                );
+                bail!(Failure { message, ..failure });
+            }
+            bail!(failure);
         }
         Ok(Pushed::Lost)
     }

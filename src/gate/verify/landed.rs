@@ -64,6 +64,7 @@ fn prepare_one(survey: &Survey<'_>, bead: &Bead) -> Result<Prepared> {
         absorbed: Vec::new(),
         needs: Vec::new(),
         wording: None,
+        caught_up_with: None,
     };
     Ok(Prepared { candidate, commit: tip.clone(), warnings })
 }
@@ -89,7 +90,8 @@ pub fn recheck(
     let mut has_just_passed = false;
     for bead in standing::of_named(&Survey::new(gate, &policy, &receiver, &[])?, &beads)? {
         let Standing::Landed(landing, _) = &bead.standing else { continue };
-        if landing.commit == *tip {
+        // A forge may have merged a tree that nobody has judged.
+        if landing.commit == *tip && gate.repo.local_branch(target)?.is_some() {
             has_just_passed = true;
         } else {
             subjects.extend(lasting::criteria(gate, &bead.id, landing)?);

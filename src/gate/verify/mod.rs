@@ -86,7 +86,8 @@ pub fn beads(gate: &Gate, request: &Request<'_>, observer: &dyn Observer) -> Res
                 if request.landed && verdict.passed() {
                     gate.store.update_bead(bead, |record| record.broken = None)?;
                 }
-                if !request.landed {
+                // A pass that only lists the holds must not be taken for a real one.
+                if !request.landed && !request.options.lists_holds {
                     records::note_verdict(&gate.store, &verdict, subjects)?;
                     if !verdict.passed() {
                         branch::warn_of_edits(gate, &plan.candidate.branch, live)?;

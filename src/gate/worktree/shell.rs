@@ -152,8 +152,8 @@ impl<'a> Shell<'a> {
         let script = criterion.command.as_deref().unwrap_or("false");
         let mut command = run::shell(script, self.runner);
         git::scrub(&mut command);
-        for mark in run::variables::AGENT_MARKS {
-            command.env_remove(mark);
+        for name in run::variables::AGENT_MARKS.iter().chain(&run::variables::FORGE_TOKENS) {
+            command.env_remove(name);
         }
         command.env("PWD", &dir).current_dir(&dir).envs(variables.iter().cloned());
         let slot = self.sealed.as_ref().map(|(slot, _)| *slot);

@@ -178,11 +178,14 @@ impl Loop<'_> {
     /// Returns false if the base has conflicts within itself.
     pub(super) fn merge_base(&mut self, base: &Base) -> Result<bool> {
         let Some(commit) = base.commit(&self.cx, Authorship::User)? else { return Ok(false) };
-        if self.state.progress.conflicts.is_empty() && self.state.progress.refused.is_none() {
-            self.state.progress.conflicts = conflicts::merge(&self.cx, &commit, &base.names())?;
-            // If the merge ends an approval, the reviewer is asked again. A doubt stands.
-            let review = &mut self.state.progress.review;
-            review.is_current = review.doubt().is_some();
+        let pull_request = base.pull_request(&self.cx)?.map(|(commit, name)| (commit, vec![name]));
+        for (commit, names) in pull_request.into_iter().chain([(commit, base.names())]) {
+            let progress = &mut self.state.progress;
+            if progress.conflicts.is_empty() && progress.refused.is_none() {
+                progress.conflicts = conflicts::merge(&self.cx, &commit, &names)?;
+                // If the merge ends an approval, the reviewer is asked again. A doubt stands.
+                progress.review.is_current = progress.review.doubt().is_some();
+            }
         }
         Ok(true)
     }

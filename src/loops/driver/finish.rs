@@ -2,7 +2,8 @@
 
 use super::Loop;
 use crate::error::Result;
-use crate::gate::land::outcome::BeadOutcome;
+use crate::gate::land::upstream;
+use crate::loops::run;
 use crate::loops::state::ending::{Delivery, Ending};
 use crate::loops::state::record::LISTED_FILES;
 use crate::loops::steps::base::Base;
@@ -22,7 +23,7 @@ impl Loop<'_> {
         self.sum_up();
         finish::note_wording(&self.cx, &self.state.progress)?;
         let below = Base::of(&self.cx)?.names();
-        if merge && !below.is_empty() {
+        if merge && !below.is_empty() && !self.cx.settings.landing_options.pr {
             let reason = format!("it lands with {}", text::some_of(&below));
             return Ok(Some(Ending::Waiting { reason, is_done: true }));
         }
@@ -30,13 +31,17 @@ impl Loop<'_> {
         Ok(delivery.map(|delivery| Ending::Complete { reason: self.reason(signal), delivery }))
     }
 
-    /// Leaves the work for a person, unless there is none.
+    /// Leaves the work for a person, unless there is none. A pull request is such a place.
     pub(super) fn hold(&mut self, ending: Ending) -> Result<Option<Ending>> {
         if self.objects_to_no_work()? {
             return Ok(None);
         }
         finish::note_wording(&self.cx, &self.state.progress)?;
-        Ok(Some(ending))
+        if !self.cx.settings.landing_options.pr {
+            return Ok(Some(ending));
+        }
+        let reason = ending.reason().to_owned();
+        Ok(self.land()?.map(|delivery| Ending::Complete { reason, delivery }))
     }
 
     /// Whether the bead is to land and changes no file. The agent is then told so.
@@ -52,7 +57,7 @@ impl Loop<'_> {
     /// `None` if the gate found something that the agent can fix.
     fn land(&mut self) -> Result<Option<Delivery>> {
         self.save()?;
-        let outcome = finish::land(&self.cx, &self.state.progress)?;
+        let outcome = finish::land(&self.cx, &self.state)?;
         if let (Some(Reason::Held), Some(verdict)) = (outcome.reason, &outcome.verdict) {
             self.state.progress.findings = Some(assess::findings_of(&self.cx, verdict.clone()));
             return Ok(None);
@@ -73,11 +78,18 @@ impl Loop<'_> {
             }
             return Ok(None);
         }
-        let BeadOutcome { commit, reason, spec_changed, error, .. } = outcome;
-        Ok(Some(match commit {
-            Some(commit) => Delivery::Landed { commit, spec_changed },
-            None => Delivery::Refused { reason: reason.unwrap_or(Reason::Error), error },
-        }))
+        // Every further agent would be paid for work that cannot be delivered.
+        if let Some(failure) = outcome.error.clone().filter(upstream::is_refusal_by_server)
+            && !self.cx.settings.landing_options.pr
+        {
+            let runs = &self.cx.settings.runs;
+            run::halt(
+                &self.cx.gate.store,
+                &runs[runs.len().saturating_sub(1)..],
+                &Ending::Error { failure },
+            )?;
+        }
+        Ok(Some(Delivery::of(outcome)))
     }
 
     /// The signal, and what of the plans is still open in spite of it.

@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::error::Failure;
+use crate::gate::land::outcome::BeadOutcome;
 use crate::model::{Oid, Reason};
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -88,10 +89,28 @@ pub enum Delivery {
         commit: Oid,
         spec_changed: Vec<String>,
     },
+    /// It is on a pull request, which lists what `is_held`.
+    Proposed {
+        commit: Oid,
+        pull_request: String,
+        is_held: bool,
+    },
     Refused {
         reason: Reason,
         error: Option<Failure>,
     },
+}
+
+impl Delivery {
+    pub fn of(outcome: BeadOutcome) -> Self {
+        let BeadOutcome { commit, reason, spec_changed, error, pull_request, is_held, .. } =
+            outcome;
+        match (commit, pull_request) {
+            (Some(commit), Some(pull_request)) => Self::Proposed { commit, pull_request, is_held },
+            (Some(commit), None) => Self::Landed { commit, spec_changed },
+            (None, _) => Self::Refused { reason: reason.unwrap_or(Reason::Error), error },
+        }
+    }
 }
 
 /// A loop's state in a word.

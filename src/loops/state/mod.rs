@@ -77,9 +77,13 @@ impl State {
         matches!(self.delivery(), Some(Delivery::Landed { .. }))
     }
 
+    pub fn is_proposed(&self) -> bool {
+        matches!(self.delivery(), Some(Delivery::Proposed { .. }))
+    }
+
     /// Whether it has done all that it was asked to.
     pub fn is_over(&self) -> bool {
-        self.saw_landing() || self.is_complete() && !self.settings.merge
+        self.saw_landing() || self.is_proposed() || self.is_complete() && !self.settings.merge
     }
 
     /// Whether its work is done, and waits only for a person's word on it or on a bead below it.

@@ -14,6 +14,7 @@ pub fn of(state: &State) -> LoopProgress {
         Some(Ending::Complete { delivery, .. }) => match delivery {
             Delivery::OnBranch => (LoopStage::Done, "complete".into()),
             Delivery::Landed { .. } => (LoopStage::Done, "landed".into()),
+            Delivery::Proposed { .. } => (LoopStage::Done, "proposed".into()),
             Delivery::Refused { .. } => (LoopStage::Stopped, "refused".into()),
         },
         Some(ending) => (LoopStage::Stopped, ending.status().to_string()),
@@ -21,6 +22,7 @@ pub fn of(state: &State) -> LoopProgress {
     let reason = match (state.delivery(), progress.waits_until) {
         (Some(Delivery::Refused { error: Some(error), .. }), _) => error.with_detail(),
         (Some(Delivery::Refused { reason, .. }), _) => reason.to_string(),
+        (Some(Delivery::Proposed { pull_request, .. }), _) => pull_request.clone(),
         (Some(_), _) => String::new(),
         (None, Some(until)) => format!("{} until {}", progress.why_waiting(), moment(until)),
         (None, None) => state.reason().to_owned(),

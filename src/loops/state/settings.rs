@@ -53,6 +53,9 @@ pub struct LandingOptions {
     pub strategy: Option<Strategy>,
     pub cleanup: bool,
     pub push: bool,
+    /// It goes on a pull request, and its target is the forge's branch, such as `origin/main`.
+    #[serde(default)]
+    pub pr: bool,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]

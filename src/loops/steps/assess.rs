@@ -94,7 +94,7 @@ pub fn findings_of(cx: &LoopContext<'_>, verdict: Verdict) -> Findings {
             match result.cause {
                 Some(Cause::NeedsReview) => findings.for_reviewer.push(result.name.clone()),
                 Some(Cause::NotProven) if !must_prove => {
-                    findings.for_reviewer.push(result.name.clone())
+                    findings.for_reviewer.push(result.name.clone());
                 }
                 Some(Cause::NeedsSignOff | Cause::OnHold) => {}
                 _ => findings.for_agent.push(result.name.clone()),

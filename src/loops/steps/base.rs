@@ -7,6 +7,7 @@ use crate::gate::engine::stack;
 use crate::gate::landed::standing;
 use crate::gate::policy;
 use crate::git::{Authorship, Branch};
+use crate::loops::pulls::record::PullRequest;
 use crate::model::{BeadId, Oid, id_of};
 
 pub struct Base {
@@ -16,6 +17,8 @@ pub struct Base {
     /// Tips that landed by a squash or a rebase, and with which the bead shares commits. Unless git
     /// is told so, it meets their changes twice, and sees conflicts.
     absorbed: Vec<Oid>,
+    /// Once the bead has been offered to a pull request, that stands in for its prerequisites.
+    pull_request: Option<(PullRequest, Oid)>,
 }
 
 impl Base {
@@ -25,8 +28,14 @@ impl Base {
         let target = receiver.require_base()?.clone();
         let needed: Vec<BeadId> =
             cx.inputs.spec.depends_on.iter().map(|name| id_of(name)).collect();
-        let mut base = Self { target, unlanded: Vec::new(), absorbed: Vec::new() };
-        if !needed.is_empty() {
+        let mut base =
+            Self { target, unlanded: Vec::new(), absorbed: Vec::new(), pull_request: None };
+        if cx.settings.landing_options.pr
+            && let Some(record) =
+                PullRequest::of_bead(&cx.gate.store, &cx.bead)?.filter(|it| !it.beads.is_empty())
+        {
+            base.pull_request = record.head.clone().map(|head| (record, head));
+        } else if !needed.is_empty() {
             let beads =
                 standing::of_named(&Survey::new(cx.gate, &policy, &receiver, &[])?, &needed)?;
             let open =
@@ -58,12 +67,31 @@ impl Base {
 
     /// Whether a prerequisite has work that this tip has not taken up.
     pub fn has_news_for(&self, cx: &LoopContext<'_>, tip: &Oid) -> Result<bool> {
-        for other in self.unlanded.iter().map(|branch| &branch.tip).chain(&self.absorbed) {
+        let head = self.pull_request.iter().map(|(_, head)| head);
+        for other in
+            self.unlanded.iter().map(|branch| &branch.tip).chain(&self.absorbed).chain(head)
+        {
             if !cx.gate.repo.is_ancestor(other, tip)? {
                 return Ok(true);
             }
         }
         Ok(false)
+    }
+
+    /// The pull request's branch as a commit to merge, with its name. `None` if the bead has all of it.
+    pub fn pull_request(&self, cx: &LoopContext<'_>) -> Result<Option<(Oid, BeadId)>> {
+        let repo = &cx.gate.repo;
+        let Some((record, head)) = &self.pull_request else { return Ok(None) };
+        if repo.is_ancestor(head, &cx.tip()?)? {
+            return Ok(None);
+        }
+        // Its commits are squashes of these.
+        let tips = record.beads.iter().map(|entry| &entry.tip).filter(|tip| repo.has_commit(tip));
+        let parents: Vec<Oid> = [head].into_iter().chain(tips).cloned().collect();
+        let message = format!("Merge {}\n", record.branch);
+        let commit =
+            repo.commit_tree(&repo.tree_of(head)?, &parents, &message, Authorship::User)?;
+        Ok(Some((commit, id_of(&record.branch))))
     }
 
     /// The base as one commit; `None` if the prerequisites conflict with each other or the target.

@@ -11,10 +11,14 @@ use super::context::LoopContext;
 use crate::error::{Code, Context, Result, contain};
 use crate::gate::arrival::lookup;
 use crate::gate::arrival::survey::Survey;
+use crate::gate::engine::Options;
 use crate::gate::land::outcome::BeadOutcome;
 use crate::gate::land::request::{Request, Terms};
 use crate::gate::landed::standing::{self, Standing};
 use crate::gate::{hooks, land, policy};
+use crate::loops::pulls::propose::{Proposer, Work};
+use crate::loops::pulls::route::Route;
+use crate::loops::state::State;
 use crate::loops::state::progress::Progress;
 use crate::loops::state::record::Findings;
 use crate::model::ProgressOnly;
@@ -72,10 +76,21 @@ pub fn commit_completion(cx: &LoopContext<'_>, progress: &Progress) -> Result<()
     })
 }
 
-pub fn land(cx: &LoopContext<'_>, progress: &Progress) -> Result<BeadOutcome> {
+pub fn land(cx: &LoopContext<'_>, state: &State) -> Result<BeadOutcome> {
     let bead = &cx.bead;
     let options = &cx.settings.landing_options;
-    let terms = Terms { spec: cx.inputs.pinned(), companions: progress.companions.clone() };
+    if options.pr {
+        let route = &Route::labelled(&cx.gate.repo, &cx.settings.target)?;
+        let proposer = Proposer {
+            gate: cx.gate,
+            route,
+            options: Options::default(),
+            observer: &ProgressOnly(cx.observer),
+        };
+        return proposer
+            .bead(bead, Some(&Work { state, task: &cx.inputs.task, spec: cx.inputs.pinned() }));
+    }
+    let terms = Terms { spec: cx.inputs.pinned(), companions: state.progress.companions.clone() };
     let request = Request {
         beads: Some(vec![bead.clone()]),
         into: Some(&cx.settings.target),

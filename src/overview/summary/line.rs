@@ -94,6 +94,7 @@ impl Story {
         let is_refused = facts.open.as_ref().is_some_and(|open| open.refusal.is_some());
         Some(match (state, self.recorded) {
             (Some(state), _) if !state.is_complete() => Outcome::Loop(state.status(false)),
+            _ if facts.pull_request.is_some() && !is_refused => Outcome::Proposed,
             _ if !facts.holds().is_empty() => Outcome::Loop(Status::Held),
             _ if !facts.waits_for().is_empty() => Outcome::Waiting,
             _ if is_refused => Outcome::Refused,

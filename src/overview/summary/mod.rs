@@ -13,11 +13,12 @@ use super::next::{self, NextStep};
 use crate::context::Gate;
 use crate::error::{Code, Result};
 use crate::gate::bead::branch;
+use crate::loops::pulls::record::PullRequest;
 use crate::loops::state::folder::Folder;
 use crate::model::{BeadId, BranchName, Observer, Oid};
 use crate::text::{self, quote};
 use line::Story;
-pub use model::{Line, Mark, Need, Outcome, Summary, Totals};
+pub use model::{Line, Mark, Need, Outcome, Proposal, Summary, Totals};
 
 /// What switches off a linter, a type checker or a measure of coverage for some lines.
 const SUPPRESSIONS: [&str; 17] = [
@@ -66,7 +67,25 @@ pub fn since(gate: &Gate, since: Timestamp, observer: &dyn Observer) -> Result<S
         }
     }
     let tests_skipped = beads.iter().rev().find_map(|line| line.tests_skipped).unwrap_or(0);
-    Ok(Summary { since, target, needs_you, tests_skipped, totals: Totals::of(&beads), beads })
+    let mut pulls = PullRequest::all(&gate.store)
+        .inspect_err(|error| observer.warn(&error.to_string()))
+        .unwrap_or_default();
+    pulls.retain(|it| !it.beads.is_empty());
+    let proposal = |it: &PullRequest| Proposal {
+        link: it.link(),
+        beads: it.names(),
+        waits_for: it.waits_for(),
+    };
+    let pull_requests = pulls.iter().map(proposal).collect();
+    Ok(Summary {
+        since,
+        target,
+        needs_you,
+        pull_requests,
+        tests_skipped,
+        totals: Totals::of(&beads),
+        beads,
+    })
 }
 
 fn gather(

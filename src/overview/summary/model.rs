@@ -16,11 +16,22 @@ pub struct Summary {
     pub target: BranchName,
     /// What a person must do, however long it has waited. The most pressing comes first.
     pub needs_you: Vec<Need>,
+    /// The open ones, as the last `run` found them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub pull_requests: Vec<Proposal>,
     /// The beads that were worked on, judged or landed since then, and those still to come.
     pub beads: Vec<Line>,
     pub totals: Totals,
     /// How many tests the repository's suite skipped when it last judged one of these beads.
     pub tests_skipped: u32,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Proposal {
+    /// Its address, or its branch if the forge has yet to open it.
+    pub link: String,
+    pub beads: Vec<BeadId>,
+    pub waits_for: String,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -64,6 +75,8 @@ pub struct Line {
 #[serde(rename_all = "snake_case")]
 pub enum Outcome {
     Landed,
+    /// It is on an open pull request.
+    Proposed,
     /// It went past the gate by the override.
     Overridden,
     /// It landed, but a revert or a reset has taken it off the target.

@@ -170,6 +170,9 @@ fn complete(state: &State, next: &str) -> String {
         Some(Delivery::Landed { commit, .. }) => {
             format!("- Landed on {} as {}", escape(target), commit.short())
         }
+        Some(Delivery::Proposed { pull_request, .. }) => {
+            format!("- Review it at {}", escape(pull_request))
+        }
         Some(Delivery::Refused { reason: Reason::TargetRed, .. }) => {
             format!("- {} fails its own criteria. Fix it, then land this: {next}", escape(target))
         }

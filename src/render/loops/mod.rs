@@ -41,7 +41,7 @@ pub struct TemplateBody {
 /// The last lines of a run: with `--merge`, one for each bead, as `merge` prints them.
 /// `resume` is the command that goes on with a run of `--all`.
 pub fn closing(ran: &Ran, all: bool, resume: Option<&str>) -> String {
-    let Ran { states, not_started, merge, broken } = ran;
+    let Ran { states, not_started, merge, broken, .. } = ran;
     if states.is_empty() && not_started.is_empty() && broken.is_empty() {
         return "[loop] No bead is planned or open.\n".to_owned();
     }
@@ -75,6 +75,9 @@ pub fn closing(ran: &Ran, all: bool, resume: Option<&str>) -> String {
         match state.delivery() {
             Some(Delivery::Landed { commit, .. }) => {
                 format!("{} {bead} {commit}\n", paint(GOOD, "LANDED:"))
+            }
+            Some(Delivery::Proposed { pull_request, is_held, .. }) => {
+                super::merge::proposed(bead, pull_request, *is_held) + "\n"
             }
             Some(Delivery::Refused { reason, .. }) => refused(&reason.to_string()),
             _ if state.settings.merge => refused(&ending.to_string()),

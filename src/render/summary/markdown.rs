@@ -20,6 +20,14 @@ pub fn document(summary: &Summary) -> String {
     if summary.needs_you.is_empty() {
         text += "Nothing.\n";
     }
+    if !summary.pull_requests.is_empty() {
+        text += "\n## Pull requests\n\n";
+    }
+    for open in &summary.pull_requests {
+        let [link, beads, waits_for] =
+            [&open.link, &some_of(&open.beads), &open.waits_for].map(|it| escape(it));
+        text += &format!("- {link} has {beads}, and waits for {waits_for}\n");
+    }
     text += "\n## Beads\n\n";
     if summary.beads.is_empty() {
         return text + "None was worked on.\n";

@@ -6,10 +6,10 @@ use unicode_width::UnicodeWidthStr;
 use super::words;
 use crate::loops::state::ending::Status;
 use crate::overview::next::NeedKind;
-use crate::overview::summary::{Line, Need, Outcome, Summary};
+use crate::overview::summary::{Line, Need, Outcome, Proposal, Summary};
 use crate::render::screen::{self, Cell, Screen};
 use crate::render::{BAD, CAUTION, GOOD, STRONG, paint, single_line};
-use crate::text::{count, quote, wrap};
+use crate::text::{count, quote, some_of, wrap};
 
 const SHOW_ALL: &str = "`summary -v` shows all";
 /// The most lines that one reason gets.
@@ -18,7 +18,8 @@ const REASON_LINES: usize = 4;
 /// With `in_full`, it takes as many rows as it needs.
 pub fn screen(summary: &Summary, screen: Screen, in_full: bool) -> String {
     let since = words::since(summary);
-    if summary.beads.is_empty() && summary.needs_you.is_empty() {
+    if summary.beads.is_empty() && summary.needs_you.is_empty() && summary.pull_requests.is_empty()
+    {
         return format!("No bead was worked on since {since}, and nothing needs you.\n");
     }
     let totals = format!("Total: {}", words::totals(summary).join(", "));
@@ -29,19 +30,43 @@ pub fn screen(summary: &Summary, screen: Screen, in_full: bool) -> String {
     let rows = if in_full { usize::MAX } else { screen.rows.max(12) - 1 };
     let room = rows - screen.height_of(&totals);
     let heading = match summary.needs_you.len() {
+        0 if !summary.pull_requests.is_empty() => String::new(),
         0 => format!("{} Since {since}:\n", paint(GOOD, "Nothing needs you.")),
         1 => paint(CAUTION, "1 bead needs you") + "\n",
         beads => paint(CAUTION, format!("{beads} beads need you")) + "\n",
     };
-    let mut text = heading + &needs(&summary.needs_you, screen, room - 2, in_full);
+    let pulls = pull_requests(&summary.pull_requests, screen.columns, room / 2, in_full);
+    let left = (room - 2).saturating_sub(screen.height_of(&pulls));
+    let mut text = heading + &needs(&summary.needs_you, screen, left, in_full) + &pulls;
     let mut room = room.saturating_sub(screen.height_of(&text));
-    if !summary.needs_you.is_empty() && !summary.beads.is_empty() && room > 3 {
+    let has_top = !summary.needs_you.is_empty() || !pulls.is_empty();
+    if has_top && !summary.beads.is_empty() && room > 3 {
         (text, room) = match room > summary.beads.len() + 2 {
             true => (text + &format!("\nSince {since}:\n"), room - 2),
             false => (text + &format!("Since {since}:\n"), room - 1),
         };
     }
     text + &beads(summary, screen.columns, room) + &totals
+}
+
+/// An address is never cut, so that it can be opened.
+fn pull_requests(all: &[Proposal], columns: usize, room: usize, in_full: bool) -> String {
+    let mut text = match all.len() {
+        0 => return String::new(),
+        1 => paint(CAUTION, "1 pull request is open") + "\n",
+        open => paint(CAUTION, format!("{open} pull requests are open")) + "\n",
+    };
+    let shown = all.len().min(room.saturating_sub(2) / 2);
+    for Proposal { link, beads, waits_for } in &all[..shown] {
+        let beads = screen::clip(&some_of(beads), columns.saturating_sub(link.width() + 1).max(12));
+        let waits = single_line(&format!("    waits for {waits_for}"));
+        let waits = if in_full { waits } else { screen::clip(&waits, columns) };
+        text += &format!("{} {beads}\n{waits}\n", paint(STRONG, link));
+    }
+    if shown < all.len() {
+        text += &format!("… and {} more; {SHOW_ALL}\n", all.len() - shown);
+    }
+    text
 }
 
 fn left_out(summary: &Summary, columns: usize, in_full: bool) -> String {
@@ -217,7 +242,7 @@ fn interest(line: &Line, summary: &Summary) -> u8 {
         _ if !line.marks.is_empty() => 0,
         Outcome::Overridden | Outcome::TakenBack => 0,
         Outcome::Planned | Outcome::Waiting | Outcome::Queued | Outcome::Loop(Status::Waiting) => 4,
-        Outcome::Landed => 2,
+        Outcome::Landed | Outcome::Proposed => 2,
         _ if summary.needs_you.iter().any(|need| need.bead == line.bead) => 3,
         _ => 1,
     }
@@ -225,7 +250,9 @@ fn interest(line: &Line, summary: &Summary) -> u8 {
 
 fn row(line: &Line) -> [Cell; 8] {
     let outcome = match line.outcome {
-        Outcome::Landed | Outcome::Passed | Outcome::Loop(Status::Complete) => GOOD,
+        Outcome::Landed | Outcome::Proposed | Outcome::Passed | Outcome::Loop(Status::Complete) => {
+            GOOD
+        }
         Outcome::Refused | Outcome::Failed | Outcome::Loop(Status::AgentFailed) => BAD,
         Outcome::Planned | Outcome::Waiting | Outcome::Queued | Outcome::Loop(Status::Running) => {
             Style::new()

@@ -104,3 +104,14 @@ fn notes_pushed_from_inside_a_push_do_not_recurse() {
     lab.ok("git ralph install; git push origin ralph/x; git ls-remote --exit-code origin refs/notes/ralph");
     assert_eq!((lab.trace("calls").len(), lab.runs()), (1, 1));
 }
+
+#[test]
+fn a_slow_pass_says_that_a_second_push_is_instant() {
+    let lab = with_remote();
+    lab.bead("slow", "touch s", "sleep 1.1; echo run >> ~/runs");
+    lab.sh("git push --receive-pack='git receive-pack --advertise-refs' origin ralph/slow")
+        .fails()
+        .says("push again: the pass is cached");
+    lab.ok("git push origin ralph/slow");
+    assert_eq!(lab.runs(), 1);
+}

@@ -7,7 +7,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 use ureq::http::{Method, Request, Uri};
 
-use crate::text;
+use crate::{http, text};
 
 const TIMEOUT: Duration = Duration::from_secs(5);
 const MAX_REPLY_BYTES: u64 = 64 * 1024 * 1024;
@@ -54,18 +54,8 @@ pub fn is_url(url: &str) -> bool {
 
 impl Client {
     pub fn new(url: &str, project: &str) -> Self {
-        let mut config = ureq::Agent::config_builder()
-            .timeout_global(Some(TIMEOUT))
-            .http_status_as_error(false)
-            .max_redirects(0)
-            // The server may drop a connection while the agent works.
-            .max_idle_connections(0);
-        let is_local = |uri: Uri| matches!(uri.host(), Some("localhost" | "127.0.0.1" | "[::1]"));
-        if url.parse().is_ok_and(is_local) {
-            config = config.proxy(None);
-        }
         Self {
-            agent: config.build().into(),
+            agent: http::agent(url, TIMEOUT),
             url: url.trim_end_matches('/').trim_end_matches("/api").to_owned(),
             docs: format!("/api/projects/{}/docs", segment(project)),
         }

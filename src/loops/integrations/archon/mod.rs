@@ -66,7 +66,8 @@ pub fn task_status(state: &State) -> &'static str {
         _ if state.outside.task_done => "done",
         None | Some(Ending::Error { .. }) => "doing",
         Some(Ending::Complete {
-            delivery: Delivery::OnBranch | Delivery::Landed { .. }, ..
+            delivery: Delivery::OnBranch | Delivery::Landed { .. } | Delivery::Proposed { .. },
+            ..
         }) => "done",
         Some(Ending::Asked { .. } | Ending::Cancelled { .. } | Ending::AgentFailed { .. }) => {
             "todo"
