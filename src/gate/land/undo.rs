@@ -190,7 +190,7 @@ fn require_no_landed_dependent(
         }
     }
     if !others.is_empty() {
-        let names: Vec<_> = named.iter().chain(&others).map(|bead| quote(bead)).collect();
+        let words: Vec<_> = named.iter().chain(&others).map(|bead| quote(bead)).collect();
         bail!(
             Code::Usage
                 .because(format!(
@@ -198,7 +198,7 @@ fn require_no_landed_dependent(
                     text::some_of(named),
                     text::some_of(&others)
                 ))
-                .hint(format!("undo that too, with `git ralph undo {}`", names.join(" ")))
+                .hint(format!("undo that too, with `git ralph undo {}`", words.join(" ")))
         );
     }
     Ok(())
