@@ -38,7 +38,8 @@ fn the_walk_through_prints_what_it_shows_and_ends_with_a_landed_backlog() {
 #[test]
 fn the_reviewer_recipe_gets_the_diff_and_warns_of_a_rejection() {
     let lab = Lab::gated();
-    lab.config(&blocks("recipes.md")[0].1);
+    let recipe = blocks("specs.md").into_iter().find(|(_, text)| text.contains("APPROVE"));
+    lab.config(&recipe.unwrap().1);
     lab.script(
         "../bin/claude",
         "echo Hmm.; if grep -q '^+sloppy'; then echo REJECT; else echo APPROVE; fi",
@@ -58,8 +59,7 @@ fn the_notification_recipes_pass_on_the_events_that_they_promise() {
     for program in ["notify-send", "curl"] {
         lab.script(&format!("../bin/{program}"), &format!("echo \"$@\" >> ~/{program}"));
     }
-    let recipes =
-        blocks("recipes.md").into_iter().filter(|(_, text)| text.contains("ralph.notify"));
+    let recipes = blocks("review.md").into_iter().filter(|(_, text)| text.contains("ralph.notify"));
     for (n, (_, recipe)) in recipes.enumerate() {
         lab.green(&format!("b{n}"));
         lab.ok(&format!("{recipe}\ngit ralph merge b{n}")).never_says("warning:");
