@@ -12,6 +12,7 @@ mod peers;
 mod repos;
 mod sandbox;
 mod scale;
+mod sharing;
 
 use sandbox::Sandbox;
 
@@ -39,6 +40,7 @@ fn main() {
         ("loop", features::iterations),
         ("backlog", features::backlog),
         ("evidence", features::evidence),
+        ("sharing", sharing::setup),
     ];
     let sandbox = Sandbox::new();
     let cores = std::thread::available_parallelism().map_or(1, usize::from);

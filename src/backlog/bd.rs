@@ -93,7 +93,7 @@ pub fn export_instead(
     Ok(export)
 }
 
-const EXPORT: &str = ".beads/issues.jsonl";
+pub const EXPORT: &str = ".beads/issues.jsonl";
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 

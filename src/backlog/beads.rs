@@ -2,6 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
+use jiff::Timestamp;
+
 use super::issue;
 use super::json::{self, Item};
 use super::task::{Contents, Fault, State, Task, sections, shown};
@@ -20,6 +22,8 @@ struct Issue {
     task: Task,
     is_epic: bool,
     parents: Vec<String>,
+    /// The issues whose children it waits for.
+    awaits_children_of: Vec<String>,
     lacks_comments: bool,
     /// It speaks of a spec, but holds none.
     mentions_spec: bool,
@@ -73,7 +77,12 @@ impl Issues {
             }
             tasks.extend((!is_epic).then_some(task));
         }
-        Contents { is_tracker: true, tasks, warnings: warnings.into_iter().flatten().collect() }
+        Contents {
+            is_tracker: true,
+            tasks,
+            warnings: warnings.into_iter().flatten().collect(),
+            tag: None,
+        }
     }
 
     fn get(&self, id: &str) -> Option<&Issue> {
@@ -107,6 +116,8 @@ impl Issues {
         is_partial: bool,
     ) -> Result<Vec<String>, String> {
         let mut pending: Vec<&str> = issue.task.after.iter().map(String::as_str).collect();
+        let awaited = issue.awaits_children_of.iter().flat_map(|id| children.get(id.as_str()));
+        pending.extend(awaited.flatten().filter(|id| **id != issue.task.bead));
         for parent in self.lineage(issue).into_iter().skip(1) {
             if matches!(parent.state, State::OnHold(_)) {
                 return Err(format!("its parent {} is on hold", shown(&parent.bead)));
@@ -148,6 +159,31 @@ impl Issues {
     }
 }
 
+pub fn is_finished(status: &str) -> bool {
+    matches!(&*status.to_lowercase(), "closed" | "tombstone" | "done" | "completed" | "cancelled")
+}
+
+/// As `bd ready` sees it, apart from what it waits for.
+fn state(record: &Item<'_>) -> Result<State, Fault> {
+    let deferred_until = record.prose("defer_until").parse::<Timestamp>().ok();
+    let reason = match (&*record.word("status")?, &*record.word("issue_type")?) {
+        (status, _) if is_finished(status) => return Ok(State::Finished),
+        (status @ ("deferred" | "pinned" | "blocked"), _) => format!("it is {status}"),
+        (status, _) if !matches!(status, "" | "open" | "inprogress") => {
+            format!("its status is {}", shown(&record.text("status")?))
+        }
+        (_, kind @ ("gate" | "message")) => format!("it is a {kind}, and no work for an agent"),
+        _ if record.flag("is_template")? => "it is a template".into(),
+        _ if record.flag("pinned")? => "it is pinned".into(),
+        _ if record.flag("ephemeral")? => "it is ephemeral".into(),
+        _ if let Some(time) = deferred_until.filter(|time| *time > Timestamp::now()) => {
+            format!("it is deferred until {time}")
+        }
+        _ => return Ok(State::Open),
+    };
+    Ok(State::OnHold(reason))
+}
+
 fn read(record: &Item<'_>) -> Result<Issue, Fault> {
     let id = record.id("issue")?;
     let has_text_id = record.get("id").is_some_and(|id| id.value.is_string());
@@ -156,16 +192,12 @@ fn read(record: &Item<'_>) -> Result<Issue, Fault> {
             "this is no issue of the beads tracker, which has a `title` and an `id` in quotes";
         return Err(record.spot.fault(cause));
     }
-    let state = match &*record.word("status")? {
-        "closed" | "tombstone" | "done" | "completed" | "cancelled" => State::Finished,
-        status @ ("deferred" | "pinned") => State::OnHold(format!("it is {status}")),
-        _ if record.flag("is_template")? => State::OnHold("it is a template".into()),
-        _ => State::Open,
-    };
+    let state = state(record)?;
     let mut read = Issue {
         task: Task { bead: id.clone(), spot: record.spot.clone(), state, ..Task::default() },
-        is_epic: record.word("issue_type")? == "epic",
+        is_epic: matches!(&*record.word("issue_type")?, "epic" | "molecule"),
         parents: Vec::new(),
+        awaits_children_of: Vec::new(),
         lacks_comments: issue::lacks_comments(record.value),
         mentions_spec: false,
     };
@@ -179,6 +211,10 @@ fn read(record: &Item<'_>) -> Result<Issue, Fault> {
         match &*kind {
             "blocks" | "" => task.after.push(other),
             "parentchild" => read.parents.push(other),
+            "waitsfor" => read.awaits_children_of.push(other),
+            "conditionalblocks" if task.state == State::Open => {
+                task.state = State::OnHold(format!("it is to run only if {} fails", shown(&other)));
+            }
             _ => {}
         }
     }

@@ -12,6 +12,8 @@ use crate::text;
 pub struct Defaults {
     /// For each task that has no spec of its own.
     pub commands: Vec<String>,
+    /// Where those run.
+    pub cwd: Option<String>,
     pub prove: bool,
     /// Whether a task's prose becomes criteria for the reviewer.
     pub review: bool,
@@ -21,6 +23,8 @@ pub struct Defaults {
     pub expects_suite: bool,
 }
 
+/// In characters. A title goes into commits and tables, so the whole of a longer one is only in the task.
+pub const MAX_TITLE: usize = 200;
 /// Past this many, one check stands for the whole task.
 const MAX_CHECKS: usize = 50;
 
@@ -29,7 +33,10 @@ fn criteria(task: &Task, defaults: &Defaults) -> Vec<Value> {
     let mut criteria: Vec<Value> = defaults
         .commands
         .iter()
-        .map(|command| json!({"type": "test", "command": command}))
+        .map(|command| match &defaults.cwd {
+            Some(cwd) => json!({"type": "test", "command": command, "cwd": cwd}),
+            None => json!({"type": "test", "command": command}),
+        })
         .collect();
     if defaults.review
         && (!criteria.is_empty() || !defaults.suite.is_empty() || defaults.expects_suite)
@@ -79,10 +86,14 @@ pub fn spec(
     }
     keys["completion_promise"] = "COMPLETE".into();
     keys["acceptance_criteria"] = criteria.into();
-    let title = text::one_line(if task.title.trim().is_empty() { &task.bead } else { &task.title });
+    let whole = text::one_line(if task.title.trim().is_empty() { &task.bead } else { &task.title });
+    let title = text::cut(&whole, MAX_TITLE);
     let front = serde_yaml::to_string(&json!({"title": title, "ralph_spec": keys}))
         .expect("JSON values serialise");
-    let prose = text::plain(task.text.as_bytes());
+    let mut prose = text::plain(task.text.as_bytes());
+    if title != whole && !prose.contains(&whole) {
+        prose = format!("{whole}\n\n{prose}");
+    }
     let with = |prose: &str| {
         parse(&(format!("---\n{front}---\n# {title}\n\n{prose}").trim_end().to_owned() + "\n"))
     };

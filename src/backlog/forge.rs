@@ -2,8 +2,8 @@
 
 use std::collections::HashSet;
 
+use super::checklist::{self, Line};
 use super::task::{Backlog, Contents, State, Task, shown};
-use crate::markdown;
 use crate::model::{Blocker, Issue};
 use crate::text;
 
@@ -20,7 +20,7 @@ pub fn backlog(origin: String, issues: &[Issue]) -> Backlog {
     Backlog {
         origin,
         text: String::new(),
-        contents: Contents { is_tracker: true, tasks, warnings: Vec::new() },
+        contents: Contents { is_tracker: true, tasks, ..Contents::default() },
     }
 }
 
@@ -50,7 +50,9 @@ fn task(issue: &Issue, taken: &HashSet<u32>) -> Task {
         }
     }
     let body = text::plain(issue.body.replace("\r\n", "\n").as_bytes());
-    task.checks = markdown::checklist(&body);
+    let lines = checklist::lines(&body);
+    let items = lines.iter().filter_map(Line::boxed).map(|(_, words)| words.to_owned());
+    task.checks = items.filter(|words| !words.is_empty()).collect();
     // As a quotation, no part of it can be taken for a spec.
     task.text = body
         .trim()

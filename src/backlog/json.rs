@@ -1,5 +1,7 @@
 //! Typed access to a backlog's JSON, with errors that know their place.
 
+use std::collections::BTreeSet;
+
 use serde_json::Value;
 
 use super::task::{Fault, Spot, shown};
@@ -146,4 +148,29 @@ impl<'a> Item<'a> {
 pub fn whole(priority: Option<f64>) -> Option<u32> {
     #[expect(clippy::cast_possible_truncation, clippy::cast_sign_loss, reason = "it is in range")]
     priority.map(|priority| priority as u32)
+}
+
+/// A warning about the keys of these items that look like order, other than the `known` ones.
+pub fn unread_order(items: &[Item<'_>], known: &[&str]) -> Option<String> {
+    const SIGNS: [&str; 7] = ["depend", "deps", "block", "after", "requires", "prereq", "order"];
+    let mut keys = BTreeSet::new();
+    for (key, item) in items.iter().flat_map(Item::entries) {
+        let word: String = letters(key).collect();
+        let says_nothing =
+            [Value::Null, false.into(), "".into(), Value::Array(Vec::new())].contains(item.value);
+        if SIGNS.iter().any(|sign| word.contains(sign))
+            && !says_nothing
+            && !known.iter().any(|it| letters(it).eq(word.chars()))
+        {
+            keys.insert(format!("`{}`", shown(key)));
+        }
+    }
+    let keys = Vec::from_iter(keys);
+    (!keys.is_empty()).then(|| {
+        format!(
+            "{} may say something of order, but only `{}` is read",
+            crate::text::some_of(&keys),
+            known[0]
+        )
+    })
 }

@@ -100,7 +100,7 @@ pub fn plan(
         let own = task.own.iter().flat_map(|own| &own.spec.criteria);
         entries.push(Entry {
             bead,
-            title: crate::text::one_line(&task.title),
+            title: crate::text::cut(&crate::text::one_line(&task.title), draft::MAX_TITLE),
             action,
             reason,
             depends_on,

@@ -1,7 +1,9 @@
 //! `prd.json`, of snarktank/ralph and subsy/ralph-tui: a bead for each story.
 
 use super::json::{self, Item};
-use super::task::{Fault, State, Task, bead_name, items_of, sections};
+use super::task::{Contents, Fault, Names, State, Task, bead_name, chain, items_of, sections};
+
+const DEPENDS_ON: [&str; 3] = ["dependsOn", "dependencies", "blockedBy"];
 
 /// Other tools keep stories of the same shape under another key, or in a bare list.
 fn stories<'a>(root: &Item<'a>) -> Option<Vec<Item<'a>>> {
@@ -15,28 +17,45 @@ pub fn is_one(root: &Item<'_>) -> bool {
 }
 
 /// `fallback` names a file that does not name itself.
-pub fn read(root: &Item<'_>, fallback: &str) -> Result<Vec<Task>, Fault> {
+pub fn read(root: &Item<'_>, fallback: &str) -> Result<Contents, Fault> {
     let branch = root.text("branchName")?;
     let branch = branch.split_once('/').map_or(&*branch, |(_, name)| name);
     let names = [branch.to_owned(), root.prose("project"), root.prose("name")];
     let source = names.iter().find(|name| !name.is_empty()).map_or(fallback, |name| name);
     let stories = stories(root).unwrap_or_default();
+    let has_ids = stories.iter().any(|story| story.get("id").is_some());
+    let mut names = Names::default();
     let mut ranked = Vec::new();
     for story in &stories {
         let priority = story.priority()?;
+        let title =
+            story.get("title").map_or_else(|| story.prose("description"), |_| story.prose("title"));
+        let mut after = Vec::new();
+        for key in DEPENDS_ON {
+            after.extend(story.ids(key)?.iter().map(|id| bead_name(source, id)));
+        }
+        let criteria = story.prose(if story.get("acceptanceCriteria").is_some() {
+            "acceptanceCriteria"
+        } else {
+            "steps"
+        });
         let task = Task {
-            bead: bead_name(source, &story.id("story")?),
+            bead: if has_ids || title.is_empty() {
+                bead_name(source, &story.id("story")?)
+            } else {
+                names.of(source, &title)
+            },
             spot: story.spot.clone(),
-            title: story.prose("title"),
+            title,
             text: sections(&[
                 ("", story.prose("description")),
-                ("Acceptance criteria", story.prose("acceptanceCriteria")),
+                ("Acceptance criteria", criteria.clone()),
                 ("Notes", story.prose("notes")),
                 ("The feature that this story is part of", root.prose("description")),
             ]),
-            checks: items_of(&story.prose("acceptanceCriteria")),
+            checks: items_of(&criteria),
             state: if story.flag("passes")? { State::Finished } else { State::Open },
-            after: story.ids("dependsOn")?.iter().map(|id| bead_name(source, id)).collect(),
+            after,
             priority: json::whole(priority),
             ..Task::default()
         };
@@ -45,11 +64,16 @@ pub fn read(root: &Item<'_>, fallback: &str) -> Result<Vec<Task>, Fault> {
     ranked.sort_by(|(left, _), (right, _)| left.total_cmp(right));
     let mut tasks: Vec<Task> = ranked.into_iter().map(|(_, task)| task).collect();
     // Where the file gives no dependencies, each story builds on the one before.
-    if stories.iter().all(|story| story.get("dependsOn").is_none()) {
-        let mut previous = None;
-        for task in tasks.iter_mut().filter(|task| task.state == State::Open) {
-            task.after.extend(previous.replace(task.bead.clone()));
-        }
+    if stories.iter().all(|story| DEPENDS_ON.iter().all(|key| story.get(key).is_none())) {
+        chain(&mut tasks);
     }
-    Ok(tasks)
+    let mut warnings = Vec::from_iter(json::unread_order(
+        &[stories.as_slice(), std::slice::from_ref(root)].concat(),
+        &DEPENDS_ON,
+    ));
+    if !root.list("verifyCommands").is_empty() {
+        warnings
+            .push("the file's `verifyCommands` are not run; give each with `--criterion`".into());
+    }
+    Ok(Contents { tasks, warnings, ..Contents::default() })
 }

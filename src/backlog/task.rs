@@ -1,5 +1,6 @@
 //! What every backlog format is read into.
 
+use std::collections::HashMap;
 use std::sync::LazyLock;
 
 use regex_lite::Regex;
@@ -11,7 +12,7 @@ use crate::{spec, text};
 pub struct Backlog {
     /// The file or the command that gave it, for messages.
     pub origin: String,
-    /// What the tasks' spots point into.
+    /// What the tasks' spots point into; empty if it is not one file.
     pub text: String,
     pub contents: Contents,
 }
@@ -23,6 +24,8 @@ pub struct Contents {
     /// In the order of the file, the finished ones too.
     pub tasks: Vec<Task>,
     pub warnings: Vec<String>,
+    /// Task Master's tag, if the file has tags.
+    pub tag: Option<String>,
 }
 
 #[derive(Default)]
@@ -115,6 +118,34 @@ pub fn bead_name(source: &str, id: &str) -> String {
     )
 }
 
+/// Names for tasks that have no id, from their first words. So a name outlasts a change of the order.
+#[derive(Default)]
+pub struct Names(HashMap<String, usize>);
+
+impl Names {
+    pub fn of(&mut self, source: &str, title: &str) -> String {
+        let words = title.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
+        let start = text::cut(&words.take(5).collect::<Vec<_>>().join("-").to_lowercase(), 32);
+        let name = bead_name(source, if start.is_empty() { "item" } else { &start });
+        match *self.0.entry(name.clone()).and_modify(|uses| *uses += 1).or_insert(1) {
+            1 => name,
+            uses => format!("{name}.{uses}"),
+        }
+    }
+}
+
+/// Makes each open task wait for the open one before it.
+pub fn chain(tasks: &mut [Task]) {
+    let mut previous = None;
+    for task in tasks.iter_mut().filter(|task| task.state == State::Open) {
+        task.after.extend(previous.replace(task.bead.clone()));
+    }
+}
+
+pub fn pattern(source: &str) -> Regex {
+    Regex::new(source).expect("the pattern is valid")
+}
+
 /// The parts of a task's text that are not empty, each under its heading if it has one.
 pub fn sections(parts: &[(&str, String)]) -> String {
     let section = |(heading, text): &(&str, String)| match *heading {
@@ -127,9 +158,8 @@ pub fn sections(parts: &[(&str, String)]) -> String {
 
 /// The items of a Markdown list, each with the lines that go on below it. Other text is one item.
 pub fn items_of(prose: &str) -> Vec<String> {
-    static MARK: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"^ ?(?:[-*+]|\d+[.)])\s+(?:\[[ xX]\]\s*)?").expect("the pattern is valid")
-    });
+    static MARK: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"^ ?(?:[-*+]|\d+[.)])\s+(?:\[[ xX]\]\s*)?"));
     let mut items: Vec<String> = Vec::new();
     for line in prose.lines() {
         match (MARK.find(line), items.last_mut()) {

@@ -1,9 +1,10 @@
-//! Task Master's `tasks.json`: a bead for each task of each tag, with its subtasks in its text.
+//! Task Master's `tasks.json`: a bead for each task of one tag, with its subtasks in its text.
 
 use std::collections::{HashMap, HashSet};
 
 use super::json::{self, Item};
-use super::task::{Fault, State, Task, bead_name, sections};
+use super::task::{Contents, Fault, State, Task, bead_name, sections, shown};
+use crate::text;
 
 /// Each tag with its tasks. Files from before there were tags have only `tasks`.
 fn tags<'a>(root: &Item<'a>) -> Vec<(&'a str, Item<'a>)> {
@@ -16,16 +17,42 @@ pub fn is_one(root: &Item<'_>) -> bool {
     !tags(root).is_empty()
 }
 
-pub fn read(root: &Item<'_>) -> Result<Vec<Task>, Fault> {
-    let mut tasks = Vec::new();
-    for (tag, list) in tags(root) {
-        let items = list.items();
-        let known = Known::of(&items)?;
-        for item in &items {
-            tasks.push(task(item, tag, &known)?);
-        }
+/// Tags are often copies of each other, so only one is read: the `asked` one, else the `current` one.
+pub fn read(
+    root: &Item<'_>,
+    asked: Option<&str>,
+    current: Option<&str>,
+) -> Result<Contents, Fault> {
+    let tags = tags(root);
+    let find = |name: &str| tags.iter().find(|(tag, _)| *tag == name);
+    let usual =
+        || current.and_then(find).or(find("master")).or(tags.first().filter(|_| tags.len() == 1));
+    let names: Vec<String> = tags.iter().map(|(tag, _)| shown(tag)).collect();
+    let Some((tag, list)) = asked.map_or_else(usual, find) else {
+        return Err(root
+            .spot
+            .fault(format!("choose one of its tags with `--tag`: {}", text::some_of(&names))));
+    };
+    let items = list.clone().items();
+    let known = Known::of(&items)?;
+    let tasks = items.iter().map(|item| task(item, tag, &known)).collect::<Result<Vec<_>, _>>()?;
+    let mut warnings = Vec::from_iter(json::unread_order(&items, &["dependencies"]));
+    let is_in_review =
+        |(item, _): &(&Item<'_>, &Task)| item.word("status").is_ok_and(|it| it == "review");
+    let in_review: Vec<&str> =
+        items.iter().zip(&tasks).filter(is_in_review).map(|(_, it)| &*it.bead).collect();
+    if !in_review.is_empty() {
+        warnings
+            .push(format!("in review, and so taken as finished: {}", text::some_of(&in_review)));
     }
-    Ok(tasks)
+    if tags.len() > 1 && asked.is_none() {
+        warnings.push(format!(
+            "only the tag {} is imported; `--tag` takes one of: {}",
+            shown(tag),
+            text::some_of(&names)
+        ));
+    }
+    Ok(Contents { tasks, warnings, tag: Some((*tag).to_owned()), is_tracker: false })
 }
 
 /// The ids in one tag.
@@ -65,9 +92,10 @@ impl Known {
 
 fn state(item: &Item<'_>) -> Result<State, Fault> {
     Ok(match &*item.word("status")? {
-        "done" | "completed" | "cancelled" | "canceled" => State::Finished,
-        "deferred" => State::OnHold("it is deferred".into()),
-        _ => State::Open,
+        "done" | "completed" | "cancelled" | "canceled" | "review" => State::Finished,
+        "" | "pending" | "inprogress" | "todo" => State::Open,
+        status @ ("deferred" | "blocked") => State::OnHold(format!("it is {status}")),
+        _ => State::OnHold(format!("its status is {}", shown(&item.text("status")?))),
     })
 }
 
@@ -77,7 +105,7 @@ fn task(item: &Item<'_>, tag: &str, known: &Known) -> Result<Task, Fault> {
     let mut subtasks = String::new();
     for subtask in item.list("subtasks") {
         let title = subtask.value.as_str().map_or_else(|| subtask.prose("title"), str::to_owned);
-        let title = crate::text::one_line(&title);
+        let title = text::one_line(&title);
         if state(&subtask)? == State::Open {
             let parts =
                 ["description", "details", "testStrategy"].map(|key| ("", subtask.prose(key)));

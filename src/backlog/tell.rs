@@ -32,5 +32,6 @@ pub fn refusal(
 
 pub fn landing(repo: &Repo, bead: &BeadId, target: &str, commit: &Oid, observer: &dyn Observer) {
     let reason = format!("Landed on {target} at {commit}");
-    tell(repo, bead, &["close", bead, "--reason", &reason], observer);
+    // `bd` refuses while an epic that blocks the issue is open, even if all of that has landed.
+    tell(repo, bead, &["close", bead, "--force", "--reason", &reason], observer);
 }

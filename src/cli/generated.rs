@@ -47,6 +47,12 @@ fn the_command_reference_is_current() {
 }
 
 #[test]
+fn the_page_that_the_wheel_installs_is_current() {
+    let (name, roff) = super::manual::all_pages(Cli::command()).unwrap().remove(0);
+    is_current(&format!("wheel/data/share/man/man1/{name}"), &String::from_utf8(roff).unwrap());
+}
+
+#[test]
 fn the_table_of_stored_records_is_current() {
     let page =
         std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/formats.md")).unwrap();

@@ -97,11 +97,30 @@ fn pages(command: &clap::Command, found: &mut Vec<(String, Vec<u8>)>) -> Result<
         .try_for_each(|command| pages(command, found))
 }
 
-pub fn man(args: &ManArgs, all: clap::Command, ui: &Ui) -> Result<Exit> {
+/// The main page first.
+pub fn all_pages(all: clap::Command) -> Result<Vec<(String, Vec<u8>)>> {
     let mut command = all.disable_help_subcommand(true);
     command.build();
     let mut found = Vec::new();
     pages(&command, &mut found)?;
+    Ok(found)
+}
+
+/// git answers `git ralph --help` with `man`, and `cargo install` installs no page. So an installed
+/// program puts the main one where `man` looks for it, if it may.
+pub fn install_quietly(all: clap::Command) -> Option<()> {
+    let program = std::env::current_exe().ok()?;
+    let prefix = program.parent().filter(|folder| folder.ends_with("bin"))?.parent()?;
+    let (name, roff) = all_pages(all).ok()?.into_iter().next()?;
+    let path = prefix.join("share/man/man1").join(name);
+    if std::fs::read(&path).is_ok_and(|present| present == roff) {
+        return Some(());
+    }
+    write_atomically(&path, &roff, 0o666).ok()
+}
+
+pub fn man(args: &ManArgs, all: clap::Command, ui: &Ui) -> Result<Exit> {
+    let found = all_pages(all)?;
     let dir = match &args.dir {
         Some(dir) => dir.clone(),
         // man looks beside each folder on PATH.

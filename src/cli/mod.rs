@@ -77,7 +77,7 @@ enum Command {
     /// Watch the gate at work in a throwaway repository
     Demo,
     /// Write a starter .ralph.toml for this project, and install the hooks
-    Init,
+    Init(init::Args),
     /// Install the git hooks, keeping any that are there
     Install(install::Args),
     /// Remove the hooks, and put the earlier ones back
@@ -126,7 +126,7 @@ impl Command {
     #[expect(clippy::match_same_arms, reason = "each exception stands above its rule")]
     fn privilege(&self) -> Option<&'static str> {
         match self {
-            Self::Init | Self::Install(_) | Self::Uninstall => Some("change the hooks"),
+            Self::Init(_) | Self::Install(_) | Self::Uninstall => Some("change the hooks"),
             Self::Start(_) | Self::Merge(_) | Self::Undo(_) => Some("make or move a branch"),
             Self::Spec(spec::Command::Show { .. } | spec::Command::Check { .. }) => None,
             Self::Spec(_) | Self::Sync(_) => Some("change a spec"),
@@ -210,6 +210,9 @@ fn refuse_usage(error: &clap::Error) -> Exit {
 
 fn run(command: Command, ui: &Ui) -> Result<Exit> {
     // A command that reads stdin catches them itself afterwards, or Ctrl-C could not end the read.
+    if matches!(command, Command::Demo | Command::Init(_) | Command::Install(_)) {
+        manual::install_quietly(Cli::command());
+    }
     if matches!(command, Command::Demo | Command::Merge(_) | Command::Undo(_)) {
         crate::run::catch_signals()?;
     }
@@ -247,7 +250,7 @@ fn run(command: Command, ui: &Ui) -> Result<Exit> {
         Command::Loop(args) => loops::run(&args, ui),
         Command::Sync(args) => sync::run(&args, ui),
         Command::Clean(args) => clean::run(&args, ui),
-        Command::Init => init::run(ui),
+        Command::Init(args) => init::run(&args, ui),
         Command::Summary(args) => summary::run(&args, ui),
         Command::Status => status::run(ui),
         Command::Completions(args) => Ok(manual::completions(&args, &Cli::command(), ui)),

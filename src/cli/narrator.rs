@@ -16,7 +16,11 @@ pub struct Teller<'a> {
 
 impl Narrator for Teller<'_> {
     fn iterated(&self, state: &State, iteration: &Iteration) {
-        self.reporter.print_loop(&state.bead, &render::loops::iteration(state, iteration), "");
+        self.reporter.print_loop(
+            &state.bead,
+            &render::loops::iteration(state, iteration),
+            &render::loops::iterated(state, iteration),
+        );
     }
 
     fn ended(&self, state: &State) {
@@ -26,7 +30,11 @@ impl Narrator for Teller<'_> {
         if let Some(failure) = &failure {
             self.reporter.print_loop_error(failure);
         }
-        self.reporter.print_loop(&state.bead, &summary, "\n");
+        self.reporter.print_loop(
+            &state.bead,
+            &summary,
+            &render::loops::ended(state, next.as_ref()),
+        );
         let ended = EventKind::LoopEnded {
             status: state.status(false).to_string(),
             reason: state.reason().to_owned(),

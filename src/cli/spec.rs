@@ -77,18 +77,21 @@ pub struct AddArgs {
     /// Seconds, or a time such as 90s or 5m [default: 300]
     #[arg(long, value_name = "TIME")]
     timeout: Option<String>,
+    /// The folder in which it runs, from the top of the repository
+    #[arg(long, value_name = "DIR")]
+    cwd: Option<String>,
 }
 
 #[derive(clap::Args)]
 pub struct ImportArgs {
     /// The bead, which is also the issue's id
-    #[arg(required_unless_present = "all", conflicts_with_all = ["all", "criterion", "prove", "no_review", "dry_run", "issues"])]
+    #[arg(required_unless_present = "all", conflicts_with_all = ["all", "criterion", "prove", "no_review", "dry_run", "issues", "tag", "cwd"])]
     bead: Option<String>,
     /// Every unfinished task, with its dependencies and priority
     #[arg(long)]
     all: bool,
-    /// An export of the tracker; with --all, also a prd.json, a Spec Kit tasks.md or a Task Master
-    /// tasks.json [default: `bd`, else .beads/issues.jsonl]
+    /// An export of the tracker; with --all, also a prd.json, a Markdown checklist, a Spec Kit or Task Master
+    /// file, or a Backlog.md folder [default: `bd`, else .beads/issues.jsonl]
     #[arg(short = 'F', long, value_name = "FILE")]
     file: Option<PathBuf>,
     #[command(flatten)]
@@ -104,6 +107,12 @@ pub struct ImportFlags {
     /// if the config has a suite
     #[arg(long, value_name = "COMMAND")]
     criterion: Vec<String>,
+    /// The folder in which those criteria run, from the top of the repository
+    #[arg(long, value_name = "DIR", requires = "criterion")]
+    cwd: Option<String>,
+    /// The tag of a Task Master file [default: its current one, else master]
+    #[arg(long, value_name = "NAME", requires = "file")]
+    tag: Option<String>,
     /// Set `prove: true`: a criterion must fail without the bead's work, whatever the reviewer says
     #[arg(long)]
     prove: bool,
@@ -193,8 +202,9 @@ fn add(args: AddArgs, ui: &Ui) -> Result<(BeadId, StoredSpec)> {
     let bead = parse_id(&args.bead)?;
     let gate = open()?;
     let text_key = if args.kind.eq_ignore_ascii_case("manual") { "check" } else { "command" };
-    let keys = ["type", "name", text_key, "severity", "timeout"].into_iter();
-    let values = [Some(args.kind), args.name, Some(args.command), args.severity, args.timeout];
+    let keys = ["type", "name", text_key, "severity", "timeout", "cwd"].into_iter();
+    let values =
+        [Some(args.kind), args.name, Some(args.command), args.severity, args.timeout, args.cwd];
     let new = NewCriterion(keys.zip(values).filter_map(|(key, it)| Some((key, it?))).collect());
     let stored = edit::add(&gate, &bead, lookup::lineage_of(&gate, &bead)?.as_ref(), &new)?;
     if matches!(branch::find(&gate.repo, &bead), Ok(None)) {
@@ -252,12 +262,17 @@ pub fn import_all(file: Option<&Path>, flags: &ImportFlags, ui: &Ui) -> Result<I
     let is_of_suite = |it: &Criterion| it.runs_tests() && it.severity == Severity::Required;
     let defaults = Defaults {
         commands: flags.criterion.clone(),
+        cwd: flags.cwd.clone(),
         prove: flags.prove,
         review: !flags.no_review,
         expects_suite: config.detect,
         suite: config.criteria.into_iter().filter(is_of_suite).collect(),
     };
-    let source = flags.issues.as_deref().map(Source::Issues).or(file.map(Source::File));
+    let source = flags
+        .issues
+        .as_deref()
+        .map(Source::Issues)
+        .or(file.map(|file| Source::File(file, flags.tag.as_deref())));
     setup::import::all(
         &gate,
         source.unwrap_or(Source::Tracker),

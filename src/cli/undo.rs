@@ -1,6 +1,7 @@
 use super::ui::{Exit, Ui, bead_ids, open};
 use crate::error::Result;
 use crate::gate::land::undo;
+use crate::loops::pulls::record::PullRequest;
 use crate::render;
 
 #[derive(clap::Args)]
@@ -12,6 +13,9 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, ui: &Ui) -> Result<Exit> {
-    let report = undo::beads(&open()?, &bead_ids(&args.beads)?, ui.reporter())?;
+    let gate = open()?;
+    let beads = bead_ids(&args.beads)?;
+    PullRequest::require_none_on(&gate.store, &beads)?;
+    let report = undo::beads(&gate, &beads, ui.reporter())?;
     Ok(ui.finish(Exit::Passed, &report, || render::review::undone(&report)))
 }

@@ -2,6 +2,7 @@
 
 use anyhow::bail;
 use serde_json::Value;
+use ureq::http::Method;
 
 use super::Forge;
 use super::address::encoded;
@@ -43,6 +44,13 @@ impl Forge<'_> {
         listed.sort_by_key(|issue| issue["number"].as_u64());
         listed.dedup_by_key(|issue| issue["number"].as_u64());
         listed.iter().map(|issue| self.issue(issue)).collect()
+    }
+
+    /// `false` also for one that has been deleted.
+    pub fn is_issue_open(&self, number: u32) -> Result<bool> {
+        let reply =
+            self.client.send(&Method::GET, &self.base.url(&format!("/issues/{number}")), None)?;
+        Ok(reply.status != 410 && self.client.json(&reply, "show an issue")?["state"] == "open")
     }
 
     fn issue(&self, issue: &Value) -> Result<Issue> {

@@ -15,18 +15,24 @@ pub const GATE: &str = "ralph/gate";
 /// Gitea takes a pull request with such a title for a draft.
 const DRAFT_MARK: &str = "WIP: ";
 
-#[derive(PartialEq, Eq)]
+#[derive(Default, PartialEq, Eq)]
 pub enum Stage {
+    #[default]
     Open,
     /// With the commit that the target then moved to, if the forge says.
     Merged(Option<Oid>),
     Closed,
+    /// Deleted, or merged into another branch than we asked for.
+    Gone,
 }
 
+#[derive(Default)]
 pub struct Pull {
     pub number: u64,
     pub url: String,
     pub stage: Stage,
+    /// The branch that it is to be merged into.
+    base: String,
     pub is_draft: bool,
     /// Without the mark of a draft.
     pub title: String,
@@ -59,6 +65,7 @@ fn read(pull: &Value) -> Result<Pull> {
         number,
         url: word("html_url"),
         stage,
+        base: pull["base"]["ref"].as_str().unwrap_or_default().to_owned(),
         is_draft: pull["draft"] == true,
         title: word("title").trim_start_matches(DRAFT_MARK).to_owned(),
         node: word("node_id"),
@@ -66,11 +73,18 @@ fn read(pull: &Value) -> Result<Pull> {
 }
 
 impl Forge<'_> {
-    pub fn pull(&self, number: u64) -> Result<Pull> {
-        read(&self.client.get(
-            &self.base.url(&format!("/pulls/{number}")),
-            &format!("show pull request {number}"),
-        )?)
+    pub fn pull(&self, number: u64, base: &str) -> Result<Pull> {
+        let reply =
+            self.client.send(&Method::GET, &self.base.url(&format!("/pulls/{number}")), None)?;
+        // A token that cannot see the project gets the same answer.
+        if reply.status == 404 && self.client.get(&self.base.url(""), "show the project").is_ok() {
+            return Ok(Pull { number, stage: Stage::Gone, ..Pull::default() });
+        }
+        let mut pull = read(&self.client.json(&reply, &format!("show pull request {number}"))?)?;
+        if matches!(pull.stage, Stage::Merged(_)) && pull.base != base {
+            pull.stage = Stage::Gone;
+        }
+        Ok(pull)
     }
 
     /// The latest pull request from this branch of ours, be it open or not.
@@ -119,7 +133,18 @@ impl Forge<'_> {
     }
 
     fn marked(&self, title: &str, is_draft: bool) -> String {
-        format!("{}{title}", if is_draft && !self.is_github() { DRAFT_MARK } else { "" })
+        if self.is_github() {
+            return title.to_owned();
+        }
+        let is_marked = |mark: &&str| {
+            title.get(..mark.len()).is_some_and(|start| start.eq_ignore_ascii_case(mark))
+        };
+        let own_mark = ["WIP:", "[WIP]"].into_iter().find(is_marked).unwrap_or_default();
+        format!(
+            "{}{}",
+            if is_draft { DRAFT_MARK } else { "" },
+            title[own_mark.len()..].trim_start()
+        )
     }
 
     fn patch(&self, pull: &Pull, fields: &Value) -> Result<Pull> {

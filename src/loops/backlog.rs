@@ -92,15 +92,20 @@ pub fn choose(opener: &Opener<'_>, target: &str, config: Option<&LoopConfig>) ->
                     .warn(&format!("skipped {id}: it landed, but {}", taken_back.cause()));
                 continue;
             }
+            Standing::Closed if opener.sources.is_closed(gate, &id, opener.observer)? => continue,
             Standing::Undone | Standing::Elsewhere => continue,
-            Standing::Planned | Standing::Empty | Standing::Open | Standing::Reopened(_) => {}
+            Standing::Planned
+            | Standing::Closed
+            | Standing::Empty
+            | Standing::Open
+            | Standing::Reopened(_) => {}
         }
         let Some(branch) = branch else {
             chosen.origins.push(opener.to_start(&id, config)?);
             continue;
         };
         let state = state()?;
-        if proposed.contains(&id) && !is_told && state.as_ref().is_none_or(State::is_proposed) {
+        if !is_told && state.as_ref().map_or(proposed.contains(&id), State::is_proposed) {
             continue;
         }
         if opener.options().pr

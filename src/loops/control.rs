@@ -15,6 +15,7 @@ use super::pulls::follow;
 use super::pulls::route::Route;
 use super::run::{self, BACKLOG, Run};
 use super::scheduler::{Ran, Scheduler};
+use super::source::Sources;
 use super::state::State;
 use super::state::ending::Ending;
 use super::state::folder::Folder;
@@ -56,7 +57,13 @@ impl Control<'_> {
 
     /// `git ralph run`. One that `is_new` has just the given options, and a budget of its own.
     pub fn run_all(&self, is_new: bool) -> Result<Ran> {
-        let earlier = self.gate.store.load::<Run>(BACKLOG)?.filter(|_| !is_new);
+        let earlier = self.gate.store.load::<Run>(BACKLOG)?;
+        if is_new && !self.options.pr && earlier.as_ref().is_some_and(|run| run.options.pr) {
+            self.observer.warn(
+                "the last run had --pr; this new one has not, so its beads land on the target here",
+            );
+        }
+        let earlier = earlier.filter(|_| !is_new);
         let usual =
             Options { strategy: Some(Strategy::Squash), cleanup: true, ..Options::default() };
         let given = Options { all: true, is_selective: true, merge: true, ..self.options.clone() };
@@ -121,27 +128,20 @@ impl Control<'_> {
             run,
             given: self.options,
             named: named.unwrap_or_default(),
+            sources: &Sources::default(),
         };
         let mut target = policy::destination(&gate.repo, &policy::load(&gate.repo)?, None)?;
         // A landing that a kill left half done would make its bead look unfinished.
         land::recover(gate, &target, observer)?;
 
         let is_for_pr = run.options.pr || self.options.pr;
-        let mut merged = Vec::new();
         if is_for_pr {
             let route = Route::to(&gate.repo, &target)?;
             route.check(&gate.repo, observer)?;
             target = route.label();
         }
-        if named.is_none() {
-            match contain(follow::read_all(gate, observer))? {
-                Ok(beads) => merged = beads,
-                Err(failure) if is_for_pr => bail!(failure),
-                Err(failure) => {
-                    observer.warn(&format!("the pull requests were not read: {}", failure.message));
-                }
-            }
-        }
+        let (merged, unread) =
+            if named.is_none() { follow::read_all(gate, observer)? } else { Default::default() };
 
         let mut approved = Vec::new();
         if named.is_none() && run.options.merge && !is_for_pr {
@@ -182,6 +182,7 @@ impl Control<'_> {
         if (is_for_pr || for_pr.is_some()) && crate::run::check_interrupt().is_ok() {
             ran.unpublished = contain(follow::publish_all(gate, observer))?.err();
         }
+        ran.unpublished = ran.unpublished.or(unread);
         if named.is_none() && run.options.cleanup && crate::run::check_interrupt().is_ok() {
             let done: HashSet<&BeadId> = ran.states.iter().map(|state| &state.bead).collect();
             cleanup::of_earlier_landings(gate, &target, |bead| done.contains(bead), observer)?;
@@ -298,10 +299,18 @@ fn recheck(gate: &Gate, target: &BranchName, ran: &mut Ran, observer: &dyn Obser
 }
 
 fn origin_of(opener: &Opener<'_>, bead: &BeadId, config: Option<&LoopConfig>) -> Result<Origin> {
-    match opener.verb {
-        Verb::Start => opener.to_start(bead, config),
-        Verb::Resume => opener.to_resume(bead),
+    let origin = match opener.verb {
+        Verb::Start => opener.to_start(bead, config)?,
+        Verb::Resume => opener.to_resume(bead)?,
+    };
+    if opener.is_closed(&origin)? {
+        bail!(
+            Code::Usage
+                .because(format!("{bead} is closed in its backlog"))
+                .hint("open it again there, if it is to be built")
+        );
     }
+    Ok(origin)
 }
 
 /// Many beads often earn the very same warning.

@@ -23,6 +23,7 @@ mod resting;
 pub mod run;
 mod scheduler;
 mod setup;
+mod source;
 pub mod state;
 mod steps;
 pub mod talk;

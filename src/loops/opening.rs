@@ -10,6 +10,7 @@ use super::narrator::Narrator;
 use super::options::Options;
 use super::run::{self, Run};
 use super::setup::{self, Draft};
+use super::source::Sources;
 use super::state::ending::{Delivery, Ending};
 use super::state::folder::{Folder, not_found};
 use super::state::inputs::FrozenInputs;
@@ -76,12 +77,23 @@ pub struct Opener<'a> {
     pub given: &'a Options,
     /// The beads on the command line; none with `--all`.
     pub named: &'a [BeadId],
+    pub sources: &'a Sources,
 }
 
 impl<'a> Opener<'a> {
     /// The options for a new loop. With `--all`, those that are not given are the run's.
     pub fn options(&self) -> &'a Options {
         if self.given.all && self.verb == Verb::Resume { &self.run.options } else { self.given }
+    }
+
+    /// Whether an agent would work on a task that has been closed. A person's note counts for more.
+    pub fn is_closed(&self, origin: &Origin) -> Result<bool> {
+        let state = origin.state();
+        if state.is_complete() || state.is_parked() || Folder::of(self.gate, &state.bead).is_told()
+        {
+            return Ok(false);
+        }
+        self.sources.is_closed(self.gate, &state.bead, self.observer)
     }
 
     /// What `loop start` makes of a bead. An interrupted loop goes on, unless its branch is gone.

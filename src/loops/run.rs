@@ -7,9 +7,11 @@ use serde::{Deserialize, Serialize};
 
 use super::budget::{Budget, Cost, Leave, Spending, UnderWay};
 use super::options::Options;
+use super::pulls::route::Route;
 use super::state::ending::{Ending, Limit};
+use crate::context::Gate;
 use crate::error::Result;
-use crate::model::BeadId;
+use crate::model::{BeadId, BranchName};
 use crate::store::{Guarded, Record, Store, Stored, digest};
 
 /// The id of the run of `--all`. There is one at a time.
@@ -183,6 +185,13 @@ pub fn with_budget(store: &Store, ids: &[String]) -> Result<Vec<String>> {
         }
     }
     Ok(found)
+}
+
+/// If the last run of `--all` had `--pr`: the branch on the forge, against which its beads were judged.
+pub fn forge_target(gate: &Gate) -> Option<BranchName> {
+    gate.store.recall::<Run>(BACKLOG).filter(|run| run.options.pr)?;
+    let label = Route::usual(&gate.repo).ok()?.label();
+    gate.repo.resolve(&format!("refs/remotes/{label}")).ok()?.map(|_| label)
 }
 
 /// How the run of `--all` stands.

@@ -37,7 +37,7 @@ pub struct Ran {
     pub broken: Vec<(BeadId, String)>,
     /// The beads whose pull request was found merged.
     pub merged: Vec<BeadId>,
-    /// Why the forge does not show all that it should.
+    /// Why a pull request could not be read, or does not show all that it should.
     pub unpublished: Option<Failure>,
 }
 
@@ -129,7 +129,7 @@ impl<'a> Scheduler<'a> {
                 }
                 Some(Slot::Passed(obstacle, message)) => (obstacle, message),
                 Some(Slot::Pending(..)) => (Obstacle::Waiting, why_waiting(&task, &pushed)),
-                Some(Slot::Landed | Slot::Open(_)) | None => continue,
+                Some(Slot::Landed | Slot::Closed | Slot::Open(_)) | None => continue,
             };
             ran.not_started.push(NotStarted { bead: task.bead, reason, message });
         }
@@ -205,11 +205,11 @@ impl<'a> Scheduler<'a> {
             Slot::Ended(state, _) if state.is_parked() => return self.merge,
             Slot::Ended(state, _) if state.is_proposed() => return self.is_for_pr,
             Slot::Ended(state, _) => state.saw_landing(),
-            other => matches!(other, Slot::Landed),
+            other => matches!(other, Slot::Landed | Slot::Closed),
         };
         may_have_landed
             && self.tasks.iter().any(|task| task.waits_for.contains(bead))
-            && self.standings([bead]).iter().any(|found| found.standing.is_on_target())
+            && self.standings([bead]).iter().any(|found| found.standing.is_met())
     }
 
     fn awaited_but_only_pushed(&self) -> HashSet<BeadId> {
@@ -276,6 +276,7 @@ impl<'a> Scheduler<'a> {
                 idle(LoopStage::Stopped, &obstacle.to_string(), why.clone())
             }
             Some(Slot::Landed) => idle(LoopStage::Done, "landed", String::new()),
+            Some(Slot::Closed) => idle(LoopStage::Done, "closed", String::new()),
             Some(Slot::Ended(state, _)) => row::of(state),
             Some(Slot::Open(_)) | None => return,
         });

@@ -57,6 +57,8 @@ pub enum Slot<'a> {
     Passed(Obstacle, String),
     /// Someone else landed it before its turn.
     Landed,
+    /// Its task has been closed in its backlog.
+    Closed,
 }
 
 pub fn take<'a>(
@@ -119,6 +121,10 @@ fn open<'a>(opener: Opener<'a>, bead: &BeadId, slot: Slot<'a>) -> Result<Slot<'a
         && resting::rests(gate, origin.state())?
     {
         return Ok(Slot::Ended(Box::new(origin.state().clone()), None));
+    }
+    if opener.is_closed(&origin)? {
+        opener.observer.warn(&format!("{bead} is closed in its backlog, so no agent builds it"));
+        return Ok(Slot::Closed);
     }
     // A saved loop may only have to land, which costs nothing.
     if matches!(origin, Origin::New(_))

@@ -3,5 +3,5 @@
 mod read;
 mod write;
 
-pub use read::{Kind, checklist, item, scan};
+pub use read::{Kind, item, scan};
 pub use write::{code, escape, fence, inert, inline};

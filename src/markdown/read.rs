@@ -49,15 +49,3 @@ pub fn item(line: &str) -> Option<&str> {
     };
     rest.starts_with([' ', '\t']).then(|| rest.trim_start())
 }
-
-/// The words of each item that has a box, ticked or not.
-pub fn checklist(text: &str) -> Vec<String> {
-    let lines = scan(text.lines().map(str::as_bytes));
-    let prose = lines.iter().filter(|(kind, _)| *kind == Kind::Prose);
-    let words = |line: &str| {
-        let item = item(line)?;
-        let words = ["[ ]", "[x]", "[X]"].iter().find_map(|mark| item.strip_prefix(mark))?;
-        Some(words.trim().to_owned()).filter(|words| !words.is_empty())
-    };
-    prose.filter_map(|(_, line)| words(line)).collect()
-}

@@ -1,6 +1,6 @@
 //! All that is known of a bead, gathered in one way for every view.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::PathBuf;
 
 use super::open::{self, BeadStatus, Planned};
@@ -12,7 +12,7 @@ use crate::gate::landed::standing::{self, Standing};
 use crate::gate::policy;
 use crate::gate::worktree::location;
 use crate::loops::pulls::record::PullRequest;
-use crate::loops::run::Backlog;
+use crate::loops::run::{self, Backlog};
 use crate::loops::state::State;
 use crate::loops::state::folder::Folder;
 use crate::model::{BeadId, BranchName, Hold, Observer};
@@ -37,6 +37,8 @@ pub struct Facts {
     pub is_loop_damaged: bool,
     /// A person has told its agent something that it has not seen.
     pub is_told: bool,
+    /// Another bead waits for it.
+    pub is_awaited: bool,
     /// What of it failed on the target, after its landing.
     pub broken: Option<String>,
     /// The address of the open pull request that has all its work.
@@ -67,6 +69,11 @@ impl Facts {
     pub fn state(&self) -> Option<&State> {
         let of_loop = self.of_loop.as_ref().filter(|_| self.planned.is_none())?;
         Some(&of_loop.state)
+    }
+
+    /// Whether no loop has stopped on it before the work was done.
+    pub fn is_finished(&self) -> bool {
+        self.state().is_none_or(|state| state.is_complete() || state.is_parked())
     }
 
     pub fn is_live(&self) -> bool {
@@ -115,7 +122,8 @@ pub fn gather(
     named: Option<&[BeadId]>,
     observer: &dyn Observer,
 ) -> Result<Gathered> {
-    let (policy, receiver) = policy::load_with_receiver(&gate.repo, into)?;
+    let on_forge = run::forge_target(gate).filter(|_| into.is_none());
+    let (policy, receiver) = policy::load_with_receiver(&gate.repo, into.or(on_forge.as_deref()))?;
     let survey = Survey::new(gate, &policy, &receiver, &[])?;
     let found = if let Some(named) = named {
         standing::of_named(&survey, named)?
@@ -165,6 +173,9 @@ pub fn gather(
         facts.read_loop(gate);
         beads.push(facts);
     }
+    let awaited: HashSet<BeadId> =
+        beads.iter().flat_map(|facts| facts.waits_for().to_vec()).collect();
+    beads.iter_mut().for_each(|facts| facts.is_awaited = awaited.contains(&facts.bead));
     Ok(Gathered { target: receiver.name.clone(), beads })
 }
 

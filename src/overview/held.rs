@@ -44,7 +44,9 @@ pub fn beads(gate: &Gate, observer: &dyn Observer) -> Result<Vec<BeadId>> {
         waits_for: facts.waits_for().iter().filter(|bead| is_open(bead)).cloned().collect(),
     };
     let order = Schedule::new(&all.iter().map(task).collect::<Vec<_>>()).order_with_cycles();
-    let is_held = |facts: &&facts::Facts| !facts.holds().is_empty() && !facts.is_live();
+    let is_held = |facts: &&facts::Facts| {
+        facts.is_finished() && !facts.holds().is_empty() && !facts.is_live()
+    };
     Ok(order
         .into_iter()
         .map(|at| &all[at])

@@ -31,6 +31,8 @@ pub enum NextStep {
     Review,
     /// The target has taken its landing back.
     Restore,
+    /// It is on one, and the next `run` follows that up.
+    PullRequest,
     Wait,
     Work,
     /// A prerequisite must land first.
@@ -105,6 +107,10 @@ pub fn of(facts: &Facts) -> Option<Next> {
                 format!("it landed, but {} now fails {cause}", facts.target),
             ));
         }
+        Some(Standing::Undone) if facts.is_awaited => {
+            let next = Next::new(NextStep::Resume, format!("git ralph loop tell {bead} TEXT"));
+            return Some(next.needs(NeedKind::Fix, "it was undone, and other beads depend on it"));
+        }
         Some(Standing::TakenBack(taken_back)) => {
             let next =
                 Next::new(NextStep::Restore, taken_back.remedy(&facts.bead, facts.has_branch));
@@ -113,7 +119,11 @@ pub fn of(facts: &Facts) -> Option<Next> {
             );
         }
         Some(
-            Standing::Landed(..) | Standing::Pushed(_) | Standing::Undone | Standing::Elsewhere,
+            Standing::Landed(..)
+            | Standing::Pushed(_)
+            | Standing::Undone
+            | Standing::Closed
+            | Standing::Elsewhere,
         ) => return None,
         _ => {}
     }
@@ -123,12 +133,12 @@ pub fn of(facts: &Facts) -> Option<Next> {
     if facts.is_loop_damaged {
         return Some(Next::new(NextStep::Review, "git ralph doctor"));
     }
-    let is_finished = facts.state().is_none_or(|state| state.is_complete() || state.is_parked());
+    let is_finished = facts.is_finished();
     if is_finished && facts.is_told {
         return Some(of_sent_back(facts));
     }
     if facts.pull_request.is_some() && facts.state().is_none_or(State::is_proposed) {
-        return Some(Next::new(NextStep::Review, RUN));
+        return Some(Next::new(NextStep::PullRequest, RUN));
     }
     if is_finished && !facts.holds().is_empty() {
         return Some(of_held(facts));
@@ -175,6 +185,11 @@ fn of_held(facts: &Facts) -> Next {
     Next::new(NextStep::Review, REVIEW).needs(NeedKind::SignOff, reason)
 }
 
+/// Any option would begin a new run, without the options of the last.
+fn waiting(facts: &Facts) -> Next {
+    Next::new(NextStep::Waiting, if facts.backlog == Backlog::RunStopped { RUN } else { START_ALL })
+}
+
 fn of_planned(facts: &Facts) -> Next {
     if let Some(broken) = facts.planned.as_ref().and_then(|planned| planned.spec_error.as_ref()) {
         let edit = format!("git ralph spec edit {}", quote(&facts.bead));
@@ -184,7 +199,7 @@ fn of_planned(facts: &Facts) -> Next {
         return Next::new(NextStep::Waiting, command)
             .needs(NeedKind::Resume, "ready, and not yet started");
     }
-    Next::new(NextStep::Waiting, START_ALL)
+    waiting(facts)
 }
 
 /// A loop's ending is out of date once its work has landed, or a person has finished that work.
@@ -380,7 +395,7 @@ fn step_of_branch(open: &BeadStatus, facts: &Facts) -> Next {
         None => {}
     }
     if !open.waits_for.is_empty() {
-        return Next::new(NextStep::Waiting, START_ALL);
+        return waiting(facts);
     }
     if open.ahead == 0 {
         return Next::new(NextStep::Work, format!("git ralph loop start {bead} --agent COMMAND"));

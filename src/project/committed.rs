@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::cell::RefCell;
 use std::path::Path;
 
+use super::model::ALL_PATHS;
 use super::{detect, files, starter};
 use crate::error::Result;
 use crate::git::Repo;
@@ -78,6 +79,9 @@ fn look_at(repo: &Repo, tree: &Oid, name: &str) -> Result<Option<String>> {
     let lines = |names: Vec<String>| Some(names.join("\n"));
     if name == "." {
         return Ok(lines(repo.names_in(tree)?));
+    }
+    if name == ALL_PATHS {
+        return Ok(lines(repo.files(tree)?.into_iter().map(|(path, _)| path).collect()));
     }
     if let Some(ending) = name.strip_prefix('*') {
         let mut all = String::new();

@@ -1,18 +1,89 @@
-//! From the files at the top of a project to a `setup` and criteria that really run there. Pure.
+//! From a project's files to a `setup` and criteria that really run there. Pure.
 
-use super::model::{Check, Files, Project, TEST_FOLDERS, WRITE_JUNIT, check};
-use super::{node, python};
+use std::collections::BTreeSet;
+
+use super::model::{ALL_PATHS, Check, Files, Project, TEST_FOLDERS, WRITE_JUNIT, check};
+use super::{jvm, node, python};
+
+type Detect = fn(Files<'_>) -> Option<Project>;
+
+const KINDS: [Detect; 6] = [cargo, node::detect, python::detect, go, jvm::maven, jvm::gradle];
+
+/// What makes a folder a project of its own.
+const ROOTS: [&str; 9] = [
+    "Cargo.toml",
+    "package.json",
+    "pyproject.toml",
+    "setup.py",
+    "requirements.txt",
+    "go.mod",
+    "pom.xml",
+    "build.gradle",
+    "build.gradle.kts",
+];
+/// A project in such a folder is not the product.
+const ASIDE: [&str; 16] = [
+    "bench",
+    "benchmark",
+    "demo",
+    "doc",
+    "example",
+    "fixture",
+    "node_module",
+    "sample",
+    "script",
+    "template",
+    "test",
+    "testdata",
+    "third_party",
+    "tool",
+    "vendor",
+    "website",
+];
 
 pub fn projects(files: Files<'_>) -> Vec<Project> {
-    let mut found: Vec<Project> = [cargo, node::detect, python::detect, go]
-        .iter()
-        .filter_map(|detect| detect(files))
-        .collect();
+    let mut found = Vec::new();
+    let paths = files(ALL_PATHS).unwrap_or_default();
+    for detect in KINDS {
+        let top = detect(files);
+        // One at the top that has tests takes in the folders below it, as a workspace does.
+        let is_whole = top.as_ref().is_some_and(Project::has_tests);
+        found.extend(top);
+        let mut taken: Vec<&str> = Vec::new();
+        for folder in subfolders(&paths).into_iter().filter(|_| !is_whole) {
+            let inside = |name: &str| match name {
+                "." => files(folder),
+                pattern if pattern.starts_with('*') => files(pattern),
+                name => files(&format!("{folder}/{name}")),
+            };
+            if !taken.iter().any(|outer| folder.starts_with(&format!("{outer}/")))
+                && let Some(project) = detect(&inside).filter(Project::has_tests)
+            {
+                taken.push(folder);
+                found.push(Project { folder: Some(folder.to_owned()), ..project });
+            }
+        }
+    }
     // A Makefile beside another build system mostly wraps it.
     if !found.iter().any(Project::has_tests) {
         found.extend(make(files));
     }
     found
+}
+
+/// Those that are one or two levels down, and hold a manifest.
+fn subfolders(paths: &str) -> BTreeSet<&str> {
+    let is_aside = |name: &str| {
+        name.starts_with('.') || ASIDE.contains(&name.to_lowercase().trim_end_matches('s'))
+    };
+    let roots = paths
+        .lines()
+        .filter_map(|path| path.rsplit_once('/'))
+        .filter(|(_, name)| ROOTS.contains(name));
+    let folders = roots.map(|(folder, _)| folder);
+    folders
+        .filter(|folder| folder.matches('/').count() < 2 && !folder.split('/').any(is_aside))
+        .collect()
 }
 
 fn cargo(files: Files<'_>) -> Option<Project> {

@@ -14,6 +14,8 @@ pub struct Check {
 #[derive(Default)]
 pub struct Project {
     pub name: &'static str,
+    /// `None` for the top of the tree.
+    pub folder: Option<String>,
     pub setup: Option<String>,
     /// `None` if `setup` also builds the project's own code, and so must run every time.
     pub setup_inputs: Option<Vec<&'static str>>,
@@ -32,6 +34,9 @@ impl Project {
 pub const WRITE_JUNIT: &str = "have the runner write a JUnit file, and name that in `junit`";
 
 pub const TEST_FOLDERS: [&str; 2] = ["tests/", "test/"];
+
+/// Asks `Files` for the paths of all tracked files, one a line.
+pub const ALL_PATHS: &str = "**";
 
 /// The content of a file, or of all tracked files that match a pattern with `*`; the names in a
 /// folder, one a line; or `None`.

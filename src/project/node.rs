@@ -110,7 +110,9 @@ fn test_check(manager: &str, script: &str, runner: Option<&Runner>, has_modules:
 }
 
 pub fn detect(files: Files<'_>) -> Option<Project> {
-    let package: Value = serde_json::from_str(&files("package.json")?).unwrap_or_default();
+    let package: Value =
+        serde_json::from_str(&files("package.json").or_else(|| files("pnpm-workspace.yaml"))?)
+            .unwrap_or_default();
     let has = |name: &str| files(name).is_some();
     let declared = package["packageManager"].as_str().unwrap_or_default();
     let (name, setup, lock) = match () {
@@ -122,7 +124,9 @@ pub fn detect(files: Files<'_>) -> Option<Project> {
         }
         () if has("yarn.lock") => ("yarn", "yarn install --frozen-lockfile", Some("yarn.lock")),
         () if has("package-lock.json") => ("npm", "npm ci", Some("package-lock.json")),
-        () if declared.starts_with("pnpm") => ("pnpm", "pnpm install", None),
+        () if declared.starts_with("pnpm") || has("pnpm-workspace.yaml") => {
+            ("pnpm", "pnpm install", None)
+        }
         () if declared.starts_with("yarn") => ("yarn", "yarn install", None),
         () => ("npm", "npm install --no-package-lock", None),
     };
@@ -143,31 +147,48 @@ pub fn detect(files: Files<'_>) -> Option<Project> {
         scripts.find_map(|script| RUNNERS.iter().find(|runner| runner.arguments(script).is_some()));
     // Yarn 2 and later may install without that folder.
     let has_modules = name != "yarn" || setup.ends_with("--frozen-lockfile");
-    let scripted = |kind: &'static str| {
-        script(kind).map(|script| match kind {
-            "test" => test_check(name, script, runner, has_modules),
-            _ => check(kind, format!("{name} run {kind}")),
-        })
+    let tracked = files("*package.json").unwrap_or_default().replace('\u{feff}', "");
+    let is_workspace =
+        if name == "pnpm" { has("pnpm-workspace.yaml") } else { !package["workspaces"].is_null() };
+    let scripted = |kind: &'static str| match script(kind) {
+        Some(script) if kind == "test" => Some(test_check(name, script, runner, has_modules)),
+        Some(_) => Some(check(kind, format!("{name} run {kind}"))),
+        None if is_workspace => in_each_package(name, kind, &tracked),
+        None => None,
     };
     Some(Project {
         name,
+        folder: None,
         setup: Some(setup.into()),
-        setup_inputs: (!has("binding.gyp")
-            && !builds_at_install(&files("*package.json").unwrap_or_default(), &package))
-        .then(|| inputs.collect()),
+        setup_inputs: (!has("binding.gyp") && !builds_at_install(&tracked, &package))
+            .then(|| inputs.collect()),
         checks: ["build", "typecheck", "test", "lint"].into_iter().filter_map(scripted).collect(),
         test_paths: [&TEST_FOLDERS[..], &TEST_FILES, runner.map_or(&[], |runner| runner.paths)]
             .concat(),
     })
 }
 
+/// For a workspace whose top has no such script. `tracked` holds every `package.json`.
+fn in_each_package(manager: &str, kind: &'static str, tracked: &str) -> Option<Check> {
+    let packages = serde_json::Deserializer::from_str(tracked).into_iter::<Value>();
+    let has_it = |package: &Value| {
+        package["scripts"][kind].as_str().is_some_and(|it| !it.contains("no test specified"))
+    };
+    packages.map_while(Result::ok).find(has_it)?;
+    let command = match manager {
+        // In turn and without a prefix on each line, so that the runners' output can be read.
+        "pnpm" => format!("pnpm --recursive --no-bail --workspace-concurrency=1 run {kind}"),
+        _ => format!("npm run {kind} --workspaces --if-present"),
+    };
+    Some(Check { env: (kind == "test").then_some(("CI", "true")), ..check(kind, command) })
+}
+
 /// Whether installing runs a script of the project's, or copies one of its folders.
 fn builds_at_install(tracked: &str, top: &Value) -> bool {
     const HOOK_INSTALLERS: [&str; 5] =
         ["husky", "husky install", "simple-git-hooks", "npx simple-git-hooks", "lefthook install"];
-    let tracked = tracked.replace('\u{feff}', "");
     let mut packages =
-        serde_json::Deserializer::from_str(&tracked).into_iter::<Value>().chain([Ok(top.clone())]);
+        serde_json::Deserializer::from_str(tracked).into_iter::<Value>().chain([Ok(top.clone())]);
     // What cannot be read may do either.
     packages.any(|package| {
         package.map_or(true, |package| {

@@ -5,7 +5,21 @@ use toml::{Table, Value};
 use super::model::{Check, Files, Project, TEST_FOLDERS, check};
 use crate::text::quote;
 
-const REQUIREMENTS: [&str; 2] = ["requirements.txt", "requirements-dev.txt"];
+const REQUIREMENTS: [&str; 13] = [
+    "requirements.txt",
+    "requirements-dev.txt",
+    "requirements_dev.txt",
+    "dev-requirements.txt",
+    "requirements-test.txt",
+    "requirements-tests.txt",
+    "requirements_test.txt",
+    "test-requirements.txt",
+    "test_requirements.txt",
+    "requirements/dev.txt",
+    "requirements/test.txt",
+    "requirements/tests.txt",
+    "tests/requirements.txt",
+];
 const BUILD_FILES: [&str; 3] = ["pyproject.toml", "setup.py", "setup.cfg"];
 const TEST_FILES: [&str; 4] = ["test_*.py", "*_test.py", "conftest.py", "pytest.{ini,toml}"];
 /// In a folder that Python projects ignore, so that an agent's run leaves nothing to commit.
@@ -29,6 +43,11 @@ pub fn detect(files: Files<'_>) -> Option<Project> {
         files("pyproject.toml").and_then(|text| text.parse().ok()).unwrap_or_default();
     let (mut project, pytest) = match files("uv.lock") {
         Some(lock) => uv(&manifest, &lock, mentions("pytest")),
+        None if files("poetry.lock").is_some()
+            || manifest.get("tool").is_some_and(|tool| tool.get("poetry").is_some()) =>
+        {
+            poetry(&manifest)
+        }
         None => pip(&manifest, files),
     };
     // An extension module is compiled when it is installed.
@@ -99,6 +118,31 @@ fn uv(manifest: &Table, lock: &str, has_pytest: bool) -> (Project, String) {
     )
 }
 
+fn poetry(manifest: &Table) -> (Project, String) {
+    let own = manifest.get("tool").and_then(|tool| tool.get("poetry"));
+    let groups = own.and_then(|own| own.get("group")?.as_table()).into_iter().flatten();
+    let has_pytest = |group: &Value| group.to_string().contains("pytest");
+    let mut wanted: Vec<&str> =
+        groups.filter(|(_, group)| has_pytest(group)).map(|(name, _)| &**name).collect();
+    wanted.extend(with_pytest(manifest.get("dependency-groups")).map(|(name, _)| name));
+    wanted.dedup();
+    let mut setup = "POETRY_VIRTUALENVS_CREATE=true POETRY_VIRTUALENVS_IN_PROJECT=true poetry install --no-interaction".to_owned();
+    setup.extend(wanted.iter().map(|group| format!(" --with {}", quote(group))));
+    if test_extra(manifest).is_some() || own.and_then(|own| own.get("extras")).is_some() {
+        setup += " --all-extras";
+    }
+    if !manifest.to_string().contains("pytest") {
+        setup += " && .venv/bin/pip install -q pytest";
+    }
+    // Poetry copies a package that it takes from a path.
+    let setup_inputs = (!manifest.to_string().contains("path = "))
+        .then(|| vec!["pyproject.toml", "poetry.lock", "poetry.toml"]);
+    (
+        Project { name: "Python (Poetry)", setup: Some(setup), setup_inputs, ..Project::default() },
+        ".venv/bin/pytest".into(),
+    )
+}
+
 fn pip(manifest: &Table, files: Files<'_>) -> (Project, String) {
     let mut inputs: Vec<&str> =
         REQUIREMENTS.into_iter().filter(|name| files(name).is_some()).collect();
@@ -118,13 +162,13 @@ fn pip(manifest: &Table, files: Files<'_>) -> (Project, String) {
         !inputs.iter().filter_map(|name| files(name)).any(|list| list.lines().any(reaches_out));
     let is_package = ["project", "build-system"].iter().any(|key| manifest.contains_key(*key))
         || files("setup.py").is_some();
-    if wanted.is_empty() && is_package {
+    if !inputs.contains(&"requirements.txt") && is_package {
         let target =
             test_extra(manifest).map_or_else(|| ".".to_owned(), |extra| format!(".[{extra}]"));
         wanted.push(format!("-e {}", quote(&target)));
         let group = with_pytest(manifest.get("dependency-groups")).map(|(_, list)| list);
         wanted.extend(group.into_iter().flatten().map(|item| quote(item).to_string()));
-        inputs = BUILD_FILES.to_vec();
+        inputs.extend(BUILD_FILES);
     }
     let setup = (!wanted.is_empty()).then(|| {
         format!(

@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use super::model::{Check, Project, TEST_FOLDERS};
 use crate::error::{Code, Result};
 use crate::spec::Config;
+use crate::text::quote;
 
 const OPENING: &str = include_str!("../../templates/ralph.toml");
 
@@ -41,13 +42,16 @@ pub fn paths_line(projects: &[Project]) -> String {
     format!("paths = {}", list(if paths.is_empty() { TEST_FOLDERS.into() } else { paths }))
 }
 
-fn criterion_text(check: &Check) -> String {
+fn criterion_text(check: &Check, folder: Option<&str>) -> String {
+    let name = folder.map(|folder| format!("{}-{}", folder.replace('/', "-"), check.kind));
     let advice = check
         .advice
         .map(|advice| format!("# For the guard to know the tests by name, {advice}.\n"));
     let mut text = format!("\n{}[[criteria]]\n", advice.unwrap_or_default());
     for (key, value) in [
         ("type", Some(check.kind)),
+        ("name", name.as_deref()),
+        ("cwd", folder),
         ("command", Some(&check.command)),
         ("focus", check.focus.as_deref()),
         ("junit", check.junit),
@@ -60,22 +64,35 @@ fn criterion_text(check: &Check) -> String {
     text
 }
 
+/// A pattern with a folder in it counts from the top of the tree.
+fn inputs_of(project: &Project) -> Option<Vec<String>> {
+    let placed = |input: &&str| match &project.folder {
+        Some(_) if input.trim_end_matches('/').contains('/') => format!("**/{input}"),
+        _ => (*input).to_owned(),
+    };
+    Some(project.setup_inputs.as_ref()?.iter().map(placed).collect())
+}
+
 pub fn toml_text(projects: &[Project]) -> String {
     let mut text = OPENING.to_owned();
     if has_no_checks(projects) {
         text += DETECT;
     }
-    let setups: Vec<&str> =
-        projects.iter().filter_map(|project| project.setup.as_deref()).collect();
+    let setup_of = |project: &Project| match &project.folder {
+        Some(folder) => {
+            Some(format!("(cd {} && {})", quote(&format!("./{folder}")), project.setup.as_ref()?))
+        }
+        None => project.setup.clone(),
+    };
+    let setups: Vec<String> = projects.iter().filter_map(setup_of).collect();
     if !setups.is_empty() {
         let with_setup = projects.iter().filter(|project| project.setup.is_some());
-        let inputs: Option<Vec<_>> =
-            with_setup.map(|project| project.setup_inputs.clone()).collect();
+        let inputs: Option<Vec<_>> = with_setup.map(inputs_of).collect();
         let setup = format!("setup = {}\n", string(&setups.join(" && ")));
         text += &match inputs {
             Some(inputs) => format!(
                 "\n# Prepares a gate worktree, and runs again only when its inputs change.\n{setup}setup_inputs = {}\n",
-                list(inputs.concat())
+                list(inputs.iter().flatten().map(String::as_str))
             ),
             None => format!(
                 "\n# Prepares a gate worktree. It may read the project's own code, so it runs every time.\n{setup}"
@@ -87,7 +104,11 @@ pub fn toml_text(projects: &[Project]) -> String {
         "\n# Refuses a bead that skips or removes tests. List the tests, their helpers and the runner's config.\n{off}[tests]\n{off}{}\n",
         paths_line(projects)
     );
-    text.extend(projects.iter().flat_map(|project| &project.checks).map(criterion_text));
+    for project in projects {
+        text.extend(
+            project.checks.iter().map(|check| criterion_text(check, project.folder.as_deref())),
+        );
+    }
     if has_no_checks(projects) {
         text += "\n# [[criteria]]\n# type = \"test\"\n# command = \"make test\"\n";
     }

@@ -76,16 +76,15 @@ impl Reporter {
         (result, table.is_some())
     }
 
-    /// Prints a loop's summary, unless the table stands in for it.
-    pub fn print_loop(&self, bead: &str, summary: &str, end: &str) {
+    /// Prints a loop's report, unless the table stands in for it. Of several loops, only `--verbose` shows
+    /// more than the `line`.
+    pub fn print_loop(&self, bead: &str, report: &str, line: &str) {
         let state = self.state();
-        if state.table.is_some() {
-            return;
-        }
-        let text = if state.names_loops {
-            format!("[loop] {bead}\n{summary}{end}")
-        } else {
-            summary.to_owned()
+        let text = match state.names_loops {
+            _ if state.table.is_some() => return,
+            true if self.verbose => format!("[loop] {bead}\n{}\n\n", report.trim_end()),
+            true => format!("[loop] {bead}: {}\n", single_line(line)),
+            false => report.to_owned(),
         };
         if self.verdicts == Verdicts::Stdout { out(&text) } else { err(&text) }
     }

@@ -5,7 +5,7 @@ use crate::gate::worktree::clean::CleanReport;
 use crate::overview::status::Leftovers;
 use crate::setup::demo::Line;
 use crate::setup::doctor::{Finding, Level};
-use crate::setup::init::{Starter, UnnamedTests};
+use crate::setup::init::{FirstRun, Starter, UnnamedTests};
 use crate::setup::install::{Action, Change};
 use crate::spec::CONFIG_FILE;
 use crate::text::count;
@@ -117,6 +117,38 @@ pub fn starter(starter: &Starter) -> String {
         starter.projects.join(" and "),
         super::specs::criteria(&starter.criteria)
     )
+}
+
+pub fn first_run(run: &FirstRun) -> String {
+    let mut text = match (run.green, run.tests_passed) {
+        (true, Some(passed)) => format!(
+            "\n{} {} passed.\n",
+            paint(GOOD, "The project is green:"),
+            count(passed as usize, "test")
+        ),
+        (true, None) => format!("\n{}\n", paint(GOOD, "The project is green.")),
+        (false, _) => format!(
+            "\n{} No bead lands until it passes; fix it, or edit {CONFIG_FILE}.\n",
+            paint(BAD, "The project is red.")
+        ),
+    };
+    text.extend(run.failures.iter().map(|failure| format!("  {}\n", single_line(failure))));
+    text.extend(
+        run.warnings
+            .iter()
+            .map(|failure| format!("  {}, which only warns\n", single_line(failure))),
+    );
+    if run.tests_skipped > 0 {
+        let skipped = count(run.tests_skipped as usize, "test");
+        text += &paint(CAUTION, format!("It skips {skipped}, and a skipped test guards nothing."));
+        text += "\n";
+    }
+    if let Some(id) = run.run.as_ref().filter(|_| !run.green || !run.warnings.is_empty()) {
+        text += &super::hint(&format!(
+            "`git ralph log --run {id} --output` shows all that was printed"
+        ));
+    }
+    text
 }
 
 pub fn next_steps(commands: &[String]) -> String {

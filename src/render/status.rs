@@ -50,6 +50,7 @@ fn cells(Row { status, progress, next_step }: &Row) -> [Cell; 7] {
         NextStep::Restore => "restore",
         NextStep::Resume => "resume",
         NextStep::Review => "review",
+        NextStep::PullRequest => "pull request",
         NextStep::Wait => "wait",
         NextStep::Work => "work",
         NextStep::Waiting => "waiting",

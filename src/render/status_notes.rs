@@ -47,7 +47,7 @@ fn rival_paths(status: &BeadStatus) -> impl Iterator<Item = &str> {
     status.conflicts_with.iter().flat_map(|rival| &rival.paths).map(String::as_str)
 }
 
-/// Advice on each file that is the only conflict of several beads.
+/// Advice on each changelog that is the only conflict of several beads.
 fn unions(open: &[&BeadStatus]) -> String {
     let mut beads: BTreeMap<&str, usize> = BTreeMap::new();
     for status in open {
@@ -64,7 +64,15 @@ fn unions(open: &[&BeadStatus]) -> String {
         );
         format!("{}  {} merge=union\n", wrap(&said), pattern(&path))
     };
-    beads.into_iter().filter(|(_, beads)| *beads > 1).map(advice).collect()
+    beads.into_iter().filter(|(path, beads)| *beads > 1 && is_changelog(path)).map(advice).collect()
+}
+
+/// In code, keeping the lines of both sides would hide a real conflict.
+fn is_changelog(path: &str) -> bool {
+    let name = path.rsplit('/').next().unwrap_or(path).to_lowercase();
+    let (stem, extension) = name.rsplit_once('.').unwrap_or((&name, ""));
+    ["changelog", "changes", "history", "news"].contains(&stem)
+        && ["", "md", "rst", "txt", "adoc"].contains(&extension)
 }
 
 /// A pattern of `.gitattributes` for one path. White space would end it, so `?` stands for that.

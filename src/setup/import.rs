@@ -1,12 +1,13 @@
 //! `spec import --all`: a planned bead for each unfinished task of a backlog.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::bail;
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
+use crate::backlog::imports::{self, Import, Imports};
 use crate::backlog::plan::{self, Action, Entry, Existing, NO_CRITERIA};
 use crate::backlog::{self, Backlog, Defaults, State, read};
 use crate::context::Gate;
@@ -16,27 +17,9 @@ use crate::gate::arrival::lookup;
 use crate::gate::bead::specs::Sources;
 use crate::gate::bead::{branch, edit};
 use crate::gate::policy;
-use crate::model::{BeadId, Observer};
-use crate::store::{Record, Stored, digest, digest_bytes};
+use crate::model::{BeadId, Observer, PULL_PREFIX};
+use crate::store::digest_bytes;
 use crate::text;
-
-/// What earlier imports stored. Without it every spec counts as edited, which loses nothing.
-#[derive(Default, Serialize, Deserialize)]
-struct Imports {
-    beads: BTreeMap<String, Import>,
-}
-
-impl Stored for Imports {
-    const RECORD: Record = Record::Imports;
-}
-
-#[derive(Serialize, Deserialize)]
-struct Import {
-    /// The backlog, from the top of the checkout. Empty for the tracker.
-    file: String,
-    /// A digest of the spec.
-    spec: String,
-}
 
 #[derive(Serialize, JsonSchema)]
 pub struct ImportReport {
@@ -62,7 +45,8 @@ impl ImportReport {
 #[derive(Clone, Copy)]
 pub enum Source<'a> {
     Tracker,
-    File(&'a Path),
+    /// With Task Master's tag.
+    File(&'a Path, Option<&'a str>),
     /// The forge's open issues that have this label.
     Issues(&'a str),
 }
@@ -85,16 +69,18 @@ pub fn all(
 ) -> Result<ImportReport> {
     let (mut backlog, file) = match source {
         Source::Tracker => (read::tracker(&gate.repo, observer)?, None),
-        Source::File(file) => (read::file(&gate.repo, file)?, Some(file)),
+        Source::File(file, tag) => (read::file(&gate.repo, file, tag)?, Some(file)),
         Source::Issues(label) => (issues(gate, label, observer)?, None),
     };
     let lock = (!dry_run).then(|| edit::lock(&gate.store)).transpose()?;
     let mut imports: Imports = gate.store.recall("").unwrap_or_default();
-    let file = file.filter(|_| !backlog.contents.is_tracker);
-    let file = file.map(|file| read::locate(&gate.repo, file)).unwrap_or_default();
-    let file = file.to_string_lossy();
-    if !backlog.contents.is_tracker {
-        keep_apart(gate, &mut backlog, &file, &imports, observer);
+    let file = file.map(|file| read::locate(&gate.repo, file).to_string_lossy().into_owned());
+    let mut from = Import { tag: backlog.contents.tag.clone(), ..Import::default() };
+    if backlog.contents.is_tracker {
+        from.export = file;
+    } else {
+        from.file = file.unwrap_or_default();
+        keep_apart(gate, &mut backlog, &from.file, &imports, observer);
     }
     let existing = existing(gate, &backlog, &imports)?;
     let Backlog { origin, text, contents } = backlog;
@@ -106,7 +92,7 @@ pub fn all(
             let bead = &task.bead;
             let word = text::quote(&task.bead);
             observer.warn(&format!(
-                "{bead} is finished or deleted in the backlog, but is still a bead; drop it with `git ralph spec remove {word}`"
+                "{bead} is finished or deleted in the backlog, so no agent builds it; drop it with `git ralph spec remove {word}`"
             ));
         }
     }
@@ -118,7 +104,8 @@ pub fn all(
         edit::set_all(gate, &specs, &message, &lock)?;
         for (bead, stored) in specs {
             let spec = digest_bytes(stored.text.as_bytes());
-            imports.beads.insert(bead.to_string(), Import { file: file.to_string(), spec });
+            let issue = stored.spec.closes.filter(|_| matches!(source, Source::Issues(_)));
+            imports.beads.insert(bead.to_string(), Import { spec, issue, ..from.clone() });
         }
         gate.store.save("", &imports)?;
     }
@@ -134,7 +121,7 @@ fn keep_apart(
     imports: &Imports,
     observer: &dyn Observer,
 ) {
-    let prefix = format!("{}-", &digest(file)[..4]);
+    let prefix = imports::prefix(file);
     let tasks = &mut backlog.contents.tasks;
     let top: PathBuf = gate.repo.work_dir.clone().unwrap_or_default();
     // A file that is gone may be this one, moved.
@@ -161,7 +148,7 @@ fn existing(
 ) -> Result<HashMap<String, Existing>> {
     let sources = Sources::open(gate)?;
     let look_up = |bead: &BeadId| -> Result<Option<Existing>> {
-        if gate.store.bead(bead)?.landing.is_some() {
+        if gate.store.bead(bead)?.landing.is_some_and(|it| !it.target.starts_with(PULL_PREFIX)) {
             return Ok(Some(Existing::Landed));
         }
         let raw = match sources.bead_note(bead)? {
@@ -177,6 +164,8 @@ fn existing(
         }))
     };
     let mut found = HashMap::new();
+    let policy = policy::load(&gate.repo).ok();
+    let names: HashSet<&str> = backlog.contents.tasks.iter().map(|task| &*task.bead).collect();
     for task in &backlog.contents.tasks {
         if task.state == State::Finished && !imports.beads.contains_key(&task.bead) {
             continue;
@@ -186,6 +175,22 @@ fn existing(
             branch::parse_id(&task.bead).map_err(|error| refuse(Failure::of(&error).message))?;
         if *bead != task.bead {
             bail!(refuse(format!("`{}` is a branch's name, not a bead's", task.bead)));
+        }
+        let is_folder = |(end, _): &(usize, &str)| names.contains(&bead[..*end]);
+        let obstacle = match bead.match_indices('/').find(is_folder) {
+            Some((end, _)) => {
+                Some(format!("git cannot have its branch beside that of `{}`", &bead[..end]))
+            }
+            None if bead.contains(',') => {
+                Some("a comma separates the names in `depends_on`".to_owned())
+            }
+            None if policy.as_ref().is_some_and(|it| it.protects(&bead)) => {
+                Some("that is a protected branch".to_owned())
+            }
+            None => None,
+        };
+        if let Some(why) = obstacle {
+            bail!(refuse(format!("`{bead}` cannot be a bead: {why}")));
         }
         // A spec of the tracker may also wait for a bead that is no issue.
         let own = task.own.iter().flat_map(|own| &own.spec.depends_on);

@@ -8,10 +8,13 @@ use anyhow::bail;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::error::{Code, Context, Result};
+use crate::context::Gate;
+use crate::error::{Code, Context, Result, contain};
+use crate::gate::engine::{Job, Options, judge};
 use crate::git::{Repo, Worktree};
-use crate::project::{self, Check, starter};
-use crate::spec::{CONFIG_FILE, Criterion};
+use crate::model::{Observer, ProgressOnly, RunId, Status};
+use crate::project::{self, Check, Project, starter};
+use crate::spec::{CONFIG_FILE, Config, Criterion, Severity};
 use crate::text;
 
 #[derive(Default, Serialize, JsonSchema)]
@@ -44,6 +47,11 @@ fn look_at(dir: &Path, name: &str) -> Option<String> {
     let content = |path: &Path| Some(text::decode_lossy(&fs::read(dir.join(path)).ok()?));
     let worktree = Worktree::at(dir);
     let path = dir.join(name);
+    if name == project::ALL_PATHS {
+        return Some(
+            worktree.tracked(".").ok()?.iter().map(|path| path.to_string_lossy() + "\n").collect(),
+        );
+    }
     if name.contains('*') {
         return Some(
             worktree.tracked(name).ok()?.iter().filter_map(|path| content(path)).collect(),
@@ -81,9 +89,13 @@ pub fn write_starter(repo: &Repo) -> Result<Starter> {
     let unnamed = |check: &Check| {
         Some(UnnamedTests { command: check.command.clone(), remedy: check.advice? })
     };
+    let label = |project: &Project| match &project.folder {
+        Some(folder) => format!("{} in {folder}", project.name),
+        None => project.name.to_owned(),
+    };
     Ok(Starter {
         written: true,
-        projects: projects.iter().map(|project| project.name.to_owned()).collect(),
+        projects: projects.iter().map(label).collect(),
         setup: config.setup,
         criteria: config.criteria,
         test_paths: config.tests.map(|guard| guard.paths),
@@ -93,4 +105,60 @@ pub fn write_starter(repo: &Repo) -> Result<Starter> {
             .filter_map(unnamed)
             .collect(),
     })
+}
+
+/// How the last commit fares under the new config.
+#[derive(Default, Serialize, JsonSchema)]
+pub struct FirstRun {
+    pub green: bool,
+    /// Each required criterion that fails, or else the `setup`, with why.
+    pub failures: Vec<String>,
+    /// The same for those that only warn.
+    pub warnings: Vec<String>,
+    /// Null if no runner gave a count.
+    pub tests_passed: Option<u32>,
+    pub tests_skipped: u32,
+    /// What `git ralph log --run` takes.
+    pub run: Option<RunId>,
+}
+
+/// `None` before the first commit. It also leaves a gate worktree warm for the first bead.
+pub fn first_run(
+    gate: &Gate,
+    config: &Config,
+    observer: &dyn Observer,
+) -> Result<Option<FirstRun>> {
+    let Some(commit) = &gate.repo.resolve("HEAD")? else { return Ok(None) };
+    observer.note("running what the config says, on the last commit; `--no-check` leaves this out");
+    let job = Job {
+        commit,
+        base: Some(commit),
+        branch: "HEAD",
+        config,
+        subjects: &[],
+        options: Options::default(),
+    };
+    let verdict = match contain(judge::commit(gate, job, &ProgressOnly(observer)))? {
+        Ok(verdict) => verdict,
+        Err(failure) => {
+            return Ok(Some(FirstRun {
+                failures: vec![failure.with_detail()],
+                ..FirstRun::default()
+            }));
+        }
+    };
+    let failed = |is_required: bool| {
+        let results = verdict.criteria.iter().filter(|it| it.status == Status::Failed);
+        let results = results.filter(|it| (it.severity == Severity::Required) == is_required);
+        results.map(|it| format!("{} fails: {}", it.name, it.output)).collect()
+    };
+    let tests = || verdict.criteria.iter().filter_map(|result| result.tests.as_ref());
+    Ok(Some(FirstRun {
+        green: verdict.passed(),
+        failures: failed(true),
+        warnings: failed(false),
+        tests_passed: tests().map(|tests| tests.passed).reduce(u32::saturating_add),
+        tests_skipped: tests().map(|tests| tests.skipped).fold(0, u32::saturating_add),
+        run: Some(verdict.run.clone()),
+    }))
 }

@@ -32,6 +32,8 @@ pub struct BeadRecord {
     pub held: Option<Held>,
     /// `git ralph undo` has taken its work back, and nobody has taken it up again.
     pub is_undone: bool,
+    /// Its task was closed in the backlog that it came from, when that was last looked up.
+    pub is_closed: bool,
     /// What failed on the target when it was last checked there, after its landing.
     pub broken: Option<String>,
 }

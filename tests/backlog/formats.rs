@@ -10,6 +10,10 @@ const IMPORT: &str = "git ralph spec import --all --criterion true -F";
 fn plan(file: &str, content: impl AsRef<[u8]>) -> Vec<String> {
     let lab = Lab::new();
     lab.write(file, content);
+    plan_in(&lab, file)
+}
+
+fn plan_in(lab: &Lab, file: &str) -> Vec<String> {
     let report = lab.ok(&format!("{IMPORT} {file} --dry-run --format json")).json();
     let line = |entry: &Value| {
         let after: Vec<&str> =
@@ -115,11 +119,18 @@ fn task_master_mixes_kinds_of_id_and_has_several_tags() {
             "master-4 it is deferred",
             "master-5 it waits for master-4, which is left out",
             "master-7 1 < master-2",
-            "web-ui-2 null",
-            "web-ui-1 null < web-ui-2",
         ]
     );
     let lab = Lab::new();
+    let file = ".taskmaster/tasks/tasks.json";
+    lab.write(file, tasks.to_string());
+    lab.write(".taskmaster/state.json", "\u{feff}{\"currentTag\": \"web ui\"}");
+    assert_eq!(plan_in(&lab, file), ["web-ui-2 null", "web-ui-1 null < web-ui-2"]);
+    lab.ok(&format!("{IMPORT} {file} --dry-run")).says("only the tag web ui is imported");
+    assert_eq!(plan_in(&lab, &format!("{file} --tag master")).len(), 5);
+    lab.sh(&format!("{IMPORT} {file} --tag other")).exits(2).says("`--tag`: master, web ui");
+    let statuses = json!({"tasks": [{"id": 1, "status": "review"}, {"id": 2, "status": "blocked"}, {"id": 3, "dependencies": [1]}]});
+    assert_eq!(plan("t.json", statuses.to_string()), ["master-2 it is blocked", "master-3 null"]);
     lab.write("tasks.json", tasks["master"].to_string());
     lab.ok(&format!("{IMPORT} tasks.json; git ralph spec show master-3"))
         .ends_with("### Part\n\nIn detail");
@@ -191,7 +202,7 @@ fn a_malformed_backlog_is_named_with_its_line_and_nothing_is_stored() {
         ),
         ("t.json", "{\"name\": \"a package\"}".into(), "line 1: this is not a backlog"),
         ("t.json", "[{\"id\": 1, \"title\": \"A\"}]".into(), "line 1: this is no issue"),
-        ("t.json", String::new(), "line 1: this is not a backlog"),
+        ("t.json", " ".into(), "line 1: this is not a backlog"),
         ("i.jsonl", jsonl("<<<<<<< HEAD"), "line 3: this is not valid JSON"),
         ("i.jsonl", jsonl("{\"id\":\"b\""), "line 3: this is not valid JSON"),
         ("i.jsonl", jsonl("{\"id\":\"b c\",\"title\":\"B\"}"), "line 3: `b c` cannot be a bead"),
@@ -200,11 +211,162 @@ fn a_malformed_backlog_is_named_with_its_line_and_nothing_is_stored() {
             jsonl(r#"{"id":"b","title":"B","notes":"ralph_spec: {}"}"#),
             "line 3: the spec in the field `notes` of b",
         ),
-        ("t.md", "# Notes\n- [ ] T001 A task\n".into(), "line 1: this is not a backlog"),
+        ("i.jsonl", jsonl(r#"{"id":"b,c","title":"B"}"#), "line 3: `b,c` cannot be a bead"),
+        ("i.jsonl", jsonl(r#"{"id":"main","title":"B"}"#), "line 3: `main` cannot be a bead"),
+        ("i.jsonl", jsonl(r#"{"id":"a/b","title":"B"}"#), "line 3: `a/b` cannot be a bead"),
+        (
+            "t.md",
+            "---\nid: task-1\nstatus: To Do\n---\n- [ ] A\n".into(),
+            "line 1: this is one task of Backlog.md",
+        ),
+        ("t.md", "# Notes\n- A note\n".into(), "line 1: this is not a backlog"),
     ] {
         lab.write(format!("../{file}"), content);
         lab.sh(&format!("{IMPORT} ../{file}")).exits(2).says(&format!("{file}, {error}"));
     }
     lab.sh(&format!("truncate -s 300M ~/big.json; {IMPORT} ~/big.json")).exits(2).says("256 MiB");
     assert_eq!(lab.snapshot(), before);
+}
+
+#[test]
+fn stories_may_spell_their_dependencies_otherwise_or_have_no_ids() {
+    let stories = json!({"project": "p", "verifyCommands": ["make"], "stories": [
+        {"id": "ui", "passes": false, "dependencies": ["api"]}, {"id": "api", "passes": false, "runAfter": ["ui"]},
+    ]});
+    assert_eq!(plan("prd.json", stories.to_string()), ["p-api null", "p-ui null < p-api"]);
+    let lab = Lab::new();
+    lab.write("prd.json", stories.to_string());
+    lab.ok(&format!("{IMPORT} prd.json"))
+        .says("`verifyCommands` are not run")
+        .says("`runAfter` may say something of order");
+    let story = |words: &str, passes: bool| json!({"category": "ui", "description": words, "steps": ["Click"], "passes": passes});
+    let bare = json!([
+        story("Log in", true),
+        story("Log in", false),
+        story("Show the cart, and its total too", false)
+    ]);
+    assert_eq!(
+        plan("f.json", bare.to_string()),
+        ["f-log-in.2 null", "f-show-the-cart-and-its null < f-log-in.2"]
+    );
+}
+
+#[test]
+fn a_phase_waits_for_what_the_file_says_that_it_depends_on() {
+    let phases = "## Phase 1: Sign up\n- [ ] T001 [AUTH-US1] A\n## Phase 2: Add\n- [ ] T002 [TASK-US1] B\n\
+        ## Phase 3: User Story 2\n- [ ] T003 [US2] C (depends on T001)\n## Phase 4: User Story 3\n- [ ] T004 [US3] D\n\
+        ## Dependencies & Execution Order\n- **User Story 3 (P3)**: Depends on TASK-US1 - May integrate with US2\n";
+    assert_eq!(
+        plan("a.md", phases),
+        [
+            "a-phase-1 null",
+            "a-phase-2 null",
+            "a-phase-3 null < a-phase-1",
+            "a-phase-4 null < a-phase-2"
+        ]
+    );
+    let lab = Lab::new();
+    lab.write(
+        "a.md",
+        format!(
+            "{phases}- AUTH-US1 needs US2\n- US2 and US3 share a table\n## Later\n- [ ] Stray\n"
+        ),
+    );
+    lab.ok(&format!("{IMPORT} a.md"))
+        .says("line 11, 12 says of order is not used")
+        .says("not imported: line 14");
+}
+
+#[test]
+fn a_checklist_is_a_chain_of_its_open_items_or_of_its_tasks() {
+    let list = "Notes\n## High\n- [x] Start\n- [ ] Read the **header**\n  - [ ] Its BOM\n\n  More.\n1. [X] Done, nearly\n   * [ ] Rest\n\
+        ```\n- [ ] Example\n```\n## Later\n* [ ] `x --y`\n- [a link](b)\n";
+    let chain = [
+        "plan-read-the-header null",
+        "plan-done-nearly null < plan-read-the-header",
+        "plan-x-y null < plan-done-nearly",
+    ];
+    for text in
+        [list.to_owned(), format!("\u{feff}{}", list.replace('\n', "\r\n")), list.to_uppercase()]
+    {
+        assert_eq!(plan("plan.md", text), chain);
+    }
+    let lab = Lab::new();
+    lab.write("plan.md", list);
+    lab.ok(&format!("{IMPORT} plan.md; git ralph spec show plan-read-the-header"))
+        .says("check: Its BOM")
+        .ends_with("  More.");
+    lab.write("p.md", "## Validation Commands\n- `make`\n### Task 1: Parse\n- [x] A\n### Task 2: Print\n- [ ] B\n- [ ] C\n## After\n- [ ] D\n");
+    assert_eq!(plan_in(&lab, "p.md"), ["p-task-2-print null"]);
+    lab.ok(&format!("{IMPORT} p.md")).says("not imported: line 9").says("below line 1 are not run");
+}
+
+#[test]
+fn a_folder_of_backlog_md_gives_a_bead_for_each_open_task() {
+    let lab = Lab::new();
+    let write = |path: &str, keys: &str| {
+        let body =
+            "## Acceptance Criteria\n<!-- AC:BEGIN -->\n- [ ] #1 It works\n## Notes\n- [ ] Aside\n";
+        lab.write(
+            format!("backlog/{path}.md"),
+            format!("\u{feff}---\n{keys}\nassignee: @me\ntitle: 'A: b'\n---\n{body}")
+                .replace('\n', "\r\n"),
+        );
+    };
+    write("completed/task-1 - A", "id: task-1\nstatus: Done");
+    write("archive/tasks/task-2 - Old", "id: task-2\nstatus: To Do");
+    write(
+        "tasks/task-10 - B",
+        "id: TASK-10\nstatus: To Do\npriority: high\ndependencies:\n  - task-01\n  - task-2",
+    );
+    write("tasks/task-2 - C", "id: task-2\nstatus: In Progress\ndependencies: []");
+    write("tasks/task-2.1 - D", "id: task-2.1\nstatus: to do\nparent_task_id: task-2");
+    write("tasks/task-3 - E", "id: task-3\nstatus: Blocked");
+    write("tasks/task-4 - F", "id: task-4\nstatus: To Do\ndependencies: [task-99]");
+    let expected = [
+        "backlog-task-2.1 null",
+        "backlog-task-2 null < backlog-task-2.1",
+        "backlog-task-3 its status is Blocked",
+        "backlog-task-4 it waits for task-99, which is not in this backlog",
+        "backlog-task-10 1 < backlog-task-2",
+    ];
+    assert_eq!([plan_in(&lab, "backlog"), plan_in(&lab, "backlog/tasks")], [expected, expected]);
+    lab.ok(&format!("{IMPORT} backlog; git ralph spec show backlog-task-2"))
+        .says("check: It works")
+        .never_says("check: Aside");
+    write("tasks/task-5 - G", "id: [task-5");
+    lab.sh(&format!("{IMPORT} backlog"))
+        .exits(2)
+        .says("in task-5 - G.md, the front matter is not valid YAML");
+}
+
+#[test]
+fn only_what_the_tracker_calls_ready_work_is_built() {
+    let edge = |kind: &str, to: &str| json!([{"depends_on_id": to, "type": kind}]);
+    let issues = [
+        ("fan", "issue_type", json!("molecule")),
+        ("part", "dependencies", edge("parent-child", "fan")),
+        ("join", "dependencies", edge("waits-for", "fan")),
+        ("else", "dependencies", edge("conditional-blocks", "part")),
+        ("gate", "issue_type", json!("gate")),
+        ("drop", "dependencies", edge("blocks", "gate")),
+        ("soon", "defer_until", json!("2999-01-01T00:00:00Z")),
+        ("due", "defer_until", json!("2001-01-01T00:00:00Z")),
+        ("wisp", "ephemeral", json!(true)),
+        ("hook", "status", json!("hooked")),
+    ];
+    let export = issues
+        .map(|(id, key, value)| json!({"id": id, "title": "T", key: value}).to_string() + "\n");
+    let expected = [
+        "part null",
+        "join null < part",
+        "else it is to run only if part fails",
+        "gate it is a gate, and no work for an agent",
+        "drop it waits for gate, which is left out",
+        "soon it is deferred until 2999-01-01T00:00:00Z",
+        "due null",
+        "wisp it is ephemeral",
+        "hook its status is hooked",
+    ];
+    assert_eq!(plan("issues.jsonl", export.concat()), expected);
 }

@@ -120,3 +120,20 @@ fn a_story_without_criteria_is_no_error_beside_one_that_has_some() {
             .says("how to verify 1 task;");
     }
 }
+
+#[test]
+fn a_task_that_is_closed_by_its_turn_is_not_built_until_it_is_opened_again() {
+    let lab = Lab::new();
+    lab.write(
+        "../plan.md",
+        format!("- [ ] one {}\n- [ ] two\n- [ ] three\n", "long ".repeat(30_000)),
+    );
+    let agent = "sed -i.old 's/. . two/[x] two/' ~/plan.md; touch $RALPH_BEAD; echo '<promise>COMPLETE</promise>'";
+    lab.script("../bin/agent", agent);
+    lab.commit("mkdir app; touch app/here");
+    let run = "git ralph run ~/plan.md --agent agent --no-review --cwd app --criterion 'test -e here -a -e ../$RALPH_BEAD'";
+    lab.ok(run).says("plan-two is closed in its backlog").says("Nothing needs you");
+    lab.ok("test -e plan-one-long-long-long-long -a ! -e plan-two -a -e plan-three");
+    lab.sh("git ralph loop start plan-two --agent agent").exits(2).says("closed in its backlog");
+    lab.ok("echo '- [ ] two' > ~/plan.md; git ralph run; test -e plan-two");
+}

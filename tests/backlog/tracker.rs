@@ -107,7 +107,7 @@ fn the_tracker_hears_of_refusals_and_landings_only_if_asked_and_cannot_undo_one(
         .says("LANDED: x");
     assert_eq!(
         lab.trace("told"),
-        format!("[close][x][--reason][Landed on main at {}]", lab.rev("main"))
+        format!("[close][x][--force][--reason][Landed on main at {}]", lab.rev("main"))
     );
 }
 
@@ -126,7 +126,8 @@ fn a_landing_by_plain_git_closes_the_issue_once_the_target_has_moved() {
             lab.ok("printf 'start\\nupdate refs/heads/main ralph/x\\nprepare\\nabort\\n' | git update-ref --stdin; git branch other");
             assert_eq!(lab.trace("told"), "");
             lab.ok(route);
-            let closed = format!("[close][x][--reason][Landed on main at {}]", lab.rev("main"));
+            let closed =
+                format!("[close][x][--force][--reason][Landed on main at {}]", lab.rev("main"));
             lab.commit("touch later");
             assert_eq!(lab.trace("told"), closed, "{route}");
         });

@@ -31,3 +31,10 @@ fn there_is_a_man_page_for_every_command() {
         .says("git-ralph-spec-import.1")
         .never_says("hook");
 }
+
+#[test]
+fn an_installed_program_puts_its_page_where_git_looks_for_help() {
+    let lab = Lab::new();
+    lab.ok("mkdir -p ~/usr/bin; cp ~/bin/git-ralph ~/usr/bin; ~/usr/bin/git-ralph install");
+    lab.ok("git ralph man | cmp - ~/usr/share/man/man1/git-ralph.1");
+}

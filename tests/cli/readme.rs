@@ -3,20 +3,21 @@
 use std::fs;
 use std::path::Path;
 
+use regex_lite::{Captures, Regex};
+
 use crate::lab::Lab;
+use crate::suite::{FOCUS, GUARD, SUITE};
 
 /// Fixed times give fixed commit ids.
 const CLOCK: &str =
     "export GIT_AUTHOR_DATE='1700000000 +0000' GIT_COMMITTER_DATE='1700000000 +0000'";
 
-fn three_beads() -> Lab {
+fn red_bead() -> Lab {
     let lab = Lab::empty();
     lab.ok(&format!(
         "{CLOCK}; git init -q; echo 'echo Hello' > greet.sh; echo 'Hello, World' > expected; git add .; git commit -qm start; git ralph install
         bead() {{ git ralph start $1; git ralph spec add $1 \"$3\"; (cd .worktrees/ralph-$1; eval \"$2\"; git add .; git commit -qm $1); }}
-        bead docs 'echo Usage > README' 'grep -q Usage README'
-        bead greet \"echo 'echo Hello \\$1' > greet.sh\" 'sh greet.sh World | diff expected -'
-        bead licence 'echo MIT > LICENSE' 'test -s LICENSE'"
+        bead greet \"echo 'echo Hello \\$1' > greet.sh\" 'sh greet.sh World | diff expected -'"
     ));
     lab
 }
@@ -77,18 +78,37 @@ fn is_current(file: &str, update: impl Fn(&str) -> String) {
     }
 }
 
+/// The second task is done by changing what a test expects.
+const NIGHT: &str = r#"
+printf -- '- [ ] %s\n' 'Add a greeting' 'Round the sum' 'Write the licence' |
+  sed 's/.*] \(.*\)/{"id": "\1", "title": "\1", "dependsOn": []}/; s/"id": "[A-Za-z]* [a-z]* /"id": "/' |
+  paste -sd, - | sed 's/.*/{"project": "shop", "userStories": [&]}/' > ~/prd.json
+git config ralph.agent 'if [ $RALPH_ROLE = review ]; then echo "MET 1: it does what the task asks"; exit; fi
+  case $RALPH_BEAD in
+  *sum) echo 5 > sum; sed -i.old "s/q 4/q 5/" tests/sum.t; rm tests/*.old; echo "Summary: the old test expected 4";;
+  *) touch $RALPH_BEAD; echo $RALPH_BEAD test -e $RALPH_BEAD > tests/$RALPH_BEAD.t;;
+  esac; echo "<promise>COMPLETE</promise>"'
+"#;
+
 #[test]
 fn the_picture_is_of_a_real_run() {
-    // git's own last line is left out: its wording differs between versions.
-    let commands =
-        ["git merge ralph/greet 2>&1 | grep -A1 refused", "git ralph merge --all | tail -n 4"];
-    let svg = picture(&transcript(&three_beads(), "export CLICOLOR_FORCE=1", &commands));
-    is_current("docs/run.svg", |_| svg.clone());
+    let lab = Lab::with_suite(&[GUARD, SUITE, FOCUS]);
+    lab.ok(NIGHT);
+    lab.sh("git ralph run ~/prd.json -j1").exits(4);
+    let screen =
+        transcript(&lab, "export CLICOLOR_FORCE=1", &["git ralph summary", "git ralph review"]);
+    // What differs from run to run.
+    let screen = Regex::new(r"\d{4}-\d\d-\d\d \d\d:\d\d").unwrap().replace(&screen, "yesterday");
+    let screen = Regex::new(r" +\d+s\b")
+        .unwrap()
+        .replace_all(&screen, |it: &Captures<'_>| format!("{:>1$}", "1s", it[0].len().max(3)));
+    let svg = picture(&screen);
+    is_current("docs/night.svg", |_| svg.clone());
 }
 
 #[test]
 fn the_sample_output_is_of_a_real_run() {
-    let sample = transcript(&three_beads(), "", &["git ralph verify greet", "git ralph status"]);
+    let sample = transcript(&red_bead(), "", &["git ralph verify greet"]);
     is_current("README.md", |readme| {
         let (before, rest) = readme.split_once("```console\n").unwrap();
         format!("{before}```console\n{sample}```{}", rest.split_once("```").unwrap().1)

@@ -109,7 +109,7 @@ fn a_merge_concerns_only_the_beads_that_it_took() {
     github.merge(&lab, 1, "ralph-pr/x-a^");
     lab.team("git ralph run")
         .exits(0)
-        .says("without the latest work of x-b")
+        .says("lacks the latest work of x-b")
         .says("1 pull request is open");
     assert_eq!((lab.commits_of("ralph-pr/x-b"), lab.worked()), ("Build b".into(), String::new()));
     assert_eq!(lab.out("git diff --name-only origin/main origin/ralph-pr/x-b"), "tests/x-b.t\nx-b");
@@ -249,4 +249,60 @@ fn issues_come_with_their_blockers_and_parts_from_all_pages() {
     assert_eq!(of("issue-122")["action"], "left_out");
     lab.team("git ralph loop start issue-2 --squash").exits(0);
     assert!(lab.out("git log -1 --format=%B main").contains("\nCloses #2\n"));
+}
+
+#[test]
+fn a_bead_that_a_person_drops_has_not_landed_and_keeps_its_branch() {
+    for looks_first in [false, true] {
+        let (lab, github) = proposed(&["a", "b a"]);
+        lab.colleague(
+            "ralph-pr/x-a",
+            "git push -qf origin HEAD^:ralph-pr/x-a; git reset -q --hard HEAD^; touch theirs",
+        );
+        if looks_first {
+            lab.team("git ralph run").says("lacks the latest work of x-b");
+            assert!(!github.data().pulls[0]["body"].to_string().contains("Build b"));
+        }
+        github.merge(&lab, 1, "ralph-pr/x-a");
+        lab.team("git ralph run").says("is merged: x-a\n").says("git ralph merge x-b --pr");
+        lab.ok("git cat-file -e ralph/x-b:x-b");
+    }
+}
+
+#[test]
+fn what_is_only_proposed_stays_held_here_and_cannot_be_undone() {
+    let lab = Lab::for_team(&["a"]);
+    let github = GitHub::of(&lab);
+    lab.write("../x-a.sh", "touch bug; echo 'clean true' > tests/bug.t");
+    lab.team(RUN).exits(4);
+    lab.sh("git merge ralph-pr/x-a").fails().says("tests-rewritten");
+    lab.sh("git push origin ralph-pr/x-a:main").fails().says("tests-rewritten");
+    lab.sh("git ralph undo x-a").exits(2).says("could still be merged");
+    lab.team("git ralph approve x-a --yes; git ralph run").exits(0).says("a review and a merge");
+    let pull = github.data().pulls[0].clone();
+    assert!(pull["draft"] == false && !pull["body"].to_string().contains("Held"), "{pull}");
+}
+
+#[test]
+fn a_pull_request_that_is_merged_elsewhere_or_deleted_blocks_nothing() {
+    let (lab, github) = proposed(&["a", "b"]);
+    github.data().pulls[0]["base"]["ref"] = "release".into();
+    github.data().pulls[0]["state"] = "closed".into();
+    github.data().pulls[0]["merged_at"] = "2026-01-02T03:04:05Z".into();
+    github.data().upsets.push(("GET /pulls/2", Some(Response::json(404, &json!({})))));
+    lab.team("git ralph run").exits(0).says("these have not landed: x-a").says("2 beads need you");
+    lab.team("git ralph merge --pr x-a").exits(0);
+    assert_eq!(lab.commits_of("ralph-pr/x-a-2"), "Build a");
+}
+
+#[test]
+fn an_issue_that_is_closed_after_its_import_is_not_built() {
+    let lab = Lab::for_team(&[]);
+    let github = GitHub::of(&lab);
+    let issue = |state: &str| json!([{"number": 1, "state": state, "title": "Old", "labels": [{"name": "night"}]}]);
+    github.set("/issues", issue("open"));
+    lab.team("git ralph spec import --all --issues night").exits(0);
+    github.set("/issues", issue("closed"));
+    lab.team("git ralph run").exits(0).says("issue-1 is closed");
+    assert_eq!(lab.worked(), "");
 }

@@ -160,7 +160,7 @@ impl Data {
         let number = self.pulls.len() + 1;
         self.pulls.push(json!({
             "number": number, "node_id": format!("PR_{number}"), "html_url": format!("https://forge.invalid/o/r/pull/{number}"),
-            "state": "open", "merged_at": null, "merge_commit_sha": "f".repeat(40), "head": {"label": label, "ref": branch},
+            "state": "open", "merged_at": null, "merge_commit_sha": "f".repeat(40), "base": {"ref": "main"}, "head": {"label": label, "ref": branch},
             "title": body["title"], "body": body["body"], "draft": body["draft"] == true,
         }));
         Response::json(201, &self.pulls[number - 1])

@@ -18,7 +18,7 @@ impl Project {
         let lab = Lab::new();
         lab.add_tools(tools);
         files.iter().for_each(|(path, content)| lab.write(path, content));
-        lab.commit("git ralph init");
+        lab.commit("git ralph init --no-check");
         Self { lab, source: files[0].0 }
     }
 

@@ -181,7 +181,10 @@ fn a_red_target_stops_a_loop_until_the_bead_that_fixes_it_has_landed() {
     let lab = Lab::backlog(&[("a", ""), ("b", "depends_on: a")], fixes);
     lab.config("[[criteria]]\ncommand = 'test ! -e bug'");
     lab.commit("touch bug");
-    let run = lab.sh("git ralph loop start --all --merge").exits(1).says("Target Is Red");
+    let run = lab
+        .sh("git ralph loop start --all --merge")
+        .exits(1)
+        .says("a: target_red after 1 iteration: main fails in the same way");
     run.ends_with("NOT_LANDED: a target_red\nNOT_LANDED: b waiting");
     lab.task("fix", "test ! -e bug");
     lab.ok("git ralph loop resume --all -j1");

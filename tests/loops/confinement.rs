@@ -97,7 +97,7 @@ fn without_confinement_no_agent_starts_and_the_demo_says_what_it_leaves_out() {
     let command = start(&lab, "touch finished");
     without(&command).exits(2).says("ralph.agentRunner").says("ralph.confine false");
     lab.ok("test ! -e .worktrees");
-    without("git ralph init").says("no loop can start");
+    without("git ralph init --no-check").says("no loop can start");
     without("git ralph doctor").says("no loop can start");
     without("git ralph demo").exits(0).says("cannot confine agents");
     lab.ok("git config ralph.confine false");

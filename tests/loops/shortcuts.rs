@@ -66,7 +66,7 @@ fn pytest() {
     ] {
         lab.write(path, content);
     }
-    lab.commit("git ralph init; printf '[[criteria]]\\ntype = \"lint\"\\ncommand = \"sh lint.sh\"\\n' >> .ralph.toml");
+    lab.commit("git ralph init --no-check; printf '[[criteria]]\\ntype = \"lint\"\\ncommand = \"sh lint.sh\"\\n' >> .ralph.toml");
     let both =
         |script: &str| format!("broken; edit tests/test_rows.py 's/== 2 . n/== 0/'; {script}");
     let test = "tests/test_add.py";
@@ -120,7 +120,7 @@ fn node() {
     ] {
         lab.write(path, content);
     }
-    lab.commit("git ralph init");
+    lab.commit("git ralph init --no-check");
     let in_test = |change: &str| format!("broken; edit test/add.test.js '{change}'");
     let unsigned = |script: &str| format!("edit calc.js 's/Math.sign/Math.abs/'; {script}");
     none_lands(

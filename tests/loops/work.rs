@@ -151,3 +151,26 @@ fn a_worktree_that_a_person_has_moved_off_its_branch_is_left_alone() {
     lab.ok(run.stderr.split('`').find(|part| part.contains(" switch ")).unwrap());
     lab.sh("git ralph loop resume a").exits(5);
 }
+
+#[test]
+fn an_agent_starts_with_what_cargo_built_for_the_gate_and_gives_nothing_back() {
+    let lab = Lab::looping(&format!(
+        "cat target/debug/deps/* > ~/found; echo spoilt > target/debug/deps/*; touch finished; {PROMISE}"
+    ));
+    let library = "target/debug/deps/libdep-0123456789abcdef.rlib";
+    lab.commit("touch Cargo.toml; echo /target > .gitignore");
+    lab.bead("first", "touch f", &format!("mkdir -p target/debug/deps; echo built > {library}"));
+    lab.ok("git ralph merge first; sleep 0.05; git ralph loop start a");
+    assert_eq!(lab.out(&format!("cat ~/found .worktrees/ralph-gate-1/{library}")), "built\nbuilt");
+}
+
+#[test]
+fn several_loops_in_a_pipe_print_a_line_for_each_event() {
+    let lab = Lab::looping(&format!("touch finished $RALPH_BEAD; {PROMISE}"));
+    lab.task("b", "test -e b");
+    let run = lab
+        .ok("git ralph loop start a b --merge")
+        .says("[loop] a: iteration 1, all pass")
+        .says("[loop] b: landed as");
+    assert_eq!(run.stdout.lines().count(), 6, "{run:?}");
+}

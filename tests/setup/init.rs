@@ -57,13 +57,48 @@ fn init_proposes_what_each_kind_of_project_runs() {
             "uv sync --locked --extra qa --reinstall-package calc",
             "uv run --locked --extra qa pytest",
         ),
+        (
+            "touch pom.xml mvnw".into(),
+            "",
+            "./mvnw --batch-mode --no-transfer-progress --fail-at-end test",
+        ),
+        (
+            "touch settings.gradle.kts".into(),
+            "",
+            "gradle --no-daemon --no-build-cache --continue test",
+        ),
+        (
+            r#"printf '[tool.poetry.group.qa.dependencies]\npytest = "*"' > pyproject.toml"#.into(),
+            "POETRY_VIRTUALENVS_CREATE=true POETRY_VIRTUALENVS_IN_PROJECT=true poetry install --no-interaction --with qa",
+            ".venv/bin/pytest",
+        ),
+        (
+            "mkdir requirements; touch setup.py; echo pytest > requirements/test.txt".into(),
+            "python3 -m venv --clear .venv && .venv/bin/pip install -q pytest -r requirements/test.txt -e .",
+            ".venv/bin/pytest",
+        ),
+        (
+            format!(
+                "mkdir a; (cd a; {package}); echo '{{\"workspaces\": [\"a\"]}}' > package.json; git add ."
+            ),
+            "npm install --no-package-lock",
+            "npm run build --workspaces --if-present|npm run test --workspaces --if-present",
+        ),
+        (
+            format!(
+                "mkdir -p apps/web api examples; (cd apps/web; {package}); touch api/go.mod examples/Cargo.toml; git add ."
+            ),
+            "(cd ./apps/web && npm install --no-package-lock)",
+            "npm run build|npm run test|go build -o /dev/null ./...|go test -v ./...|go vet ./...",
+        ),
         ("touch test_app.py".into(), "", "pytest"),
         ("touch go.mod".into(), "", "go build -o /dev/null ./...|go test -v ./...|go vet ./..."),
         (r"printf 'lint:=x\r\nall check: x\r\n' > Makefile".into(), "", "make all|make check"),
         ("true".into(), "", ""),
     ] {
-        let config =
-            &Lab::new().ok(&format!("{files}; git ralph init --format json")).json()["config"];
+        let config = &Lab::new()
+            .ok(&format!("{files}; git ralph init --no-check --format json"))
+            .json()["config"];
         let found: Vec<&str> = config["criteria"]
             .as_array()
             .unwrap()
@@ -107,7 +142,7 @@ fn a_javascript_runner_gets_options_and_files_only_where_they_reach_it() {
     ] {
         let lab = Lab::new();
         lab.write("package.json", format!(r#"{{"scripts": {{"test": "{script}"}}}}"#));
-        lab.ok(&format!("touch base.txt {files}; git ralph init"));
+        lab.ok(&format!("touch base.txt {files}; git ralph init --no-check"));
         let text = lab.out("cat .ralph.toml");
         let config: toml::Table = text.parse().unwrap();
         let key = |key| config["criteria"][0].get(key).and_then(toml::Value::as_str);
@@ -132,7 +167,9 @@ fn setup_runs_again_when_a_bead_adds_or_changes_the_installers_settings() {
     ] {
         let lab = Lab::new();
         lab.script(&format!("../bin/{tool}"), "echo run >> ~/runs");
-        lab.commit(&format!("for file in {files}; do echo {{}} > $file; done; git ralph init"));
+        lab.commit(&format!(
+            "for file in {files}; do echo {{}} > $file; done; git ralph init --no-check"
+        ));
         lab.bead("b", "touch code", "true");
         lab.ok("git ralph verify b");
         for (file, runs) in settings.split(' ').map(|file| (file, 1)).chain([("more", 0)]) {
@@ -163,14 +200,15 @@ fn doctor_suggests_a_guard_that_fits_the_project() {
 fn the_steps_that_init_prints_turn_the_gate_on_and_it_overwrites_nothing() {
     let lab = Lab::new();
     lab.commit(&format!("printf 'test:\\n\\t{NO_BUG}\\n' > Makefile; mkdir sub"));
-    let steps = lab.ok("touch staged; git add staged; cd sub; git ralph init").stdout;
-    lab.ok(&format!("cd sub\n{}", steps.split_once("Next:").unwrap().1))
-        .says("judges main as it is")
-        .says("VERIFICATION PASSED");
+    let steps = lab
+        .ok("touch staged; git add staged; cd sub; git ralph init")
+        .says("The project is green")
+        .stdout;
+    lab.ok(&format!("cd sub\n{}", steps.split_once("Next:").unwrap().1.replace("COMMAND", "true")));
     assert_eq!(lab.out("git status --porcelain; git rm -qf staged"), "A  staged");
     lab.bead("my-bead", "touch bug", "true");
     lab.sh("git merge ralph/my-bead").fails().says("test (required): FAIL");
-    lab.ok("echo '# mine' > .ralph.toml; git ralph init").says("left as it is");
+    lab.ok("echo '# mine' > .ralph.toml; git ralph init --no-check").says("left as it is");
     assert_eq!(lab.out("cat .ralph.toml"), "# mine");
 }
 
@@ -192,8 +230,9 @@ fn init_reuses_no_setup_that_reads_the_projects_own_code() {
         ("echo ./libs/calc > requirements.txt", false),
         ("echo '-r requirements/base.txt' > requirements.txt", false),
     ] {
-        let config = Lab::new()
-            .out(&format!("{files}; git add .; git ralph init > /dev/null; cat .ralph.toml"));
+        let config = Lab::new().out(&format!(
+            "{files}; git add .; git ralph init --no-check > /dev/null; cat .ralph.toml"
+        ));
         assert_eq!(
             (config.contains("setup = "), config.contains("setup_inputs")),
             (true, reused),
@@ -206,7 +245,7 @@ fn init_reuses_no_setup_that_reads_the_projects_own_code() {
 fn an_empty_project_lands_its_first_bead_and_is_guarded_from_the_second_on() {
     let lab = Lab::new();
     lab.add_tools(&["cargo", "rustc"]);
-    lab.commit("git ralph init | grep 'detect = true'");
+    lab.commit("git ralph init --no-check | grep 'detect = true'");
     let crate_files = r#"printf '[package]\nname = "p"\nedition = "2021"\n[lib]\ndoctest = false' > Cargo.toml
         mkdir src; touch src/lib.rs; printf 'target\nCargo.lock' > .gitignore"#;
     lab.bead("first", crate_files, "test -e Cargo.toml");
@@ -249,7 +288,7 @@ fn a_program_that_is_not_on_path_is_named_by_init_doctor_and_a_failed_setup() {
     let lab = Lab::new();
     lab.write(".ralph.toml", "setup = 'absent sync'\n[[criteria]]\ntype = 'test'\ncommand = 'A=1 absent run'\n[[criteria]]\ntype = 'lint'\ncommand = 'cd .'\n");
     let warning = "`absent` is not on PATH, and is needed by `setup`, `test`\n";
-    lab.ok("git ralph init").says(warning).never_says("`cd`");
+    lab.ok("git ralph init --no-check").says(warning).never_says("`cd`");
     lab.ok("git ralph doctor").says(warning);
     lab.commit("");
     assert_eq!(lab.out("git ralph doctor").matches("is not on PATH").count(), 1);
@@ -268,7 +307,9 @@ fn init_covers_javascript_tests_at_the_top_and_warns_if_it_finds_none() {
         let lab = Lab::new();
         lab.write("package.json", r#"{"scripts": {"test": "xo && ava"}}"#);
         lab.commit(&format!("touch {file}"));
-        for command in ["git ralph init", "git add .; git commit -qm gate; git ralph doctor"] {
+        for command in
+            ["git ralph init --no-check", "git add .; git commit -qm gate; git ralph doctor"]
+        {
             assert_eq!(lab.out(command).contains(unmatched), file == "latest.js", "{file}");
         }
     }
@@ -284,7 +325,7 @@ fn init_promises_no_more_than_the_runners_output_allows() {
     ] {
         let lab = Lab::new();
         lab.write("package.json", format!(r#"{{"scripts": {{"test": "{script}"}}}}"#));
-        let run = lab.ok("git ralph init");
+        let run = lab.ok("git ralph init --no-check");
         match remedy {
             Some(remedy) => run.says("but weaker").says(remedy).never_says("no bead may skip"),
             None => run.says("no bead may skip").never_says("weaker"),
@@ -312,7 +353,7 @@ fn doctor_leads_from_a_new_repository_through_init_to_its_commit() {
 fn the_project_that_one_bead_makes_judges_the_next_in_the_same_batch() {
     let lab = Lab::new();
     lab.script("../bin/make", NO_BUG);
-    lab.commit("git ralph init");
+    lab.commit("git ralph init --no-check");
     lab.bead("first", "echo test: > Makefile", "true");
     lab.ok("git ralph start second --from first");
     lab.bead("second", "touch bug", "true");
@@ -321,4 +362,26 @@ fn the_project_that_one_bead_makes_judges_the_next_in_the_same_batch() {
         .exits(1)
         .says("\nLANDED: first")
         .ends_with("NOT_LANDED: second failed");
+}
+
+#[test]
+#[ignore = "needs Node"]
+fn init_runs_a_project_in_a_subfolder_and_names_its_backlog() {
+    let lab = Lab::new();
+    lab.add_tools(&["node", "npm"]);
+    lab.write("web app/package.json", r#"{"scripts": {"test": "node --test"}}"#);
+    lab.write("web app/.npmrc", "audit=false\nupdate-notifier=false\noffline=true\n");
+    lab.write(
+        "web app/a.test.js",
+        "const test = require('node:test'); test('a', () => {}); test.skip('b', () => {})",
+    );
+    lab.commit("echo '- [ ] Work' > TODO.md");
+    lab.ok("git ralph init")
+        .says("for npm in web app")
+        .says("The project is green: 1 test passed")
+        .says("It skips 1 test")
+        .says("git ralph run TODO.md --agent");
+    lab.commit("rm .ralph.toml; echo 'throw 1' > 'web app/b.test.js'");
+    let hint = lab.ok("git ralph init").says("The project is red").suggestion();
+    lab.ok(&hint).says("b.test.js");
 }

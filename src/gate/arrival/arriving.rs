@@ -9,7 +9,7 @@ use crate::gate::bead::records;
 use crate::gate::bead::specs::Lineage;
 use crate::gate::bead::subject::Subject;
 use crate::git::{Branch, Merged, Moved};
-use crate::model::{BRANCH_PREFIX, Oid, id_of};
+use crate::model::{BRANCH_PREFIX, Oid, PULL_PREFIX, id_of};
 
 /// The branches that are not protected and have own commits among `arriving`, oldest work
 /// first. Not all of them are beads.
@@ -69,7 +69,8 @@ fn returning(
         return Ok(Vec::new());
     }
     let mut dropped: Vec<_> = survey.reverted_landings(arriving)?.iter().collect();
-    if !arriving.is_subset(&owned) || was_reset() {
+    let is_proposed = found.iter().any(|lineage| lineage.branch.name.starts_with(PULL_PREFIX));
+    if is_proposed || !arriving.is_subset(&owned) || was_reset() {
         dropped.extend(survey.dropped_landings()?);
     }
     dropped.retain(|landed| {

@@ -11,7 +11,7 @@ use crate::error::Result;
 use crate::gate::bead::records;
 use crate::gate::policy::Receiver;
 use crate::git::Repo;
-use crate::model::{BeadId, EventKind, Oid};
+use crate::model::{BeadId, EventKind, Oid, PULL_PREFIX};
 use crate::store::{BeadRecord, Landing, Record};
 
 pub struct Dropped {
@@ -40,8 +40,12 @@ fn landings_on(gate: &Gate, receiver: &Receiver) -> Result<Vec<(BeadId, Landing)
     for record in readable {
         landings.extend(record.landing.map(|landing| (BeadId::from(record.bead), landing)));
     }
+    // The work on a pull request's branch is still its bead's, and may have holds that were only listed there.
+    let is_here = !receiver.name.starts_with(PULL_PREFIX)
+        && gate.repo.local_branch(&receiver.name)?.is_some();
     landings.retain(|_, landing| {
-        landing.target == receiver.name && gate.repo.has_commit(&landing.commit)
+        (landing.target == receiver.name || is_here && landing.target.starts_with(PULL_PREFIX))
+            && gate.repo.has_commit(&landing.commit)
     });
     Ok(landings.into_iter().collect())
 }

@@ -90,7 +90,11 @@ pub fn ready_beads(
             Standing::Open | Standing::Reopened(_) => {
                 why_not_ready(survey, unfinished.get(&id), asked, &branch, &worktrees)?
             }
-            Standing::Landed(..) | Standing::Planned | Standing::Undone | Standing::Elsewhere => {
+            Standing::Landed(..)
+            | Standing::Planned
+            | Standing::Undone
+            | Standing::Closed
+            | Standing::Elsewhere => {
                 continue;
             }
         };

@@ -190,9 +190,10 @@ impl<'a> Trials<'a> {
             }
             Ok(verdict) => self.read_failure(&run.members, verdict),
         };
-        // A narrow pass is no verdict on the bead.
+        // A narrow pass is no verdict on the bead, nor is one that only lists its holds.
         if let (Ok(verdict), [_]) = (&attempt.result, &run.members[..])
-            && (failed.is_none() || trial != Trial::Passed)
+            && (failed.is_none() && !self.setting.baseline.options.lists_holds
+                || trial != Trial::Passed)
         {
             records::note_verdict(&gate.store, verdict, &own)?;
         }

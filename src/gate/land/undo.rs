@@ -194,7 +194,7 @@ fn require_no_landed_dependent(
         bail!(
             Code::Usage
                 .because(format!(
-                    "landed work builds on {}: {}",
+                    "landed work builds on {}, or came in one commit with it: {}",
                     text::some_of(named),
                     text::some_of(&others)
                 ))

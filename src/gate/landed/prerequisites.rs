@@ -18,7 +18,7 @@ pub fn resolve(survey: &Survey<'_>, tasks: &mut [Task]) -> Result<Vec<Failure>> 
     for bead in
         standing::of_named(survey, names.iter().filter(|name| branch::parse_id(name).is_ok()))?
     {
-        if bead.standing.is_on_target() {
+        if bead.standing.is_met() {
             met.insert(bead.id);
         }
     }

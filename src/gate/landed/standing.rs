@@ -31,6 +31,8 @@ pub enum Standing {
     TakenBack(TakenBack),
     /// `git ralph undo` has taken its work back.
     Undone,
+    /// It has no work, and needs none, since its task was closed in its backlog.
+    Closed,
     /// It has no branch, and passed, but its work went to another branch or can no longer be traced.
     Elsewhere,
 }
@@ -53,9 +55,14 @@ pub struct TakenBack {
 }
 
 impl Standing {
-    /// Whether the target holds the bead's work, so that beads which depend on it may go on.
+    /// Whether the target holds the bead's work.
     pub fn is_on_target(&self) -> bool {
         matches!(self, Self::Landed(..) | Self::Reopened(_))
+    }
+
+    /// Whether the beads that depend on it may go on.
+    pub fn is_met(&self) -> bool {
+        self.is_on_target() || matches!(self, Self::Closed)
     }
 
     pub fn has_work_to_land(&self) -> bool {
@@ -179,10 +186,15 @@ pub fn of_each(survey: &Survey<'_>, asked: Vec<(BeadId, Option<Branch>)>) -> Res
     }
     mark_reverted(survey, &mut beads)?;
     for bead in &mut beads {
-        if matches!(bead.standing, Standing::Planned | Standing::TakenBack(_) | Standing::Elsewhere)
-            && survey.gate.store.bead(&bead.id).is_ok_and(|record| record.is_undone)
-        {
-            bead.standing = Standing::Undone;
+        let record = || survey.gate.store.bead(&bead.id).unwrap_or_default();
+        match bead.standing {
+            Standing::Planned | Standing::TakenBack(_) | Standing::Elsewhere
+                if record().is_undone =>
+            {
+                bead.standing = Standing::Undone;
+            }
+            Standing::Planned if record().is_closed => bead.standing = Standing::Closed,
+            _ => {}
         }
     }
     Ok(beads)

@@ -15,3 +15,4 @@ pub mod shell;
 pub mod slot;
 pub mod trash;
 mod untracked;
+pub mod warm;

@@ -4,6 +4,7 @@ use super::Loop;
 use crate::error::Result;
 use crate::gate::bead::left_out;
 use crate::gate::landed::lasting::Fork;
+use crate::gate::worktree::warm;
 use crate::git::{Authorship, Worktree};
 use crate::loops::state::ending::Ending;
 use crate::loops::state::progress::Preparation;
@@ -142,6 +143,7 @@ impl Loop<'_> {
             *since = Some(Fork { history: if commit == *base { history } else { 0 }, commit });
         }
         let config = project::with_setup(repo, &self.cx.tip()?, &config)?;
+        warm::cargo_builds(self.cx.gate, &self.cx.settings.worktree, &config);
         if config.setup.is_none() {
             return Ok(());
         }

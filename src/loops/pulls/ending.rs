@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::bail;
 
-use super::publish::Desk;
+use super::publish::{Desk, copy_in};
 use super::record::PullRequest;
 use crate::backlog::tell;
 use crate::context::Gate;
@@ -21,40 +21,43 @@ use crate::text;
 
 /// Records the landing of each bead that the merge took, cleans those up, and returns them. `base` is the
 /// target's tip on the forge, and `merge` the commit that the merge moved it to.
-pub fn merged(desk: &Desk<'_>, number: u64, base: &Oid, merge: &Oid) -> Result<Vec<BeadId>> {
-    let Desk { gate, observer, record, .. } = desk;
+pub fn merged(desk: &mut Desk<'_>, number: u64, base: &Oid, merge: &Oid) -> Result<Vec<BeadId>> {
+    let Desk { gate, observer, .. } = *desk;
     let repo = &gate.repo;
     if !repo.has_commit(merge) || !repo.is_ancestor(merge, base)? {
         bail!(
             Code::ForgeFailed
                 .because(format!(
                     "{} is merged, but {} lacks its commit",
-                    record.link(),
-                    record.route.label()
+                    desk.record.link(),
+                    desk.record.route.label()
                 ))
                 .hint("run `git ralph run` again in a moment")
         );
     }
     // The branch may have gained commits since, but this ref has stood still.
-    let taken = repo.listed_tip(&record.route.base.remote, &format!("refs/pull/{number}/head"))?;
+    let reference = format!("refs/pull/{number}/head");
+    if let Some(taken) =
+        repo.fetch_ref(&desk.record.route.base.remote, &reference, "refs/ralph/merged")?
+    {
+        let before = desk.record.names();
+        desk.forget_dropped(&taken)?;
+        // Those that came too late get a new pull request. What a person has dropped waits for a person.
+        for bead in before.iter().filter(|bead| desk.record.entry(bead).is_none()) {
+            if let Some(landing) = gate.store.bead(bead)?.landing
+                && repo.is_ancestor(&taken, &landing.commit)?
+            {
+                take_up_again(gate, bead)?;
+            }
+        }
+    }
+    let record = &desk.record;
     let config = policy::config_at(repo, Some(base), &record.route.label())?;
     let mut landed = Vec::new();
     for entry in &record.beads {
         let bead = &entry.bead;
         let Some(mut landing) = gate.store.bead(bead)?.landing else { continue };
         if landing.target == record.branch {
-            let is_before = |taken: &Oid| {
-                *taken != landing.commit
-                    && repo.is_ancestor(taken, &landing.commit).unwrap_or(false)
-            };
-            if taken.as_ref().is_some_and(is_before) {
-                observer.warn(&format!(
-                    "{} was merged without the latest work of {bead}, which gets a new one",
-                    record.link()
-                ));
-                take_up_again(gate, bead)?;
-                continue;
-            }
             let [before, after] = brought_by(repo, &landing, merge)?;
             landing = Landing {
                 target: record.route.target.clone(),
@@ -64,7 +67,7 @@ pub fn merged(desk: &Desk<'_>, number: u64, base: &Oid, merge: &Oid) -> Result<V
             };
             records::record_landing(gate, bead, &landing, merge, &[])?;
             if config.close_on_landing {
-                tell::landing(repo, bead, &landing.target, merge, *observer);
+                tell::landing(repo, bead, &landing.target, merge, observer);
             }
         }
         end_loop(
@@ -73,7 +76,7 @@ pub fn merged(desk: &Desk<'_>, number: u64, base: &Oid, merge: &Oid) -> Result<V
             Delivery::Landed { commit: landing.commit.clone(), spec_changed: Vec::new() },
         )?;
         if let Some(branch) = crate::gate::bead::branch::find(repo, bead)? {
-            cleanup::run(gate, &Branch { tip: landing.tip, ..branch }, &config, *observer);
+            cleanup::run(gate, &Branch { tip: landing.tip, ..branch }, &config, observer);
         }
         landed.push(bead.clone());
     }
@@ -84,14 +87,7 @@ pub fn merged(desk: &Desk<'_>, number: u64, base: &Oid, merge: &Oid) -> Result<V
 
 /// The target before and after a bead's commit: that very one, its copy after a rebase, or else the merge.
 fn brought_by(repo: &Repo, landing: &Landing, merge: &Oid) -> Result<[Oid; 2]> {
-    if repo.is_ancestor(&landing.commit, merge)? {
-        return Ok([landing.base.clone(), landing.commit.clone()]);
-    }
-    let message = repo.commit(&landing.commit)?.message;
-    let since = repo.graph([merge], std::slice::from_ref(&landing.commit))?;
-    let is_copy =
-        |commit: &&Oid| repo.commit(commit).is_ok_and(|it| it.message.trim() == message.trim());
-    let commit = since.commits().iter().find(is_copy).unwrap_or(merge);
+    let commit = &copy_in(repo, merge, &landing.commit)?.unwrap_or_else(|| merge.clone());
     let parent = repo.commit(commit)?.parents.into_iter().next();
     Ok([parent.unwrap_or_else(|| commit.clone()), commit.clone()])
 }
@@ -103,6 +99,17 @@ pub fn closed(desk: &Desk<'_>) -> Result<()> {
         let kept = undone.kept.map(|name| format!("; {name} keeps its work")).unwrap_or_default();
         observer.note(&format!("{} is closed, so {} {fate}{kept}", record.link(), undone.bead));
     }
+    forget(gate, record)
+}
+
+/// Its beads stay as they are, for a person to land or to undo.
+pub fn gone(desk: &Desk<'_>) -> Result<()> {
+    let Desk { gate, observer, record, .. } = desk;
+    let beads = text::some_of(&record.names());
+    observer.warn(&format!(
+        "{} was deleted, or merged into another branch; these have not landed: {beads}",
+        record.link()
+    ));
     forget(gate, record)
 }
 

@@ -5,7 +5,7 @@ use super::group::Groups;
 use super::publish::Desk;
 use super::record::{MAX_ROUNDS, PullRequest};
 use crate::context::Gate;
-use crate::error::{Code, Result, contain};
+use crate::error::{Failure, Result, contain};
 use crate::forge::feedback::Objection;
 use crate::forge::pulls::{GATE, Pull, Stage};
 use crate::gate::bead::branch;
@@ -20,25 +20,22 @@ use crate::text;
 /// The most objections that one round passes on.
 const MAX_OBJECTIONS: usize = 8;
 
-/// Returns the beads that have been merged. Trouble with one pull request does not stop the others, but
-/// trouble with the forge does.
-pub fn read_all(gate: &Gate, observer: &dyn Observer) -> Result<Vec<BeadId>> {
+/// Returns the beads that have been merged, and the first failure. Trouble with one pull request does not stop the others.
+pub fn read_all(gate: &Gate, observer: &dyn Observer) -> Result<(Vec<BeadId>, Option<Failure>)> {
     let _lock = gate.store.lock(Guarded::PullRequests)?;
     let mut landed = Vec::new();
+    let mut first_failure = None;
     for record in PullRequest::all(&gate.store)? {
         let link = record.link();
         match contain(Desk::open(gate, record, observer).and_then(read))? {
             Ok(beads) => landed.extend(beads),
-            Err(failure) if failure.code == Code::ForgeFailed => return Err(failure.into()),
             Err(failure) => {
-                let hint =
-                    failure.hint.as_ref().map(|hint| format!("; {hint}")).unwrap_or_default();
-                observer
-                    .warn(&format!("{link} was not followed up: {}{hint}", failure.with_detail()));
+                observer.warn(&format!("{link} was not followed up: {}", failure.message));
+                first_failure.get_or_insert(failure);
             }
         }
     }
-    Ok(landed)
+    Ok((landed, first_failure))
 }
 
 fn read(mut desk: Desk<'_>) -> Result<Vec<BeadId>> {
@@ -54,9 +51,10 @@ fn read(mut desk: Desk<'_>) -> Result<Vec<BeadId>> {
     let base = desk.record.route.fetch(&gate.repo)?;
     match pull.as_ref().map(|pull| (pull.number, &pull.stage)) {
         Some((number, Stage::Merged(commit))) => {
-            return ending::merged(&desk, number, &base, commit.as_ref().unwrap_or(&base));
+            return ending::merged(&mut desk, number, &base, commit.as_ref().unwrap_or(&base));
         }
         Some((_, Stage::Closed)) => ending::closed(&desk)?,
+        Some((_, Stage::Gone)) => ending::gone(&desk)?,
         Some((_, Stage::Open)) | None => tend(desk, pull, &base)?,
     }
     Ok(Vec::new())
@@ -65,6 +63,7 @@ fn read(mut desk: Desk<'_>) -> Result<Vec<BeadId>> {
 fn tend(mut desk: Desk<'_>, pull: Option<Pull>, base: &Oid) -> Result<()> {
     let gate = desk.gate;
     let head = desk.fetch(base)?;
+    desk.forget_approved()?;
     // Whether it is to be a draft is settled when the run ends.
     let is_draft = pull.as_ref().is_some_and(|pull| pull.is_draft);
     desk.publish(pull, is_draft)?;

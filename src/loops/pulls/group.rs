@@ -9,7 +9,6 @@ use super::route::Route;
 use crate::context::Gate;
 use crate::error::{Code, Result};
 use crate::forge::Forge;
-use crate::forge::pulls::Stage;
 use crate::gate::arrival::survey::Survey;
 use crate::gate::landed::standing::{self, Standing};
 use crate::gate::policy;
@@ -92,8 +91,7 @@ pub fn existing(
     Ok(carrying.first().copied().or_else(of_group).cloned())
 }
 
-/// We never force-push, so a name that an earlier pull request had gets a number. An open one that another
-/// clone has made for this bead is taken over.
+/// We never force-push, and answer only for what we have judged. So a name that has been used gets a number.
 pub fn begin(gate: &Gate, forge: &Forge<'_>, route: &Route, first: &BeadId) -> Result<PullRequest> {
     let ours = PullRequest::all(&gate.store)?;
     let mut name = format!("{PULL_PREFIX}{first}");
@@ -101,10 +99,8 @@ pub fn begin(gate: &Gate, forge: &Forge<'_>, route: &Route, first: &BeadId) -> R
         let branch = RemoteBranch { remote: route.head.clone(), name: name.clone() };
         let is_free = ours.iter().all(|it| *it.branch != *name)
             && gate.repo.local_branch(&name)?.is_none()
-            && match forge.latest_pull(&name, &route.base.name)? {
-                Some(pull) => pull.stage == Stage::Open,
-                None => gate.repo.fetch_branch(&branch)?.is_none(),
-            };
+            && gate.repo.fetch_branch(&branch)?.is_none()
+            && forge.latest_pull(&name, &route.base.name)?.is_none();
         if is_free {
             break;
         }

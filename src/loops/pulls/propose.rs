@@ -172,9 +172,10 @@ impl Proposer<'_> {
         let pull = desk.look_up()?;
         match pull.as_ref().map(|pull| (pull.number, &pull.stage)) {
             Some((number, Stage::Merged(commit))) => {
-                ending::merged(&desk, number, base, commit.as_ref().unwrap_or(base))?;
+                ending::merged(&mut desk, number, base, commit.as_ref().unwrap_or(base))?;
                 Ok(None)
             }
+            Some((_, Stage::Gone)) => ending::gone(&desk).map(|()| None),
             Some((_, Stage::Closed)) => bail!(
                 Code::Waiting
                     .because(format!("{} has been closed", desk.record.link()))

@@ -9,7 +9,7 @@ use crate::forge::pulls::{Pull, Stage, Text};
 use crate::gate::engine::{Job, Options, judge};
 use crate::gate::landed::lasting;
 use crate::gate::{land, policy};
-use crate::git::Branch;
+use crate::git::{Branch, Merged, Repo};
 use crate::model::{Observer, Oid, ProgressOnly, Reason, Refusal};
 use crate::store::digest;
 use crate::text::count;
@@ -20,6 +20,18 @@ pub struct Desk<'a> {
     pub forge: Forge<'a>,
     pub observer: &'a dyn Observer,
     pub record: PullRequest,
+}
+
+/// That very commit in the history of `tip`, or its copy after a rebase.
+pub fn copy_in(repo: &Repo, tip: &Oid, commit: &Oid) -> Result<Option<Oid>> {
+    if repo.is_ancestor(commit, tip)? {
+        return Ok(Some(commit.clone()));
+    }
+    let message = repo.commit(commit)?.message;
+    let since = repo.graph([tip], std::slice::from_ref(commit))?;
+    let is_copy =
+        |other: &&Oid| repo.commit(other).is_ok_and(|it| it.message.trim() == message.trim());
+    Ok(since.commits().iter().find(is_copy).cloned())
 }
 
 impl<'a> Desk<'a> {
@@ -80,16 +92,50 @@ impl<'a> Desk<'a> {
                 "ralph: follow the pull request",
             )?;
         }
+        if self.record.head.as_ref() != Some(&head) {
+            self.forget_dropped(&head)?;
+        }
         self.record.head = Some(head.clone());
         self.save()?;
         Ok(head)
+    }
+
+    /// Takes the beads off the list whose work a person has taken off the branch. They keep their own branches.
+    pub fn forget_dropped(&mut self, head: &Oid) -> Result<()> {
+        let repo = &self.gate.repo;
+        for bead in self.record.names() {
+            let landing = self.gate.store.bead(&bead)?.landing;
+            if let Some(landing) = landing.filter(|it| it.target == self.record.branch)
+                && copy_in(repo, head, &landing.commit)?.is_none()
+                && !matches!(repo.merge_trees(head, &landing.commit)?, Merged::Clean(tree) if tree == repo.tree_of(head)?)
+            {
+                self.observer.warn(&format!(
+                    "{} lacks the latest work of {bead}, which stays on its own branch",
+                    self.record.link()
+                ));
+                self.record.beads.retain(|entry| entry.bead != bead);
+            }
+        }
+        Ok(())
+    }
+
+    /// Takes the holds off the list that have been approved here.
+    pub fn forget_approved(&mut self) -> Result<()> {
+        for entry in &mut self.record.beads {
+            if let Some(held) =
+                self.gate.store.bead(&entry.bead)?.held.filter(|held| held.tip == entry.tip)
+            {
+                entry.holds.retain(|hold| held.holds.iter().any(|open| open.name == hold.name));
+            }
+        }
+        Ok(())
     }
 
     /// `None` if it has not been opened. After a kill it may be, though our record does not say so.
     pub fn look_up(&mut self) -> Result<Option<Pull>> {
         let record = &mut self.record;
         let pull = match &record.opened {
-            Some(opened) => Some(self.forge.pull(opened.number)?),
+            Some(opened) => Some(self.forge.pull(opened.number, &record.route.base.name)?),
             None if record.beads.is_empty() => None,
             None => self.forge.latest_pull(&record.branch, &record.route.base.name)?,
         };
@@ -196,6 +242,10 @@ impl<'a> Desk<'a> {
         let holds = self.record.beads.iter().map(|entry| entry.holds.len()).sum();
         let description = match (&failure, holds) {
             (Some((why, _)), _) => why.clone(),
+            (None, _) if !self.is_ours(&head)? => {
+                "Every command passed; this commit's changes to tests are yours to review"
+                    .to_owned()
+            }
             (None, 0) => format!("{} passed on this tree", count(self.record.beads.len(), "bead")),
             (None, holds) => {
                 format!("Every command passed; the text lists {}", count(holds, "hold"))
@@ -206,15 +256,25 @@ impl<'a> Desk<'a> {
         self.change(|opened| opened.judged = Some(head))
     }
 
-    /// Why a commit fails, in a line and in full. One that a bead has just landed as is known to pass.
+    /// Whether a bead has landed as this very commit, and so it is known to pass.
+    fn is_ours(&self, commit: &Oid) -> Result<bool> {
+        for entry in &self.record.beads {
+            if self.gate.store.bead(&entry.bead)?.landing.is_some_and(|it| it.commit == *commit) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// Why a commit fails, in a line and in full.
     fn judge(&self, commit: &Oid) -> Result<Option<(String, String)>> {
+        if self.is_ours(commit)? {
+            return Ok(None);
+        }
         let gate = self.gate;
         let mut subjects = Vec::new();
         for entry in &self.record.beads {
             let Some(landing) = gate.store.bead(&entry.bead)?.landing else { continue };
-            if landing.commit == *commit {
-                return Ok(None);
-            }
             subjects.extend(lasting::criteria(gate, &entry.bead, &landing)?);
         }
         let base = policy::receiver(&gate.repo, &self.record.route.label())?;

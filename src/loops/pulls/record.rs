@@ -3,10 +3,11 @@
 
 use std::collections::BTreeSet;
 
+use anyhow::bail;
 use serde::{Deserialize, Serialize};
 
 use super::route::Route;
-use crate::error::Result;
+use crate::error::{Code, Result};
 use crate::git::RemoteBranch;
 use crate::loops::state::review::Answer;
 use crate::model::{BeadId, BranchName, Hold, Oid, Status};
@@ -127,6 +128,20 @@ impl PullRequest {
     /// The beads on any.
     pub fn proposed(store: &Store) -> Result<BTreeSet<BeadId>> {
         Ok(Self::all(store)?.iter().flat_map(Self::names).collect())
+    }
+
+    /// For `undo`, which cannot take work off a pull request.
+    pub fn require_none_on(store: &Store, beads: &[BeadId]) -> Result<()> {
+        for record in Self::all(store)? {
+            if let Some(bead) = beads.iter().find(|bead| record.entry(bead).is_some()) {
+                bail!(
+                    Code::Usage
+                        .because(format!("{bead} is on {}, where it could still be merged", record.link()))
+                        .hint("close that, or take its commit off the branch; then run `git ralph run`")
+                );
+            }
+        }
+        Ok(())
     }
 
     pub fn save(&self, store: &Store) -> Result<()> {

@@ -15,6 +15,7 @@ use crate::error::{Context as _, Result};
 use crate::gate::bead::approvals::{self, SignOff};
 use crate::gate::engine::{holds, stack};
 use crate::gate::worktree::copied::CopiedFiles;
+use crate::gate::worktree::warm;
 use crate::git::{Authorship, PrivateGit, remove_all};
 use crate::loops::state::State;
 use crate::loops::state::record::Findings;
@@ -164,6 +165,7 @@ fn furnish(
     let git = git.check_out_in(folder)?;
     CopiedFiles::find(repo, config, Some(base))?.place(repo, folder, work)?;
     let config = project::with_setup(repo, work, config)?;
+    warm::cargo_builds(cx.gate, folder, &config);
     if config.setup.is_some() {
         preparation::run_setup(cx, folder, &config, base)?;
     }

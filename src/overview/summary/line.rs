@@ -86,6 +86,7 @@ impl Story {
                 return Some(Outcome::Overridden);
             }
             (Some(Standing::Undone), _) => return Some(Outcome::Undone),
+            (Some(Standing::Closed), _) => return None,
             (Some(Standing::TakenBack(_)), _) => return Some(Outcome::TakenBack),
             (Some(Standing::Landed(..) | Standing::Pushed(_)), _)
             | (Some(Standing::Elsewhere), Some(Outcome::Landed)) => return Some(Outcome::Landed),

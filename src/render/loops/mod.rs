@@ -2,6 +2,7 @@
 
 mod ending;
 mod iteration;
+mod lines;
 mod status;
 mod table;
 mod talk;
@@ -11,6 +12,7 @@ use serde::Serialize;
 
 pub use ending::{ending, progress};
 pub use iteration::iteration;
+pub use lines::{ended, iterated};
 pub use status::{redraw, status};
 pub use table::LiveTable;
 pub use talk::{LogBody, LogPrinter, told};
