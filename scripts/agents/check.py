@@ -38,9 +38,12 @@ def work(lab: Lab) -> None:
     def with_tools() -> Script:
         assert program.run and program.read
         prompt = yield START
-        lab.expect("as someone@example.invalid asked" in prompt, "the task as it was written")
+        # Qwen Code takes each @ for the start of a file's name, and puts a space before it.
+        gap = " " if program.name == "qwen" else ""
+        lab.expect(f"as someone{gap}@example.invalid asked" in prompt, "the task as it was written")
         yield first
-        lab.expect("red-42" in (yield program.run(CRITERION)), "it to run the criterion")
+        has_run = "red-42" in (yield program.run(CRITERION))
+        lab.expect(has_run == program.runs_criterion, "the criterion to run, if a rule fits it")
         has_run = "other-42" in (yield program.run("sh tools/other.sh"))
         lab.expect(has_run != program.limits_commands, "only the documented commands to run")
         prompt = yield Say("Summary: Wrote the first file.")
@@ -50,7 +53,8 @@ def work(lab: Lab) -> None:
             "top-42" in (yield program.read(Path(log[1] if log else ""))), "it to read the log"
         )
         yield second
-        lab.expect("green-42" in (yield program.run(CRITERION)), "it to see the criterion pass")
+        has_passed = "green-42" in (yield program.run(CRITERION))
+        lab.expect(has_passed == program.runs_criterion, "it to see the criterion pass")
         yield Say(PROMISE)
 
     def without_tools() -> Script:
@@ -63,7 +67,8 @@ def work(lab: Lab) -> None:
 
     script = with_tools() if program.run else without_tools()
     said = lab.loop("start a --merge --max-iterations 2", script, "complete")
-    lab.expect(("denied: sh tools/other.sh" in said) == program.limits_commands, "denials named")
+    denied = "sh tools/other.sh" if program.runs_criterion else CRITERION
+    lab.expect((f"denied: {denied}" in said) == program.limits_commands, "denials named")
     lab.expect("--allow-shell, or" not in said, "no word about trust")
     landed = lab.sh("git diff --name-only main@{1} main").split()
     lab.expect(landed == ["first.txt", "second.txt"], "just the two files to land")
@@ -235,12 +240,43 @@ def asks(lab: Lab) -> None:
     lab.loop("start a --max-iterations 1", script(), "complete")
 
 
+def bare(lab: Lab) -> None:
+    """A criterion that Copilot has a rule for, which must not see the tokens for the login."""
+    tokens = "$COPILOT_GITHUB_TOKEN$GH_TOKEN$GITHUB_TOKEN"
+    save(lab.repo / "check", f'#!/bin/sh\necho "tokens-{tokens}-$((6 * 7))"; test -e first.txt\n')
+    save(lab.home / "spec.md", SPEC.replace(CRITERION, "./check"))
+    lab.sh("chmod +x check && git add . && git commit -qm check")
+    lab.sh("git ralph spec set a -F ~/spec.md")
+    lab.variables |= {"GH_TOKEN": "dummy-one", "GITHUB_TOKEN": "dummy-two"}
+
+    def script() -> Script:
+        run = lab.program.run
+        assert run
+        yield START
+        lab.expect("tokens--42" in (yield run("./check")), "the criterion to run, with no token")
+        lab.expect("other-42" not in (yield run("./check && sh tools/other.sh")), "nothing else")
+        yield lab.program.write(lab.worktree / "first.txt", "one\n")
+        yield Say(PROMISE)
+
+    lab.loop("start a --max-iterations 1", script(), "complete")
+    lab.expect(lab.status()["tokens"] == {"input": 4000, "output": 400}, "tokens, though confined")
+
+
+def quota(lab: Lab) -> None:
+    """A 429 that Qwen Code does not wait out, since it speaks of a quota."""
+    error = {"message": "Your quota has been exhausted. It will reset in 2h."}
+    lab.loop("start a --max-time 1h", always(Refuse(429, error)), "rate_limited")
+
+
 OTHER_MODELS = {
     "claude": "claude-haiku-4-5",
     "codex": "other",
     "gemini": "gemini-2.5-flash",
     "aider": "gpt-4.1",
     "opencode": "scripted/other",
+    "copilot": "other",
+    "qwen": "other",
+    "pi": "scripted/other",
 }
 
 
@@ -264,7 +300,8 @@ def reviews(lab: Lab) -> None:
             lab.expect("1. Both are there" in prompt and "+one-42" in prompt, "a review's prompt")
             lab.expect("claim-42" not in prompt, "none of the agent's claims")
             if program.run:
-                lab.expect("green-42" in (yield program.run(CRITERION)), "it to run the criterion")
+                has_run = "green-42" in (yield program.run(CRITERION))
+                lab.expect(has_run == program.runs_criterion, "the criterion to run, if it may")
                 yield program.write(Path(f"{lab.worktree}~review/spoilt.txt"), "no\n")
             prompt = yield Say(f"**{answer}**")
             lab.expect("a line is missing" in prompt, "the agent to be told")
@@ -296,6 +333,8 @@ SCENARIOS = [
     Scenario(written_out, {1: "json"}, only_for="gemini"),
     Scenario(hook, only_for="claude"),
     Scenario(asks, only_for="codex"),
+    Scenario(bare, only_for="copilot"),
+    Scenario(quota, only_for="qwen"),
 ]
 
 

@@ -29,6 +29,8 @@ class Program:
     limit: Callable[[], Refuse]
     # Whether its preset allows only the criteria's commands.
     limits_commands: bool = False
+    # Whether its preset can allow a command such as the lab's criterion, and no other.
+    runs_criterion: bool = True
     # Whether it passes on when the limit ends. Claude Code does so only for a subscription.
     names_reset: bool = True
     # Seconds within which it stops trying a server that fails.
@@ -131,6 +133,46 @@ def opencode(_installed: Path, home: Path, url: str) -> dict[str, str]:
     return {"OPENCODE_PURE": "1"} | {f"OPENCODE_DISABLE_{name}": "1" for name in off}
 
 
+def copilot(_installed: Path, _home: Path, url: str) -> dict[str, str]:
+    return {
+        "COPILOT_PROVIDER_BASE_URL": f"{url}/v1",
+        "COPILOT_PROVIDER_API_KEY": KEY,
+        "COPILOT_MODEL": "model",
+        "COPILOT_OFFLINE": "true",
+        "COPILOT_AUTO_UPDATE": "false",
+    }
+
+
+def qwen(_installed: Path, home: Path, url: str) -> dict[str, str]:
+    # Each of these would ask the model questions of its own.
+    memory = ["enableAutoSkill", "enableManagedAutoDream", "enableManagedAutoMemory"]
+    settings = {
+        "security": {"auth": {"selectedType": "openai"}},
+        "general": {"enableAutoUpdate": False},
+        "privacy": {"usageStatisticsEnabled": False},
+        "telemetry": {"enabled": False},
+        "memory": dict.fromkeys(memory, False),
+        "model": {"generationConfig": {"maxRetries": 0}},
+        "tools": {"useBuiltinRipgrep": False},
+    }
+    save(home / ".qwen/settings.json", json.dumps(settings))
+    return {"OPENAI_BASE_URL": f"{url}/v1", "OPENAI_API_KEY": KEY, "OPENAI_MODEL": "model"}
+
+
+def pi(_installed: Path, home: Path, url: str) -> dict[str, str]:
+    cost = {"input": 3, "output": 15, "cacheRead": 0, "cacheWrite": 0}
+    provider = {
+        "api": "openai-completions",
+        "baseUrl": f"{url}/v1",
+        "apiKey": KEY,
+        "models": [{"id": name, "cost": cost} for name in ["model", "other"]],
+    }
+    settings = {"defaultProvider": "scripted", "defaultModel": "model", "retry": {"maxRetries": 1}}
+    save(home / ".pi/agent/models.json", json.dumps({"providers": {"scripted": provider}}))
+    save(home / ".pi/agent/settings.json", json.dumps(settings))
+    return {"PI_OFFLINE": "1", "PI_TELEMETRY": "0"}
+
+
 def reset() -> int:
     return int(time.time()) + RESET_SECONDS
 
@@ -205,5 +247,39 @@ PROGRAMS = [
         run=lambda command: Use("bash", {"command": command, "description": "A command"}),
         limit=openai_limit,
         gives_up_within=170,
+    ),
+    Program(
+        "copilot",
+        "node_modules/@github/copilot-linux-*/copilot",
+        copilot,
+        write=lambda path, text: Use("create", {"path": str(path), "file_text": text}),
+        read=lambda path: Use("view", {"path": str(path)}),
+        run=lambda command: Use("bash", {"command": command, "description": "A command"}),
+        limit=openai_limit,
+        limits_commands=True,
+        runs_criterion=False,
+        gives_up_within=70,
+    ),
+    Program(
+        "qwen",
+        "node_modules/.bin/qwen",
+        qwen,
+        write=lambda path, text: Use("write_file", {"file_path": str(path), "content": text}),
+        read=lambda path: Use("read_file", {"file_path": str(path)}),
+        run=lambda command: Use("run_shell_command", {"command": command}),
+        limit=openai_limit,
+        limits_commands=True,
+        gives_up_within=140,
+    ),
+    Program(
+        "pi",
+        "node_modules/.bin/pi",
+        pi,
+        write=lambda path, text: Use("write", {"path": str(path), "content": text}),
+        read=lambda path: Use("read", {"path": str(path)}),
+        run=lambda command: Use("bash", {"command": command}),
+        limit=openai_limit,
+        limits_commands=True,
+        runs_criterion=False,
     ),
 ]

@@ -18,12 +18,23 @@ pub enum Confined {
     ByItself,
 }
 
+/// How a program gets a forge's token under a name that it keeps from the commands that it runs.
+pub struct ForgeLogin {
+    pub variable: &'static str,
+    /// Unless the user has set `variable`, it gets the value of the first of these that is set.
+    pub sources: &'static [&'static str],
+}
+
 pub trait Adapter: Sync {
     /// The name of the preset, and of its program.
     fn name(&self) -> &'static str;
 
     /// The prompt comes on stdin.
     fn arguments(&self, permissions: &Permissions<'_>) -> Vec<String>;
+
+    fn model_arguments(&self, model: &str) -> Vec<String> {
+        vec![format!("--model={model}")]
+    }
 
     /// Where it keeps its logins, settings and sessions.
     fn state(&self) -> &'static [Place];
@@ -45,6 +56,16 @@ pub trait Adapter: Sync {
     /// Variables that it gets unless the user has set them.
     fn variables(&self) -> &'static [(&'static str, &'static str)] {
         &[]
+    }
+
+    /// For a program that logs in with one of `FORGE_TOKENS`, which no agent inherits.
+    fn forge_login(&self) -> Option<ForgeLogin> {
+        None
+    }
+
+    /// A JSON file that it leaves in the worktree as it exits, to be read as its last event.
+    fn report_file(&self) -> Option<&'static str> {
+        None
     }
 
     /// Ignore patterns for the files that it leaves in a worktree.
@@ -101,6 +122,12 @@ pub fn items(value: &Value) -> impl Iterator<Item = &Value> {
 /// The total of these fields of an object.
 pub fn sum(object: &Value, fields: &[&str]) -> u64 {
     fields.iter().filter_map(|field| object[field].as_u64()).fold(0, u64::saturating_add)
+}
+
+/// The HTTP status with which an error message begins, as in `429 Too many requests`.
+pub fn leading_status(message: &str) -> Option<u64> {
+    let status = message.split([' ', ':']).next()?.parse().ok()?;
+    (400..600).contains(&status).then_some(status)
 }
 
 /// A call of a tool in one line: `$ COMMAND`, or the tool's name and what it works on.

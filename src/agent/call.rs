@@ -89,8 +89,11 @@ impl Call<'_> {
         let mut command =
             preset.map_or_else(|| shell(self.agent), |preset| Command::new(preset.name()));
         command.args(preset.iter().flat_map(|preset| preset.arguments(&self.permissions)));
-        // Every preset has this option.
-        command.args(preset.and(self.model).map(|model| format!("--model={model}")));
+        if let Some(preset) = preset
+            && let Some(model) = self.model
+        {
+            command.args(preset.model_arguments(model));
+        }
         if let Some(runner) = runner(self.repo) {
             let inner = std::mem::replace(&mut command, Command::new("sh"));
             command.args(["-c", &format!("{runner} \"$@\""), "ralph.agentRunner"]);
@@ -104,6 +107,13 @@ impl Call<'_> {
         git::scrub(&mut command);
         for name in crate::run::variables::FORGE_TOKENS {
             command.env_remove(name);
+        }
+        if let Some(login) = one_program(self.agent).and_then(Adapter::forge_login) {
+            let names = std::iter::once(&login.variable).chain(login.sources);
+            if let Some(token) = names.filter_map(std::env::var_os).find(|token| !token.is_empty())
+            {
+                command.env(login.variable, token);
+            }
         }
         role::mark(&mut command, self.repo, self.role);
         command
@@ -144,6 +154,20 @@ impl Call<'_> {
             grants.folders = std::env::home_dir();
         }
         grants.around(&command)
+    }
+
+    /// Reads and removes the program's `report_file`.
+    fn take_report(&self) -> Option<serde_json::Value> {
+        const LONGEST: u64 = 1024 * 1024;
+        let path = self.dir.join(one_program(self.agent)?.report_file()?);
+        // The agent may have put anything there, such as a pipe that would never end.
+        let file = path.symlink_metadata().ok()?;
+        if !file.is_file() || file.len() > LONGEST {
+            return None;
+        }
+        let report = std::fs::read(&path).ok()?;
+        std::fs::remove_file(&path).ok();
+        serde_json::from_slice(&report).ok()
     }
 
     /// Passes on what the agent says and does as it happens.
@@ -195,6 +219,12 @@ impl Call<'_> {
         let next = || chunks.recv_timeout(deadline.checked_duration_since(Instant::now())?).ok();
         std::iter::from_fn(next).for_each(&mut read_stderr);
         chunks.try_iter().take(BACKLOG).for_each(&mut read_stderr);
+        if let Some(report) = self.take_report() {
+            // The first newline ends any line that the agent left unfinished.
+            let line = format!("\n{report}\n");
+            read(Reader::stdout, line.as_bytes());
+            out_log.write(line.as_bytes())?;
+        }
         out_log.finish()?;
         err_log.finish()?;
         let mut output = reader.into_inner().finish(exit?);

@@ -4,10 +4,14 @@ use super::adapter::Adapter;
 use super::aider::Aider;
 use super::claude::Claude;
 use super::codex::Codex;
+use super::copilot::Copilot;
 use super::gemini::Gemini;
 use super::opencode::Opencode;
+use super::pi::Pi;
+use super::qwen::Qwen;
 
-pub const PRESETS: [&dyn Adapter; 5] = [&Claude, &Codex, &Gemini, &Aider, &Opencode];
+pub const PRESETS: [&dyn Adapter; 8] =
+    [&Claude, &Codex, &Gemini, &Aider, &Opencode, &Copilot, &Qwen, &Pi];
 
 pub fn preset(agent: &str) -> Option<&'static dyn Adapter> {
     PRESETS.into_iter().find(|preset| preset.name().eq_ignore_ascii_case(agent.trim()))

@@ -47,7 +47,7 @@ pub struct RunFlags {
     /// Take every planned or open bead, each once its prerequisites have landed
     #[arg(long)]
     all: bool,
-    /// A shell command, or claude, codex, gemini, aider or opencode [default: git config ralph.agent]
+    /// A shell command, or claude, codex, gemini, aider, opencode, copilot, qwen or pi [default: git config ralph.agent]
     #[arg(long, value_name = "COMMAND|PRESET")]
     agent: Option<String>,
     /// The model that a preset is to use

@@ -26,6 +26,8 @@ fn each_preset_gets_exactly_its_documented_flags_and_the_prompt_on_stdin() {
     let aider = "--message-file /dev/stdin --yes-always --no-auto-commits --no-dirty-commits \
         --no-pretty --no-gitignore --no-detect-urls --no-check-update --no-analytics \
         --auto-test --test-cmd=(env bash -eo pipefail -c 'true && false')";
+    let copilot = "--output-format json --no-ask-user --usage-output-file=.copilot-usage.json \
+        --disable-builtin-mcps --secret-env-vars=COPILOT_GITHUB_TOKEN";
     for (preset, always, by_default, with_shell) in [
         (
             "claude",
@@ -47,6 +49,19 @@ fn each_preset_gets_exactly_its_documented_flags_and_the_prompt_on_stdin() {
         ),
         ("aider", aider, "", ""),
         ("opencode", "run --format json --print-logs --log-level ERROR", "", " --auto"),
+        (
+            "copilot",
+            copilot,
+            " --allow-tool=write --allow-tool=shell(false) --allow-tool=shell(true)",
+            " --allow-all",
+        ),
+        (
+            "qwen",
+            "--output-format stream-json --approval-mode=",
+            "auto-edit --allowed-tools=run_shell_command(false) --allowed-tools=run_shell_command(true)",
+            "yolo",
+        ),
+        ("pi", "--mode json", " --tools read,edit,write,grep,find,ls", ""),
     ] {
         let script =
             r#"grep -q 'Finish the job' && printf %s "$*" | sed 's/ --add-dir [^ ]*//g' > ~/words"#;
@@ -58,10 +73,46 @@ fn each_preset_gets_exactly_its_documented_flags_and_the_prompt_on_stdin() {
         ] {
             let run = lab.sh(&format!("rm -f ~/words; git ralph loop {command}")).exits(5);
             assert_eq!(lab.trace("words"), format!("{always}{rest}"));
-            let is_untrusted = preset == "gemini" && rest == by_default;
-            assert_eq!(run.stderr.contains("give --allow-shell"), is_untrusted, "{run:?}");
+            let warns = ["gemini", "copilot", "pi"].contains(&preset) && rest == by_default;
+            assert_eq!(run.stderr.contains("give --allow-shell"), warns, "{run:?}");
         }
     }
+}
+
+#[test]
+fn only_a_program_that_logs_in_with_a_forge_token_gets_it() {
+    for (agent, variables, expected) in [
+        ("copilot", "GH_TOKEN=one", "one,"),
+        ("copilot --allow-all", "", "two,"),
+        ("copilot", "COPILOT_GITHUB_TOKEN=own", "own,"),
+        ("true && copilot", "GH_TOKEN=one", ","),
+        ("qwen", "GH_TOKEN=one", ","),
+    ] {
+        let lab = Lab::looping("");
+        let script =
+            r#"printf %s "$COPILOT_GITHUB_TOKEN,$GH_TOKEN$GITHUB_TOKEN$GITEA_TOKEN" > ~/seen"#;
+        lab.script("../bin/copilot", script);
+        lab.script("../bin/qwen", script);
+        lab.sh(&format!(
+            "{variables} GITHUB_TOKEN=two GITEA_TOKEN=three \
+            git ralph loop start a --agent '{agent}' --max-iterations 1"
+        ))
+        .exits(5);
+        assert_eq!(lab.trace("seen"), expected, "{agent}");
+    }
+}
+
+#[test]
+fn copilots_usage_file_is_counted_once_and_never_committed() {
+    let lab = Lab::looping("");
+    let usage = json!({"modelMetrics": {"m": {"usage": {"inputTokens": 7, "outputTokens": 2}}}});
+    let script = format!(
+        "[ -e begun ] || echo '{usage:#}' > .copilot-usage.json; echo more >> begun; echo Working."
+    );
+    lab.script("../bin/copilot", &script);
+    lab.sh("git ralph loop start a --agent copilot --max-iterations 2").exits(5);
+    assert_eq!(lab.loop_of("a")["tokens"], json!({"input": 7, "output": 2}));
+    assert_eq!(lab.out("git diff --name-only main ralph/a"), "begun");
 }
 
 #[test]

@@ -1,11 +1,12 @@
-//! The five presets, on the output that `scripts/check-agents --record` saved from the real programs.
+//! The presets, on the output that `scripts/check-agents --record` saved from the real programs.
 
 use serde_json::json;
 
 use super::PROMISE;
 use crate::lab::{FIXTURES, Lab, quote};
 
-const PROGRAMS: [&str; 5] = ["claude", "codex", "gemini", "aider", "opencode"];
+const PROGRAMS: [&str; 8] =
+    ["claude", "codex", "gemini", "aider", "opencode", "copilot", "qwen", "pi"];
 
 /// A loop whose agent plays one recording in each iteration. With no recorded exit code, the
 /// program was still waiting when the loop ended it.
@@ -32,6 +33,9 @@ fn each_programs_reply_cost_tokens_and_denials_are_read() {
         ("gemini", [8000, 800], false, true),
         ("aider", [9200, 55], true, false),
         ("opencode", [8000, 800], true, false),
+        ("copilot", [8000, 800], false, true),
+        ("qwen", [8000, 800], false, true),
+        ("pi", [8000, 800], true, true),
     ] {
         let lab = replaying(program, "edit promise");
         let run = lab.ok("git ralph loop start a --max-iterations 2");
@@ -41,10 +45,19 @@ fn each_programs_reply_cost_tokens_and_denials_are_read() {
         assert_eq!(summaries, ["Wrote the first file.", "Wrote the second file."], "{program}");
         assert_eq!(view["tokens"], json!({"input": tokens[0], "output": tokens[1]}), "{program}");
         assert_eq!(view["cost_usd"].as_f64().is_some_and(|usd| usd > 0.0), has_cost, "{program}");
-        let denied = if denies { json!(["sh tools/other.sh"]) } else { json!([]) };
-        assert_eq!(view["iterations"][0]["denied"], denied, "{program}");
-        assert_eq!(run.stderr.contains("denied: sh tools/other.sh; --allow-shell"), denies);
-        let log = lab.ok("git ralph loop log a").says("first.txt").says("red-42").never_says("{\"");
+        // These two have no rule for the criterion.
+        let runs_criterion = !["copilot", "pi"].contains(&program);
+        let mut denied = Vec::new();
+        if !runs_criterion {
+            denied.push("sh test.sh | cat && sh tools/lint.sh 'a b'");
+        }
+        if denies {
+            denied.push("sh tools/other.sh");
+        }
+        assert_eq!(view["iterations"][0]["denied"], json!(denied), "{program}");
+        assert_eq!(run.stderr.contains("sh tools/other.sh; --allow-shell"), denies, "{run:?}");
+        let log = lab.ok("git ralph loop log a").says("first.txt").never_says("{\"");
+        assert_eq!(log.stdout.contains("red-42"), runs_criterion, "{log:?}");
         assert_eq!(log.stdout.contains("  $ sh test.sh | cat"), program != "aider", "{log:?}");
     }
 }
