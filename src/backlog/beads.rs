@@ -54,6 +54,11 @@ impl Issues {
         }
         let resolve = |issue: &Issue| match issue.task.state {
             State::Open if !issue.is_epic => Some(self.prerequisites(issue, &children, is_partial)),
+            State::Open
+                if issue.task.after.is_empty() && !children.contains_key(&*issue.task.bead) =>
+            {
+                Some(Err("it is an epic with no issues".to_owned()))
+            }
             _ => None,
         };
         let resolved: Vec<_> = self.all.iter().map(resolve).collect();
@@ -70,12 +75,13 @@ impl Issues {
         ];
         let mut tasks = Vec::new();
         for (Issue { mut task, is_epic, .. }, resolved) in self.all.into_iter().zip(resolved) {
+            let is_listed = !is_epic || resolved.is_some();
             match resolved {
                 Some(Ok(after)) => task.after = after,
                 Some(Err(reason)) => task.state = State::OnHold(reason),
                 None => {}
             }
-            tasks.extend((!is_epic).then_some(task));
+            tasks.extend(is_listed.then_some(task));
         }
         Contents {
             is_tracker: true,
@@ -225,6 +231,7 @@ fn read(record: &Item<'_>) -> Result<Issue, Fault> {
     task.priority = json::whole(record.priority()?);
     task.text = sections(&[
         ("", record.prose("description")),
+        ("", record.prose("body")),
         ("Design", record.prose("design")),
         ("Acceptance criteria", record.prose("acceptance_criteria")),
         ("Notes", record.prose("notes")),

@@ -11,7 +11,8 @@ use crate::text;
 
 static TASK_HEADING: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?i)^\W*(?:task|iteration)\s*\d"));
-static CHECKBOX: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\[\s*(\S?)\s*\](?:$|([^(\[:].*))"));
+static CHECKBOX: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"^\[\s*([^\sa-wyzA-WYZ0-9]?)\s*\](?:$|([^(\[:].*))"));
 
 pub struct Line<'a> {
     pub number: usize,
@@ -166,7 +167,18 @@ fn task(block: &Block<'_>, bead: String, path: Option<&str>) -> Task {
         title: block.title.replace("**", ""),
         text,
         checks: open.map(|(_, words)| words.to_owned()).collect(),
-        state: if block.lines.iter().any(Line::is_open) { State::Open } else { State::Finished },
+        state: state(block),
         ..Task::default()
+    }
+}
+
+fn state(block: &Block<'_>) -> State {
+    let is_struck = block.title.starts_with("~~") && block.title.ends_with("~~");
+    if !block.lines.iter().any(Line::is_open) {
+        State::Finished
+    } else if is_struck || block.lines[0].item().is_some_and(|item| item.starts_with("[-]")) {
+        State::OnHold("it is struck out".into())
+    } else {
+        State::Open
     }
 }

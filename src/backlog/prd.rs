@@ -1,14 +1,24 @@
 //! `prd.json`, of snarktank/ralph and subsy/ralph-tui: a bead for each story.
 
 use super::json::{self, Item};
-use super::task::{Contents, Fault, Names, State, Task, bead_name, chain, items_of, sections};
+use super::task::{
+    Contents, Fault, Names, State, Task, bead_name, chain, items_of, sections, shown,
+};
+use crate::text::letters;
 
+const DONE: [&str; 4] = ["passes", "complete", "completed", "done"];
 const DEPENDS_ON: [&str; 3] = ["dependsOn", "dependencies", "blockedBy"];
 
 /// Other tools keep stories of the same shape under another key, or in a bare list.
 fn stories<'a>(root: &Item<'a>) -> Option<Vec<Item<'a>>> {
     let lists = [root.list("stories"), root.list("tasks"), root.clone().items()];
-    let are_stories = |list: &Vec<Item<'_>>| list.iter().any(|item| item.get("passes").is_some());
+    let are_stories = |list: &Vec<Item<'_>>| {
+        list.iter().any(|item| {
+            DONE[..2].iter().any(|key| {
+                item.get(key).is_some_and(|it| *key == "passes" || it.value.is_boolean())
+            })
+        })
+    };
     root.get("userStories").map(Item::items).or_else(|| lists.into_iter().find(are_stories))
 }
 
@@ -54,7 +64,7 @@ pub fn read(root: &Item<'_>, fallback: &str) -> Result<Contents, Fault> {
                 ("The feature that this story is part of", root.prose("description")),
             ]),
             checks: items_of(&criteria),
-            state: if story.flag("passes")? { State::Finished } else { State::Open },
+            state: state(story)?,
             after,
             priority: json::whole(priority),
             ..Task::default()
@@ -76,4 +86,24 @@ pub fn read(root: &Item<'_>, fallback: &str) -> Result<Contents, Fault> {
             .push("the file's `verifyCommands` are not run; give each with `--criterion`".into());
     }
     Ok(Contents { tasks, warnings, ..Contents::default() })
+}
+
+/// Where a story's keys disagree, it is left out.
+fn state(story: &Item<'_>) -> Result<State, Fault> {
+    let is_flag = |key: &&str| *key == "passes" || story.prose(key).parse::<bool>().is_ok();
+    let flag = DONE.into_iter().filter(is_flag).find(|key| story.get(key).is_some());
+    let status = story.prose("status");
+    Ok(
+        match (flag.map(|key| story.flag(key)).transpose()?, &*letters(&status).collect::<String>())
+        {
+            (Some(true), _)
+            | (None, "done" | "complete" | "completed" | "closed" | "cancelled") => State::Finished,
+            (
+                _,
+                "done" | "complete" | "completed" | "closed" | "cancelled" | "blocked" | "deferred"
+                | "skipped",
+            ) => State::OnHold(format!("its status is {}", shown(&status))),
+            _ => State::Open,
+        },
+    )
 }

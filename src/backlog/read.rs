@@ -90,12 +90,17 @@ fn current_tag(path: &Path) -> Option<String> {
 
 /// The files of a Backlog.md folder, or of its `tasks` folder, each with whether it has been put away.
 fn task_files(path: &Path) -> Vec<(PathBuf, bool)> {
-    let tasks =
-        Some(path.join("tasks")).filter(|inner| inner.is_dir()).unwrap_or_else(|| path.to_owned());
+    let is_top = ["tasks", "completed", "archive"].iter().any(|name| path.join(name).is_dir());
+    let [top, tasks] = if is_top {
+        [path.to_owned(), path.join("tasks")]
+    } else {
+        [path.join(".."), path.to_owned()]
+    };
     let mut found = Vec::new();
-    for (folder, is_put_away) in [(".", false), ("../completed", true), ("../archive/tasks", true)]
+    for (folder, is_put_away) in
+        [(tasks, false), (top.join("completed"), true), (top.join("archive/tasks"), true)]
     {
-        let entries = tasks.join(folder).read_dir().into_iter().flatten().flatten();
+        let entries = folder.read_dir().into_iter().flatten().flatten();
         let is_task = |path: &PathBuf| {
             path.is_file() && path.extension().is_some_and(|it| it.eq_ignore_ascii_case("md"))
         };
@@ -170,10 +175,11 @@ fn parse(text: &str, path: &Path, [asked, current]: [Option<&str>; 2]) -> Result
     };
     if !is_json {
         // Spec Kit keeps each feature's tasks.md in a folder named after the feature.
-        let folder = path.parent().and_then(Path::file_name).filter(|_| stem == "tasks");
+        let is_called_tasks = stem == "tasks";
+        let folder = path.parent().and_then(Path::file_name).filter(|_| is_called_tasks);
         let source = folder.map_or(stem, |folder| folder.to_string_lossy());
         let inside = path.to_str().filter(|inside| path.is_relative() && *inside != "-");
-        return markdown(text, &source, inside);
+        return markdown(text, &source, inside, is_called_tasks);
     }
     let mut documents = json::documents(text);
     let (value, spot) = documents.next().transpose()?.unwrap_or((Value::Null, Spot::at(0)));
@@ -199,12 +205,17 @@ fn parse(text: &str, path: &Path, [asked, current]: [Option<&str>; 2]) -> Result
     }
 }
 
-fn markdown(text: &str, source: &str, path: Option<&str>) -> Result<Contents, Fault> {
+fn markdown(
+    text: &str,
+    source: &str,
+    path: Option<&str>,
+    is_called_tasks: bool,
+) -> Result<Contents, Fault> {
     if backlog_md::is_task(text) {
         return Err(Spot::at(0).fault("this is one task of Backlog.md; name its folder"));
     }
     let lines = checklist::lines(text);
-    let contents = spec_kit::read(&lines, source, path)
+    let contents = spec_kit::read(&lines, source, path, is_called_tasks)
         .unwrap_or_else(|| checklist::read(&lines, source, path));
     if contents.tasks.is_empty() {
         return Err(Spot::at(0)

@@ -14,6 +14,7 @@ use crate::text;
 static PHASE: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?i)^\W*(?:final phase|phase\s*(\d+(?:\.\d+)*[a-z]?|[a-z]+))\b"));
 static TASK_ID: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)^\W*T(\d+|XXX)"));
+static NOTE: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)^\W*(?:depend|requires)"));
 static PRIORITY: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)(?:priority\W*|\()p(\d)\b"));
 
 #[derive(Default)]
@@ -29,7 +30,7 @@ struct Phase {
     stories: Vec<Reference>,
     /// The numbers of its items.
     ids: Vec<u32>,
-    /// What its open items depend on, by their line.
+    /// What it and its open items depend on, by their line.
     needs: Vec<(usize, Vec<Reference>)>,
 }
 
@@ -48,7 +49,11 @@ impl Phase {
 
     fn take(&mut self, line: &Line<'_>) {
         self.text.extend([line.whole, "\n"]);
-        let Some((is_open, words)) = line.boxed() else { return };
+        let Some((is_open, words)) = line.boxed() else {
+            let is_note = line.kind == Kind::Prose && NOTE.is_match(&line.text);
+            self.needs.extend(is_note.then(|| (line.number, order::of_item(&line.text))));
+            return;
+        };
         self.items += 1;
         self.open += usize::from(is_open);
         self.stories.extend(story_in(words));
@@ -61,10 +66,16 @@ fn captured(pattern: &Regex, text: &str) -> Option<String> {
     Some(pattern.captures(text)?.get(1)?.as_str().to_lowercase())
 }
 
-/// `source` names the beads, and `path` is where the agent finds the file. `None` if it has no phases.
-pub fn read(lines: &[Line<'_>], source: &str, path: Option<&str>) -> Option<Contents> {
+/// `source` names the beads, and `path` is where the agent finds the file. `None` if it has no phases,
+/// or is a plain checklist: one that is not called `tasks.md`, and has no ids such as `T001`.
+pub fn read(
+    lines: &[Line<'_>],
+    source: &str,
+    path: Option<&str>,
+    is_called_tasks: bool,
+) -> Option<Contents> {
     let (phases, mut warnings) = phases(lines);
-    if phases.is_empty() {
+    if !phases.iter().any(|phase| is_called_tasks || !phase.ids.is_empty()) {
         return None;
     }
     let mut after = usual_order(&phases);
@@ -138,6 +149,7 @@ fn add_stated_order(lines: &[Line<'_>], phases: &[Phase], order: &mut Order) -> 
             number == own && (area.is_empty() || own_area.is_empty() || area == own_area)
         }
         (Reference::Story(..), _) => false,
+        (Reference::Stories, story) => story.is_some(),
         (Reference::Phase(number), _) => phases[at].label == number.to_string(),
         (Reference::Item(id), _) => phases[at].ids.contains(id),
     };
@@ -146,15 +158,18 @@ fn add_stated_order(lines: &[Line<'_>], phases: &[Phase], order: &mut Order) -> 
         open.filter(|at| references.iter().any(|reference| is_meant(*at, reference))).collect()
     };
     let (rules, unclear) = order::of_sections(lines);
-    let of_rule =
-        |Rule { line, waiting, needed }: &Rule| (*line, open_phases(waiting), open_phases(needed));
     let of_items = phases.iter().enumerate().flat_map(|(at, phase)| {
-        phase.needs.iter().map(move |(line, needed)| (*line, vec![at], open_phases(needed)))
+        phase.needs.iter().map(move |(line, needed)| (*line, vec![at], needed, false))
+    });
+    let of_sections = rules.iter().map(|Rule { line, waiting, needed }| {
+        (*line, open_phases(waiting), needed, waiting.contains(&Reference::Stories))
     });
     let mut unused = BTreeSet::new();
-    for (line, waiting, needed) in of_items.chain(rules.iter().map(of_rule)).collect::<Vec<_>>() {
-        for (one, other) in waiting.iter().flat_map(|one| needed.iter().map(|other| (*one, *other)))
-        {
+    for (line, waiting, needed, all_wait) in of_items.chain(of_sections) {
+        let keeps_to_file = all_wait || needed.contains(&Reference::Stories);
+        let needed = open_phases(needed);
+        let pairs = waiting.iter().flat_map(|one| needed.iter().map(|other| (*one, *other)));
+        for (one, other) in pairs.filter(|(one, other)| !keeps_to_file || other < one) {
             if waits_for(order, other, one) {
                 unused.insert(line);
             } else if one != other && !waits_for(order, one, other) {
@@ -182,7 +197,7 @@ fn add_stated_order(lines: &[Line<'_>], phases: &[Phase], order: &mut Order) -> 
     let numbers: Vec<String> = unused.iter().map(ToString::to_string).collect();
     (!numbers.is_empty()).then(|| {
         format!(
-            "what line {} says of order is not used; write it as `US2 depends on US1`",
+            "some words on order are not used, at line {}; write them as `US2 depends on US1`",
             text::some_of(&numbers)
         )
     })

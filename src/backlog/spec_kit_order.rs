@@ -4,7 +4,7 @@
 
 use std::sync::LazyLock;
 
-use regex_lite::Regex;
+use regex_lite::{Captures, Regex};
 
 use super::checklist::Line;
 use super::task::pattern;
@@ -26,13 +26,32 @@ static LEADS: LazyLock<Regex> =
 static DENIES: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"(?i)\b(?:no|not|none|may|independent\w*|parallel\w*|without|any order)\b")
 });
-static CLAUSE_END: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"(?i) [-–—] |[;(]|\. |\bbut\b|, (?:can|may|no|independent)\b"));
+/// Other ways to say "blocks" and "after".
+static SYNONYMS: LazyLock<[(Regex, &str); 2]> = LazyLock::new(|| {
+    [
+        (
+            pattern(
+                r"(?i)\b(?:(?:required|needed|used) (?:by|for)|(?:dependency|prerequisite) (?:of|for))\b",
+            ),
+            "blocks",
+        ),
+        (
+            pattern(
+                r"(?i)\b(?:can)?not \w+ (?:before|until)\b|\b(?:(?:may|can)\b[\w ]*)?(?:in parallel|independently|in any order)[\w ]*? (?:after|once)\b",
+            ),
+            "after",
+        ),
+    ]
+});
+static ASIDE: LazyLock<Regex> = LazyLock::new(|| pattern(r"\(([^()]*)\)"));
+static CLAUSE_END: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i) [-–—] |;|\. |\bbut\b"));
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Reference {
     /// With its area, which may be empty.
     Story(String, u32),
+    /// All of them, as far as the order of the file allows.
+    Stories,
     Phase(u32),
     Item(u32),
 }
@@ -40,7 +59,8 @@ pub enum Reference {
 pub fn references(text: &str) -> Vec<Reference> {
     static NUMBER: LazyLock<Regex> =
         LazyLock::new(|| pattern(r"(?i)(-|–|through|to)?\s*(?:us|t)?(\d+)"));
-    let mut found = Vec::new();
+    static ALL: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)\ball (?:\w+ ){0,2}stories"));
+    let mut found = Vec::from_iter(ALL.is_match(text).then_some(Reference::Stories));
     for parts in REFERENCE.captures_iter(text) {
         let area = parts.get(1).map_or("", |area| area.as_str()).to_lowercase();
         let mut last = 0;
@@ -69,15 +89,23 @@ pub struct Rule {
 
 /// What an item says that it depends on.
 pub fn of_item(words: &str) -> Vec<Reference> {
-    static NOTE: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r"(?i)(?:depends on|requires|blocked by|\(after):? ([^)]*)"));
-    NOTE.captures_iter(words).flat_map(|note| references(&note[1])).collect()
+    static NOTE: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(r"(?i)(?:depends on|dependencies|requires|blocked by|\(after)[*:]* ([^);]*)")
+    });
+    NOTE.captures_iter(words).flat_map(|note| references(undenied(&note[1]))).collect()
+}
+
+/// A clause, up to any word that takes it back.
+fn undenied(clause: &str) -> &str {
+    DENIES.find(clause).map_or(clause, |denial| &clause[..denial.start()])
 }
 
 /// The rules in the sections on order, and each line there that names parts of the plan to no clear end.
 pub fn of_sections(lines: &[Line<'_>]) -> (Vec<Rule>, Vec<(usize, Vec<Reference>)>) {
     static SECTION: LazyLock<Regex> = LazyLock::new(|| {
-        pattern(r"(?i)^\W*(?:\w+ ){0,2}(?:dependenc|execution order|completion order)")
+        pattern(
+            r"(?i)^\W*(?:\w+ ){0,2}(?:dependenc|execution order|completion order|依存|依賴|依赖|相依)",
+        )
     });
     let mut rules = Vec::new();
     let mut unclear = Vec::new();
@@ -91,10 +119,11 @@ pub fn of_sections(lines: &[Line<'_>]) -> (Vec<Rule>, Vec<(usize, Vec<Reference>
             topic = references(title);
         } else if section.is_some() {
             let mut found = of_line(line, &mut topic);
-            let is_drawing = line.kind == Kind::Code && line.text.contains(['└', '├', '↓', '▼']);
-            if found.is_empty()
-                && (is_drawing || !DENIES.is_match(&line.text) && references(&line.text).len() > 1)
-            {
+            let is_unclear = match line.kind {
+                Kind::Code => line.text.contains(['└', '├', '↓', '▼']),
+                _ => !DENIES.is_match(&line.text) && is_about_several(&line.text),
+            };
+            if found.is_empty() && is_unclear {
                 unclear.push((line.number, references(&line.text)));
             }
             rules.append(&mut found);
@@ -103,10 +132,27 @@ pub fn of_sections(lines: &[Line<'_>]) -> (Vec<Rule>, Vec<(usize, Vec<Reference>
     (rules, unclear)
 }
 
+/// Whether it names stories or phases in more than one place. One list of them says nothing of their order.
+fn is_about_several(text: &str) -> bool {
+    REFERENCE.captures_iter(text).filter(|parts| !parts[2].eq_ignore_ascii_case("t")).count() > 1
+}
+
+/// Each aside in brackets becomes a clause of its own, unless it only says what is meant.
+fn plainly(text: &str) -> String {
+    let mut asides = String::new();
+    let mut text = ASIDE
+        .replace_all(text, |aside: &Captures<'_>| {
+            let is_clause = [&WAITS, &LEADS, &DENIES].iter().any(|words| words.is_match(&aside[1]));
+            asides.extend(is_clause.then(|| format!("; {}", &aside[1])));
+            if is_clause { String::new() } else { format!(" {} ", &aside[1]) }
+        })
+        .into_owned();
+    text += &asides;
+    SYNONYMS.iter().fold(text, |text, (words, word)| words.replace_all(&text, *word).into_owned())
+}
+
 fn of_line(line: &Line<'_>, topic: &mut Vec<Reference>) -> Vec<Rule> {
-    static PRIORITY: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r"(?i)\((?:priority: )?p\d[^)]*\)"));
-    let text = &PRIORITY.replace_all(&line.text, "");
+    let text = &plainly(&line.text);
     let rule = |waiting: &[Reference], needed: &[Reference]| Rule {
         line: line.number,
         waiting: waiting.to_vec(),
@@ -121,16 +167,16 @@ fn of_line(line: &Line<'_>, topic: &mut Vec<Reference>) -> Vec<Rule> {
     } else if references(rest).is_empty() && !line.whole.starts_with(char::is_whitespace) {
         topic.clone_from(&subject);
     }
+    let or_subject = |named: Vec<Reference>| if named.is_empty() { subject.clone() } else { named };
     let mut rules = Vec::new();
-    for clause in CLAUSE_END.split(rest).filter(|clause| !DENIES.is_match(clause)) {
+    for clause in CLAUSE_END.split(rest).map(undenied) {
         let mut steps = LEADS.split(clause);
         let first = steps.next().unwrap_or_default();
-        let mut earlier = references(first);
-        if WAITS.is_match(first) {
-            rules.push(rule(&subject, &earlier));
-            earlier.clear();
-        }
-        if earlier.is_empty() {
+        let mut earlier = or_subject(references(first));
+        if let Some(verb) = WAITS.find(first) {
+            let [before, after] = [&first[..verb.start()], &first[verb.end()..]].map(references);
+            let means_subject = first.trim_end_matches(['.', ' ']).ends_with(" it");
+            rules.push(rule(&or_subject(before), if means_subject { &subject } else { &after }));
             earlier.clone_from(&subject);
         }
         for later in steps.map(references).filter(|later| !later.is_empty()) {
@@ -160,6 +206,13 @@ mod tests {
             ("- US1 blocks US3, but not US2", "3<1"),
             ("US1 (P1) → US2 (P2) -> US3", "2<1 3<2"),
             ("- US3: No dependencies on US1", ""),
+            ("- US3: Depends on US1 (player) and US2 (bubble)", "3<1 3<2"),
+            ("- US2 and US3 can run in parallel after US1 completes", "2<1 3<1"),
+            ("- US2: Depends on US1 and can run in parallel with US3", "2<1"),
+            ("- US2 must not start before US1", "2<1"),
+            ("- US1 is required by US2", "2<1"),
+            ("- US1: BLOCKING - all other stories depend on it", "0<1"),
+            ("- US1, US2, US3 can be worked on by different people after Foundational", ""),
             ("### US3\n- Depends on: US2", "3<2"),
         ] {
             let text =

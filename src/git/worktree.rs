@@ -91,12 +91,6 @@ impl Worktree {
             .paths()
     }
 
-    /// The same for one path, which need not exist.
-    pub fn would_ignore(&self, path: &Path) -> Result<bool> {
-        let git = Git::at(&self.path).args(["check-ignore", "-q", "--"]).arg(path);
-        Ok(git.accepting(&[0, 1])?.status.success())
-    }
-
     pub fn tracked(&self, pathspec: &str) -> Result<Vec<PathBuf>> {
         Git::at(&self.path).args(["ls-files", "-z", "--", pathspec]).paths()
     }

@@ -71,7 +71,7 @@ fn unions(open: &[&BeadStatus]) -> String {
 fn is_changelog(path: &str) -> bool {
     let name = path.rsplit('/').next().unwrap_or(path).to_lowercase();
     let (stem, extension) = name.rsplit_once('.').unwrap_or((&name, ""));
-    ["changelog", "changes", "history", "news"].contains(&stem)
+    ["changelog", "changes", "history", "news"].contains(&&*stem.replace([' ', '-', '_'], ""))
         && ["", "md", "rst", "txt", "adoc"].contains(&extension)
 }
 

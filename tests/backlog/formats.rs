@@ -164,6 +164,7 @@ fn an_issue_waits_for_its_blockers_for_those_of_its_parents_and_for_the_parts_of
             "e.1 0 < a",
             "e.2 0 < a",
             "z 0 < e.1 e.2 a",
+            "empty it is an epic with no issues",
             "held it waits for empty, an epic with no issues",
         ]
     );
@@ -239,6 +240,8 @@ fn stories_may_spell_their_dependencies_otherwise_or_have_no_ids() {
     lab.ok(&format!("{IMPORT} prd.json"))
         .says("`verifyCommands` are not run")
         .says("`runAfter` may say something of order");
+    let states = json!([{"id": 1, "status": "done"}, {"id": 2, "complete": false, "status": "blocked"}, {"id": 3, "completed": true}]);
+    assert_eq!(plan("s.json", states.to_string()), ["s-2 its status is blocked"]);
     let story = |words: &str, passes: bool| json!({"category": "ui", "description": words, "steps": ["Click"], "passes": passes});
     let bare = json!([
         story("Log in", true),
@@ -269,11 +272,11 @@ fn a_phase_waits_for_what_the_file_says_that_it_depends_on() {
     lab.write(
         "a.md",
         format!(
-            "{phases}- AUTH-US1 needs US2\n- US2 and US3 share a table\n## Later\n- [ ] Stray\n"
+            "{phases}- AUTH-US1 needs US2\n- US2 shares a table with US3\n## Later\n- [ ] Stray\n"
         ),
     );
     lab.ok(&format!("{IMPORT} a.md"))
-        .says("line 11, 12 says of order is not used")
+        .says("not used, at line 11, 12;")
         .says("not imported: line 14");
 }
 
@@ -296,6 +299,8 @@ fn a_checklist_is_a_chain_of_its_open_items_or_of_its_tasks() {
     lab.ok(&format!("{IMPORT} plan.md; git ralph spec show plan-read-the-header"))
         .says("check: Its BOM")
         .ends_with("  More.");
+    let phases = "## Phase 1\n- [ ] a\n- [P] A note\n- [-] b\n## Bugs\n- [ ] c\n";
+    assert_eq!(plan("f.md", phases), ["f-a null", "f-b it is struck out", "f-c null < f-a"]);
     lab.write("p.md", "## Validation Commands\n- `make`\n### Task 1: Parse\n- [x] A\n### Task 2: Print\n- [ ] B\n- [ ] C\n## After\n- [ ] D\n");
     assert_eq!(plan_in(&lab, "p.md"), ["p-task-2-print null"]);
     lab.ok(&format!("{IMPORT} p.md")).says("not imported: line 9").says("below line 1 are not run");

@@ -113,6 +113,11 @@ fn status_shows_conflicts_between_beads_and_its_advice_removes_them() {
     lab.bead("last", "echo 21 >> wide", "true");
     let status = lab.ok("git ralph status").says("b conflicts with a, c in change log.");
     let status = status.never_says("in wide").says("3 beads conflict only in change log.");
+    let other = Lab::new();
+    ["a", "b"]
+        .iter()
+        .for_each(|bead| other.bead(bead, &format!("echo {bead} >> base.txt"), "true"));
+    other.ok("git ralph status").says("conflicts with b in base.txt").never_says("union");
     let advice = status.stdout.lines().find(|line| line.ends_with("merge=union")).unwrap();
     lab.write(".gitattributes", advice.trim());
     lab.commit("");

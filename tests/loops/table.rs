@@ -48,6 +48,11 @@ fn there_is_no_table_for_one_loop_a_pipe_or_verbose_output() {
         let lab = Lab::looping(&format!("touch finished\n{PROMISE}"));
         lab.task("b", FINISHED);
         let lines = drawn(&lab, (80, 24), &format!("git ralph loop start {arguments}")).join("\n");
-        assert!(lines.contains("Ralph Loop Complete") && !lines.contains("BEAD"), "{lines}");
+        let ending = if arguments.contains("cat") {
+            "a: complete after 1 iteration"
+        } else {
+            "Ralph Loop Complete"
+        };
+        assert!(lines.contains(ending) && !lines.contains("BEAD"), "{lines}");
     }
 }

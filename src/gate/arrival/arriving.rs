@@ -25,6 +25,18 @@ pub fn owners(survey: &Survey<'_>, arriving: &HashSet<&Oid>) -> Result<Vec<Linea
             found.push(lineage);
         }
     }
+    // A bead that has landed by a squash leaves its commits to all that were stacked on it. One of those
+    // does not bring another just for that.
+    if found.iter().any(|lineage| !arriving.contains(&lineage.branch.tip)) {
+        let mut landed = HashSet::new();
+        for tip in absorbed::among(survey, arriving.iter().copied())? {
+            survey.graph.walk(&tip, &mut landed);
+        }
+        found.retain(|Lineage { branch, own, .. }| {
+            arriving.contains(&branch.tip)
+                || own.iter().any(|commit| arriving.contains(commit) && !landed.contains(commit))
+        });
+    }
     let known: HashSet<&str> = found
         .iter()
         .filter(|lineage| lineage.branch.remote.is_none())

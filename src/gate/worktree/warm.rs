@@ -8,7 +8,7 @@ use std::time::SystemTime;
 use super::location::slot_number;
 use super::slot;
 use crate::context::Gate;
-use crate::git::{Worktree, remove_all};
+use crate::git::remove_all;
 use crate::spec::Config;
 
 /// It only saves time, so it gives up quietly.
@@ -23,8 +23,8 @@ pub fn cargo_builds(gate: &Gate, worktree: &Path, config: &Config) {
 
 fn copy_from_a_slot(gate: &Gate, worktree: &Path, target: &Path) -> Option<()> {
     let ours = worktree.join(target);
-    let is_ignored = Worktree::at(worktree).would_ignore(&target.join("debug"));
-    if ours.symlink_metadata().is_ok() || !is_ignored.ok()? {
+    let is_ignored = gate.repo.ignored_in(worktree, &[&target.join("debug")]);
+    if ours.symlink_metadata().is_ok() || is_ignored.ok()?.is_empty() {
         return None;
     }
     // Cargo goes by file times. It would take a later build of another tree for one of this.

@@ -32,7 +32,9 @@ pub fn ended(state: &State, next: Option<&Next>) -> String {
         _ => format!("{} {after}", state.status(false)),
     };
     let need = next.and_then(|next| next.need.as_ref());
-    line += &format!(": {}", text::one_line(need.map_or(state.reason(), |(_, why)| why)));
+    // The need says more than the ending, but for the sums of a budget.
+    let why = need.filter(|_| !state.met_budget()).map_or(state.reason(), |(_, why)| why);
+    line += &format!(": {}", text::one_line(why));
     line.extend(next.filter(|_| need.is_some()).map(|next| format!("; next: `{}`", next.now())));
     line
 }
