@@ -287,3 +287,11 @@ fn namesakes_in_one_file_are_told_apart_by_their_class_or_suite() {
         }
     }
 }
+
+#[test]
+fn a_failure_of_maven_is_told_by_its_error_and_not_by_its_advice() {
+    let lab = Lab::new();
+    let output = "[ERROR] COMPILATION ERROR :\\n[ERROR] App.java:[3,1] no symbol\\n[ERROR] [Help 1] see there\\n";
+    lab.bead("a", "touch a", &format!("printf '{output}'; false"));
+    lab.sh("git ralph verify a").exits(1).says("output: \"[ERROR] App.java:[3,1] no symbol\"");
+}

@@ -122,7 +122,7 @@ impl Issues {
         is_partial: bool,
     ) -> Result<Vec<String>, String> {
         let mut pending: Vec<&str> = issue.task.after.iter().map(String::as_str).collect();
-        let awaited = issue.awaits_children_of.iter().flat_map(|id| children.get(id.as_str()));
+        let awaited = issue.awaits_children_of.iter().filter_map(|id| children.get(id.as_str()));
         pending.extend(awaited.flatten().filter(|id| **id != issue.task.bead));
         for parent in self.lineage(issue).into_iter().skip(1) {
             if matches!(parent.state, State::OnHold(_)) {

@@ -186,12 +186,7 @@ impl CriterionResult {
             uncounted_failures: outcome.reading.uncounted.clone(),
             ..Self::skipped(criterion)
         };
-        let last_line = outcome
-            .excerpt
-            .lines()
-            .map(str::trim)
-            .rfind(|line| !line.is_empty())
-            .unwrap_or_default();
+        let last_line = last_words(&outcome.excerpt);
         match outcome.exit_code.filter(|_| outcome.duration_ms <= criterion.timeout_ms) {
             None => Self { exit_code: None, ..result }.failing(
                 Cause::Timeout,
@@ -299,6 +294,16 @@ impl CriterionResult {
     pub fn refuses(&self) -> bool {
         self.blocks() && !self.holds()
     }
+}
+
+/// The last line that has any. Maven ends every failure with the same advice, so there it is the first error.
+fn last_words(output: &str) -> &str {
+    let mut lines = output.lines().map(str::trim).filter(|line| !line.is_empty());
+    let is_of_maven = lines.clone().any(|line| line.starts_with("[ERROR] [Help 1]"));
+    let first_error = lines
+        .clone()
+        .find(|line| is_of_maven && line.starts_with("[ERROR] ") && !line.ends_with(':'));
+    first_error.or_else(|| lines.next_back()).unwrap_or_default()
 }
 
 /// Milliseconds as seconds, with no more digits than needed.

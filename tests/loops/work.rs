@@ -174,3 +174,13 @@ fn several_loops_in_a_pipe_print_a_line_for_each_event() {
         .says("[loop] b: landed as");
     assert_eq!(run.stdout.lines().count(), 6, "{run:?}");
 }
+
+#[test]
+fn a_setup_that_fails_on_the_target_too_costs_one_iteration() {
+    let lab = Lab::looping(&format!("touch finished; {PROMISE}"));
+    lab.config("setup = 'exit 3'");
+    lab.sh("git ralph loop start a")
+        .exits(1)
+        .says("main fails in the same way without this bead: setup");
+    assert_eq!(lab.calls(), "1");
+}

@@ -4,6 +4,25 @@ use crate::lab::{Lab, NO_BUG};
 
 const PYTEST: &str = "pytest --continue-on-collection-errors --junitxml=__pycache__/junit.xml";
 
+/// `files` is a script that makes the project, and `commands` have `|` between them.
+fn proposes(files: &str, setup: &str, commands: &str) {
+    let config = &Lab::new()
+        .ok(&format!("{files}; git ralph init --no-check --format json"))
+        .json()["config"];
+    let found: Vec<&str> = config["criteria"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|criterion| criterion["command"].as_str().unwrap())
+        .collect();
+    assert_eq!(
+        (config["setup"].as_str().unwrap_or_default(), found.join("|").as_str()),
+        (setup, commands.replace("pytest", PYTEST).as_str()),
+        "{files}"
+    );
+    assert_eq!(config["test_paths"].is_array(), !commands.is_empty(), "{files}");
+}
+
 #[test]
 fn init_proposes_what_each_kind_of_project_runs() {
     let package = r#"printf '\xef\xbb\xbf{"scripts": {"build": "b", "test": "t"}}' > package.json"#;
@@ -57,6 +76,19 @@ fn init_proposes_what_each_kind_of_project_runs() {
             "uv sync --locked --extra qa --reinstall-package calc",
             "uv run --locked --extra qa pytest",
         ),
+        ("touch test_app.py".into(), "", "pytest"),
+        ("touch go.mod".into(), "", "go build -o /dev/null ./...|go test -v ./...|go vet ./..."),
+        (r"printf 'lint:=x\r\nall check: x\r\n' > Makefile".into(), "", "make all|make check"),
+        ("true".into(), "", ""),
+    ] {
+        proposes(&files, setup, commands);
+    }
+}
+
+#[test]
+fn init_knows_more_build_tools_and_layouts() {
+    let package = r#"echo '{"scripts": {"build": "b", "test": "t"}}' > package.json"#;
+    for (files, setup, commands) in [
         (
             "touch pom.xml mvnw".into(),
             "",
@@ -91,26 +123,8 @@ fn init_proposes_what_each_kind_of_project_runs() {
             "(cd ./apps/web && npm install --no-package-lock)",
             "npm run build|npm run test|go build -o /dev/null ./...|go test -v ./...|go vet ./...",
         ),
-        ("touch test_app.py".into(), "", "pytest"),
-        ("touch go.mod".into(), "", "go build -o /dev/null ./...|go test -v ./...|go vet ./..."),
-        (r"printf 'lint:=x\r\nall check: x\r\n' > Makefile".into(), "", "make all|make check"),
-        ("true".into(), "", ""),
     ] {
-        let config = &Lab::new()
-            .ok(&format!("{files}; git ralph init --no-check --format json"))
-            .json()["config"];
-        let found: Vec<&str> = config["criteria"]
-            .as_array()
-            .unwrap()
-            .iter()
-            .map(|criterion| criterion["command"].as_str().unwrap())
-            .collect();
-        assert_eq!(
-            (config["setup"].as_str().unwrap_or_default(), found.join("|").as_str()),
-            (setup, commands.replace("pytest", PYTEST).as_str()),
-            "{files}"
-        );
-        assert_eq!(config["test_paths"].is_array(), !commands.is_empty(), "{files}");
+        proposes(&files, setup, commands);
     }
 }
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::Loop;
 use crate::agent::Reply;
-use crate::error::{Context, Result};
+use crate::error::{Code, Context, Failure, Result};
 use crate::git::work::Change;
 use crate::loops::state::progress::{Last, OpenIteration};
 use crate::loops::state::record::{Findings, Iteration, LISTED_FILES};
@@ -190,7 +190,11 @@ impl Loop<'_> {
         }
         let findings = self.judge_tip(n);
         self.note_tip()?;
-        findings.or_else(assess::as_finding)
+        findings.or_else(|error| {
+            let target_red = Failure::of(&error).code == Code::SetupFailed
+                && baseline::fails_setup_too(&self.cx)?;
+            Ok(Findings { target_red, ..assess::as_finding(error)? })
+        })
     }
 
     fn judge_tip(&mut self, n: u32) -> Result<Findings> {

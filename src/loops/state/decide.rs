@@ -94,7 +94,7 @@ fn outcome(state: &State) -> Option<Next> {
         .filter(|result| !result.holds())
         .map(|result| result.name.clone())
         .collect();
-    let names = text::some_of(&names);
+    let names = findings.problem.clone().unwrap_or_else(|| text::some_of(&names));
     if findings.target_red {
         let reason =
             format!("{} fails in the same way without this bead: {names}", state.settings.target);

@@ -1,17 +1,27 @@
 //! Failures that the target has too, and that are therefore not the agent's to fix.
 
 use super::context::LoopContext;
-use crate::error::{Result, contain};
+use crate::error::{Code, Failure, Result, contain};
 use crate::gate::arrival::survey::Survey;
 use crate::gate::bead::subject::Subject;
 use crate::gate::engine::{Job, Options, judge};
 use crate::gate::policy;
 use crate::loops::state::progress::Progress;
 use crate::loops::state::record::Findings;
-use crate::model::{BeadId, CriterionResult, ProgressOnly};
+use crate::model::{BeadId, CriterionResult, ProgressOnly, Verdict};
 
 /// The required criteria that fail on the target alone; none if it cannot be judged.
 fn failures_of_target(cx: &LoopContext<'_>, subjects: &[Subject]) -> Result<Vec<CriterionResult>> {
+    Ok(judge_target(cx, subjects)?
+        .map(|verdict| verdict.blocking().cloned().collect())
+        .unwrap_or_default())
+}
+
+pub fn fails_setup_too(cx: &LoopContext<'_>) -> Result<bool> {
+    Ok(judge_target(cx, &[])?.is_err_and(|failure| failure.code == Code::SetupFailed))
+}
+
+fn judge_target(cx: &LoopContext<'_>, subjects: &[Subject]) -> Result<Result<Verdict, Failure>> {
     let (receiver, config) = cx.target()?;
     let commit = receiver.require_base()?;
     let job = Job {
@@ -22,8 +32,7 @@ fn failures_of_target(cx: &LoopContext<'_>, subjects: &[Subject]) -> Result<Vec<
         subjects,
         options: Options::default(),
     };
-    let verdict = contain(judge::commit(cx.gate, job, &ProgressOnly(cx.observer)))?;
-    Ok(verdict.map(|verdict| verdict.blocking().cloned().collect()).unwrap_or_default())
+    contain(judge::commit(cx.gate, job, &ProgressOnly(cx.observer)))
 }
 
 /// Whether only repository-wide commands fail, each in the same way as on the target.

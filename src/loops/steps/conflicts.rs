@@ -14,6 +14,9 @@ use crate::text;
 /// `tip` is the target with the beads `below`. Returns the conflicts, which are left for the agent.
 pub fn merge(cx: &LoopContext<'_>, tip: &Oid, below: &[BeadId]) -> Result<Vec<Conflict>> {
     let target = &cx.settings.target;
+    if cx.gate.repo.is_ancestor(tip, &cx.tip()?)? {
+        return unmerged(cx);
+    }
     cx.note(&match below {
         [] => format!("merging {target}, which has moved"),
         below => format!("building on {}, which has yet to land", text::some_of(below)),

@@ -9,12 +9,14 @@ use crate::text::{self, count, dollars, some_of};
 pub fn iterated(state: &State, record: &Iteration) -> String {
     let mut line = format!("iteration {}", record.n);
     line.extend(record.cost_usd.map(|cost| format!(", {}", dollars(cost))));
-    let findings = state.progress.findings.as_ref();
-    line += &match findings.and_then(|findings| findings.problem.as_ref()) {
+    let findings = state.progress.findings.clone().unwrap_or_default();
+    let failed: Vec<&str> =
+        findings.blocking().filter(|it| !it.holds()).map(|it| &*it.name).collect();
+    line += &match &findings.problem {
         Some(problem) => format!(", {}", text::one_line(problem)),
-        None if record.failed.is_empty() => ", all pass".to_owned(),
-        None if findings.is_some_and(|it| it.is_held()) => ", its commands pass".to_owned(),
-        None => format!(", fails {}", some_of(&record.failed)),
+        None if findings.passed() => ", all pass".to_owned(),
+        None if failed.is_empty() => ", its commands pass".to_owned(),
+        None => format!(", fails {}", some_of(&failed)),
     };
     format!("{line}: {}", text::cut(&text::one_line(&record.summary), 200))
 }
