@@ -9,20 +9,29 @@ use crate::gate::policy;
 use crate::loops::state::progress::Progress;
 use crate::loops::state::record::Findings;
 use crate::model::{BeadId, CriterionResult, ProgressOnly, Verdict};
+use crate::spec::Criterion;
 
 /// The required criteria that fail on the target alone; none if it cannot be judged.
 fn failures_of_target(cx: &LoopContext<'_>, subjects: &[Subject]) -> Result<Vec<CriterionResult>> {
-    Ok(judge_target(cx, subjects)?
+    Ok(judge_target(cx, subjects, None)?
         .map(|verdict| verdict.blocking().cloned().collect())
         .unwrap_or_default())
 }
 
 pub fn fails_setup_too(cx: &LoopContext<'_>) -> Result<bool> {
-    Ok(judge_target(cx, &[])?.is_err_and(|failure| failure.code == Code::SetupFailed))
+    let nothing = Criterion::new("check", Some("true".into()));
+    Ok(judge_target(cx, &[], Some(nothing))?
+        .is_err_and(|failure| failure.code == Code::SetupFailed))
 }
 
-fn judge_target(cx: &LoopContext<'_>, subjects: &[Subject]) -> Result<Result<Verdict, Failure>> {
-    let (receiver, config) = cx.target()?;
+/// `only` takes the place of the repository's criteria.
+fn judge_target(
+    cx: &LoopContext<'_>,
+    subjects: &[Subject],
+    only: Option<Criterion>,
+) -> Result<Result<Verdict, Failure>> {
+    let (receiver, mut config) = cx.target()?;
+    config.criteria = only.map_or(config.criteria, |only| vec![only]);
     let commit = receiver.require_base()?;
     let job = Job {
         commit,
