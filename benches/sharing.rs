@@ -53,7 +53,7 @@ pub fn setup(sandbox: &Sandbox) {
             began=$EPOCHREALTIME; git ralph init > ~/init; cold=$EPOCHREALTIME; grep -q 'is green' ~/init
             git add -A; git commit -qm gate; git ralph spec add a true >&2
             next=$EPOCHREALTIME
-            git ralph loop start a --prompt Go --agent '{tests} >&2 && echo $EPOCHREALTIME > ~/done-{name}; echo "<promise>BLOCKED</promise>"' >&2 || true
+            git ralph loop start a --prompt Go --agent 'env {tests} >&2 && echo $EPOCHREALTIME > ~/done-{name}; echo "<promise>BLOCKED</promise>"' >&2 || true
             echo $began $cold $next $(cat ~/done-{name})"#
         );
         let times = sandbox.sh(&sandbox.home, &script);
