@@ -134,6 +134,7 @@ impl Worktree {
                 "--no-autostash",
                 "--no-overwrite-ignore",
                 "--no-stat",
+                "--no-progress",
             ])
             .arg(commit.as_str())
             .holding(lock)?;

@@ -85,7 +85,7 @@ printf -- '- [ ] %s\n' 'Add a greeting' 'Round the sum' 'Write the licence' |
   paste -sd, - | sed 's/.*/{"project": "shop", "userStories": [&]}/' > ~/prd.json
 git config ralph.agent 'if [ $RALPH_ROLE = review ]; then echo "MET 1: it does what the task asks"; exit; fi
   case $RALPH_BEAD in
-  *sum) echo 5 > sum; sed -i.old "s/q 4/q 5/" tests/sum.t; rm tests/*.old; echo "Summary: the old test expected 4";;
+  *sum) echo 5 > sum; sed -i.old "s/q 4/q 5/" tests/sum.t; rm tests/*.old; echo "The old test expected 4.";;
   *) touch $RALPH_BEAD; echo $RALPH_BEAD test -e $RALPH_BEAD > tests/$RALPH_BEAD.t;;
   esac; echo "<promise>COMPLETE</promise>"'
 "#;
@@ -99,6 +99,7 @@ fn the_picture_is_of_a_real_run() {
         transcript(&lab, "export CLICOLOR_FORCE=1", &["git ralph summary", "git ralph review"]);
     // What differs from run to run.
     let screen = Regex::new(r"\d{4}-\d\d-\d\d \d\d:\d\d").unwrap().replace(&screen, "yesterday");
+    let screen = Regex::new(r", \d+s,").unwrap().replace(&screen, ", 1s,");
     let screen = Regex::new(r" +\d+s\b")
         .unwrap()
         .replace_all(&screen, |it: &Captures<'_>| format!("{:>1$}", "1s", it[0].len().max(3)));

@@ -11,7 +11,7 @@ fn whatever_git_an_agent_runs_stays_in_its_own_repository() {
         }
         let lab = Lab::init(options);
         lab.ok(&format!("git init -q --bare {options} ~/origin.git"));
-        lab.remote();
+        lab.ok("git remote add origin ~/origin.git; git push -qu origin main");
         lab.ok("git ralph install; git tag v1; git branch mine; git config my.setting 'a \"b\"'");
         lab.ok("echo private > draft; git add draft; git stash -q");
         let mistakes = r#"set -e
