@@ -86,12 +86,13 @@ impl Failure {
         let message = format!("{error:#}");
         match error.downcast_ref::<Self>() {
             Some(failure) => failure.clone(),
-            None if error.chain().any(<dyn std::error::Error>::is::<std::io::Error>) => {
-                Code::Io.because(message).hint("check permissions and free space, then run the command again")
-            }
-            None => Code::Internal
+            None if error.chain().any(<dyn std::error::Error>::is::<std::io::Error>) => Code::Io
                 .because(message)
-                .hint("this is a fault in git-ralph; please report it, with the output of the command under RALPH_LOG=debug"),
+                .hint("check permissions and free space, then run the command again"),
+            None => Code::Internal.because(message).hint(
+                "this is a fault in git-ralph; please report it, with the output of the command \
+                 under RALPH_LOG=debug",
+            ),
         }
     }
 }

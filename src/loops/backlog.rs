@@ -37,11 +37,10 @@ pub struct Chosen {
 
 pub fn lock(gate: &Gate) -> Result<Lock> {
     let Some(lock) = gate.store.try_lock(Guarded::Backlog)? else {
-        bail!(
-            Code::LoopRunning
-                .because("another `loop` command is running all the beads")
-                .hint("follow it with `git ralph loop status --watch`, or end it with `git ralph loop cancel --all`")
-        );
+        bail!(Code::LoopRunning.because("another `loop` command is running all the beads").hint(
+            "follow it with `git ralph loop status --watch`, or end it with `git ralph loop \
+             cancel --all`"
+        ));
     };
     // A git of a killed run may still be making or removing a worktree.
     drop(gate.store.lock(Guarded::Worktrees)?);

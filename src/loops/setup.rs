@@ -273,14 +273,17 @@ fn task_of(
     {
         return from_file(&path);
     }
-    Ok(options.prompt.as_ref().or(of_spec).filter(said).map(|task| (task.clone(), None)).ok_or_else(|| {
-        Code::Usage.because(format!("there is no prompt: nothing describes the task of {bead}")).hint(
-            format!(
-                "add --prompt TEXT, or write the task below the front matter with `git ralph spec edit {}`",
-                quote(bead)
-            ),
-        )
-    })?)
+    let Some(task) = options.prompt.as_ref().or(of_spec).filter(said) else {
+        let edit = format!("git ralph spec edit {}", quote(bead));
+        bail!(
+            Code::Usage
+                .because(format!("there is no prompt: nothing describes the task of {bead}"))
+                .hint(format!(
+                    "add --prompt TEXT, or write the task below the front matter with `{edit}`"
+                ))
+        );
+    };
+    Ok((task.clone(), None))
 }
 
 pub fn title_of(task: &str) -> String {

@@ -47,15 +47,17 @@ pub fn closest<'k>(word: &str, known: &[&'k str]) -> Option<&'k str> {
 /// A scalar's text; `what` names it in errors.
 pub fn scalar(node: &Node, place: &Place, what: &str) -> Result<String, Fault> {
     match node {
-        Node::Text(text) | Node::Literal(text) if text.contains('\0') => Err(place.fault(format!("{what} holds a NUL character"))),
+        Node::Text(text) | Node::Literal(text) if text.contains('\0') => {
+            Err(place.fault(format!("{what} holds a NUL character")))
+        }
         Node::Text(text) | Node::Literal(text) => Ok(text.clone()),
         Node::Null => Ok(String::new()),
         Node::Tagged => Err(place.fault(format!(
-            "{what} starts with `!`, which YAML reads as a tag and drops; put the whole value in quotes"
+            "{what} starts with `!`, which YAML reads as a tag and drops; put the whole value in \
+             quotes"
         ))),
-        Node::List(_) | Node::Map(_) => {
-            Err(place.fault(format!("{what} must be text; put it in quotes if it starts with `[` or `{{`")))
-        }
+        Node::List(_) | Node::Map(_) => Err(place
+            .fault(format!("{what} must be text; put it in quotes if it starts with `[` or `{{`"))),
     }
 }
 

@@ -39,17 +39,21 @@ impl Slot {
                 checkout = create_slot(&gate.repo, &location, number, commit, &worktrees)?;
             }
             match checkout {
-            Some(checkout) if checkout.is_on_branch() => {
-                observer.warn(&format!("someone has checked a branch out in {}, so it is left alone", shown.display()));
+                Some(checkout) if checkout.is_on_branch() => {
+                    observer.warn(&format!(
+                        "someone has checked a branch out in {}, so it is left alone",
+                        shown.display()
+                    ));
+                }
+                Some(checkout) => {
+                    return Ok(Self { number, lock, checkout, shown });
+                }
+                None => observer.warn(&format!(
+                    "{} is not provably the gate's worktree, so it is left alone; delete it if \
+                     nobody needs it",
+                    location::resolve(&shown).display()
+                )),
             }
-            Some(checkout) => {
-                return Ok(Self { number, lock, checkout, shown });
-            }
-            None => observer.warn(&format!(
-                "{} is not provably the gate's worktree, so it is left alone; delete it if nobody needs it",
-                location::resolve(&shown).display()
-            )),
-        }
         }
     }
 }
