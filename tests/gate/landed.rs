@@ -137,6 +137,33 @@ fn reverted_work_that_comes_back_under_another_bead_is_judged() {
 }
 
 #[test]
+fn of_a_stack_that_was_taken_back_only_the_bead_whose_work_returns_is_judged() {
+    for how in ["--rebase", "--ff-only"] {
+        for take_back in ["reset -q --hard HEAD~2", "revert --no-edit HEAD HEAD~1"] {
+            let lab = Lab::gated();
+            if how == "--rebase" {
+                lab.ok("git ralph start lower");
+                lab.commit("touch meanwhile");
+            }
+            lab.bead("lower", "echo 1 > lower", "test -e lower");
+            lab.ok("git branch ralph/upper ralph/lower");
+            lab.bead("upper", "echo 2 > upper", "test -e upper && test ! -e rival");
+            lab.ok("git rev-parse ralph/lower > ~/lower");
+            lab.ok(&format!("git ralph merge upper {how} --cleanup; git rev-parse main > ~/upper"));
+            lab.ok(&format!("git {take_back}"));
+            lab.commit("touch rival");
+
+            lab.green("again");
+            lab.ok("git -C .worktrees/ralph-again cherry-pick $(cat ~/lower)");
+            lab.ok("git ralph merge again; test -e lower").never_says("upper");
+            lab.green("more");
+            lab.ok("git -C .worktrees/ralph-more cherry-pick $(cat ~/upper)");
+            lab.sh("git ralph merge more").exits(1).says("blocked by upper");
+        }
+    }
+}
+
+#[test]
 fn a_damaged_record_does_not_let_dropped_work_return_unjudged() {
     for dropped in ["git reset -q --hard HEAD~1", "git revert --no-edit HEAD"] {
         let lab = Lab::new();

@@ -3,14 +3,14 @@
 //! Another bead may bring it back: it forked before the reset, copies the commits, or undoes the revert.
 //! That stays the work of the bead that landed it, also when its branch is gone, so it is judged again.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use super::reverts::{self, CLOCK_SKEW};
 use crate::context::Gate;
 use crate::error::Result;
 use crate::gate::bead::records;
 use crate::gate::policy::Receiver;
-use crate::git::Repo;
+use crate::git::{Graph, Repo};
 use crate::model::{BeadId, EventKind, Oid, PULL_PREFIX};
 use crate::store::{BeadRecord, Landing, Record};
 
@@ -52,35 +52,53 @@ fn landings_on(gate: &Gate, receiver: &Receiver) -> Result<Vec<(BeadId, Landing)
 
 /// The landings that are no longer in the receiver's history.
 pub fn find(gate: &Gate, receiver: &Receiver) -> Result<Vec<Dropped>> {
-    let landings = landings_on(gate, receiver)?;
+    let mut landings = landings_on(gate, receiver)?;
     if landings.is_empty() {
         return Ok(Vec::new());
     }
+    let repo = &gate.repo;
     let commits = landings.iter().map(|(_, landing)| &landing.commit);
-    let lacking = gate.repo.graph(commits, &receiver.settled)?;
-    let mut dropped = Vec::new();
-    for (bead, landing) in landings {
-        let brought = lacking.between(&landing.base, &landing.commit);
-        // A landing may bring several beads. After a squash or a rebase, none has its own tip there.
-        let mut work = if brought.contains(&&landing.tip) {
-            lacking.between(&landing.base, &landing.tip)
-        } else {
-            brought.clone()
-        };
-        if lacking.parents(&landing.commit).len() > 1 && !work.contains(&&landing.commit) {
-            work.push(&landing.commit);
+    let lacking = repo.graph(commits, &receiver.settled)?;
+    landings.retain(|(_, landing)| lacking.contains(&landing.commit));
+    let mut work = Vec::new();
+    for (_, landing) in &landings {
+        work.push(landed_as(repo, &lacking, landing)?);
+    }
+    leave_lower_beads_their_work(&mut work);
+    let dropped = |((bead, landing), work)| Dropped { bead, landing, work, reverts: Vec::new() };
+    Ok(landings.into_iter().zip(work).map(dropped).collect())
+}
+
+/// The commits of a bead, and of those below it, as they were on its branch.
+fn originals(repo: &Repo, landing: &Landing) -> Result<Vec<Oid>> {
+    if !repo.has_commit(&landing.tip) {
+        return Ok(Vec::new());
+    }
+    Ok(repo.graph([&landing.tip], std::slice::from_ref(&landing.base))?.commits().to_vec())
+}
+
+/// What those commits became on the receiver. The landing may also have brought beads above this one.
+fn landed_as(repo: &Repo, graph: &Graph, landing: &Landing) -> Result<Vec<Oid>> {
+    let brought = graph.between(&landing.base, &landing.commit);
+    let mut work = Vec::new();
+    if brought.contains(&&landing.tip) {
+        work = graph.between(&landing.base, &landing.tip);
+    } else if brought.len() > 1 {
+        // A rebase keeps each commit's author, date and subject.
+        let mut authored = HashSet::new();
+        for commit in originals(repo, landing)? {
+            authored.insert(repo.commit(&commit)?.authored);
         }
-        if !brought.is_empty() {
-            dropped.push(Dropped {
-                bead,
-                work: lacking.in_order(work),
-                landing,
-                reverts: Vec::new(),
-            });
+        for commit in &brought {
+            work.extend(authored.contains(&repo.commit(commit)?.authored).then_some(*commit));
         }
     }
-    leave_lower_beads_their_work(&mut dropped);
-    Ok(dropped)
+    if work.is_empty() {
+        work = brought;
+    } else if graph.parents(&landing.commit).len() > 1 && !work.contains(&&landing.commit) {
+        work.push(&landing.commit);
+    }
+    Ok(graph.in_order(work))
 }
 
 /// A time before which no revert can be undone by one of `arriving`. It is the start of a day, so that
@@ -110,29 +128,35 @@ pub fn reverted(gate: &Gate, receiver: &Receiver, tip: &Oid) -> Result<Vec<Dropp
     let held: Vec<&Landing> = landings.iter().map(|(_, landing)| landing).collect();
     let found = reverts::find(repo, tip, &held)?;
     let mut dropped = Vec::new();
+    // A copy may be of the bead's own commits, or of those that landed.
+    let (mut own, mut landed) = (Vec::new(), Vec::new());
     for ((bead, landing), reverted) in landings.into_iter().zip(found) {
         let Some(reverted) = reverted else { continue };
-        // After a squash, a copy may be of the bead's own commits or of the one that landed.
-        let tips = [&landing.tip, &landing.commit].into_iter().filter(|tip| repo.has_commit(tip));
-        let work = repo.graph(tips, std::slice::from_ref(&landing.base))?;
-        let work = work.in_order(work.commits());
-        dropped.push(Dropped { bead, landing, work, reverts: reverted.commits });
+        let graph = repo.graph([&landing.commit], std::slice::from_ref(&landing.base))?;
+        own.push(originals(repo, &landing)?);
+        landed.push(landed_as(repo, &graph, &landing)?);
+        dropped.push(Dropped { bead, landing, work: Vec::new(), reverts: reverted.commits });
+    }
+    leave_lower_beads_their_work(&mut own);
+    leave_lower_beads_their_work(&mut landed);
+    for ((one, own), landed) in dropped.iter_mut().zip(own).zip(landed) {
+        one.work = own.into_iter().chain(landed).collect::<BTreeSet<_>>().into_iter().collect();
     }
     Ok(dropped)
 }
 
-/// In a stack, a commit is the work of the bead that has the fewest.
-fn leave_lower_beads_their_work(dropped: &mut [Dropped]) {
+/// Given each bead's commits. In a stack, a commit is the work of the bead that has the fewest.
+fn leave_lower_beads_their_work(beads: &mut [Vec<Oid>]) {
     let mut fewest: HashMap<Oid, usize> = HashMap::new();
-    for one in dropped.iter() {
-        for commit in &one.work {
+    for work in beads.iter() {
+        for commit in work {
             let count = fewest.entry(commit.clone()).or_insert(usize::MAX);
-            *count = one.work.len().min(*count);
+            *count = work.len().min(*count);
         }
     }
-    for one in dropped {
-        let count = one.work.len();
-        one.work.retain(|commit| fewest[commit] == count);
+    for work in beads {
+        let count = work.len();
+        work.retain(|commit| fewest[commit] == count);
     }
 }
 
