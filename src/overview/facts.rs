@@ -15,7 +15,7 @@ use crate::loops::pulls::record::PullRequest;
 use crate::loops::run::{self, Backlog};
 use crate::loops::state::State;
 use crate::loops::state::folder::Folder;
-use crate::model::{BeadId, BranchName, Hold, Observer};
+use crate::model::{BeadId, BranchName, Hold, Observer, Reason};
 
 #[derive(Default)]
 pub struct Facts {
@@ -39,7 +39,7 @@ pub struct Facts {
     pub is_told: bool,
     /// Another bead waits for it.
     pub is_awaited: bool,
-    /// What of it failed on the target, after its landing.
+    /// What of it failed on the target after its landing, or when it was to land again.
     pub broken: Option<String>,
     /// The address of the open pull request that has all its work.
     pub pull_request: Option<String>,
@@ -167,9 +167,15 @@ pub fn gather(
                     error.code == Code::SpecNotFound && sync::awaits_sync(&gate.repo, &open.branch);
             }
         }
-        if matches!(facts.standing, Some(Standing::Landed(..) | Standing::Pushed(_))) {
-            facts.broken = gate.store.bead(&facts.bead).ok().and_then(|record| record.broken);
-        }
+        let record = || gate.store.bead(&facts.bead).ok();
+        facts.broken = match facts.standing {
+            Some(Standing::Landed(..) | Standing::Pushed(_)) => record().and_then(|it| it.broken),
+            Some(Standing::TakenBack(_)) => record()
+                .and_then(|it| it.refusal)
+                .filter(|refusal| refusal.reason == Reason::Failed && refusal.other.is_none())
+                .map(|refusal| refusal.cause),
+            _ => None,
+        };
         facts.read_loop(gate);
         beads.push(facts);
     }

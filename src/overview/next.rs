@@ -111,6 +111,11 @@ pub fn of(facts: &Facts) -> Option<Next> {
             let next = Next::new(NextStep::Resume, format!("git ralph loop tell {bead} TEXT"));
             return Some(next.needs(NeedKind::Fix, "it was undone, and other beads depend on it"));
         }
+        Some(Standing::TakenBack(taken_back)) if let Some(cause) = &facts.broken => {
+            let next = Next::new(NextStep::Fix, format!("git ralph log {bead} --output"));
+            let reason = format!("it landed, but {}, and it now fails {cause}", taken_back.cause());
+            return Some(next.needs(NeedKind::Fix, reason));
+        }
         Some(Standing::TakenBack(taken_back)) => {
             let next =
                 Next::new(NextStep::Restore, taken_back.remedy(&facts.bead, facts.has_branch));

@@ -18,6 +18,16 @@ fn a_bead_that_a_reset_took_away_is_shown_and_lands_again_only_when_named() {
 }
 
 #[test]
+fn a_dropped_bead_that_now_fails_is_not_told_to_merge_again() {
+    let lab = Lab::new();
+    lab.bead("x", "touch x", "test ! -e rival");
+    lab.ok("git ralph merge x; git reset -q --hard HEAD~1");
+    lab.commit("touch rival");
+    lab.sh("git ralph merge x").exits(1).never_says("git ralph merge x`");
+    lab.ok("git ralph summary").says("it now fails test").says("git ralph log x --output");
+}
+
+#[test]
 fn dropped_work_that_comes_back_under_another_bead_is_judged() {
     for how in ["--cleanup", "--squash", "--no-ff --cleanup", "--squash --cleanup"] {
         let lab = Lab::gated();
