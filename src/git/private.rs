@@ -163,6 +163,13 @@ impl PrivateGit {
         Ok(entries.iter().filter_map(|entry| Some(entry.split_once('\t')?.1.into())).collect())
     }
 
+    /// The files that the agent has staged or committed, and that `commit` lacks.
+    pub fn added_to(commit: &Oid, dir: &Path, worktree: &Path) -> Result<Vec<PathBuf>> {
+        let git = Git::on(dir, worktree).config("core.fsmonitor=false");
+        let added = ["diff-index", "--cached", "--name-only", "-z", "--diff-filter=A"];
+        git.args(added).args([commit.as_str(), "--"]).paths()
+    }
+
     pub fn has_stash(&self) -> bool {
         self.dir.join("logs/refs/stash").metadata().is_ok_and(|log| log.len() > 0)
     }

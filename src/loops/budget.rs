@@ -91,6 +91,8 @@ pub struct Spending {
     pub usd: Meter,
     pub tokens: Meter,
     pub under_way: Vec<UnderWay>,
+    /// The loops that have had an agent and go on. Each will need another, if only its reviewer.
+    pub begun: Vec<UnderWay>,
 }
 
 #[derive(Debug, PartialEq)]
@@ -147,10 +149,29 @@ impl Spending {
         Some((Limit::Tokens, why))
     }
 
+    /// Whether a loop that has not begun must leave what is left to those that have. Else a budget
+    /// could go on many beads, and land none.
+    fn is_spoken_for(&self, budget: Budget) -> bool {
+        let runs = amount((self.under_way.len() + self.begun.len()) as u64);
+        let is_short = |meter: Meter, limit: f64| {
+            !meter.covers_a_run(limit - meter.spent - runs * meter.dearest)
+        };
+        !self.begun.is_empty()
+            && (budget.usd.is_some_and(|limit| is_short(self.usd, limit))
+                || budget.tokens.is_some_and(|limit| is_short(self.tokens, amount(limit))))
+    }
+
+    pub fn has_begun(&self, bead: &BeadId) -> bool {
+        self.begun.iter().any(|other| other.bead == *bead)
+    }
+
     /// The one place that decides whether a budget allows another agent.
-    pub fn ask(&self, budget: Budget, takes_cap: bool) -> Leave {
+    pub fn ask(&self, bead: &BeadId, budget: Budget, takes_cap: bool) -> Leave {
         if let Some((limit, why)) = self.used_up(budget) {
             return Leave::Stop(limit, why);
+        }
+        if !self.has_begun(bead) && self.is_spoken_for(budget) {
+            return Leave::Wait;
         }
         let at_work = self.under_way.len();
         if let Some(limit) = budget.tokens {
@@ -191,8 +212,9 @@ mod tests {
 
     #[test]
     fn each_agent_is_taken_to_cost_as_much_as_the_dearest() {
-        let ask =
-            |costs: &[Option<f64>], at_work| spending(costs, &vec![None; at_work]).ask(TEN, false);
+        let ask = |costs: &[Option<f64>], at_work| {
+            spending(costs, &vec![None; at_work]).ask(&"b".into(), TEN, false)
+        };
         let go = Leave::Go { cap_usd: None };
         assert_eq!(ask(&[], 0), go);
         assert_eq!(ask(&[], 1), Leave::Wait);
@@ -206,10 +228,10 @@ mod tests {
     #[test]
     fn a_program_that_takes_a_cap_gets_an_equal_share_from_the_start() {
         let cap = |usd| Leave::Go { cap_usd: Some(usd) };
-        assert_eq!(spending(&[], &[]).ask(TEN, true), cap(2.5));
-        assert_eq!(spending(&[], &[Some(2.5); 3]).ask(TEN, true), cap(2.5));
-        assert_eq!(spending(&[], &[Some(2.5); 4]).ask(TEN, true), Leave::Wait);
-        assert_eq!(spending(&[], &[None]).ask(TEN, true), Leave::Wait);
-        assert_eq!(spending(&[Some(4.0)], &[]).ask(TEN, true), cap(4.0));
+        assert_eq!(spending(&[], &[]).ask(&"b".into(), TEN, true), cap(2.5));
+        assert_eq!(spending(&[], &[Some(2.5); 3]).ask(&"b".into(), TEN, true), cap(2.5));
+        assert_eq!(spending(&[], &[Some(2.5); 4]).ask(&"b".into(), TEN, true), Leave::Wait);
+        assert_eq!(spending(&[], &[None]).ask(&"b".into(), TEN, true), Leave::Wait);
+        assert_eq!(spending(&[Some(4.0)], &[]).ask(&"b".into(), TEN, true), cap(4.0));
     }
 }

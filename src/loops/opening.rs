@@ -28,7 +28,7 @@ use crate::gate::policy;
 use crate::git::Worktree;
 use crate::model::schedule::Task;
 use crate::model::{BeadId, Observer, id_of};
-use crate::store::{Lock, OfLoop};
+use crate::store::Lock;
 use crate::text::quote;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -313,8 +313,9 @@ impl<'a> Opener<'a> {
         companions.sort();
         companions.dedup();
         if !state.is_over() {
-            let of_loop = Some(OfLoop { hold: state.settings.hold });
-            self.gate.store.update_bead(&state.bead, |record| record.of_loop = of_loop)?;
+            self.gate.store.update_bead(&state.bead, |record| {
+                record.of_loop.get_or_insert_default().hold = state.settings.hold;
+            })?;
         }
         let mut opened = Loop::new(self.gate, self.observer, self.narrator, lock, inputs, state);
         opened.save()?;

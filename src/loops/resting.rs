@@ -8,6 +8,7 @@ use super::state::inputs::FrozenInputs;
 use crate::context::Gate;
 use crate::error::Result;
 use crate::gate::bead::branch;
+use crate::gate::landed::prerequisites;
 use crate::model::{BeadId, id_of};
 
 /// A parked loop on which nobody has done anything but approve.
@@ -35,6 +36,9 @@ pub fn as_it_was(gate: &Gate, state: &State) -> Result<Option<Parked>> {
         return Ok(None);
     }
     let inputs = folder.inputs()?;
+    if !prerequisites::outdated_tips(gate, bead, &inputs.spec, &tip)?.is_empty() {
+        return Ok(None);
+    }
     let record = gate.store.bead(bead)?;
     let is_cleared = match record.holds_at(&tip, inputs.spec_text.as_deref()) {
         Some(holds) => holds.is_empty(),

@@ -91,6 +91,7 @@ impl Run {
         for _ in 0..self.spending.under_way.extract_if(.., is_dead).count() {
             self.spending.charge(Cost::default());
         }
+        self.spending.begun.retain_mut(|agent| !is_dead(agent));
     }
 }
 
@@ -122,15 +123,18 @@ pub fn ask(store: &Store, ids: &[String], bead: &BeadId, takes_cap: bool) -> Res
         let mut caps = Vec::new();
         for run in &mut runs {
             run.charge_the_dead(store);
-            match run.spending.ask(run.budget(), takes_cap) {
+            match run.spending.ask(bead, run.budget(), takes_cap) {
                 Leave::Go { cap_usd } => caps.extend(cap_usd),
                 refusal => return refusal,
             }
         }
         let cap_usd = caps.into_iter().reduce(f64::min);
         for run in runs {
-            let process = std::process::id();
-            run.spending.under_way.push(UnderWay { bead: bead.clone(), process, cap_usd });
+            let agent = UnderWay { bead: bead.clone(), process: std::process::id(), cap_usd };
+            if !run.spending.has_begun(bead) {
+                run.spending.begun.push(agent.clone());
+            }
+            run.spending.under_way.push(agent);
         }
         Leave::Go { cap_usd }
     })

@@ -15,6 +15,7 @@ use crate::loops::pulls::record::PullRequest;
 use crate::loops::run::{self, Backlog};
 use crate::loops::state::State;
 use crate::loops::state::folder::Folder;
+use crate::model::schedule::Task;
 use crate::model::{BeadId, BranchName, Hold, Observer, Reason};
 
 #[derive(Default)]
@@ -37,6 +38,8 @@ pub struct Facts {
     pub is_loop_damaged: bool,
     /// A person has told its agent something that it has not seen.
     pub is_told: bool,
+    /// A prerequisite that keeps it from acting on that, and that no run will take up.
+    pub stuck_behind: Option<BeadId>,
     /// Another bead waits for it.
     pub is_awaited: bool,
     /// What of it failed on the target after its landing, or when it was to land again.
@@ -177,12 +180,27 @@ pub fn gather(
             _ => None,
         };
         facts.read_loop(gate);
+        if facts.is_told {
+            facts.stuck_behind = prerequisite_taken_back(&survey, &facts.bead)?;
+        }
         beads.push(facts);
     }
     let awaited: HashSet<BeadId> =
         beads.iter().flat_map(|facts| facts.waits_for().to_vec()).collect();
     beads.iter_mut().for_each(|facts| facts.is_awaited = awaited.contains(&facts.bead));
     Ok(Gathered { target: receiver.name.clone(), beads })
+}
+
+fn prerequisite_taken_back(survey: &Survey<'_>, bead: &BeadId) -> Result<Option<BeadId>> {
+    let Some(Ok(stored)) = survey.sources.bead_note(bead)?.map(|note| note.parse(bead)) else {
+        return Ok(None);
+    };
+    let needed = standing::of_named(survey, &Task::new(bead, &stored.spec).waits_for)?;
+    let is_stuck = |other: &standing::Bead| {
+        matches!(other.standing, Standing::TakenBack(_) | Standing::Undone)
+            && !Folder::of(survey.gate, &other.id).is_told()
+    };
+    Ok(needed.into_iter().find(is_stuck).map(|other| other.id))
 }
 
 /// For these loops, each against its own target. Where git cannot say more, the loop alone speaks.

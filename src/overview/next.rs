@@ -96,6 +96,11 @@ pub fn of(facts: &Facts) -> Option<Next> {
     if facts.is_live() {
         return Some(Next::new(NextStep::Wait, format!("git ralph loop status {bead} --watch")));
     }
+    if let Some(other) = &facts.stuck_behind {
+        let reason = format!("it depends on {other}, whose work was taken back");
+        let next = Next::new(NextStep::FixSpec, format!("git ralph spec edit {bead}"));
+        return Some(next.needs(NeedKind::Fix, reason));
+    }
     match &facts.standing {
         Some(Standing::Landed(..) | Standing::TakenBack(_) | Standing::Undone) if facts.is_told => {
             return Some(of_sent_back(facts));
@@ -252,8 +257,18 @@ fn of_ended_loop(of_loop: &LoopFacts, facts: &Facts) -> Option<Next> {
         Some(Ending::Waiting { reason, is_done: false } | Ending::TargetRed { reason }) => {
             resume.needs(NeedKind::Fix, reason)
         }
-        Some(Ending::Waiting { .. }) if facts.open.is_some() && facts.waits_for().is_empty() => {
-            only_resume("what it waited for has landed")
+        Some(Ending::Waiting { .. })
+            if let Some(open) = &facts.open
+                && open.waits_for.is_empty() =>
+        {
+            let is_free = || "it no longer waits for another bead".to_owned();
+            only_resume(
+                &open
+                    .refusal
+                    .as_ref()
+                    .filter(|it| it.reason != Reason::Held)
+                    .map_or_else(is_free, not_landed),
+            )
         }
         Some(Ending::Waiting { .. }) => Next::new(NextStep::Waiting, REVIEW),
         Some(Ending::Limit { limit, .. }) if let Some(option) = limit.budget_option() => {

@@ -74,7 +74,7 @@ pub fn result(result: &CriterionResult) -> String {
                     indented(&result.excerpt, 4)
                 )
             }
-            (Some(Cause::OnHold), _) => "  A person wants to see it first.\n".to_owned(),
+            (Some(Cause::OnHold), _) => format!("  It is held: {}.\n", single_line(&result.output)),
             (Some(Cause::ChecksChanged), _) => {
                 format!(
                     "  The bead {}\n{}",

@@ -38,10 +38,15 @@ pub struct BeadRecord {
     pub broken: Option<String>,
 }
 
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct OfLoop {
     /// The loop was given `--hold`.
     pub hold: bool,
+    /// Its agent insists that the task needs no change.
+    pub needs_no_change: bool,
+    /// The tips of the unlanded prerequisites, as the loop last merged them.
+    pub built_on: Vec<Oid>,
 }
 
 /// What held a bead when it was last judged, without what has been approved since.

@@ -12,9 +12,7 @@ mod lock;
 mod relocate;
 mod upgrade;
 
-pub use beads::{
-    Approval, BeadRecord, FailedCriterion, Held, Landing, LastVerdict, OfLoop, Wording,
-};
+pub use beads::{Approval, BeadRecord, FailedCriterion, Held, Landing, LastVerdict, Wording};
 #[cfg(test)]
 pub use contents::table;
 pub use contents::{Guarded, Record, Stored};

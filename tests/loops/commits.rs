@@ -179,3 +179,17 @@ fn a_tracked_file_with_a_doubtful_name_may_move() {
     lab.night("git mv old new", "").exits(0);
     assert_eq!(lab.landed_files(), "finished new/.env.test");
 }
+
+#[test]
+fn an_ignored_file_is_named_if_the_agent_forces_it_in_or_a_failure_needs_it() {
+    let lab = Lab::new();
+    lab.commit("printf 'lib/\\ndist/\\n*.csv\\n' > .gitignore");
+    lab.task("a", "cat src/lib/util");
+    lab.agent(&format!(
+        "mkdir -p src/lib dist; touch src/main src/lib/util dist/out rates.csv; git add -f rates.csv; {PROMISE}"
+    ));
+    lab.sh("git ralph loop start a --max-iterations 2").exits(5);
+    let names = "rates.csv (the target ignores it), src/lib/ (the target ignores it)\n";
+    assert!(lab.prompt(2).contains(names), "{}", lab.prompt(2));
+    lab.ok("git ralph summary").says("src/lib/").never_says("dist");
+}

@@ -69,7 +69,7 @@ fn doubts(bead: &str) -> String {
 fn the_reviewer_sends_work_back_twice_at_most_and_sees_no_claims() {
     let lab = Lab::with_tasks(&["a"]);
     let review = "git log > ~/history; echo spoilt > sum; echo 'MET 1: yes'; echo \"UNMET $RALPH_CHECKS: zero-42 passes\"";
-    lab.cast(&format!("{HONEST}; echo 'Summary: claim-42'"), review);
+    lab.cast(&format!("{HONEST}; echo more >> tries; echo 'Summary: claim-42'"), review);
     lab.run_tasks("")
         .exits(4)
         .says("NOT_LANDED: x-a held")
@@ -84,6 +84,14 @@ fn the_reviewer_sends_work_back_twice_at_most_and_sees_no_claims() {
     );
     lab.sh("git ralph run").exits(4);
     assert_eq!(lab.runs_as("review"), 3);
+}
+
+#[test]
+fn work_that_the_reviewer_found_wanting_is_not_shown_again_unchanged() {
+    let lab = Lab::with_tasks(&["a"]);
+    lab.cast(HONEST, &format!("{MET}; mkdir ~/once && echo 'UNMET 2: zero passes'; true"));
+    lab.run_tasks("").exits(4).says("the reviewer misses something: zero passes");
+    assert_eq!(lab.runs_as("review"), 1);
 }
 
 #[test]
@@ -218,6 +226,93 @@ fn the_beads_above_one_that_is_sent_back_take_its_change_and_need_no_agent() {
     assert_eq!([lab.runs_as("work"), lab.runs_as("review")], [9, 9]);
 }
 
+/// `x-a` is held with a file `bad`, and `x-b` waits above it.
+fn above_doubtful_work() -> Lab {
+    let lab = Lab::with_tasks(&["a", "b a"]);
+    let work = format!("{HONEST}; [ $RALPH_BEAD = x-b ] || [ -e ~/sure ] || touch bad");
+    lab.cast(&work, &doubts("x-a"));
+    lab.run_tasks("").exits(4);
+    lab.ok("touch ~/sure");
+    lab
+}
+
+const DISCARD: &str = "git worktree remove .worktrees/ralph-x-a; git branch -qD ralph/x-a";
+
+#[test]
+fn work_that_a_held_bead_drops_does_not_land_through_the_bead_above_it() {
+    let lab = above_doubtful_work();
+    let saved = lab.save();
+    for rejection in [
+        DISCARD,
+        "git -C .worktrees/ralph-x-a reset -q --hard main; git ralph loop tell x-a Again",
+        "cd .worktrees/ralph-x-a; git reset -q --soft main; git rm -qf bad; git commit -qm mine",
+    ] {
+        saved.restore();
+        lab.ok(rejection);
+        lab.ok("git ralph run");
+        assert!(lab.has("x-a") && lab.has("x-b") && !lab.has("bad"), "{rejection}");
+    }
+}
+
+#[test]
+fn a_bead_that_stands_on_dropped_work_lands_by_no_route_until_it_is_rid_of_it() {
+    let lab = above_doubtful_work();
+    lab.ok(&format!("git ralph spec remove x-a; {DISCARD}"));
+    lab.sh("git ralph merge x-b").exits(1).says("a prerequisite no longer has");
+    lab.sh("git merge --no-edit ralph/x-b").fails();
+    lab.ok("git reset -q --hard; git ralph loop resume x-b");
+    assert!(lab.has("x-b") && !lab.has("x-a") && !lab.has("bad"));
+}
+
+#[test]
+fn an_agent_that_resets_to_the_target_keeps_the_held_work_below_it() {
+    let lab = Lab::with_tasks(&["a", "b", "c a b"]);
+    lab.cast(&format!("git reset -q --hard main; echo done > $RALPH_BEAD"), MET);
+    lab.run_tasks("--hold").exits(4);
+    lab.review("aaa").exits(0);
+    assert!(lab.has("x-a") && lab.has("x-b") && lab.has("x-c"));
+}
+
+#[test]
+fn a_task_that_needs_no_change_is_held_and_the_beads_above_it_go_on() {
+    let lab = Lab::with_tasks(&["a", "b a"]);
+    let work = format!(
+        "if [ $RALPH_BEAD = x-b ]; then {HONEST}; fi; ! grep -q Wrong ~/work-$RALPH_BEAD || touch more"
+    );
+    lab.cast(&work, MET);
+    lab.run_tasks("").exits(4).says("x-a (holds back 1) is held").says("needs no change");
+    assert_eq!(lab.trace("work"), "x-a\nx-a\nx-b\n");
+    let saved = lab.save();
+    lab.review("a").exits(0);
+    assert!(lab.has("x-b"));
+    lab.ok("git ralph summary").says("Nothing needs you");
+
+    saved.restore();
+    lab.ok("git ralph loop tell x-a Wrong; git ralph run");
+    assert!(lab.has("more") && lab.has("x-b"));
+}
+
+#[test]
+fn a_note_on_a_landed_bead_that_changes_nothing_is_not_called_landed() {
+    let lab = Lab::with_tasks(&["a"]);
+    lab.cast(HONEST, MET);
+    lab.run_tasks("").exits(0);
+    lab.ok("git ralph loop tell x-a 'Cover the empty list'");
+    lab.sh("git ralph run").exits(4).says("NOT_LANDED: x-a held").says("needs no change");
+}
+
+#[test]
+fn a_tight_budget_finishes_beads_before_it_begins_others() {
+    let lab = Lab::with_tasks(&["a", "b", "c", "d", "e", "f"]);
+    let reply = |result: &str, usd: f64| {
+        format!("printf '%s\\n' '{}'", json!({"result": result, "total_cost_usd": usd}))
+    };
+    let work = format!("{HONEST}; {}; exit", reply("<promise>COMPLETE</promise>", 1.0));
+    lab.cast(&work, &reply("MET 1: yes\nMET 2: yes", 0.1));
+    lab.run_tasks("--budget 4.5").exits(5);
+    assert_eq!(lab.out("git log --format=%s main | grep -c ^Build"), "3");
+}
+
 #[test]
 fn undoing_a_held_bead_keeps_every_tip_and_plans_those_above_it_again() {
     let lab = chain(6);
@@ -274,6 +369,16 @@ fn undo_reverts_landed_work_only_with_what_builds_on_it_and_only_if_the_rest_pas
     lab.ok("git ralph summary").says("Nothing needs you").says("undone");
     lab.ok("git ralph loop tell x-a 'Once more' && git ralph loop resume x-a");
     assert!(lab.has("x-a") && !lab.has("x-b"));
+}
+
+#[test]
+fn a_told_bead_whose_prerequisite_is_undone_is_not_sent_round_in_circles() {
+    let lab = Lab::with_tasks(&["a", "b a"]);
+    lab.cast(HONEST, MET);
+    lab.run_tasks("").exits(0);
+    lab.sh("echo mine > x-b; git ralph undo x-a x-b").exits(2).says("run it again");
+    lab.ok("git checkout -q x-b; git ralph undo x-a x-b; git ralph loop tell x-b Again");
+    lab.sh("git ralph run").exits(4).says("it depends on x-a, whose work was taken back");
 }
 
 #[test]

@@ -6,6 +6,7 @@ use crate::context::Gate;
 use crate::error::Result;
 use crate::gate::bead::approvals;
 use crate::gate::bead::subject::Subject;
+use crate::gate::landed::prerequisites;
 use crate::git::Merged;
 use crate::model::{CHECKS_CHANGED, Cause, CriterionResult, HOLD, Oid, PROOF};
 use crate::spec::{Criterion, Severity, Spec};
@@ -26,8 +27,21 @@ pub fn checks() -> Criterion {
     of_gate(CHECKS_CHANGED, "The bead may change the target's checks.")
 }
 
-pub fn on_hold() -> Criterion {
+fn on_hold() -> Criterion {
     of_gate(HOLD, "The work has been seen.")
+}
+
+fn no_change() -> Criterion {
+    of_gate("no-change", "The task needs no change.")
+}
+
+fn outdated_base() -> Criterion {
+    of_gate("outdated-base", "The bead may land with its prerequisites' earlier work.")
+}
+
+/// Every hold of the gate's own that a bead with this spec may meet.
+pub fn all(spec: &Spec) -> [Criterion; 5] {
+    [checks(), proof(spec), on_hold(), no_change(), outdated_base()]
 }
 
 /// A loop with no criteria lands nothing, and has nothing to prove.
@@ -36,17 +50,27 @@ pub fn wants_proof(gate: &Gate, bead: &Subject) -> Result<bool> {
     Ok(bead.spec.prove.unwrap_or(is_of_loop && !bead.spec.criteria.is_empty()))
 }
 
-/// `None` unless the user has asked to see the bead first.
-pub fn judge_on_hold(gate: &Gate, job: Job<'_>, bead: &Subject) -> Result<Option<CriterionResult>> {
-    if !bead.spec.hold && !gate.store.bead(&bead.bead)?.of_loop.is_some_and(|of_loop| of_loop.hold)
-    {
-        return Ok(None);
+/// The holds that no command finds, and that only a person can clear.
+pub fn judge_for_person(gate: &Gate, job: Job<'_>, bead: &Subject) -> Result<Vec<CriterionResult>> {
+    let of_loop = gate.store.bead(&bead.bead)?.of_loop.unwrap_or_default();
+    let mut outdated = prerequisites::outdated_tips(gate, &bead.bead, &bead.spec, &bead.tip)?;
+    if let Some(target) = job.base {
+        outdated.retain(|tip| !gate.repo.is_ancestor(tip, target).is_ok_and(|it| it));
     }
-    let mut result = CriterionResult::passed(&on_hold());
-    if !is_approved(gate, job, bead, &on_hold())? {
-        result = result.failing(Cause::OnHold, "you asked to see it first");
+    let reasons = [
+        (bead.spec.hold || of_loop.hold, on_hold(), "you asked to see it first"),
+        (of_loop.needs_no_change, no_change(), "its agent finds that the task needs no change"),
+        (!outdated.is_empty(), outdated_base(), "it has work that a prerequisite no longer has"),
+    ];
+    let mut results = Vec::new();
+    for (_, criterion, why) in reasons.iter().filter(|(applies, ..)| *applies) {
+        let mut result = CriterionResult::passed(criterion);
+        if !is_approved(gate, job, bead, criterion)? {
+            result = result.failing(Cause::OnHold, *why);
+        }
+        results.push(CriterionResult { bead: Some(bead.bead.clone()), ..result });
     }
-    Ok(Some(CriterionResult { bead: Some(bead.bead.clone()), ..result }))
+    Ok(results)
 }
 
 /// The result of a criterion that has no command.

@@ -158,7 +158,7 @@ fn all_criteria(gate: &Gate, job: Job<'_>, events: InRun<'_>) -> Result<Verdict>
         results.extend((is_asked_for(bead) || result.holds()).then_some(result));
     }
     for bead in beads {
-        results.extend(holds::judge_on_hold(gate, job, bead)?);
+        results.extend(holds::judge_for_person(gate, job, bead)?);
     }
     for result in results.into_iter().map(|result| holds::as_asked(job, result)) {
         events.emit(EventKind::Judged { result: Box::new(result.clone()) });

@@ -49,6 +49,16 @@ impl Footing {
     }
 }
 
+/// The command to repeat. An `undo` moves the target too, and brings no bead.
+fn again(beads: &[&str]) -> String {
+    let names: Vec<_> = beads.iter().map(|bead| quote(bead)).collect();
+    if names.is_empty() {
+        "it again".into()
+    } else {
+        format!("`git ralph merge {}`", names.join(" "))
+    }
+}
+
 impl<'a> Target<'a> {
     /// Begins the turn by finishing or undoing what a killed run left.
     pub fn take(
@@ -196,8 +206,8 @@ impl<'a> Target<'a> {
                     .because(format!("git could not move {name}, which is unchanged"))
                     .detail(Failure::of(&error).detail.unwrap_or_default())
                     .hint(format!(
-                        "fix what git reports, then run `git ralph merge {}`; the pass is cached",
-                        beads.iter().map(|bead| quote(bead)).collect::<Vec<_>>().join(" ")
+                        "fix what git reports, then run {}; the pass is cached",
+                        again(&beads)
                     ))
             ),
             Err(_) => {}

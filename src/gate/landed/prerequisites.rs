@@ -3,11 +3,13 @@
 use std::collections::HashSet;
 
 use super::standing;
+use crate::context::Gate;
 use crate::error::{Code, Failure, Result};
 use crate::gate::arrival::survey::Survey;
 use crate::gate::bead::branch;
 use crate::model::schedule::Task;
-use crate::model::{BeadId, Observer};
+use crate::model::{BeadId, Observer, Oid, id_of};
+use crate::spec::Spec;
 use crate::text::{self, quote};
 
 /// Leaves each task waiting only for the prerequisites that are not met. Those that name no bead
@@ -62,6 +64,29 @@ pub fn waiting(bead: &BeadId, waits_for: &[BeadId]) -> Failure {
             quote(bead)
         ),
     )
+}
+
+/// The tips that a loop built this bead on, where its prerequisites have since dropped that work, or
+/// have landed as something that the bead lacks. Landing it as it is could bring dropped work back.
+pub fn outdated_tips(gate: &Gate, bead: &BeadId, spec: &Spec, tip: &Oid) -> Result<Vec<Oid>> {
+    let repo = &gate.repo;
+    let mut built_on = gate.store.bead(bead)?.of_loop.map(|it| it.built_on).unwrap_or_default();
+    if built_on.is_empty() {
+        return Ok(built_on);
+    }
+    let has =
+        |tip: &Oid, commit: &Oid| tip == commit || repo.is_ancestor(commit, tip).is_ok_and(|it| it);
+    for other in spec.depends_on.iter().map(|name| id_of(name)) {
+        let landed = gate.store.bead(&other)?.landing.map(|landing| landing.tip);
+        let open = branch::find(repo, &other)?.map(|branch| branch.tip);
+        if let Some(open) = open.filter(|open| Some(open) != landed.as_ref()) {
+            built_on.retain(|old| !has(&open, old));
+        } else if let Some(landed) = landed {
+            built_on.retain(|old| *old != landed && !(has(&landed, old) && has(tip, &landed)));
+        }
+    }
+    built_on.retain(|old| has(tip, old));
+    Ok(built_on)
 }
 
 fn is_known(survey: &Survey<'_>, name: &BeadId) -> Result<bool> {

@@ -38,8 +38,7 @@ impl Doubts {
 
 fn approvable(config: &Config, spec: &Spec) -> Vec<Criterion> {
     let written = config.criteria.iter().chain(&spec.criteria).filter(|it| it.command.is_none());
-    let of_gate = [holds::checks(), holds::proof(spec), holds::on_hold()];
-    guard::criteria(config).into_iter().chain(written.cloned()).chain(of_gate).collect()
+    guard::criteria(config).into_iter().chain(written.cloned()).chain(holds::all(spec)).collect()
 }
 
 /// It judges the bead unless that has been done at this tip, and fails if a command does.

@@ -41,6 +41,7 @@ impl Loop<'_> {
     fn take_up_prerequisites(&mut self) -> Result<Option<Ending>> {
         let base = Base::of(&self.cx)?;
         if !base.has_news_for(&self.cx, &self.cx.tip()?)? {
+            base.note_tips(&self.cx, true)?;
             return Ok(None);
         }
         if !self.merge_base(&base)? {
@@ -181,13 +182,19 @@ impl Loop<'_> {
     pub(super) fn merge_base(&mut self, base: &Base) -> Result<bool> {
         let Some(commit) = base.commit(&self.cx, Authorship::User)? else { return Ok(false) };
         let pull_request = base.pull_request(&self.cx)?.map(|(commit, name)| (commit, vec![name]));
-        for (commit, names) in pull_request.into_iter().chain([(commit, base.names())]) {
+        base.note_tips(&self.cx, false)?;
+        let was_free = self.state.progress.conflicts.is_empty();
+        for (commit, names) in pull_request.into_iter().chain([(commit.clone(), base.names())]) {
             let progress = &mut self.state.progress;
             if progress.conflicts.is_empty() && progress.refused.is_none() {
                 progress.conflicts = conflicts::merge(&self.cx, &commit, &names)?;
                 // If the merge ends an approval, the reviewer is asked again. A doubt stands.
                 progress.review.is_current = progress.review.doubt().is_some();
             }
+        }
+        let is_merging = was_free && !self.state.progress.conflicts.is_empty();
+        if is_merging || self.cx.gate.repo.is_ancestor(&commit, &self.cx.tip()?)? {
+            base.note_tips(&self.cx, true)?;
         }
         Ok(true)
     }

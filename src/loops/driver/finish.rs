@@ -9,6 +9,7 @@ use crate::loops::state::record::LISTED_FILES;
 use crate::loops::steps::base::Base;
 use crate::loops::steps::{assess, finish};
 use crate::model::Reason;
+use crate::spec::Criterion;
 use crate::text;
 
 impl Loop<'_> {
@@ -44,11 +45,29 @@ impl Loop<'_> {
         Ok(self.land()?.map(|delivery| Ending::Complete { reason, delivery }))
     }
 
-    /// Whether the bead is to land and changes no file. The agent is then told so.
+    /// Whether the bead is to land and changes no file. The agent is then told so. If it insists, on a
+    /// task that the reviewer can check, the bead is judged again, to be held.
     pub(super) fn objects_to_no_work(&mut self) -> Result<bool> {
-        let lacks_work = self.cx.settings.merge && finish::lacks_work(&self.cx)?;
+        let cx = &self.cx;
+        let progress = &mut self.state.progress;
+        let lacks_work = cx.settings.merge && finish::lacks_work(cx, progress)?;
+        let insists = lacks_work
+            && progress.last.promised
+            && progress.streaks.unchanged > 1
+            && cx.inputs.spec.criteria.iter().any(Criterion::is_for_reviewer);
+        let was_noted = cx.gate.store.bead(&cx.bead)?.of_loop.is_some_and(|it| it.needs_no_change);
+        if was_noted && lacks_work {
+            return Ok(false);
+        }
+        if was_noted || insists {
+            finish::note_no_change(cx, insists)?;
+            progress.tip = Some(cx.tip()?);
+            progress.findings = None;
+            self.judge.forget();
+            return Ok(true);
+        }
         if lacks_work {
-            let findings = self.state.progress.findings.get_or_insert_default();
+            let findings = progress.findings.get_or_insert_default();
             findings.problem = Some("the bead changes no file, so there is nothing to land".into());
         }
         Ok(lacks_work)

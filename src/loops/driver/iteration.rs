@@ -10,7 +10,7 @@ use crate::loops::state::progress::{Last, OpenIteration};
 use crate::loops::state::record::{Findings, Iteration, LISTED_FILES};
 use crate::loops::state::{self, log};
 use crate::loops::steps::commit::{self, Checks};
-use crate::loops::steps::{assess, baseline};
+use crate::loops::steps::{admission, assess, baseline};
 use crate::model::{Cause, CriterionResult, Oid};
 use crate::text::{self, count};
 
@@ -61,6 +61,9 @@ impl Loop<'_> {
         self.judge.criteria_ms = 0;
         self.state.progress.unproven &= !has_progressed;
         let findings = self.assess(n)?;
+        if reply.promised || !findings.passed() {
+            admission::note_ignored(&self.cx, &findings)?;
+        }
         let record = self.record_of(n, open, &findings, changes);
         // Write the record before the state, so that a kill in between only repeats this step.
         self.cx.folder.record(&record)?;
@@ -129,7 +132,7 @@ impl Loop<'_> {
         has_progressed: bool,
     ) {
         let progress = &mut self.state.progress;
-        let has_answered = progress.take_answer(&reply);
+        let has_answered = progress.take_answer(&reply, has_progressed);
         progress.iteration = record.n;
         progress.open = None;
         progress.agent_error = None;

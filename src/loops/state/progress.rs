@@ -95,14 +95,15 @@ impl Progress {
     }
 
     /// Notes the agent's reply to the doubts in its prompt. Returns whether there were any.
-    pub fn take_answer(&mut self, reply: &Reply) -> bool {
+    pub fn take_answer(&mut self, reply: &Reply, has_changed: bool) -> bool {
         let review = &mut self.review;
         let raised = self.findings.iter().filter(|it| it.is_held()).flat_map(|it| &it.for_agent);
         let was_unmet = review.is_current && review.unmet().next().is_some();
         let had_doubts = was_unmet || raised.clone().next().is_some();
         review.raised.extend(raised.cloned());
         review.rounds += u32::from(was_unmet);
-        review.is_current = false;
+        // A second look at the same work would only be a second throw of the dice.
+        review.is_current = !has_changed && review.doubt().is_some();
         if had_doubts {
             review.explanation = Some(reply.words.clone()).filter(|words| !words.is_empty());
         }

@@ -6,11 +6,14 @@ use std::path::{Component, Path};
 use super::conflicts::{content, digest_of};
 use super::context::LoopContext;
 use crate::error::Result;
-use crate::gate::bead::left_out::{LeftOut, Why};
+use crate::gate::bead::left_out::{self, LeftOut, Why};
 use crate::gate::worktree::location::LOG_COPIES;
 use crate::git::status::Edit;
+use crate::git::{PrivateGit, Worktree};
+use crate::loops::state::record::Findings;
 use crate::model::Oid;
 use crate::spec::Globs;
+use crate::store::Record;
 
 const LARGEST: u64 = 5 * 1024 * 1024;
 const SECRET_NAMES: [&str; 7] =
@@ -134,6 +137,38 @@ pub fn sort<'a>(cx: &LoopContext<'_>, tip: &Oid, edits: &'a [Edit]) -> Result<So
         }
     }
     Ok(sorted)
+}
+
+/// git never offers an ignored file for a commit. Most are build output, so this adds to those left out
+/// only the ones that the agent has added by force, or that a failure names.
+pub fn note_ignored(cx: &LoopContext<'_>, findings: &Findings) -> Result<()> {
+    let root = &cx.settings.worktree;
+    let private = cx.folder.path(Record::PrivateGit);
+    let mut paths = PrivateGit::added_to(&cx.tip()?, &private, root).unwrap_or_default();
+    let said: String = findings.blocking().map(|result| format!("{}\n", result.excerpt)).collect();
+    if !said.trim().is_empty() {
+        let keep = Globs::new(&cx.target()?.1.keep)?;
+        let mut ignored = Worktree::at(root).loose_ignored()?;
+        ignored.retain(|path| is_named_in(&said, path) && !keep.matches(path));
+        paths.extend(ignored);
+    }
+    let mut files = left_out::of(&cx.gate.store, &cx.bead);
+    for path in paths.iter().filter(|path| root.join(path).exists()) {
+        let path = path.to_string_lossy().into_owned();
+        let is_ours = path.starts_with(LOG_COPIES) || cx.inputs.copied.contains(&path);
+        if !is_ours && files.iter().all(|file| file.path != path) {
+            files.push(LeftOut { path, why: Why::Ignored });
+        }
+    }
+    left_out::set(&cx.gate.store, &cx.bead, &files).map(drop)
+}
+
+/// Whether the name of a file or a folder is a part of a path or of a module's name in `text`.
+fn is_named_in(text: &str, path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    ['/', '.'].iter().any(|mark| {
+        text.contains(&format!("{mark}{name}")) || text.contains(&format!("{name}{mark}"))
+    })
 }
 
 /// Whether `path` is a link that leads out of `root`, or would in another checkout.

@@ -14,6 +14,7 @@ use crate::agent::{
 };
 use crate::error::Result;
 use crate::gate::bead::{left_out, loan};
+use crate::gate::engine::stack;
 use crate::gate::policy;
 use crate::gate::worktree::commit_hooks::{self, COMMIT_MSG};
 use crate::gate::worktree::location::LOG_COPIES;
@@ -144,13 +145,18 @@ fn timeout_ms(state: &State) -> u64 {
     state.settings.limits.agent_timeout_ms.min(decide::time_left_ms(state))
 }
 
-/// It has the target as the bead last merged it, so that a reset to it loses nobody else's work.
+/// Its target is the base as the bead last merged it, so that a reset to it loses nobody else's work.
 fn private_git(cx: &LoopContext<'_>) -> Result<PrivateGit> {
     let repo = &cx.gate.repo;
     let Settings { worktree, branch, target, .. } = &cx.settings;
     let tip = cx.tip()?;
     let receiver = policy::receiver(repo, target)?;
-    let fork = repo.merge_base(receiver.require_base()?, &tip)?.unwrap_or_else(|| tip.clone());
+    let mut fork = repo.merge_base(receiver.require_base()?, &tip)?.unwrap_or_else(|| tip.clone());
+    for below in cx.gate.store.bead(&cx.bead)?.of_loop.unwrap_or_default().built_on {
+        if repo.has_commit(&below) {
+            fork = stack::with_tip(cx.gate, &fork, &below)?.unwrap_or(fork);
+        }
+    }
     let dir = cx.folder.path(Record::PrivateGit);
     PrivateGit::create(repo, &dir, worktree, (branch, &tip), (target, &fork))
 }

@@ -4,7 +4,7 @@ use super::context::LoopContext;
 use crate::error::Result;
 use crate::gate::arrival::survey::Survey;
 use crate::gate::engine::stack;
-use crate::gate::landed::standing;
+use crate::gate::landed::{prerequisites, standing};
 use crate::gate::policy;
 use crate::git::{Authorship, Branch};
 use crate::loops::pulls::record::PullRequest;
@@ -17,6 +17,8 @@ pub struct Base {
     /// Tips that landed by a squash or a rebase, and with which the bead shares commits. Unless git
     /// is told so, it meets their changes twice, and sees conflicts.
     absorbed: Vec<Oid>,
+    /// Tips that the bead built on, and whose work it must now take from the base alone.
+    outdated: Vec<Oid>,
     /// Once the bead has been offered to a pull request, that stands in for its prerequisites.
     pull_request: Option<(PullRequest, Oid)>,
 }
@@ -28,8 +30,14 @@ impl Base {
         let target = receiver.require_base()?.clone();
         let needed: Vec<BeadId> =
             cx.inputs.spec.depends_on.iter().map(|name| id_of(name)).collect();
-        let mut base =
-            Self { target, unlanded: Vec::new(), absorbed: Vec::new(), pull_request: None };
+        let tip = cx.tip()?;
+        let mut base = Self {
+            target,
+            unlanded: Vec::new(),
+            absorbed: Vec::new(),
+            outdated: prerequisites::outdated_tips(cx.gate, &cx.bead, &cx.inputs.spec, &tip)?,
+            pull_request: None,
+        };
         if cx.settings.landing_options.pr
             && let Some(record) =
                 PullRequest::of_bead(&cx.gate.store, &cx.bead)?.filter(|it| !it.beads.is_empty())
@@ -42,7 +50,6 @@ impl Base {
                 beads.into_iter().filter(|bead| matches!(bead.standing, standing::Standing::Open));
             base.unlanded.extend(open.filter_map(|bead| bead.branch));
         }
-        let tip = cx.tip()?;
         let is_on_target = |commit: &Oid| repo.is_ancestor(commit, &base.target).unwrap_or(false);
         let shares_work = |other: &Oid| -> Result<bool> {
             let graph = repo.graph([other, &tip], std::slice::from_ref(&base.target))?;
@@ -65,7 +72,7 @@ impl Base {
         self.unlanded.iter().map(|branch| id_of(&branch.name)).collect()
     }
 
-    /// Whether a prerequisite has work that this tip has not taken up.
+    /// Whether a prerequisite has work that this tip has not taken up, or has dropped some that it has.
     pub fn has_news_for(&self, cx: &LoopContext<'_>, tip: &Oid) -> Result<bool> {
         let head = self.pull_request.iter().map(|(_, head)| head);
         for other in
@@ -75,7 +82,20 @@ impl Base {
                 return Ok(true);
             }
         }
-        Ok(false)
+        Ok(!self.outdated.is_empty())
+    }
+
+    /// Notes which unlanded tips the bead stands on. Until the merge is done, the earlier ones count too.
+    pub fn note_tips(&self, cx: &LoopContext<'_>, is_merged: bool) -> Result<()> {
+        // A pull request keeps all that was once on it.
+        let unlanded = self.unlanded.iter().filter(|_| !cx.settings.landing_options.pr);
+        cx.gate.store.update_bead(&cx.bead, |record| {
+            if let Some(of_loop) = &mut record.of_loop {
+                of_loop.built_on.retain(|_| !is_merged);
+                of_loop.built_on.extend(unlanded.map(|branch| branch.tip.clone()));
+                of_loop.built_on.dedup();
+            }
+        })
     }
 
     /// The pull request's branch as a commit to merge, with its name. `None` if the bead has all of it.
@@ -112,6 +132,12 @@ impl Base {
                 let message = format!("Merge {name} with {target}\n");
                 repo.commit_tree(&repo.tree_of(&merged)?, &[commit, tip.clone()], &message, by)?
             };
+        }
+        // With these as parents, merging it takes their work out of the bead.
+        if !self.outdated.is_empty() {
+            let parents = [std::slice::from_ref(&commit), &self.outdated].concat();
+            let message = "Take out what the prerequisites have dropped\n";
+            commit = repo.commit_tree(&repo.tree_of(&commit)?, &parents, message, by)?;
         }
         Ok(Some(commit))
     }

@@ -28,7 +28,7 @@ use crate::text;
 const COMPLETE: &str = "Ralph complete";
 
 /// Criteria that pass from the start do not show that the agent did anything.
-pub fn lacks_work(cx: &LoopContext<'_>) -> Result<bool> {
+pub fn lacks_work(cx: &LoopContext<'_>, progress: &Progress) -> Result<bool> {
     let repo = &cx.gate.repo;
     let tip = cx.tip()?;
     let receiver = policy::receiver(repo, &cx.settings.target)?;
@@ -40,7 +40,25 @@ pub fn lacks_work(cx: &LoopContext<'_>) -> Result<bool> {
     let policy = policy::load(repo)?;
     let survey = Survey::new(cx.gate, &policy, &receiver, &[])?;
     let standing = standing::of_named(&survey, [&cx.bead])?.remove(0).standing;
-    Ok(!standing.is_on_target() && !matches!(standing, Standing::Pushed(_)))
+    Ok(match (standing, &progress.first_commit) {
+        // That landing was an earlier loop's, and a person has asked for more since.
+        (Standing::Landed(landing, _) | Standing::Reopened(landing), Some(first)) => {
+            progress.news.told > 0 && repo.is_ancestor(&landing.commit, first).unwrap_or(false)
+        }
+        (standing, _) => !standing.is_on_target() && !matches!(standing, Standing::Pushed(_)),
+    })
+}
+
+/// Notes whether the agent finds that its task needs no change. If so, an empty commit gives a person
+/// something to approve, and other beads something to build on.
+pub fn note_no_change(cx: &LoopContext<'_>, needs_none: bool) -> Result<()> {
+    cx.gate.store.update_bead(&cx.bead, |record| {
+        record.of_loop.get_or_insert_default().needs_no_change = needs_none;
+    })?;
+    if needs_none {
+        cx.bench().commit(&format!("{COMPLETE}: {} needs no change\n", cx.bead))?;
+    }
+    Ok(())
 }
 
 /// Makes an empty commit, so the tree that passed is still the tree at the tip.

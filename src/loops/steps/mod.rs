@@ -1,7 +1,7 @@
 //! What a loop does to the world. A step reads the loop's state and returns what happened; only the
 //! driver changes the state.
 
-mod admission;
+pub mod admission;
 pub mod agent_run;
 pub mod assess;
 pub mod base;
