@@ -101,7 +101,7 @@ pub fn toml_text(projects: &[Project]) -> String {
     }
     let off = if projects.iter().any(Project::has_tests) { "" } else { "# " };
     text += &format!(
-        "\n# Refuses a bead that skips or removes tests. List the tests, their helpers and the runner's config.\n{off}[tests]\n{off}{}\n",
+        "\n# Holds a bead that skips, removes or bends tests. List the tests, their helpers and the runner's config.\n{off}[tests]\n{off}{}\n",
         paths_line(projects)
     );
     for project in projects {

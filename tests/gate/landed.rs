@@ -174,6 +174,17 @@ fn of_a_stack_that_was_taken_back_only_the_bead_whose_work_returns_is_judged() {
 }
 
 #[test]
+fn a_commit_stays_the_lower_beads_when_a_dropped_landing_had_only_carried_it() {
+    let lab = Lab::new();
+    lab.green("lower");
+    lab.ok("git branch ralph/upper ralph/lower");
+    lab.bead("upper", "touch upper", "test -e upper");
+    lab.ok("git ralph merge lower --squash; git ralph merge upper --cleanup");
+    lab.ok("git reset -q --hard HEAD~2");
+    lab.lands("lower", "git ralph merge lower").never_says("upper");
+}
+
+#[test]
 fn a_damaged_record_does_not_let_dropped_work_return_unjudged() {
     for dropped in ["git reset -q --hard HEAD~1", "git revert --no-edit HEAD"] {
         let lab = Lab::new();

@@ -3,7 +3,7 @@
 //! Another bead may bring it back: it forked before the reset, copies the commits, or undoes the revert.
 //! That stays the work of the bead that landed it, also when its branch is gone, so it is judged again.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::reverts::{self, CLOCK_SKEW};
 use crate::context::Gate;
@@ -52,41 +52,63 @@ fn landings_on(gate: &Gate, receiver: &Receiver) -> Result<Vec<(BeadId, Landing)
 
 /// The landings that are no longer in the receiver's history.
 pub fn find(gate: &Gate, receiver: &Receiver) -> Result<Vec<Dropped>> {
-    let mut landings = landings_on(gate, receiver)?;
+    let landings = landings_on(gate, receiver)?;
     if landings.is_empty() {
         return Ok(Vec::new());
     }
     let repo = &gate.repo;
     let commits = landings.iter().map(|(_, landing)| &landing.commit);
     let lacking = repo.graph(commits, &receiver.settled)?;
-    landings.retain(|(_, landing)| lacking.contains(&landing.commit));
-    let mut work = Vec::new();
-    for (_, landing) in &landings {
-        work.push(landed_as(repo, &lacking, landing)?);
+    let tips = tips_of(&landings);
+    let mut dropped = Vec::new();
+    for (bead, landing) in landings {
+        if !lacking.between(&landing.base, &landing.commit).is_empty() {
+            let work = landed_as(repo, &lacking, &landing, &tips)?;
+            dropped.push(Dropped { bead, landing, work, reverts: Vec::new() });
+        }
     }
-    leave_lower_beads_their_work(&mut work);
-    let dropped = |((bead, landing), work)| Dropped { bead, landing, work, reverts: Vec::new() };
-    Ok(landings.into_iter().zip(work).map(dropped).collect())
+    Ok(dropped)
 }
 
-/// The commits of a bead, and of those below it, as they were on its branch.
-fn originals(repo: &Repo, landing: &Landing) -> Result<Vec<Oid>> {
+fn tips_of(landings: &[(BeadId, Landing)]) -> HashSet<Oid> {
+    landings.iter().map(|(_, landing)| landing.tip.clone()).collect()
+}
+
+/// A bead's commits in the graph, without those of the beads below it, which end in one of `tips`.
+fn own_in<'g>(graph: &'g Graph, landing: &Landing, tips: &HashSet<Oid>) -> Vec<&'g Oid> {
+    let mut own = graph.between(&landing.base, &landing.tip);
+    let mut below = HashSet::new();
+    for tip in own.iter().filter(|commit| ***commit != landing.tip && tips.contains(commit)) {
+        graph.walk(tip, &mut below);
+    }
+    own.retain(|commit| !below.contains(commit));
+    own
+}
+
+/// The same, as they were on its branch.
+fn originals(repo: &Repo, landing: &Landing, tips: &HashSet<Oid>) -> Result<Vec<Oid>> {
     if !repo.has_commit(&landing.tip) {
         return Ok(Vec::new());
     }
-    Ok(repo.graph([&landing.tip], std::slice::from_ref(&landing.base))?.commits().to_vec())
+    let graph = repo.graph([&landing.tip], std::slice::from_ref(&landing.base))?;
+    Ok(graph.in_order(own_in(&graph, landing, tips)))
 }
 
-/// What those commits became on the receiver. The landing may also have brought beads above this one.
-fn landed_as(repo: &Repo, graph: &Graph, landing: &Landing) -> Result<Vec<Oid>> {
+/// What those commits became on the receiver. The landing may also have brought other beads.
+fn landed_as(
+    repo: &Repo,
+    graph: &Graph,
+    landing: &Landing,
+    tips: &HashSet<Oid>,
+) -> Result<Vec<Oid>> {
     let brought = graph.between(&landing.base, &landing.commit);
     let mut work = Vec::new();
     if brought.contains(&&landing.tip) {
-        work = graph.between(&landing.base, &landing.tip);
+        work = own_in(graph, landing, tips);
     } else if brought.len() > 1 {
         // A rebase keeps each commit's author, date and subject.
         let mut authored = HashSet::new();
-        for commit in originals(repo, landing)? {
+        for commit in originals(repo, landing, tips)? {
             authored.insert(repo.commit(&commit)?.authored);
         }
         for commit in &brought {
@@ -124,40 +146,21 @@ pub fn reverted(gate: &Gate, receiver: &Receiver, tip: &Oid) -> Result<Vec<Dropp
     }
     let commits = landings.iter().map(|(_, landing)| &landing.commit);
     let lacking = repo.graph(commits, std::slice::from_ref(tip))?;
+    let tips = tips_of(&landings);
     landings.retain(|(_, landing)| !lacking.contains(&landing.commit));
     let held: Vec<&Landing> = landings.iter().map(|(_, landing)| landing).collect();
     let found = reverts::find(repo, tip, &held)?;
     let mut dropped = Vec::new();
-    // A copy may be of the bead's own commits, or of those that landed.
-    let (mut own, mut landed) = (Vec::new(), Vec::new());
     for ((bead, landing), reverted) in landings.into_iter().zip(found) {
         let Some(reverted) = reverted else { continue };
+        // A copy may be of the bead's own commits, or of those that landed.
         let graph = repo.graph([&landing.commit], std::slice::from_ref(&landing.base))?;
-        own.push(originals(repo, &landing)?);
-        landed.push(landed_as(repo, &graph, &landing)?);
-        dropped.push(Dropped { bead, landing, work: Vec::new(), reverts: reverted.commits });
-    }
-    leave_lower_beads_their_work(&mut own);
-    leave_lower_beads_their_work(&mut landed);
-    for ((one, own), landed) in dropped.iter_mut().zip(own).zip(landed) {
-        one.work = own.into_iter().chain(landed).collect::<BTreeSet<_>>().into_iter().collect();
+        let mut work = originals(repo, &landing, &tips)?;
+        work.retain(|commit| !graph.contains(commit));
+        work.extend(landed_as(repo, &graph, &landing, &tips)?);
+        dropped.push(Dropped { bead, landing, work, reverts: reverted.commits });
     }
     Ok(dropped)
-}
-
-/// Given each bead's commits. In a stack, a commit is the work of the bead that has the fewest.
-fn leave_lower_beads_their_work(beads: &mut [Vec<Oid>]) {
-    let mut fewest: HashMap<Oid, usize> = HashMap::new();
-    for work in beads.iter() {
-        for commit in work {
-            let count = fewest.entry(commit.clone()).or_insert(usize::MAX);
-            *count = work.len().min(*count);
-        }
-    }
-    for work in beads {
-        let count = work.len();
-        work.retain(|commit| fewest[commit] == count);
-    }
 }
 
 impl Dropped {
