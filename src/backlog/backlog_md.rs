@@ -14,8 +14,22 @@ const KEYS: [&str; 6] = ["id", "title", "status", "dependencies", "priority", "p
 pub struct File {
     pub name: String,
     pub text: String,
-    /// It has been moved to the completed or the archived ones.
-    pub is_put_away: bool,
+    pub place: Place,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Place {
+    Tasks,
+    /// In a folder below the tasks, whose meaning we cannot know.
+    Subfolder,
+    /// Among the completed or the archived ones.
+    PutAway,
+}
+
+impl File {
+    fn is_put_away(&self) -> bool {
+        self.place == Place::PutAway
+    }
 }
 
 /// The lines of the keys that we read, and the text below the front matter.
@@ -54,14 +68,14 @@ pub fn read(files: &[File]) -> Result<Contents, Fault> {
     for file in files {
         let (id, parent, task) = match entry(file) {
             Ok(Some(entry)) => entry,
-            Ok(None) if !file.is_put_away && !file.name.eq_ignore_ascii_case("readme.md") => {
+            Ok(None) if !file.is_put_away() && !file.name.eq_ignore_ascii_case("readme.md") => {
                 contents.warnings.push(format!(
                     "{} has no front matter, and is not imported",
                     shown(&file.name)
                 ));
                 continue;
             }
-            Err(fault) if !file.is_put_away => {
+            Err(fault) if !file.is_put_away() => {
                 return Err(Spot::at(0).fault(format!(
                     "in {}, {}",
                     shown(&file.name),
@@ -71,7 +85,7 @@ pub fn read(files: &[File]) -> Result<Contents, Fault> {
             _ => continue,
         };
         // The id of an archived task may have been given out again.
-        if keys.insert(key(&id)) || !file.is_put_away {
+        if keys.insert(key(&id)) || !file.is_put_away() {
             names.entry(key(&id)).or_insert_with(|| task.bead.clone());
             found.push((key(&id), parent, task));
         }
@@ -119,8 +133,11 @@ fn entry(file: &File) -> Result<Option<(String, String, Task)>, Fault> {
     let item = Item { value: &value, spot: Spot::at(0) };
     let id = item.id("task")?;
     let state = match &*item.word("status")? {
-        _ if file.is_put_away => State::Finished,
+        _ if file.is_put_away() => State::Finished,
         "done" | "completed" | "closed" | "cancelled" | "canceled" | "wontdo" => State::Finished,
+        _ if file.place == Place::Subfolder => {
+            State::OnHold("its file is in a subfolder; move it up to the other tasks".into())
+        }
         "" | "todo" | "inprogress" | "open" | "ready" => State::Open,
         _ => State::OnHold(format!("its status is {}", shown(&item.text("status")?))),
     };

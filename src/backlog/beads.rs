@@ -87,7 +87,7 @@ impl Issues {
             is_tracker: true,
             tasks,
             warnings: warnings.into_iter().flatten().collect(),
-            tag: None,
+            ..Contents::default()
         }
     }
 
@@ -165,12 +165,12 @@ impl Issues {
     }
 }
 
-pub fn is_finished(status: &str) -> bool {
+fn is_finished(status: &str) -> bool {
     matches!(&*status.to_lowercase(), "closed" | "tombstone" | "done" | "completed" | "cancelled")
 }
 
 /// As `bd ready` sees it, apart from what it waits for.
-fn state(record: &Item<'_>) -> Result<State, Fault> {
+pub fn state(record: &Item<'_>) -> Result<State, Fault> {
     let deferred_until = record.prose("defer_until").parse::<Timestamp>().ok();
     let reason = match (&*record.word("status")?, &*record.word("issue_type")?) {
         (status, _) if is_finished(status) => return Ok(State::Finished),

@@ -56,6 +56,15 @@ fn criteria(task: &Task, defaults: &Defaults) -> Vec<Value> {
     criteria
 }
 
+fn whole_title(task: &Task) -> String {
+    text::one_line(if task.title.trim().is_empty() { &task.bead } else { &task.title })
+}
+
+/// As its spec has it.
+pub fn title(task: &Task) -> String {
+    text::cut(&whole_title(task), MAX_TITLE)
+}
+
 /// `None` for a task that nothing could verify.
 pub fn spec(
     task: &Task,
@@ -86,8 +95,8 @@ pub fn spec(
     }
     keys["completion_promise"] = "COMPLETE".into();
     keys["acceptance_criteria"] = criteria.into();
-    let whole = text::one_line(if task.title.trim().is_empty() { &task.bead } else { &task.title });
-    let title = text::cut(&whole, MAX_TITLE);
+    let whole = whole_title(task);
+    let title = title(task);
     let front = serde_yaml::to_string(&json!({"title": title, "ralph_spec": keys}))
         .expect("JSON values serialise");
     let mut prose = text::plain(task.text.as_bytes());

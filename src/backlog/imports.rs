@@ -16,7 +16,7 @@ impl Stored for Imports {
     const RECORD: Record = Record::Imports;
 }
 
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Import {
     /// The backlog, from the top of the checkout. Empty for the tracker and for a forge.
@@ -29,6 +29,13 @@ pub struct Import {
     pub tag: Option<String>,
     /// Its number on the forge.
     pub issue: Option<u32>,
+    /// The tracker's own export was read, since `bd` had failed.
+    pub is_from_fallback: bool,
+    /// The task's title, which an edit of the spec does not change.
+    pub title: Option<String>,
+    /// Why the last import stopped this bead: its name, or that of a prerequisite, now stands for
+    /// another task.
+    pub stopped: Option<String>,
 }
 
 /// For the beads of a file, if another file has taken their names.

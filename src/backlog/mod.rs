@@ -4,6 +4,7 @@ mod backlog_md;
 mod bd;
 mod beads;
 mod checklist;
+mod checklist_order;
 mod draft;
 pub mod forge;
 pub mod import;
@@ -18,6 +19,7 @@ mod spec_kit_order;
 mod task;
 mod task_master;
 pub mod tell;
+pub mod withdrawal;
 
 pub use draft::Defaults;
-pub use task::{Backlog, State};
+pub use task::{Backlog, Contents, State};

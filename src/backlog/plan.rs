@@ -6,9 +6,10 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::draft::{self, Defaults};
-use super::task::{Fault, State, Task, shown};
+use super::task::{Contents, Fault, State, Task, shown};
 use crate::model::schedule::{self, Schedule};
 use crate::model::{BeadId, StoredSpec};
+use crate::text::letters;
 
 /// What the repository has under a task's name.
 pub enum Existing {
@@ -17,6 +18,48 @@ pub enum Existing {
     /// A spec that someone wrote or edited.
     Written(String),
     Landed,
+    /// It landed, and the target has lost its work since. The words say how.
+    TakenBack(String),
+    /// Work on another task that had this name. The words say so, with the way out.
+    Other(String),
+}
+
+/// What is known of the task for which a bead has landed or is under way.
+pub struct Begun {
+    pub has_landed: bool,
+    /// The one that it was imported with, and those of its specs.
+    pub titles: Vec<String>,
+    /// The prose of its specs.
+    pub text: String,
+}
+
+impl Begun {
+    /// Why this is not the work for an open task of the same name. A file may give an id out again,
+    /// which a tracker never does.
+    pub fn why_other(&self, task: &Task, backlog: &Contents) -> Option<String> {
+        if backlog.is_tracker || task.state != State::Open {
+            return None;
+        }
+        let earlier = self.titles.first()?;
+        if backlog.is_checklist {
+            // The name stands for the title, so only the items below that can differ.
+            let text: String = letters(&self.text).collect();
+            let is_new = |check: &&String| !text.contains(&letters(check).collect::<String>());
+            let new = task.checks.iter().find(is_new).filter(|_| self.has_landed)?;
+            return Some(format!(
+                "a task of this title landed without \"{}\"; reword the title and import again",
+                shown(new)
+            ));
+        }
+        let title = draft::title(task);
+        if self.titles.iter().any(|known| letters(known).eq(letters(&title))) {
+            return None;
+        }
+        let stage = if self.has_landed { "has landed" } else { "is under way" };
+        Some(format!(
+            "its name belongs to \"{earlier}\", which {stage}; give it a new id, or that title if it is the same task, and import again"
+        ))
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]
@@ -47,6 +90,9 @@ pub struct Entry {
     /// The spec to store.
     #[serde(skip)]
     pub spec: Option<StoredSpec>,
+    /// Why no agent may start on its bead: its name, or that of a prerequisite, is another task's.
+    #[serde(skip)]
+    pub stopped: Option<String>,
 }
 
 pub const NO_CRITERIA: &str = "it has no criteria";
@@ -72,6 +118,7 @@ pub fn plan(
     }
     let mut entries = Vec::new();
     let mut left_out = HashSet::new();
+    let mut stopped_beads = HashSet::new();
     for task in in_order(tasks, &by_name)? {
         let mut seen = HashSet::new();
         let mut depends_on: Vec<BeadId> = Vec::new();
@@ -92,8 +139,17 @@ pub fn plan(
             task.spot.fault(format!("the spec for {}: {}", shown(&task.bead), problem.message))
         })?;
         let missing = depends_on.iter().find(|name| left_out.contains(*name));
-        let (action, reason) = decide(task, spec.as_ref(), existing.get(&task.bead), missing);
+        let existing = existing.get(&task.bead);
+        let stopped =
+            why_stopped(existing, depends_on.iter().find(|name| stopped_beads.contains(*name)));
+        let (action, reason) = match &stopped {
+            Some(why) => (Action::LeftOut, Some(why.clone())),
+            None => decide(task, spec.as_ref(), existing, missing),
+        };
         let bead = BeadId::from(task.bead.as_str());
+        if stopped.is_some() {
+            stopped_beads.insert(bead.clone());
+        }
         if action == Action::LeftOut {
             left_out.insert(bead.clone());
         }
@@ -107,9 +163,20 @@ pub fn plan(
             priority: spec.as_ref().map_or(task.priority, |stored| stored.spec.priority),
             own_commands: own.filter_map(|criterion| criterion.command.clone()).collect(),
             spec: spec.filter(|_| matches!(action, Action::New | Action::Updated)),
+            stopped,
         });
     }
     Ok(entries)
+}
+
+/// `stopped` is a prerequisite that is stopped. The bead of that name may have landed, so waiting for
+/// it would hold nothing back.
+fn why_stopped(existing: Option<&Existing>, stopped: Option<&BeadId>) -> Option<String> {
+    match existing {
+        Some(Existing::Other(why)) => Some(why.clone()),
+        Some(Existing::Landed | Existing::TakenBack(_)) => None,
+        _ => stopped.map(|bead| format!("it waits for {bead}, which is left out")),
+    }
 }
 
 /// `missing` is a prerequisite that is left out.
@@ -128,6 +195,13 @@ fn decide(
     let is_same = |text: &String| spec.is_some_and(|spec| spec.text == *text);
     match (existing, obstacle) {
         (Some(Existing::Landed), _) => (Action::Kept, Some("it has landed".into())),
+        (Some(Existing::TakenBack(how)), _) => {
+            (Action::Kept, Some(format!("it landed, but {how}")))
+        }
+        (Some(Existing::Other(why)), _) => (Action::LeftOut, Some(why.clone())),
+        (Some(_), Some(obstacle)) if task.state != State::Open => {
+            (Action::Kept, Some(format!("no agent builds it, since {obstacle}")))
+        }
         (Some(Existing::Imported(text) | Existing::Written(text)), None) if is_same(text) => {
             (Action::Unchanged, None)
         }

@@ -2,9 +2,9 @@
 
 use super::json::{self, Item};
 use super::task::{
-    Contents, Fault, Names, State, Task, bead_name, chain, items_of, sections, shown,
+    Contents, Fault, Names, State, Task, bead_name, chain, first_words, items_of, sections, shown,
 };
-use crate::text::letters;
+use crate::text::{self, letters};
 
 const DONE: [&str; 4] = ["passes", "complete", "completed", "done"];
 const DEPENDS_ON: [&str; 3] = ["dependsOn", "dependencies", "blockedBy"];
@@ -53,7 +53,7 @@ pub fn read(root: &Item<'_>, fallback: &str) -> Result<Contents, Fault> {
             bead: if has_ids || title.is_empty() {
                 bead_name(source, &story.id("story")?)
             } else {
-                names.of(source, &title)
+                names.unique(bead_name(source, &first_words(&title)))
             },
             spot: story.spot.clone(),
             title,
@@ -81,11 +81,47 @@ pub fn read(root: &Item<'_>, fallback: &str) -> Result<Contents, Fault> {
         &[stories.as_slice(), std::slice::from_ref(root)].concat(),
         &DEPENDS_ON,
     ));
+    warnings.extend(other_lists(root, &stories));
     if !root.list("verifyCommands").is_empty() {
         warnings
             .push("the file's `verifyCommands` are not run; give each with `--criterion`".into());
     }
     Ok(Contents { tasks, warnings, ..Contents::default() })
+}
+
+/// A warning for each list of open tasks beside the `stories` that are read.
+fn other_lists(root: &Item<'_>, stories: &[Item<'_>]) -> Vec<String> {
+    let mut warnings = Vec::new();
+    for (key, list) in root.entries().filter(|(_, list)| list.value.is_array()) {
+        let items = list.items();
+        let is_read = items
+            .first()
+            .zip(stories.first())
+            .is_some_and(|(item, story)| item.spot.path == story.spot.path);
+        let is_of_tasks = ["stories", "tasks"].contains(&&*letters(key).collect::<String>())
+            || items.iter().any(|item| item.get("passes").is_some());
+        if is_read || !is_of_tasks {
+            continue;
+        }
+        let name = |item: &Item<'_>| {
+            let known =
+                ["id", "title", "description"].into_iter().find(|key| item.get(key).is_some());
+            shown(&known.map_or_else(|| item.value.to_string(), |key| item.prose(key)))
+        };
+        let open: Vec<String> = items
+            .iter()
+            .filter(|item| !matches!(state(item), Ok(State::Finished)))
+            .map(name)
+            .collect();
+        if !open.is_empty() {
+            warnings.push(format!(
+                "only one list is read, so these in `{}` are not imported: {}",
+                shown(key),
+                text::some_of(&open)
+            ));
+        }
+    }
+    warnings
 }
 
 /// Where a story's keys disagree, it is left out.

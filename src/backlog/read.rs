@@ -8,16 +8,21 @@ use std::time::SystemTime;
 use anyhow::{bail, ensure};
 use serde_json::Value;
 
+use super::backlog_md::Place;
 pub use super::bd::EXPORT;
 use super::bd::{self, MAX_BYTES, too_large};
 use super::beads::{self, Issues};
 use super::json::{self, Item};
-use super::task::{Backlog, Contents, Fault, Spot, State};
+use super::task::{Backlog, Contents, Fault, Spot, State, Task};
 use super::{backlog_md, checklist, issue, prd, spec_kit, task_master};
 use crate::error::{Code, Result};
 use crate::git::Repo;
 use crate::model::{BeadId, Observer};
 use crate::text;
+
+const LIST: [&str; 4] = ["list", "--all", "--limit", "0"];
+
+pub const TRACKER: &str = "the tracker";
 
 /// Every issue, from `bd` or else from its export.
 pub fn tracker(repo: &Repo, observer: &dyn Observer) -> Result<Backlog> {
@@ -26,9 +31,7 @@ pub fn tracker(repo: &Repo, observer: &dyn Observer) -> Result<Backlog> {
         Err(error) => return file(repo, &bd::export_instead(repo, &error, observer)?, None),
     };
     match issues(&text) {
-        Ok(issues) => {
-            Ok(Backlog { origin: "the tracker".into(), contents: issues.finish(true), text })
-        }
+        Ok(issues) => Ok(Backlog { origin: TRACKER.into(), contents: issues.finish(true), text }),
         Err(fault) => bail!(
             Code::SpecInvalid
                 .because(format!("in the tracker, {}", fault.message))
@@ -39,7 +42,7 @@ pub fn tracker(repo: &Repo, observer: &dyn Observer) -> Result<Backlog> {
 
 /// The issues as an export would hold them, with the comments of those that are not closed.
 fn ask_bd(repo: &Repo) -> Result<String> {
-    let listed = bd::bd_json(repo, &["list", "--all", "--limit", "0"])?;
+    let listed = bd::bd_json(repo, &LIST)?;
     let mut export = String::new();
     for issue in issue::records(&listed) {
         let mut issue = issue.clone();
@@ -53,13 +56,40 @@ fn ask_bd(repo: &Repo) -> Result<String> {
     Ok(export)
 }
 
-/// `None` if `bd` cannot say.
-pub fn is_closed_in_tracker(repo: &Repo, bead: &BeadId) -> Option<bool> {
-    Some(beads::is_finished(bd::exact_issue(repo, bead).ok()?["status"].as_str()?))
+/// The tracker's issues, as far as they bear on this one. `None` if `bd` cannot say.
+pub fn tracker_around(repo: &Repo, bead: &BeadId) -> Option<Contents> {
+    let shown = bd::exact_issue(repo, bead).ok();
+    let state =
+        shown.and_then(|value| beads::state(&Item { value: &value, spot: Spot::at(0) }).ok());
+    // Only the list tells of its parents and blockers, and tells a deleted issue from a failure of `bd`.
+    if matches!(state, None | Some(State::Open))
+        && let Ok(listed) = bd::bd_json(repo, &LIST)
+        && let Ok(issues) = issues(&listed.to_string())
+    {
+        let contents = issues.finish(true);
+        if state.is_none() || contents.tasks.iter().any(|task| task.bead == **bead) {
+            return Some(contents);
+        }
+    }
+    let task = Task { bead: bead.to_string(), state: state?, ..Task::default() };
+    Some(Contents { tasks: vec![task], is_tracker: true, ..Contents::default() })
 }
 
 /// `-` is standard input. `tag` is for Task Master.
 pub fn file(repo: &Repo, path: &Path, tag: Option<&str>) -> Result<Backlog> {
+    let backlog = known_file(repo, path, tag)?;
+    let cause = match backlog.contents.tasks[..] {
+        [] if path.is_dir() => "this folder has no task of Backlog.md; name a backlog file",
+        [] if backlog.contents.is_checklist => {
+            "this is not a backlog: it is not JSON, and has no item such as `- [ ] text`"
+        }
+        _ => return Ok(backlog),
+    };
+    bail!(Spot::at(0).fault(cause).explain(&backlog.origin, &backlog.text))
+}
+
+/// The same for one that is known to be a backlog, and so may have lost its last task.
+pub fn known_file(repo: &Repo, path: &Path, tag: Option<&str>) -> Result<Backlog> {
     let origin =
         if path == Path::new("-") { "standard input".into() } else { path.display().to_string() };
     let (text, contents) = if path.is_dir() {
@@ -88,8 +118,8 @@ fn current_tag(path: &Path) -> Option<String> {
     Some(state["currentTag"].as_str()?.to_owned())
 }
 
-/// The files of a Backlog.md folder, or of its `tasks` folder, each with whether it has been put away.
-fn task_files(path: &Path) -> Vec<(PathBuf, bool)> {
+/// The files of a Backlog.md folder, or of its `tasks` folder, each with its place.
+fn task_files(path: &Path) -> Vec<(PathBuf, Place)> {
     let is_top = ["tasks", "completed", "archive"].iter().any(|name| path.join(name).is_dir());
     let [top, tasks] = if is_top {
         [path.to_owned(), path.join("tasks")]
@@ -97,16 +127,28 @@ fn task_files(path: &Path) -> Vec<(PathBuf, bool)> {
         [path.join(".."), path.to_owned()]
     };
     let mut found = Vec::new();
-    for (folder, is_put_away) in
-        [(tasks, false), (top.join("completed"), true), (top.join("archive/tasks"), true)]
-    {
-        let entries = folder.read_dir().into_iter().flatten().flatten();
+    // Any other folder may be a whole project, which is not to be searched.
+    let has_subfolders = tasks.ends_with("tasks");
+    let mut folders = vec![
+        (top.join("archive/tasks"), Place::PutAway),
+        (top.join("completed"), Place::PutAway),
+        (tasks, Place::Tasks),
+    ];
+    while let Some((folder, place)) = folders.pop() {
+        let entries: Vec<_> = folder.read_dir().into_iter().flatten().flatten().collect();
+        for entry in entries.iter().filter(|_| has_subfolders) {
+            if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+                let inner = if place == Place::PutAway { place } else { Place::Subfolder };
+                folders.push((entry.path(), inner));
+            }
+        }
         let is_task = |path: &PathBuf| {
             path.is_file() && path.extension().is_some_and(|it| it.eq_ignore_ascii_case("md"))
         };
-        let mut paths: Vec<PathBuf> = entries.map(|entry| entry.path()).filter(is_task).collect();
+        let mut paths: Vec<PathBuf> =
+            entries.iter().map(std::fs::DirEntry::path).filter(is_task).collect();
         paths.sort();
-        found.extend(paths.into_iter().map(|path| (path, is_put_away)));
+        found.extend(paths.into_iter().map(|path| (path, place)));
     }
     found
 }
@@ -114,23 +156,21 @@ fn task_files(path: &Path) -> Vec<(PathBuf, bool)> {
 fn folder(path: &Path) -> Result<Result<Contents, Fault>> {
     let mut files = Vec::new();
     let mut size = 0;
-    for (file, is_put_away) in task_files(path) {
+    for (file, place) in task_files(path) {
         let text = text_of(&file, &file.to_string_lossy())?;
         size += text.len();
         ensure!(size <= MAX_BYTES, too_large(&path.to_string_lossy()));
         let name = file.file_name().unwrap_or_default().to_string_lossy().into_owned();
-        files.push(backlog_md::File { name, text, is_put_away });
+        files.push(backlog_md::File { name, text, place });
     }
-    Ok(match backlog_md::read(&files) {
-        Ok(contents) if contents.tasks.is_empty() => {
-            Err(Spot::at(0).fault("this folder has no task of Backlog.md; name a backlog file"))
-        }
-        read => read,
-    })
+    Ok(backlog_md::read(&files))
 }
 
-/// When a backlog was last written to; `None` if it is gone.
+/// When a backlog was last written to; `None` if it is gone, or was a pipe.
 pub fn last_change(path: &Path) -> Option<SystemTime> {
+    if !path.is_file() && !path.is_dir() {
+        return None;
+    }
     let inner = if path.is_dir() { task_files(path) } else { Vec::new() };
     let all =
         inner.iter().flat_map(|(file, _)| [file, file.parent().unwrap_or(path)]).chain([path]);
@@ -215,13 +255,8 @@ fn markdown(
         return Err(Spot::at(0).fault("this is one task of Backlog.md; name its folder"));
     }
     let lines = checklist::lines(text);
-    let contents = spec_kit::read(&lines, source, path, is_called_tasks)
-        .unwrap_or_else(|| checklist::read(&lines, source, path));
-    if contents.tasks.is_empty() {
-        return Err(Spot::at(0)
-            .fault("this is not a backlog: it is not JSON, and has no item such as `- [ ] text`"));
-    }
-    Ok(contents)
+    Ok(spec_kit::read(&lines, source, path, is_called_tasks)
+        .unwrap_or_else(|| checklist::read(&lines, source, path)))
 }
 
 /// The first of the usual places in a checkout that has a backlog with an open task.

@@ -51,7 +51,9 @@ impl Phase {
         self.text.extend([line.whole, "\n"]);
         let Some((is_open, words)) = line.boxed() else {
             let is_note = line.kind == Kind::Prose && NOTE.is_match(&line.text);
-            self.needs.extend(is_note.then(|| (line.number, order::of_item(&line.text))));
+            if is_note || line.lead_in.is_some() {
+                self.needs.push((line.number, order::of_item(&line.sentence())));
+            }
             return;
         };
         self.items += 1;
@@ -209,6 +211,8 @@ fn phases(lines: &[Line<'_>]) -> (Vec<Phase>, Vec<String>) {
     let mut current = None::<Phase>;
     let mut outside = Vec::new();
     let mut placeholders = Vec::new();
+    // Boxes that are no items, each with the offset of its phase. Only an open phase shows them to an agent.
+    let mut unread = Vec::new();
     for line in lines {
         if let Some((level, title)) = line.heading() {
             let starts_phase = PHASE.is_match(title);
@@ -231,13 +235,22 @@ fn phases(lines: &[Line<'_>]) -> (Vec<Phase>, Vec<String>) {
         let id = line.boxed().and_then(|(_, words)| captured(&TASK_ID, words));
         match &mut current {
             _ if id.as_deref() == Some("xxx") => placeholders.push(line),
-            Some(phase) if line.kind != Kind::Comment => phase.take(line),
-            None if line.is_open() => outside.push(line),
+            Some(phase) if line.kind != Kind::Comment => {
+                phase.take(line);
+                unread
+                    .extend((line.looks_open() && !line.is_open()).then_some((phase.offset, line)));
+            }
+            None if line.looks_open() => outside.push(line),
             _ => {}
         }
     }
     phases.extend(current);
     phases.retain(|phase| phase.items > 0);
+    unread.retain(|(offset, _)| {
+        !phases.iter().any(|phase| phase.offset == *offset && phase.open > 0)
+    });
+    outside.extend(unread.into_iter().map(|(_, line)| line));
+    outside.sort_by_key(|line| line.number);
     let skipped = [("open items outside any phase", outside), ("TXXX placeholders", placeholders)];
     (
         phases,

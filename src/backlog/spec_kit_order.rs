@@ -112,13 +112,21 @@ pub fn of_sections(lines: &[Line<'_>]) -> (Vec<Rule>, Vec<(usize, Vec<Reference>
     let mut section = None;
     // What a heading or an outer item is about, for the lines below it.
     let mut topic = Vec::new();
+    // The same at the last lead-in, since each item of its list may change the topic.
+    let mut topic_of_list = Vec::new();
     for line in lines.iter().filter(|line| line.kind != Kind::Comment && line.boxed().is_none()) {
         if let Some((level, title)) = line.heading() {
             section =
                 section.filter(|own| level > *own).or(SECTION.is_match(title).then_some(level));
             topic = references(title);
         } else if section.is_some() {
-            let mut found = of_line(line, &mut topic);
+            if line.lead_in.is_none() {
+                topic_of_list.clone_from(&topic);
+            }
+            let mut found = of_line(line, &line.text, &mut topic);
+            if found.is_empty() && line.lead_in.is_some() && !DENIES.is_match(&line.text) {
+                found = of_line(line, &line.sentence(), &mut topic_of_list.clone());
+            }
             let is_unclear = match line.kind {
                 Kind::Code => line.text.contains(['└', '├', '↓', '▼']),
                 _ => !DENIES.is_match(&line.text) && is_about_several(&line.text),
@@ -151,8 +159,8 @@ fn plainly(text: &str) -> String {
     SYNONYMS.iter().fold(text, |text, (words, word)| words.replace_all(&text, *word).into_owned())
 }
 
-fn of_line(line: &Line<'_>, topic: &mut Vec<Reference>) -> Vec<Rule> {
-    let text = &plainly(&line.text);
+fn of_line(line: &Line<'_>, text: &str, topic: &mut Vec<Reference>) -> Vec<Rule> {
+    let text = &plainly(text);
     let rule = |waiting: &[Reference], needed: &[Reference]| Rule {
         line: line.number,
         waiting: waiting.to_vec(),
@@ -214,6 +222,10 @@ mod tests {
             ("- US1: BLOCKING - all other stories depend on it", "0<1"),
             ("- US1, US2, US3 can be worked on by different people after Foundational", ""),
             ("### US3\n- Depends on: US2", "3<2"),
+            ("- US3 depends on:\n  - US1 (accounts)\n  - US2\n- US4", "3<1 3<2"),
+            ("### US3\n**Depends on:**\n\n- US1\n- US2", "3<1 3<2"),
+            ("- **US3**\n  - Blocks:\n    - US4", "4<3"),
+            ("Dependencies:\n- US1: none\n- US2\n- US3 needs US1", "3<1"),
         ] {
             let text =
                 format!("## Dependencies & Execution Order\n{text}\n## Notes\nUS8 needs US9");

@@ -21,6 +21,8 @@ pub struct Backlog {
 pub struct Contents {
     /// Whether the tasks bear the tracker's own ids.
     pub is_tracker: bool,
+    /// Whether the tasks are the items of a checklist, which are named by their words.
+    pub is_checklist: bool,
     /// In the order of the file, the finished ones too.
     pub tasks: Vec<Task>,
     pub warnings: Vec<String>,
@@ -118,15 +120,20 @@ pub fn bead_name(source: &str, id: &str) -> String {
     )
 }
 
-/// Names for tasks that have no id, from their first words. So a name outlasts a change of the order.
+/// The part of a name that comes from a title.
+pub fn first_words(title: &str) -> String {
+    let words = title.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
+    let start = text::cut(&words.take(5).collect::<Vec<_>>().join("-").to_lowercase(), 32);
+    if start.is_empty() { "item".into() } else { start }
+}
+
+/// The names given out so far.
 #[derive(Default)]
 pub struct Names(HashMap<String, usize>);
 
 impl Names {
-    pub fn of(&mut self, source: &str, title: &str) -> String {
-        let words = title.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
-        let start = text::cut(&words.take(5).collect::<Vec<_>>().join("-").to_lowercase(), 32);
-        let name = bead_name(source, if start.is_empty() { "item" } else { &start });
+    /// A name that is taken gets a number.
+    pub fn unique(&mut self, name: String) -> String {
         match *self.0.entry(name.clone()).and_modify(|uses| *uses += 1).or_insert(1) {
             1 => name,
             uses => format!("{name}.{uses}"),

@@ -45,6 +45,12 @@ pub fn read(
         warnings
             .push(format!("in review, and so taken as finished: {}", text::some_of(&in_review)));
     }
+    if !known.stranded.is_empty() {
+        warnings.push(format!(
+            "open subtasks of finished tasks are not imported: {}",
+            text::some_of(&known.stranded)
+        ));
+    }
     if tags.len() > 1 && asked.is_none() {
         warnings.push(format!(
             "only the tag {} is imported; `--tag` takes one of: {}",
@@ -52,7 +58,7 @@ pub fn read(
             text::some_of(&names)
         ));
     }
-    Ok(Contents { tasks, warnings, tag: Some((*tag).to_owned()), is_tracker: false })
+    Ok(Contents { tasks, warnings, tag: Some((*tag).to_owned()), ..Contents::default() })
 }
 
 /// The ids in one tag.
@@ -61,6 +67,8 @@ struct Known {
     tasks: HashSet<String>,
     /// By full id, such as `3.2`.
     subtasks: HashMap<String, State>,
+    /// The unfinished subtasks of tasks that are done, which no bead will build.
+    stranded: Vec<String>,
 }
 
 impl Known {
@@ -68,10 +76,17 @@ impl Known {
         let mut known = Self::default();
         for item in items {
             let id = item.id("task")?;
+            let is_done =
+                state(item)? == State::Finished && !item.word("status")?.starts_with("cancel");
             for subtask in item.list("subtasks") {
                 let own = subtask.text("id")?;
                 let number = own.rsplit('.').next().unwrap_or_default();
-                known.subtasks.insert(format!("{id}.{number}"), state(&subtask)?);
+                let full_id = format!("{id}.{number}");
+                let state = state(&subtask)?;
+                if is_done && state != State::Finished && subtask.get("status").is_some() {
+                    known.stranded.push(full_id.clone());
+                }
+                known.subtasks.insert(full_id, state);
             }
             known.tasks.insert(id);
         }
@@ -117,6 +132,13 @@ fn task(item: &Item<'_>, tag: &str, known: &Known) -> Result<Task, Fault> {
         }
     }
     let after = needed.iter().filter_map(|needed| known.prerequisite(needed, &id));
+    let state = match (state(item)?, needed.iter().find(|id| known.stranded.contains(id))) {
+        (State::Open, Some(subtask)) => State::OnHold(format!(
+            "it waits for {}, an open subtask of a finished task",
+            shown(subtask)
+        )),
+        (state, _) => state,
+    };
     Ok(Task {
         bead: bead_name(tag, &id),
         spot: item.spot.clone(),
@@ -128,7 +150,7 @@ fn task(item: &Item<'_>, tag: &str, known: &Known) -> Result<Task, Fault> {
             ("Subtasks", subtasks),
         ]),
         checks: Vec::new(),
-        state: state(item)?,
+        state,
         after: after.map(|id| bead_name(tag, id)).collect(),
         priority: json::whole(item.priority()?),
         ..Task::default()

@@ -91,7 +91,11 @@ pub fn choose(opener: &Opener<'_>, target: &str, config: Option<&LoopConfig>) ->
                     .warn(&format!("skipped {id}: it landed, but {}", taken_back.cause()));
                 continue;
             }
-            Standing::Closed if opener.sources.is_closed(gate, &id, opener.observer)? => continue,
+            Standing::Closed
+                if opener.sources.withdrawal(gate, &id, opener.observer)?.is_some() =>
+            {
+                continue;
+            }
             Standing::Undone | Standing::Elsewhere => continue,
             Standing::Planned
             | Standing::Closed

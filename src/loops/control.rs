@@ -303,10 +303,10 @@ fn origin_of(opener: &Opener<'_>, bead: &BeadId, config: Option<&LoopConfig>) ->
         Verb::Start => opener.to_start(bead, config)?,
         Verb::Resume => opener.to_resume(bead)?,
     };
-    if opener.is_closed(&origin)? {
+    if let Some(withdrawn) = opener.withdrawal(&origin)? {
         bail!(
             Code::Usage
-                .because(format!("{bead} is closed in its backlog"))
+                .because(format!("{bead} {withdrawn}"))
                 .hint("open it again there, if it is to be built")
         );
     }

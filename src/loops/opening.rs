@@ -86,14 +86,14 @@ impl<'a> Opener<'a> {
         if self.given.all && self.verb == Verb::Resume { &self.run.options } else { self.given }
     }
 
-    /// Whether an agent would work on a task that has been closed. A person's note counts for more.
-    pub fn is_closed(&self, origin: &Origin) -> Result<bool> {
+    /// Why no agent is to work on it, if its task has been withdrawn. A person's note counts for more.
+    pub fn withdrawal(&self, origin: &Origin) -> Result<Option<String>> {
         let state = origin.state();
         if state.is_complete() || state.is_parked() || Folder::of(self.gate, &state.bead).is_told()
         {
-            return Ok(false);
+            return Ok(None);
         }
-        self.sources.is_closed(self.gate, &state.bead, self.observer)
+        self.sources.withdrawal(self.gate, &state.bead, self.observer)
     }
 
     /// What `loop start` makes of a bead. An interrupted loop goes on, unless its branch is gone.

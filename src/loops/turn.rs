@@ -57,7 +57,7 @@ pub enum Slot<'a> {
     Passed(Obstacle, String),
     /// Someone else landed it before its turn.
     Landed,
-    /// Its task has been closed in its backlog.
+    /// Its task has been closed in its backlog, or withdrawn from it.
     Closed,
 }
 
@@ -122,8 +122,8 @@ fn open<'a>(opener: Opener<'a>, bead: &BeadId, slot: Slot<'a>) -> Result<Slot<'a
     {
         return Ok(Slot::Ended(Box::new(origin.state().clone()), None));
     }
-    if opener.is_closed(&origin)? {
-        opener.observer.warn(&format!("{bead} is closed in its backlog, so no agent builds it"));
+    if let Some(withdrawn) = opener.withdrawal(&origin)? {
+        opener.observer.warn(&format!("{bead} {withdrawn}, so no agent builds it"));
         return Ok(Slot::Closed);
     }
     // A saved loop may only have to land, which costs nothing.

@@ -8,14 +8,16 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::backlog::imports::{self, Import, Imports};
-use crate::backlog::plan::{self, Action, Entry, Existing, NO_CRITERIA};
+use crate::backlog::plan::{self, Action, Begun, Entry, Existing, NO_CRITERIA};
 use crate::backlog::{self, Backlog, Defaults, State, read};
 use crate::context::Gate;
 use crate::error::{Failure, Result};
 use crate::forge::Forge;
 use crate::gate::arrival::lookup;
-use crate::gate::bead::specs::Sources;
+use crate::gate::arrival::survey::Survey;
+use crate::gate::bead::specs::{RawSpec, Sources};
 use crate::gate::bead::{branch, edit};
+use crate::gate::landed::standing::{self, Standing};
 use crate::gate::policy;
 use crate::model::{BeadId, Observer, PULL_PREFIX};
 use crate::store::digest_bytes;
@@ -78,19 +80,22 @@ pub fn all(
     let mut from = Import { tag: backlog.contents.tag.clone(), ..Import::default() };
     if backlog.contents.is_tracker {
         from.export = file;
+        from.is_from_fallback =
+            matches!(source, Source::Tracker) && backlog.origin != read::TRACKER;
     } else {
         from.file = file.unwrap_or_default();
         keep_apart(gate, &mut backlog, &from.file, &imports, observer);
     }
-    let existing = existing(gate, &backlog, &imports)?;
+    let gone = gone(&backlog, &from, &imports);
+    let existing = existing(gate, &backlog, &gone, &imports)?;
     let Backlog { origin, text, contents } = backlog;
     let beads = plan::plan(&contents.tasks, &existing, defaults)
         .map_err(|fault| fault.explain(&origin, &text))?;
     observer.warn_all(&contents.warnings);
-    for task in contents.tasks.iter().filter(|task| task.state == State::Finished) {
-        if matches!(existing.get(&task.bead), Some(Existing::Imported(_))) {
-            let bead = &task.bead;
-            let word = text::quote(&task.bead);
+    let finished = contents.tasks.iter().filter(|task| task.state == State::Finished);
+    for bead in finished.map(|task| &task.bead).chain(&gone) {
+        if matches!(existing.get(bead), Some(Existing::Imported(_))) {
+            let word = text::quote(bead);
             observer.warn(&format!(
                 "{bead} is finished or deleted in the backlog, so no agent builds it; drop it with `git ralph spec remove {word}`"
             ));
@@ -99,17 +104,61 @@ pub fn all(
     let specs: Vec<_> =
         beads.iter().filter_map(|task| Some((&task.bead, task.spec.as_ref()?))).collect();
     specs.iter().for_each(|(_, stored)| observer.warn_all(&stored.warnings));
-    if let Some(lock) = lock.filter(|_| !specs.is_empty()) {
-        let message = format!("Import {}", text::count(specs.len(), "spec"));
-        edit::set_all(gate, &specs, &message, &lock)?;
-        for (bead, stored) in specs {
-            let spec = digest_bytes(stored.text.as_bytes());
-            let issue = stored.spec.closes.filter(|_| matches!(source, Source::Issues(_)));
-            imports.beads.insert(bead.to_string(), Import { spec, issue, ..from.clone() });
+    if let Some(lock) = lock {
+        if !specs.is_empty() {
+            let message = format!("Import {}", text::count(specs.len(), "spec"));
+            edit::set_all(gate, &specs, &message, &lock)?;
         }
-        gate.store.save("", &imports)?;
+        if record(&mut imports, &beads, &from, matches!(source, Source::Issues(_))) {
+            gate.store.save("", &imports)?;
+        }
     }
     Ok(ImportReport { source: origin, dry_run, beads })
+}
+
+/// Notes where each task is now. Returns whether anything has changed.
+fn record(imports: &mut Imports, beads: &[Entry], from: &Import, is_of_forge: bool) -> bool {
+    let mut has_changed = false;
+    for entry in beads {
+        let earlier = imports.beads.get(&*entry.bead);
+        let import = match (&entry.spec, earlier) {
+            (Some(stored), _) => Import {
+                spec: digest_bytes(stored.text.as_bytes()),
+                issue: stored.spec.closes.filter(|_| is_of_forge),
+                title: stored.spec.title.clone(),
+                ..from.clone()
+            },
+            // Standard input cannot be read again, so the earlier source stays.
+            (None, Some(earlier)) if from.file.is_empty() || from.file == "-" => {
+                Import { stopped: entry.stopped.clone(), ..earlier.clone() }
+            }
+            (None, Some(earlier)) => Import {
+                spec: earlier.spec.clone(),
+                title: earlier.title.clone(),
+                stopped: entry.stopped.clone(),
+                ..from.clone()
+            },
+            (None, None) => continue,
+        };
+        has_changed |= earlier != Some(&import);
+        imports.beads.insert(entry.bead.to_string(), import);
+    }
+    has_changed
+}
+
+/// The beads of earlier imports of this file, whose tasks it no longer has.
+fn gone(backlog: &Backlog, from: &Import, imports: &Imports) -> Vec<String> {
+    if from.export.is_none() && matches!(&*from.file, "" | "-") {
+        return Vec::new();
+    }
+    let names: HashSet<&String> = backlog.contents.tasks.iter().map(|task| &task.bead).collect();
+    let is_gone = |(bead, import): &(&String, &Import)| {
+        import.file == from.file
+            && import.export == from.export
+            && import.tag == from.tag
+            && !names.contains(bead)
+    };
+    imports.beads.iter().filter(is_gone).map(|(bead, _)| bead.clone()).collect()
 }
 
 /// Two files may give themselves the same name, as every Task Master file has the tag `master`. The
@@ -144,6 +193,7 @@ fn keep_apart(
 fn existing(
     gate: &Gate,
     backlog: &Backlog,
+    gone: &[String],
     imports: &Imports,
 ) -> Result<HashMap<String, Existing>> {
     let sources = Sources::open(gate)?;
@@ -198,5 +248,60 @@ fn existing(
             found.extend(look_up(&bead)?.map(|existing| (bead.to_string(), existing)));
         }
     }
+    for bead in gone.iter().filter_map(|name| branch::parse_id(name).ok()) {
+        found.extend(look_up(&bead)?.map(|existing| (bead.to_string(), existing)));
+    }
+    add_standings(gate, backlog, imports, &mut found)?;
     Ok(found)
+}
+
+/// Corrects `found` by what the target holds, and by the task that each bead's work was for.
+fn add_standings(
+    gate: &Gate,
+    backlog: &Backlog,
+    imports: &Imports,
+    found: &mut HashMap<String, Existing>,
+) -> Result<()> {
+    if found.is_empty() {
+        return Ok(());
+    }
+    // Specs can be stored before there is a target.
+    let Ok((policy, receiver)) = policy::load_with_receiver(&gate.repo, None) else {
+        return Ok(());
+    };
+    let survey = Survey::new(gate, &policy, &receiver, &[])?;
+    let tasks: HashMap<&str, _> =
+        backlog.contents.tasks.iter().map(|task| (&*task.bead, task)).collect();
+    let ids: Vec<BeadId> = found.keys().map(BeadId::from).collect();
+    for bead in standing::of_named(&survey, &ids)? {
+        let Some(existing) = found.get_mut(&*bead.id) else { continue };
+        match &bead.standing {
+            Standing::Landed(..) | Standing::Pushed(_) => *existing = Existing::Landed,
+            Standing::TakenBack(taken_back) => *existing = Existing::TakenBack(taken_back.cause()),
+            Standing::Undone => *existing = Existing::TakenBack("it has been undone".into()),
+            _ => {}
+        }
+        let has_landed = matches!(existing, Existing::Landed | Existing::TakenBack(_));
+        if let Some(task) = tasks.get(&*bead.id).filter(|task| task.state == State::Open)
+            && (has_landed || bead.branch.is_some())
+            && let Some(why) =
+                begun(gate, &bead.id, imports, has_landed)?.why_other(task, &backlog.contents)
+        {
+            *existing = Existing::Other(why);
+        }
+    }
+    Ok(())
+}
+
+fn begun(gate: &Gate, bead: &BeadId, imports: &Imports, has_landed: bool) -> Result<Begun> {
+    let imported = imports.beads.get(&**bead).and_then(|import| import.title.clone());
+    let mut begun = Begun { has_landed, titles: Vec::from_iter(imported), text: String::new() };
+    let landed = gate.store.bead(bead)?.landing.as_ref().and_then(RawSpec::of_landing);
+    for raw in landed.into_iter().chain(lookup::raw_spec(gate, bead)?) {
+        if let Ok(stored) = raw.parse(bead) {
+            begun.titles.extend(stored.spec.title);
+            begun.text += &stored.spec.body;
+        }
+    }
+    Ok(begun)
 }

@@ -287,7 +287,7 @@ fn a_checklist_is_a_chain_of_its_open_items_or_of_its_tasks() {
     let chain = [
         "plan-read-the-header null",
         "plan-done-nearly null < plan-read-the-header",
-        "plan-x-y null < plan-done-nearly",
+        "plan-x-y-1ba219 null < plan-done-nearly",
     ];
     for text in
         [list.to_owned(), format!("\u{feff}{}", list.replace('\n', "\r\n")), list.to_uppercase()]
@@ -374,4 +374,71 @@ fn only_what_the_tracker_calls_ready_work_is_built() {
         "hook its status is hooked",
     ];
     assert_eq!(plan("issues.jsonl", export.concat()), expected);
+}
+
+#[test]
+fn a_checklist_keeps_to_the_order_that_it_states_or_warns() {
+    let names = |text: &str| {
+        let first_word = |line: &String| line.split(['-', ' ']).nth(1).unwrap().to_owned();
+        plan("p.md", text).iter().map(first_word).collect::<Vec<_>>().join(" ")
+    };
+    for list in [
+        "- [ ] Deploy (depends on Build the parser)\n- [ ] Build the parser\n- [ ] Tell\n",
+        "- [ ] Deploy\n  - Blocked by:\n    - Build\n- [ ] Build\n- [ ] Tell\n",
+        "- [ ] Deploy\n- [ ] Build (before Deploy)\n- [ ] Tell after lunch\n",
+    ] {
+        assert_eq!(names(list), "build deploy tell", "{list}");
+    }
+    let tasks = "### Task 1: A\n**Depends on:** Task 2\n- [ ] a\n### Task 2: B\nDepends on: none\n- [ ] b\n";
+    assert_eq!(plan("p.md", tasks), ["p-task-2-b null", "p-task-1-a null < p-task-2-b"]);
+    let lab = Lab::new();
+    lab.write("p.md", tasks);
+    lab.ok(&format!("{IMPORT} p.md --dry-run")).never_says("warning");
+    lab.write("p.md", tasks.replace("none", "Task 1"));
+    lab.sh(&format!("{IMPORT} p.md")).exits(2).says("form a cycle");
+    lab.write("p.md", "- [ ] A (depends on the parser)\n- [ ] B\n\n## Order\nA depends on B\n");
+    lab.ok(&format!("{IMPORT} p.md")).says("not used, at line 1, 5;");
+}
+
+#[test]
+fn a_story_may_list_what_it_depends_on_below_those_words() {
+    let phases = "## Phase 1: User Story 1\n- [ ] T001 A\n## Phase 2: User Story 2\n- [ ] T002 B\n";
+    for words in ["## Dependencies\n- US2 depends on:\n  - US1\n", "**Depends on:**\n- US1\n"] {
+        let found = plan("a.md", format!("{phases}{words}"));
+        assert_eq!(found, ["a-phase-1 null", "a-phase-2 null < a-phase-1"], "{words}");
+    }
+}
+
+#[test]
+fn an_open_item_that_is_no_bead_is_named() {
+    let lab = Lab::new();
+    let subtasks = json!({"tasks": [
+        {"id": 1, "status": "done", "subtasks": [{"id": 1, "status": "pending"}]},
+        {"id": 2, "dependencies": ["1.1"]},
+    ]});
+    let lists =
+        json!({"userStories": [{"id": "A"}], "tasks": [{"id": "B"}, {"id": "C", "passes": true}]});
+    for (file, content, words) in [
+        ("p.md", "### Task 1: A\nProse.\n### Task 2: B\n- [ ] b\n", "A\n            it has no box"),
+        (
+            "p.md",
+            "### Task 1: A\nProse.\n## Also\n- [ ] b\n",
+            "without a box are not imported: line 1",
+        ),
+        ("p.md", "- [ ] A\n\n> - [ ] B\n\n## [ ] C\n| D | [ ] |\n", "not imported: line 3, 5, 6"),
+        (
+            "p.md",
+            "- [ ] A\n## Out of scope\n### Data\n- [ ] B\n## Deferred loading\n- [ ] C\n",
+            "B\n            it is under \"Out of scope\"\nnew ",
+        ),
+        ("tasks.md", "## Phase 1\n- [x] T001 A\n> - [ ] T002 B\n", "not imported: line 3"),
+        ("p.json", &lists.to_string(), "these in `tasks` are not imported: B\n"),
+        ("t.json", &subtasks.to_string(), "subtasks of finished tasks are not imported: 1.1"),
+        ("t.json", &subtasks.to_string(), "it waits for 1.1, an open subtask of a finished task"),
+    ] {
+        lab.write(file, content);
+        lab.ok(&format!("{IMPORT} {file} --dry-run")).says(words);
+    }
+    lab.write("backlog/tasks/sub/task-1.md", "---\nid: task-1\nstatus: To Do\n---\n");
+    lab.ok(&format!("{IMPORT} backlog")).says("left out  backlog-task-1").says("in a subfolder");
 }

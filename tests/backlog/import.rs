@@ -64,6 +64,7 @@ fn a_rerun_follows_the_backlog_but_keeps_what_was_edited_or_has_landed() {
     lab.work("s-A", "touch a");
     lab.ok("git ralph merge s-A --squash --cleanup; git ralph spec add s-B mine");
     let mut changed = stories("New");
+    changed[0] = json!({"id": "A", "title": "Old", "description": "New"});
     changed[3]["passes"] = true.into();
     write_prd(&lab, "../prd.json", &changed);
     let run = import().says("it has landed").says("its spec was edited").says("updated   s-C");
@@ -76,7 +77,8 @@ fn a_rerun_follows_the_backlog_but_keeps_what_was_edited_or_has_landed() {
     import().never_says("s-D");
 
     // Another clone has no record of the import, and so overwrites nothing.
-    write_prd(&lab, "../prd.json", &stories("Newer"));
+    changed[2]["title"] = "Newer".into();
+    write_prd(&lab, "../prd.json", &changed);
     lab.ok("rm .git/ralph/imports.json");
     import().says("kept      s-C");
 }
@@ -133,7 +135,7 @@ fn a_task_that_is_closed_by_its_turn_is_not_built_until_it_is_opened_again() {
     lab.commit("mkdir app; touch app/here");
     let run = "git ralph run ~/plan.md --agent agent --no-review --cwd app --criterion 'test -e here -a -e ../$RALPH_BEAD'";
     lab.ok(run).says("plan-two is closed in its backlog").says("Nothing needs you");
-    lab.ok("test -e plan-one-long-long-long-long -a ! -e plan-two -a -e plan-three");
+    lab.ok("test -e plan-one-long-long-long-long-* -a ! -e plan-two -a -e plan-three");
     lab.sh("git ralph loop start plan-two --agent agent").exits(2).says("closed in its backlog");
     lab.ok("echo '- [ ] two' > ~/plan.md; git ralph run; test -e plan-two");
 }
