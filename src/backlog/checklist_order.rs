@@ -10,10 +10,10 @@ use crate::model::BeadId;
 use crate::model::schedule::{self, Schedule};
 use crate::text::{self, letters};
 
-/// Words that are surely about order, or else words that may be; and then what they name.
+/// Words that are surely about order, or else words that may be.
 static NOTE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"(?i)(?:(\bdepends on|\bblocked by|\b(?:dependencies|depends|prerequisites?|requires|needs|after|before|blocks)\**:|\((?:after|requires|needs|before|blocks)\b)|\b(after|requires|needs|before|blocks)\b)[*:\s]*([^);]*)",
+        r"(?i)(?:(\bdepends on|\bblocked by|\b(?:dependencies|depends|prerequisites?|requires|needs|after|before|blocks)\**:|\((?:after|requires|needs|before|blocks)\b)|\b(after|requires|needs|before|blocks)\b)[*:\s]*",
     )
 });
 static NUMBERS: LazyLock<Regex> = LazyLock::new(|| {
@@ -21,6 +21,8 @@ static NUMBERS: LazyLock<Regex> = LazyLock::new(|| {
         r"(?i)^\W*(?:task|iteration)s?\s*\d+(?:\.\d+)*(?:(?:[\s,&]|and|task|iteration)+\d+(?:\.\d+)*)*",
     )
 });
+static NOTHING: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(?i)^[-–—*_.\s]*(?:(?:none|nothing|n/a)\b|$)"));
 static NUMBER: LazyLock<Regex> = LazyLock::new(|| pattern(r"\d+(?:\.\d+)*"));
 
 /// A line of the file, with the place of the task that it is part of.
@@ -57,7 +59,7 @@ impl Index {
 
     /// `None` unless all that the phrase names is found.
     fn find(&self, phrase: &str) -> Option<Vec<usize>> {
-        static AND: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i),\s*(?:and )?| and | & "));
+        static AND: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)[,;]\s*(?:and )?| and | & "));
         static RANGE: LazyLock<Regex> =
             LazyLock::new(|| pattern(r"(?i)^\s*(?:-|–|to|through)\s*\d|(?:task|iteration)\s*\d"));
         let by_words = |words: &str| *self.0.get(&letters(words).collect::<String>())?;
@@ -75,6 +77,17 @@ impl Index {
     }
 }
 
+/// What follows a word on order, up to the bracket that closes the note.
+fn phrase(rest: &str) -> String {
+    const LONGEST: usize = 500;
+    let mut depth = 0;
+    let is_inside = |c: &char| {
+        depth += i32::from(*c == '(') - i32::from(*c == ')');
+        depth >= 0
+    };
+    rest.chars().take(LONGEST).take_while(is_inside).collect()
+}
+
 /// Puts each task after those that it needs, and chains the open ones. Returns a warning about the
 /// lines that could not be used.
 pub fn apply(tasks: &mut Vec<Task>, lines: &[Said]) -> Option<String> {
@@ -87,10 +100,11 @@ pub fn apply(tasks: &mut Vec<Task>, lines: &[Said]) -> Option<String> {
     for Said { line, task, text } in lines {
         for note in NOTE.captures_iter(text) {
             let Some(verb) = note.get(1).or(note.get(2)) else { continue };
-            if matches!(&*letters(&note[3]).collect::<String>(), "" | "none" | "nothing" | "na") {
+            let phrase = phrase(&text[verb.start() + note[0].len()..]);
+            if NOTHING.is_match(&phrase) {
                 continue;
             }
-            let named = index.find(&note[3]);
+            let named = index.find(&phrase);
             if named.is_none() && note.get(1).is_none() {
                 continue;
             }

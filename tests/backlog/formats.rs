@@ -384,6 +384,7 @@ fn a_checklist_keeps_to_the_order_that_it_states_or_warns() {
     };
     for list in [
         "- [ ] Deploy (depends on Build the parser)\n- [ ] Build the parser\n- [ ] Tell\n",
+        "- [ ] Deploy after lunch, depends on Build (all)\n- [ ] Build (all)\n- [ ] Tell\n",
         "- [ ] Deploy\n  - Blocked by:\n    - Build\n- [ ] Build\n- [ ] Tell\n",
         "- [ ] Deploy\n- [ ] Build (before Deploy)\n- [ ] Tell after lunch\n",
     ] {
