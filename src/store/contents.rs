@@ -63,7 +63,7 @@ records! {
     SyncJournal, "sync-*.json", Durable, "A `sync` that is under way";
     Flakes, "flakes.json", Plain, "The last 100 tests seen to flake";
     ChosenHooks, "install.json", Durable, "The hooks that were chosen";
-    Imports, "imports.json", Plain, "The file and the digest of each spec that `spec import --all` stored";
+    Imports, "imports.json", Plain, "The source, title and digest of each spec that `spec import --all` stored";
     Outbox, "outbox/*.json", Plain, "A landing that `ralph.notify` has yet to be given";
     Draft, "drafts/*", Plain, "A spec edit that could not be stored";
     Replaced, "replaced/*", Plain, "Someone else's verification file that `verify --feature` replaced";
