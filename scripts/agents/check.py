@@ -305,6 +305,8 @@ def reviews(lab: Lab) -> None:
                 yield program.write(Path(f"{lab.worktree}~review/spoilt.txt"), "no\n")
             prompt = yield Say(f"**{answer}**")
             lab.expect("a line is missing" in prompt, "the agent to be told")
+            # Only changed work is reviewed again.
+            save(lab.worktree / "second.txt", "one-42\ntwo\n")
 
     lab.loop("start a --squash", script(), "complete")
     landed = lab.sh("git diff --name-only main@{1} main").split()
