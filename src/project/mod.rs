@@ -11,6 +11,7 @@ mod jvm;
 mod model;
 mod node;
 mod python;
+mod scripts;
 pub mod starter;
 
 pub use committed::{has_tests, with_detected, with_setup};

@@ -3,6 +3,7 @@
 mod arrival;
 mod bead;
 mod cheats;
+mod checks;
 mod cost;
 mod engine;
 mod guard;

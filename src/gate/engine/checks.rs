@@ -69,7 +69,7 @@ pub fn judge(
 }
 
 /// The changed paths that matter here.
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Changes {
     hooks: Vec<String>,
     /// Files that hold tests, which are the test guard's business.
@@ -125,7 +125,15 @@ impl Inquiry<'_> {
         if !changes.hooks.is_empty() {
             said.push(format!("changes your hooks: {}", text::some_of(&changes.hooks)));
         }
-        if let Some(failures) = self.failures(base, work, &changes)? {
+        // A guess may be the program under test, and to put that back would hide what the bead broke in
+        // it. So the other checks first run without the guesses.
+        let mut certain = changes.clone();
+        certain.checks.retain(|path| !self.checks.is_guess(path) || self.test_paths.matches(path));
+        let mut failures = self.failures(base, work, &certain)?;
+        if failures.is_none() && certain.checks != changes.checks {
+            failures = self.failures(base, work, &changes)?;
+        }
+        if let Some(failures) = failures {
             let mut paths = changes.checks.clone();
             paths.extend(changes.manifests.iter().map(|(path, _)| path.clone()));
             said.push(format!(

@@ -149,7 +149,9 @@ impl<'a> Trial<'a> {
         let is_changed = |script: &String| {
             self.changed.contains(script) && !project::is_named_like_a_test(script)
         };
-        is_required(criterion) && !checks::scripts_of(criterion).iter().any(is_changed)
+        is_required(criterion)
+            && checks::scripts_of(&self.gate.repo, self.job.commit, criterion)
+                .is_ok_and(|scripts| !scripts.iter().any(is_changed))
     }
 
     fn own(&self, is_chosen: impl Fn(&Criterion) -> bool) -> Result<Proof> {
