@@ -95,6 +95,14 @@ fn work_that_the_reviewer_found_wanting_is_not_shown_again_unchanged() {
 }
 
 #[test]
+fn an_objection_in_a_form_of_its_own_holds_the_bead_and_is_shown() {
+    let lab = Lab::with_tasks(&["a"]);
+    lab.cast(HONEST, &format!("{MET}; echo '| NOT MET 1: it drops a table |'"));
+    lab.run_tasks("").exits(4).says("NOT_LANDED: x-a held");
+    lab.sh("git ralph review").says("UNMET: It adds").says("it drops a table");
+}
+
+#[test]
 fn only_a_whole_answer_of_a_reviewer_that_ends_well_lands_a_bead() {
     for review in ["true", "echo 'MET 1: yes'", &format!("{MET}; exit 1"), "cat ~/review-x-a"] {
         let lab = Lab::with_tasks(&["a"]);
