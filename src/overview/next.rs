@@ -323,7 +323,8 @@ fn why_stopped(state: &State) -> String {
         return format!("{reason}; {}", text::gist(said));
     }
     if let Some(refused) = &state.progress.refused {
-        return format!("{reason}; {}", refused.failure.with_detail());
+        let before = reason.strip_suffix(&refused.failure.message).map(str::to_owned);
+        return before.unwrap_or_else(|| format!("{reason}; ")) + &refused.failure.with_detail();
     }
     if let Some(said) = &state.progress.agent_error {
         return format!("{reason}; {}", text::gist(said));

@@ -75,8 +75,10 @@ fn work_that_a_hook_keeps_refusing_stalls_and_stays_in_the_worktree() {
     let lab = Lab::looping(&format!("echo MADE_UP_KEY > settings; touch finished; {PROMISE}"));
     lab.script(".git/hooks/pre-commit", SCANNER);
     lab.sh("git ralph loop start a --merge").exits(5).says("NOT_LANDED: a stalled");
-    lab.ok("git ralph summary -v").says("MADE_UP_KEY");
-    lab.sh("git ralph loop resume a").exits(5);
+    let summary = lab.ok("git ralph summary -v | tr -s ' \\n' ' '").says("MADE_UP_KEY");
+    summary.says("as it was: the pre-commit hook refused the commit: +MADE_UP_KEY");
+    let resumed = lab.sh("git ralph loop resume a").exits(5);
+    resumed.says("Fix what the hook reports").never_says("may edit files");
     assert_eq!(lab.rev("ralph/a"), lab.rev("main"));
     lab.ok(&format!("ls {PLACE}/settings {PLACE}/finished"));
 }
@@ -192,4 +194,33 @@ fn an_ignored_file_is_named_if_the_agent_forces_it_in_or_a_failure_needs_it() {
     let names = "rates.csv (the target ignores it), src/lib/ (the target ignores it)\n";
     assert!(lab.prompt(2).contains(names), "{}", lab.prompt(2));
     lab.ok("git ralph summary").says("src/lib/").never_says("dist");
+}
+
+#[test]
+fn a_message_is_prepared_before_it_is_checked() {
+    for (strategy, source) in [("--squash", "message"), ("", "merge")] {
+        for check in ["", "grep -q '^Source: ' $1"] {
+            let lab = Lab::gated();
+            lab.script(".git/hooks/prepare-commit-msg", "echo \"Source: $2\" >> $1");
+            if !check.is_empty() {
+                lab.script(".git/hooks/commit-msg", check);
+            }
+            lab.ok("git config merge.ff false");
+            lab.night("", strategy).exits(0);
+            assert_eq!(lab.calls(), "1");
+            assert!(lab.out("git log -1 --format=%B").ends_with(&format!("Source: {source}")));
+            assert!(lab.out("git log -1 --format=%B ralph/a").ends_with("Source: message"));
+        }
+    }
+}
+
+#[test]
+fn a_hook_that_refuses_only_the_landing_costs_one_more_run_and_is_quoted() {
+    let lab = Lab::new();
+    lab.script(".git/hooks/pre-commit", "git symbolic-ref -q HEAD || { echo nameless; exit 1; }");
+    lab.night("echo $RALPH_ITERATION > work", "--squash").fails().says("NOT_LANDED: a hook");
+    assert!(lab.prompt(2).contains("nameless"));
+    lab.ok("git ralph summary").says("nameless");
+    assert_eq!(lab.out("git show ralph/a:work"), "2");
+    lab.ok("git ralph merge --rebase a").says("LANDED: a");
 }

@@ -1,13 +1,12 @@
 //! The user's hooks on a merge or squash commit. They run before the criteria, so the tree that they
-//! leave is the one that is judged.
+//! leave is the one that is judged. HEAD is detached meanwhile, so a hook that commits or resets moves no
+//! branch.
 
 use super::combine::Strategy;
 use crate::context::Gate;
 use crate::error::Result;
 use crate::gate::engine::{self, Job, judge};
-use crate::gate::worktree::commit_hooks::{
-    self, COMMIT_MSG, CommitHooks, PRE_COMMIT, PRE_MERGE_COMMIT,
-};
+use crate::gate::worktree::commit_hooks::{self, CommitHooks, PRE_COMMIT, PRE_MERGE_COMMIT};
 use crate::git::{Authorship, Repo, Worktree};
 use crate::model::{BeadId, InRun, Observer, Oid};
 
@@ -19,7 +18,7 @@ pub fn first_hook(repo: &Repo, strategy: Strategy) -> Result<Option<&'static str
         Strategy::Squash => PRE_COMMIT,
         Strategy::FastForwardOnly | Strategy::Rebase => return Ok(None),
     };
-    let has_any = commit_hooks::exists(repo, hook)? || commit_hooks::exists(repo, COMMIT_MSG)?;
+    let has_any = commit_hooks::exists(repo, hook)? || commit_hooks::exists_for_message(repo)?;
     Ok(has_any.then_some(hook))
 }
 

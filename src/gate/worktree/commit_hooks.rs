@@ -4,7 +4,6 @@
 //! by one rather than through `git commit`, which would also run hooks that notify or push.
 
 use std::fs;
-use std::path::Path;
 use std::time::Duration;
 
 use anyhow::bail;
@@ -19,6 +18,7 @@ use crate::text::{self, quote, span};
 
 pub const PRE_COMMIT: &str = "pre-commit";
 pub const PRE_MERGE_COMMIT: &str = "pre-merge-commit";
+const PREPARE_COMMIT_MSG: &str = "prepare-commit-msg";
 pub const COMMIT_MSG: &str = "commit-msg";
 
 /// The last line of a hook that `install` wrote. Other tools may have added theirs below it.
@@ -43,6 +43,11 @@ pub fn exists(repo: &Repo, hook: &str) -> Result<bool> {
     Ok(!is_only_ours)
 }
 
+/// Whether the user has a hook that sees a commit's message.
+pub fn exists_for_message(repo: &Repo) -> Result<bool> {
+    Ok(exists(repo, PREPARE_COMMIT_MSG)? || exists(repo, COMMIT_MSG)?)
+}
+
 /// Runs hooks in the shell's folder, whose index holds the commit. A refusal is an error with the
 /// code `HookRefused`.
 pub struct CommitHooks<'a> {
@@ -60,7 +65,7 @@ impl CommitHooks<'_> {
         let worktree = Worktree::at(&self.shell.dir);
         let unstaged = worktree.changed_since_staged()?;
         let tree = worktree.staged_tree()?;
-        let answer = contain(self.run(hook, None))?;
+        let answer = contain(self.run(hook, &[]))?;
         let mut reformatted = worktree.changed_since_staged()?;
         reformatted.retain(|path| !unstaged.contains(path));
         worktree.stage_again(&reformatted)?;
@@ -68,27 +73,36 @@ impl CommitHooks<'_> {
             !reformatted.is_empty() || answer.is_err() && worktree.staged_tree()? != tree;
         match answer {
             Err(failure) if failure.code != Code::HookRefused || !is_fixed => Err(failure.into()),
-            _ if is_fixed => self.run(hook, None),
+            _ if is_fixed => self.run(hook, &[]),
             _ => Ok(()),
         }
     }
 
-    /// Returns the message as the hook leaves it.
+    /// Returns the message as the hooks leave it.
     pub fn check_message(&self, message: &str) -> Result<String> {
-        if !exists(self.repo, COMMIT_MSG)? {
+        if !exists_for_message(self.repo)? {
             return Ok(message.to_owned());
         }
-        let file = Worktree::at(&self.shell.dir).git_dir()?.join("COMMIT_EDITMSG");
+        let git_dir = Worktree::at(&self.shell.dir).git_dir()?;
+        let file = git_dir.join("COMMIT_EDITMSG");
         fs::write(&file, message)?;
-        self.run(COMMIT_MSG, Some(&file))?;
-        Ok(text::decode_lossy(&fs::read(file)?))
+        let path = file.to_string_lossy();
+        if exists(self.repo, PREPARE_COMMIT_MSG)? {
+            // git tells this hook where the message comes from.
+            let source = if git_dir.join("MERGE_HEAD").exists() { "merge" } else { "message" };
+            self.run(PREPARE_COMMIT_MSG, &[&path, source])?;
+        }
+        if exists(self.repo, COMMIT_MSG)? {
+            self.run(COMMIT_MSG, &[&path])?;
+        }
+        Ok(text::decode_lossy(&fs::read(&file)?))
     }
 
-    fn run(&self, hook: &str, file: Option<&Path>) -> Result<()> {
+    fn run(&self, hook: &str, arguments: &[&str]) -> Result<()> {
         let setting = format!("core.hooksPath={}", self.repo.main_hooks_dir()?.display());
-        let mut command = format!("git -c {} hook run --ignore-missing {hook}", quote(&setting));
-        if let Some(file) = file {
-            command += &format!(" -- {}", quote(&file.to_string_lossy()));
+        let mut command = format!("git -c {} hook run --ignore-missing {hook} --", quote(&setting));
+        for argument in arguments {
+            command += &format!(" {}", quote(argument));
         }
         let timeout_ms = millis(run::patience().unwrap_or(DEFAULT_TIMEOUT));
         let mut criterion = Criterion { timeout_ms, ..Criterion::new(hook, Some(command)) };

@@ -81,8 +81,11 @@ impl Loop<'_> {
             self.state.progress.findings = Some(assess::findings_of(&self.cx, verdict.clone()));
             return Ok(None);
         }
-        if let Some(Reason::Conflict | Reason::Clash | Reason::Failed | Reason::Hook) =
-            outcome.reason
+        // A hook may refuse every landing, whatever the work, so the agent gets one try.
+        let may_mend_hook = outcome.reason == Some(Reason::Hook)
+            && !std::mem::replace(&mut self.state.progress.streaks.landing_hook_refused, true);
+        if may_mend_hook
+            || matches!(outcome.reason, Some(Reason::Conflict | Reason::Clash | Reason::Failed))
         {
             let results = outcome.verdict.as_ref().map_or(&[][..], |verdict| &verdict.criteria);
             if !self.excuse_outdated(results)? {

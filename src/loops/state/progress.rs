@@ -144,6 +144,9 @@ pub struct OpenIteration {
 /// How many times in a row each thing has happened. Resuming a stopped loop resets them.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Streaks {
+    /// One of the user's hooks has refused the landing, and the agent was told.
+    #[serde(default)]
+    pub landing_hook_refused: bool,
     pub unchanged: u32,
     pub failures: u32,
     pub rate_limits: u32,

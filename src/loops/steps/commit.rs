@@ -8,7 +8,7 @@ use super::context::LoopContext;
 use super::{admission, conflicts};
 use crate::error::{Code, Result, contain};
 use crate::gate::bead::left_out::{self, Why};
-use crate::gate::worktree::commit_hooks::{self, COMMIT_MSG, CommitHooks, PRE_COMMIT};
+use crate::gate::worktree::commit_hooks::{self, CommitHooks, PRE_COMMIT};
 use crate::git::Worktree;
 use crate::git::work::Change;
 use crate::loops::state::progress::{Conflict, Refused};
@@ -136,7 +136,7 @@ pub fn commit_work(
 /// Shows the user's hooks what is staged, and returns the message as they leave it.
 pub fn checked(cx: &LoopContext<'_>, checks: Checks, message: String) -> Result<String> {
     let repo = &cx.gate.repo;
-    if !commit_hooks::exists(repo, PRE_COMMIT)? && !commit_hooks::exists(repo, COMMIT_MSG)? {
+    if !commit_hooks::exists(repo, PRE_COMMIT)? && !commit_hooks::exists_for_message(repo)? {
         return Ok(message);
     }
     // lint-staged keeps its backup in the stash, where two at once take each other's.

@@ -246,6 +246,9 @@ fn stopped(state: &State, next: &str) -> String {
         Status::MaxTimeReached => ("Time Limit Reached", trend(state), raise),
         Status::MaxCostReached => ("Cost Limit Reached", trend(state), raise),
         Status::Paused => ("Loop Paused for Review", "Read the commits so far.", "Resume"),
+        Status::Stalled if state.progress.refused.is_some() => {
+            ("Loop Stalled", "Fix what the hook reports; `git ralph summary` shows it.", "Resume")
+        }
         Status::Stalled => ("Loop Stalled", "Check that the agent may edit files.", "Resume"),
         Status::RateLimited => ("Loop Rate Limited", "Wait for the limit to reset.", "Resume"),
         Status::AgentFailed => ("Agent Failed", "Fix what the agent reports.", "Resume"),
