@@ -223,7 +223,7 @@ fn views(gate: &Gate, states: Vec<State>, recent: u32) -> Vec<LoopView> {
 }
 
 fn exit_of(state: &State) -> Exit {
-    if let Some(failure) = state.failure() {
+    if let Some(failure) = state.failure().filter(|failure| failure.code != Code::HookRefused) {
         return if failure.code == Code::Interrupted { Exit::Interrupted } else { Exit::Error };
     }
     match &state.ending {

@@ -214,25 +214,25 @@ impl Reader<'_> {
         let Some(at) = words.iter().position(|word| program_name(word) == "make") else { return };
         let arguments = &words[at + 1..];
         let to = value_of(arguments, &["-C", "--directory"]);
-        let named = value_of(arguments, &["-f", "--file"]);
+        let chosen = value_of(arguments, &["-f", "--file"]);
         let folder = joined(&place.current, to.unwrap_or_default());
         // Any other use of make may only build the program under test.
         let is_own = place.origin != Origin::Script && folder == place.start;
         if !is_own && !is_named_like_a_check(&format!("{folder} {}", arguments.join(" "))) {
             return;
         }
-        let names = named.map_or(MAKEFILES.to_vec(), |name| vec![name]);
+        let names = chosen.map_or(MAKEFILES.to_vec(), |name| vec![name]);
         let inside = Place::new(Origin::Recipe, &folder, &folder);
         let Some((path, mut text)) = names.into_iter().find_map(|name| self.file(name, &inside))
         else {
             return;
         };
         self.note(&path, Kind::Makefile);
-        let includes = text.lines().filter_map(|line| {
+        let lists = text.lines().filter_map(|line| {
             line.strip_prefix("include ").or_else(|| line.strip_prefix("-include "))
         });
         let included: Vec<_> =
-            includes.flat_map(words_of).filter_map(|name| self.file(name, &inside)).collect();
+            lists.flat_map(words_of).filter_map(|name| self.file(name, &inside)).collect();
         for (path, more) in included {
             self.note(&path, Kind::Guess);
             text = text + "\n" + &more;

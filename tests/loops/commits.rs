@@ -218,7 +218,7 @@ fn a_message_is_prepared_before_it_is_checked() {
 fn a_hook_that_refuses_only_the_landing_costs_one_more_run_and_is_quoted() {
     let lab = Lab::new();
     lab.script(".git/hooks/pre-commit", "git symbolic-ref -q HEAD || { echo nameless; exit 1; }");
-    lab.night("echo $RALPH_ITERATION > work", "--squash").fails().says("NOT_LANDED: a hook");
+    lab.night("echo $RALPH_ITERATION > work", "--squash").exits(1).says("NOT_LANDED: a hook");
     assert!(lab.prompt(2).contains("nameless"));
     lab.ok("git ralph summary").says("nameless");
     assert_eq!(lab.out("git show ralph/a:work"), "2");
