@@ -275,7 +275,7 @@ fn a_bead_that_stands_on_dropped_work_lands_by_no_route_until_it_is_rid_of_it() 
 #[test]
 fn an_agent_that_resets_to_the_target_keeps_the_held_work_below_it() {
     let lab = Lab::with_tasks(&["a", "b", "c a b"]);
-    lab.cast(&format!("git reset -q --hard main; echo done > $RALPH_BEAD"), MET);
+    lab.cast("git reset -q --hard main; echo done > $RALPH_BEAD", MET);
     lab.run_tasks("--hold").exits(4);
     lab.review("aaa").exits(0);
     assert!(lab.has("x-a") && lab.has("x-b") && lab.has("x-c"));

@@ -66,7 +66,7 @@ pub fn judge_for_person(gate: &Gate, job: Job<'_>, bead: &Subject) -> Result<Vec
     for (_, criterion, why) in reasons.iter().filter(|(applies, ..)| *applies) {
         let mut result = CriterionResult::passed(criterion);
         if !is_approved(gate, job, bead, criterion)? {
-            result = result.failing(Cause::OnHold, *why);
+            result = result.failing(Cause::OnHold, why);
         }
         results.push(CriterionResult { bead: Some(bead.bead.clone()), ..result });
     }

@@ -145,7 +145,7 @@ pub fn note_ignored(cx: &LoopContext<'_>, findings: &Findings) -> Result<()> {
     let root = &cx.settings.worktree;
     let private = cx.folder.path(Record::PrivateGit);
     let mut paths = PrivateGit::added_to(&cx.tip()?, &private, root).unwrap_or_default();
-    let said: String = findings.blocking().map(|result| format!("{}\n", result.excerpt)).collect();
+    let said: String = findings.blocking().flat_map(|result| [&result.excerpt, "\n"]).collect();
     if !said.trim().is_empty() {
         let keep = Globs::new(&cx.target()?.1.keep)?;
         let mut ignored = Worktree::at(root).loose_ignored()?;
