@@ -103,35 +103,46 @@ pub fn report(sandbox: &Sandbox) {
 pub fn iterations(sandbox: &Sandbox) {
     const ROUNDS: usize = 21;
     let spec = "---\nralph_spec:\n  completion_promise: DONE\n  acceptance_criteria:\n    - command: 'true'\n---\nCount.\n";
+    let earlier = std::env::var("RALPH_BENCH_EARLIER").ok();
+    let mut loops = vec![("late", 490, TINY), ("early", 1, TINY), ("large", 3, LARGE)];
+    if earlier.is_some() {
+        loops.extend([("old_early", 1, TINY), ("old_large", 3, LARGE)]);
+    }
     let mut script = String::new();
-    for (name, first, files) in [("late", 490, TINY), ("early", 1, TINY), ("large", 3, LARGE)] {
-        let repo = sandbox.repo(name, files, 1);
-        sandbox.feed(&repo, "git ralph install; git ralph start b -F -", spec);
+    for (name, first, files) in &loops {
+        let repo = sandbox.repo(name, *files, 1);
+        let program = earlier.as_deref().filter(|_| name.starts_with("old")).unwrap_or("git-ralph");
+        sandbox.feed(&repo, &format!("{program} install; {program} start b -F -"), spec);
         let agent = format!(
             "if [ $RALPH_ITERATION -ge {first} ]; then echo > ~/{name}.ready; read < ~/{name}.go; fi; echo $RALPH_ITERATION > counter"
         );
         script += &format!(
-            "mkfifo {name}.ready {name}.go
-             git -C {name} ralph loop start b --agent '{agent}' --max-iterations {} >/dev/null &
-             read -t 300 <> {name}.ready\n",
+            "mkfifo {name}.ready {name}.go; exec {{{name}}}<> {name}.ready
+             (cd {name}; {program} loop start b --agent '{agent}' --max-iterations {} >/dev/null) &
+             read -t 300 -u ${name}\n",
             first + ROUNDS
         );
     }
+    let names = loops.iter().map(|(name, ..)| *name).collect::<Vec<_>>().join(" ");
     script += &format!(
-        "exec {{early}}<> early.ready {{late}}<> late.ready {{large}}<> large.ready
-         for round in $(seq {ROUNDS}); do for name in early late large; do
+        "for round in $(seq {ROUNDS}); do for name in {names}; do
              started=$EPOCHREALTIME; echo > $name.go; read -t 60 -u ${{!name}}
              echo $((${{EPOCHREALTIME/./}} - ${{started/./}})) >> $name.times
          done; done
-         echo > early.go; echo > late.go; echo > large.go; wait"
+         for name in {names}; do echo > $name.go; done; wait"
     );
     sandbox.sh(&sandbox.home, &script);
-    let [early, late, large] = ["early", "late", "large"].map(|name| {
+    let time_of = |name: &str| {
         let times = fs::read_to_string(sandbox.home.join(format!("{name}.times"))).unwrap();
         let mut times: Vec<f64> = times.lines().map(|time| time.parse().unwrap()).collect();
         median(&mut times) / 1000.0
-    });
+    };
+    let [early, late, large] = ["early", "late", "large"].map(time_of);
     println!("{large:9.1} ms  an iteration at 50,000 files");
+    if earlier.is_some() {
+        at_most("against the earlier binary, 10 files", early / time_of("old_early"), 1.5);
+        at_most("against the earlier binary, 50,000 files", large / time_of("old_large"), 1.5);
+    }
     at_most("milliseconds an iteration, around iteration 10", early, 100.0);
     at_most("milliseconds an iteration, around iteration 500", late, 100.0);
     at_most("late / early, allowing a tenth for noise", late / early, 1.1);

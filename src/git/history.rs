@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
-use std::sync::PoisonError;
+use std::sync::{MutexGuard, PoisonError};
 
 use super::{Graph, Repo};
 use crate::error::Result;
@@ -41,14 +41,27 @@ impl Repo {
         Ok(all.args([&format!("^{parent}"), "--"]).text()?.contains(commit.as_str()))
     }
 
-    /// The commonest cases of ancestry, which need no process.
-    fn is_same_or_parent(&self, ancestor: &Oid, descendant: &Oid) -> bool {
-        ancestor == descendant
-            || self.commit(descendant).is_ok_and(|commit| commit.parents.contains(ancestor))
+    /// The commonest cases of ancestry, which need no process: the same commit, a parent, or a known
+    /// ancestor of a parent. So a branch that grows commit by commit is never walked again.
+    pub fn is_known_ancestor(&self, ancestor: &Oid, descendant: &Oid) -> bool {
+        if ancestor == descendant {
+            return true;
+        }
+        let parents = self.commit(descendant).map(|commit| commit.parents).unwrap_or_default();
+        let mut known = self.ancestry();
+        let pair = |commit: &Oid| [ancestor.clone(), commit.clone()];
+        let leads_there = |commit: &Oid| commit == ancestor || known.contains(&pair(commit));
+        let is_known = parents.iter().chain([descendant]).any(leads_there);
+        known.extend(is_known.then(|| pair(descendant)));
+        is_known
+    }
+
+    fn ancestry(&self) -> MutexGuard<'_, HashSet<[Oid; 2]>> {
+        self.ancestry.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub fn is_ancestor(&self, ancestor: &Oid, descendant: &Oid) -> Result<bool> {
-        if self.is_same_or_parent(ancestor, descendant) {
+        if self.is_known_ancestor(ancestor, descendant) {
             return Ok(true);
         }
         self.git()
@@ -64,11 +77,13 @@ impl Repo {
     }
 
     pub fn merge_base(&self, one: &Oid, other: &Oid) -> Result<Option<Oid>> {
-        if self.is_same_or_parent(one, other) {
+        if self.is_known_ancestor(one, other) {
             return Ok(Some(one.clone()));
         }
         let found = self.git().args(["merge-base", one.as_str(), other.as_str()]).optional()?;
-        Ok(found.as_deref().and_then(Oid::parse))
+        let found = found.as_deref().and_then(Oid::parse);
+        self.ancestry().extend(found.clone().map(|base| [base, other.clone()]));
+        Ok(found)
     }
 
     /// Where `tip` leaves the graph. It has several such commits if it has merged the target.

@@ -1,6 +1,6 @@
 //! Finding and opening the repository.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
 
@@ -29,6 +29,8 @@ pub struct Repo {
     pub(super) recent: Mutex<VecDeque<(Oid, gix::objs::Kind, Vec<u8>)>>,
     pub(super) trees: Mutex<HashMap<Oid, Arc<Listing>>>,
     pub(super) last_difference: Mutex<Option<([Oid; 2], Vec<PathBuf>)>>,
+    /// Pairs of an ancestor and its descendant.
+    pub(super) ancestry: Mutex<HashSet<[Oid; 2]>>,
     pub(super) main_hooks: OnceLock<PathBuf>,
     version: OnceLock<Option<(u32, u32)>>,
     /// Where git writes new objects if it cannot write them to the repository.
@@ -86,6 +88,7 @@ impl Repo {
             recent: Mutex::default(),
             trees: Mutex::default(),
             last_difference: Mutex::default(),
+            ancestry: Mutex::default(),
             main_hooks: OnceLock::new(),
             version: OnceLock::new(),
             scratch: None,

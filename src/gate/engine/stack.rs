@@ -52,7 +52,7 @@ pub fn base_of(gate: &Gate, target: &Oid, subjects: &[Subject], bead: &Subject) 
 /// A scratch commit of `onto` with a tip merged in; `None` if it conflicts there.
 pub fn with_tip(gate: &Gate, onto: &Oid, tip: &Oid) -> Result<Option<Oid>> {
     let repo = &gate.repo;
-    if repo.commit(tip)?.parents.contains(onto) {
+    if repo.is_known_ancestor(onto, tip) {
         return Ok(Some(tip.clone()));
     }
     let graph = repo.graph([tip], std::slice::from_ref(onto))?;

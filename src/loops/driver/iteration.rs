@@ -61,7 +61,7 @@ impl Loop<'_> {
         self.judge.criteria_ms = 0;
         self.state.progress.unproven &= !has_progressed;
         let findings = self.assess(n)?;
-        if reply.promised || !findings.passed() {
+        if reply.promised || findings.blocking().any(|result| !result.holds()) {
             admission::note_ignored(&self.cx, &findings)?;
         }
         let record = self.record_of(n, open, &findings, changes);
