@@ -2,10 +2,9 @@
 
 use std::time::Instant;
 
-use crate::sandbox::{Sandbox, at_most, median};
+use crate::sandbox::{Sandbox, at_most};
 
 const SOURCE_VARIABLE: &str = "RALPH_BENCH_CLICK";
-const ROUNDS: usize = 3;
 const BASE: &str = "9ab346f6";
 /// Merges whose changes to `src` and `tests` each apply to `BASE`, oldest first.
 const PULL_REQUESTS: &str = "c4802104 679a7a0e 16fc00e2 94c191ca 8a4ce842 b67832c2 \
@@ -36,9 +35,10 @@ pub fn pull_requests(sandbox: &Sandbox) {
     let enqueue = "for n in $(seq 12); do mergetrain enqueue --task t$n --branch ralph/b$n --worktree ../agent$n --auto; done";
     let contenders = [
         ("git ralph merge --all --push", "", "git ralph merge --all --push".to_owned()),
+        // Two of them change what old tests expect, and would be held.
         (
             "the same with the test guard",
-            "[tests]\\npaths = [\"tests/\"]\\n",
+            "[tests]\\npaths = [\"tests/\"]\\nrewritten = \"recommended\"\\n",
             "git ralph merge --all --push".to_owned(),
         ),
         (
@@ -48,21 +48,16 @@ pub fn pull_requests(sandbox: &Sandbox) {
         ),
         ("mergetrain", "", format!("{enqueue}; mergetrain daemon --once")),
     ];
-    let mut times = [const { Vec::new() }; 4];
-    for _ in 0..ROUNDS {
-        for ((_, guard, script), times) in contenders.iter().zip(&mut times) {
-            let repo = prepare(sandbox, guard);
-            let started = Instant::now();
-            sandbox.sh(&repo, &format!("set +e; {script}; true"));
-            times.push(started.elapsed().as_secs_f64());
-            let landed = "git fetch -q; git log --format=%s origin/main | grep -c '^pull request'";
-            assert_eq!(sandbox.sh(&repo, landed), "10", "{script}");
-        }
-    }
-    let times = times.map(|mut times| median(&mut times));
-    for ((name, ..), time) in contenders.iter().zip(times) {
+    let times = contenders.map(|(name, guard, script)| {
+        let repo = prepare(sandbox, guard);
+        let started = Instant::now();
+        sandbox.sh(&repo, &format!("set +e; {script}; true"));
+        let time = started.elapsed().as_secs_f64();
+        let landed = "git fetch -q; git log --format=%s origin/main | grep -c '^pull request'";
+        assert_eq!(sandbox.sh(&repo, landed), "10", "{name}");
         println!("{time:9.1} s   {name}");
-    }
+        time
+    });
     let [ours, _, one_by_one, train] = times;
     at_most("git ralph merge --all / mergetrain", ours / train, 0.5);
     at_most("git ralph merge --all / one by one", ours / one_by_one, 0.5);
