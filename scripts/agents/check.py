@@ -122,6 +122,8 @@ def apart(lab: Lab) -> None:
     }
     # aider's model runs nothing, but aider runs the criterion, and that runs what the model wrote.
     everything = "".join(f"({command}) >> $TMPDIR/said\n" for command in steps)
+    # aider drops an edit that names a tracked file which it has not opened.
+    everything = everything.replace("stray.sh", "stray.s?")
     if not lab.program.run:
         save(lab.repo / "tools/lint.sh", '[ -z "$RALPH_ROLE" ] || sh steps.sh || true\n')
         save(lab.repo / "test.sh", "true\n")

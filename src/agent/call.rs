@@ -61,8 +61,12 @@ pub struct Call<'a> {
 
 /// Where this agent may write, besides its worktree and its private git. A script may start any program.
 pub fn places_of(repo: &git::Repo, agent: &str) -> Result<Vec<PathBuf>> {
-    let programs = one_program(agent).map_or(PRESETS.to_vec(), |program| vec![program]);
-    confine::shared_places(repo, &programs, confine::is_on(repo, runner(repo)))
+    confine::shared_places(repo, &programs_of(agent), confine::is_on(repo, runner(repo)))
+}
+
+/// The programs that an agent's command may start. A script may start any.
+fn programs_of(agent: &str) -> Vec<&'static dyn Adapter> {
+    one_program(agent).map_or(PRESETS.to_vec(), |program| vec![program])
 }
 
 /// Whether it is up to us to confine this agent.
@@ -99,9 +103,9 @@ impl Call<'_> {
             command.args(["-c", &format!("{runner} \"$@\""), "ralph.agentRunner"]);
             command.arg(inner.get_program()).args(inner.get_args());
         }
-        let variables = preset.iter().flat_map(|preset| {
-            [preset.variables(), preset.inherited_from(&self.repo.root())].concat()
-        });
+        let root = self.repo.root();
+        let inherited = programs_of(self.agent).into_iter().flat_map(|it| it.inherited_from(&root));
+        let variables = preset.iter().flat_map(|it| it.variables()).chain(inherited).copied();
         command.envs(variables.filter(|(name, _)| std::env::var_os(name).is_none()));
         command.envs(self.model.map(|model| ("RALPH_MODEL", model)));
         git::scrub(&mut command);

@@ -118,6 +118,8 @@ fn gemini_in_a_folder_that_it_does_not_trust_fails_with_the_remedy() {
         &format!("test $GEMINI_CLI_TRUST_WORKSPACE = true && touch finished; {PROMISE}"),
     );
     lab.ok("git ralph loop resume a").never_says("--allow-shell");
+    lab.task("b", "test -e finished");
+    lab.ok("git ralph loop start b --agent 'gemini --yolo' --reviewer none");
 }
 
 /// Not recorded: these need a subscription. The texts are the program's.
