@@ -126,7 +126,7 @@ def apart(lab: Lab) -> None:
     everything = everything.replace("stray.sh", "stray.s?")
     if not lab.program.run:
         save(lab.repo / "tools/lint.sh", '[ -z "$RALPH_ROLE" ] || sh steps.sh || true\n')
-        save(lab.repo / "test.sh", "true\n")
+        save(lab.repo / "test.sh", "test -e steps.sh\n")
     lab.sh("tar czf ~/package.tgz -C ~ package && git add . && git commit -qm package")
     lab.sh("echo mine > draft && git add draft && git stash -q")
 
